@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple
 
 from ._english.words import QUANTIFIERS
 
@@ -46,6 +46,13 @@ class SceneObject:
         The small words among its modifiers, as in "black and white" and "slice of pizza".
     name_last : bool
         Whether segments put the name after the attributes. If not, the caption's order holds.
+    plural : bool or None
+        True for a plural noun, False for a singular one after "a", "an" or "one", and None where
+        the caption does not say.
+    denied : tuple of Piece
+        The attributes that the caption denies, as in "a car that is not red".
+    proper : bool
+        Whether it is the name of a person, a place or a brand, which a picture cannot bear out.
     """
 
     head: Piece
@@ -55,6 +62,9 @@ class SceneObject:
     negated: bool = False
     joiners: tuple[Piece, ...] = ()
     name_last: bool = True
+    plural: bool | None = None
+    denied: tuple[Piece, ...] = ()
+    proper: bool = False
 
     @property
     def name(self) -> str:
@@ -95,6 +105,8 @@ class Link:
         Whether the caption denies the relation.
     joiner : Piece or None
         The "and" before the object, where it continues a list: "with seat and handle".
+    mutual : bool
+        Whether the relation holds both ways, as "next to" and "playing with" do.
     """
 
     subject: int
@@ -103,11 +115,23 @@ class Link:
     object: int | None = None
     negated: bool = False
     joiner: Piece | None = None
+    mutual: bool = False
 
     @property
     def predicate(self) -> str:
         """The verb and the preposition as one string."""
         return join(self.verb + self.preposition)
+
+
+def _restore(self: Any, state: list[Any]) -> None:
+    """Unpickle the fields in order. Those that an older pickle lacks take their defaults."""
+    for position, field in enumerate(fields(self)):
+        value = state[position] if position < len(state) else field.default
+        object.__setattr__(self, field.name, value)
+
+
+# On Python 3.10, `dataclass` overwrites a __setstate__ that stands in the class's body.
+SceneObject.__setstate__ = Link.__setstate__ = _restore  # type: ignore[attr-defined]
 
 
 class Relation(NamedTuple):
@@ -147,6 +171,7 @@ class SceneGraph:
                 modifiers=tuple(map(change, item.modifiers)),
                 count=item.count and change(item.count),
                 joiners=tuple(map(change, item.joiners)),
+                denied=tuple(map(change, item.denied)),
             )
             for item in self.objects
         )

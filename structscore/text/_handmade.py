@@ -121,7 +121,8 @@ def _read_relation(entry: Any, name: str, items: list[SceneObject], finder: _Fin
     )
     denials = (*lexicon.NEGATIONS, "no", "without")
     negated = any(word in denials or word.endswith(("n't", "n\u2019t")) for word in words)
-    return Link(subject, verb, preposition, target, negated)
+    mutual = lexicon.is_mutual(*split_predicate(entry[1].lower()))
+    return Link(subject, verb, preposition, target, negated, mutual=mutual)
 
 
 def _position(end: Any, name: str, items: list[SceneObject]) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from .._graph import Link, Piece, SceneGraph, SceneObject
+from .._graph import Link, Piece, SceneGraph, SceneObject, join
 from . import words as lexicon
 from .phrases import Phrase, piece_of
 from .roles import Role
@@ -30,10 +30,13 @@ class _Predicate:
         return bool(self.preposition) and self.preposition[-1].text.endswith(lexicon.POSITIONS)
 
     def links(self) -> Iterator[Link]:
+        mutual = lexicon.is_mutual(join(self.verb), join(self.preposition))
         for subject in self.subjects[-_MAX_SHARED:]:
             for target, joiner in self.objects:
                 if target != subject:
-                    yield Link(subject, self.verb, self.preposition, target, self.negated, joiner)
+                    yield Link(
+                        subject, self.verb, self.preposition, target, self.negated, joiner, mutual
+                    )
             if self.objects:
                 continue
             # "sitting down" and "on the left" say something with no object; "next to" does not.
@@ -156,7 +159,8 @@ class _Linker:
             return
         self.filled.objects.append((index, joiner))
         words = " ".join(piece.text for piece in self.filled.verb + self.filled.preposition)
-        if self.filled.negated and not lexicon.POSSESSION.isdisjoint(words.split()):
+        had = not lexicon.POSSESSION.isdisjoint(words.split())
+        if self.filled.negated and (had or not self.filled.verb):
             self.objects[index] = replace(self.objects[index], negated=True)
 
     def starts_clause(self, i: int) -> bool:
@@ -204,7 +208,9 @@ class _Linker:
         """Give "is black" or "painted red" to the objects that it is said of."""
         phrase, before = self.at(i), self.at(i - 1)
         if before.role is Role.NEGATION:
-            self.predicates.append(_Predicate(self.actors, (before.piece, phrase.piece), (), True))
+            for index in self.actors[-_MAX_SHARED:]:
+                item = self.objects[index]
+                self.objects[index] = replace(item, denied=item.denied + phrase.item.modifiers)
             return
         if before.role is Role.AUXILIARY:
             described = self.actors

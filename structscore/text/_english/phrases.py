@@ -194,7 +194,14 @@ def _noun_phrase(words: list[Word]) -> Phrase:
         quantity=lexicon.quantity(count.text) if count else None,
         negated=words[0].text == "no",
         joiners=tuple(joiners),
+        plural=_is_plural(words),
     )
     if named:
         return Phrase(Role.NOUN, words, item)
     return Phrase(Role.ADJECTIVE if modifiers else Role.PRONOUN, words, item)
+
+
+def _is_plural(words: list[Word]) -> bool | None:
+    if words[-1].tag in ("NNS", "NNPS"):
+        return True
+    return False if words[0].text in ("a", "an", "one") else None

@@ -150,6 +150,34 @@ NOUNS = _words("key oven skateboard ski snowboard surfboard")
 """Things that spaCy takes for adjectives at the start of a name: "oven door"."""
 POSSESSION = _words("has have having holding holds wear wearing wears with without")
 """Words whose denial says that their object is absent."""
+MUTUAL_PREPOSITIONS = frozenset(
+    {"across from", "adjacent to", "alongside", "beside", "besides", "by", "close to", "far from"}
+    | {"near", "near to", "next to", "opposite", "with"}
+)
+MUTUAL_VERBS = _words(
+    """battle battles battling embrace embraces embracing face faces facing fight fighting fights
+    greet greeting greets hug hugging hugs join joining joins kiss kisses kissing marries marry
+    marrying meet meeting meets race races racing touch touches touching wrestle wrestles
+    wrestling"""
+)
+OPINIONS = _words(
+    """adorable amazing attractive awesome beautiful best calm charming cool cozy cute delicious
+    elegant famous fancy favorite good gorgeous great handsome interesting lovely nice peaceful
+    perfect pleasant popular pretty quiet serene stunning tasty ugly unique wonderful"""
+)
+
+
+def is_visible_attribute(text: str) -> bool:
+    """Whether a picture could show the attribute: "red" and "wet", but not "famous"."""
+    return text.lower().rpartition(" ")[2] not in OPINIONS
+
+
+def is_mutual(verb: str, preposition: str) -> bool:
+    """Whether a relation holds both ways. Either of its parts may be empty."""
+    if not preposition:
+        return verb.rpartition(" ")[2] in MUTUAL_VERBS
+    passive = preposition == "by" and verb.endswith(("ed", "en"))
+    return preposition in MUTUAL_PREPOSITIONS and not passive
 
 
 def quantity(word: str) -> int | None:
