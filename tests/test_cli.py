@@ -13,7 +13,6 @@ from toys import noise
 from structscore import CropSegmentScorer, GlobalScorer, make_pairs
 from structscore.cli import main
 from structscore.datasets import _sample_scenes, load_sample_scenes
-from structscore.inspection import audit
 from structscore.metrics import get_scorer
 
 CAPTIONS = ["a red cat", "=cmd|' /c calc'!A0", "a blue dog;=1+1"]
@@ -92,14 +91,6 @@ def test_evaluate_compares_scorers(run, tiny_siglip):
     assert [row["n"] for row in tables["breakdown"]][:5] == [6, 2, 2, 2, 12]
     assert "p_value" in run(*args)[1]
     assert len(run(*args, "--format", "csv", "--subset", "size")[1].splitlines()) == 1 + 2 + 1 + 4
-
-
-def test_audit_prints_the_table_and_writes_the_report(run, tiny_siglip, tmp_path):
-    args = ("--edits", "ADJ-B", "--metric", "group_match", "--report", tmp_path / "report.html")
-    [row] = json.loads(run("audit", SCENES, *args, "--format", "json")[1])
-    table = audit(CropSegmentScorer(tiny_siglip), *load_sample_scenes(), ["ADJ-B"], scoring=args[3])
-    assert row == {"code": "ADJ-B", **table.iloc[0]}
-    assert "ADJ-B" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_explain_prints_the_parts_and_draws_them(run, pairs):

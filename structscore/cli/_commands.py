@@ -18,6 +18,7 @@ from ..samples._layout import read_samples
 from ..search import ImageIndex
 from ..search._building import outdated
 from ..search._settings import SETTINGS
+from ._audit import audit
 from ._inputs import check_writable, load_data, make_estimator, make_segmenter, names_a_scorer
 from ._output import print_json, print_table, records
 
@@ -69,15 +70,6 @@ def evaluate(args: Namespace) -> None:
             if "p_value" in table:
                 table = table.assign(p_value=table["p_value"].map("{:.2g}".format))
             print_table(table, "table")
-
-
-def audit(args: Namespace) -> None:
-    check_writable(args.report)
-    estimator, data = make_estimator(args, args.scorer), load_data(args)
-    table = inspection.audit(estimator, *data, args.edits, scoring=args.metric)
-    print_table(table.reset_index(), args.format)
-    if args.report:
-        inspection.audit_report(table, args.report)
 
 
 def explain(args: Namespace) -> None:

@@ -38,13 +38,14 @@ def make_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--breakdown", action="store_true", help="also by tag and segmentation")
     _add_model(evaluate, several=True)
 
-    audit = command(
-        "audit", "find the kinds of words that a model ignores", ("table", "csv", "json")
-    )
+    audit = command("audit", "measure how much each kind of word matters", ("table", "csv", "json"))
     _add_data(audit)
     audit.add_argument("--edits", nargs="+", metavar="CODE", help="such as ADJ-A; default: all 37")
     audit.add_argument("--metric", metavar="NAME", help="such as i2t_recall@1")
     audit.add_argument("--report", metavar="FILE", help="also write an HTML report")
+    texts = audit.add_argument_group("a file of documents and queries, for a text model")
+    texts.add_argument("--document-column", metavar="NAME", help="default: document")
+    texts.add_argument("--query-column", metavar="NAME", help="default: query")
     _add_model(audit)
 
     explain = command("explain", "take the score of one pair apart", ("table", "json"))
