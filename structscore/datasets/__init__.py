@@ -5,7 +5,7 @@ from ._captions import load_coco, load_flickr, load_folder, load_karpathy, load_
 from ._data import Data
 from ._find_swaps import find_swaps
 from ._sample_scenes import load_sample_scenes
-from ._swap_scenes import make_swap_scenes
+from ._scenes.swaps import make_swap_scenes
 
 __all__ = [
     "Data",

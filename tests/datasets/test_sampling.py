@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from structscore.datasets import find_swaps
-from structscore.datasets._sampling import VARIANTS, sample_swap
+from structscore.datasets._scenes.sampling import VARIANTS, sample_swap
 
 N = 120
 NUMBERS = {"two": 2, "three": 3, "four": 4, "five": 5}

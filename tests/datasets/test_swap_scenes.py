@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from structscore.datasets import load_sample_scenes, make_swap_scenes
-from structscore.datasets._rendering import Renderer
-from structscore.datasets._stage import COLORS, SHAPES, Solid
-from structscore.datasets._swap_scenes import _seed
+from structscore.datasets._scenes.rendering import Renderer
+from structscore.datasets._scenes.stage import COLORS, SHAPES, Solid
+from structscore.datasets._scenes.swaps import _seed
 
 
 @pytest.fixture(scope="module")

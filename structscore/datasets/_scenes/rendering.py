@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ._meshes import Mesh, unit_mesh
-from ._stage import COLORS, EYE, FIELD_OF_VIEW, PIXELS, TARGET, Box, Solid
+from .meshes import Mesh, unit_mesh
+from .stage import COLORS, EYE, FIELD_OF_VIEW, PIXELS, TARGET, Box, Solid
 
 _FRAME = (0, 0, PIXELS, PIXELS)
 _LAMP = (-4.0, -5.0, 9.0)

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from numpy.random import RandomState
 
-from ._stage import COLORS, MATERIALS, PIXELS, RADII, SHAPES, Box, Solid
+from .stage import COLORS, MATERIALS, PIXELS, RADII, SHAPES, Box, Solid
 
 _T = TypeVar("_T")
 # What stands at one place in the first scene and in the second.

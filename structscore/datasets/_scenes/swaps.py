@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._progress import progress
-from .._validation import check_number, check_option
-from ._data import Data
-from ._rendering import Renderer
-from ._sampling import VARIANTS, Scene, sample_swap
+from ..._progress import progress
+from ..._validation import check_number, check_option
+from .._data import Data
+from .rendering import Renderer
+from .sampling import VARIANTS, Scene, sample_swap
 
 _MAX_SEED = 2**32 - 1
 
