@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._validation import check_number, check_option
 from ..samples._captions import Caption, Edited, captions_in, flatten_captions
-from ..samples._rows import as_rows, is_pair_table
+from ..samples._rows import as_pair_table, as_rows, is_pair_table
 from ..samples._text_step import TextStep
 from ..text._normalise import normalise
 from ._grammar import inflect, with_agreement
@@ -258,6 +258,7 @@ class ContrastiveEditor(TextStep):
     def _read(self, texts: Any) -> tuple[list[tuple[int, int]], list[Any]]:
         """Return each caption's row and place in the row, and the captions."""
         self._check_fitted()
+        texts = as_pair_table(texts)
         rows = as_rows(texts["text"] if is_pair_table(texts) else texts, "texts")
         captions = flatten_captions(rows, "texts")
         places = [(i, j) for i, row in enumerate(rows) for j in range(len(captions_in(row)))]

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 from ..encoders._encoder import keep_embeddings
 from ..samples._layout import Samples, read_samples
-from ..samples._rows import is_pair_table
+from ..samples._rows import as_pair_table, is_pair_table
 from ..samples._similarity import steps_of
 from ..samples._text_step import TextStep
 from ._ace import ace_score, normalized_ace_score
@@ -30,6 +30,7 @@ def measure_effects(
             f"ACE needs a Pipeline that holds an editor, and this {type(estimator).__name__} has "
             "none. Use make_pipeline(ContrastiveEditor(...), scorer), or inspection.audit."
         )
+    X = as_pair_table(X)
     if not is_pair_table(X) and any(editor.apply_to == "X" for editor in editors):
         raise ValueError(
             "ACE measures edits of the queries, but an editor has apply_to='X' and changes the "

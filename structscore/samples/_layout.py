@@ -14,7 +14,7 @@ from ._carrier import AMBIGUOUS_TEXTS, Carrier, is_guessed
 from ._identity import Picture, identify_images
 from ._memory import check_array_fits
 from ._pixels import ImageError
-from ._rows import as_rows, check_lengths, holds_images, images_in, is_pair_table
+from ._rows import as_pair_table, as_rows, check_lengths, holds_images, images_in, is_pair_table
 
 Layout = Literal["retrieval", "choice", "two_by_two"]
 
@@ -73,7 +73,7 @@ def read_samples(X: Any, y: Any = None, *, paired: bool = True, dense: bool = Tr
     no array of all items by all captions will be made, so none is refused for its size.
     """
     carrier = X if isinstance(X, Carrier) else Carrier(X)
-    X, y_name = carrier.items, "y"
+    X, y_name = as_pair_table(carrier.items), "y"
     if is_pair_table(X):
         if y is not None:
             raise ValueError(
@@ -83,8 +83,8 @@ def read_samples(X: Any, y: Any = None, *, paired: bool = True, dense: bool = Tr
         X, y, y_name = X["image"], X["text"], "X"
     elif y is None:
         raise ValueError(
-            "There are no captions: pass them as y, or pass as X make_pairs(images, texts) or a "
-            "DataFrame with the columns 'image' and 'text'."
+            "There are no captions: pass them as y, or pass as X make_pairs(images, texts), a "
+            "DataFrame with the columns 'image' and 'text', or a list of (image, text) tuples."
         )
     if is_guessed(X):
         raise ValueError(AMBIGUOUS_TEXTS)
@@ -108,11 +108,11 @@ def read_samples(X: Any, y: Any = None, *, paired: bool = True, dense: bool = Tr
 
 def read_pairs(X: Any) -> Samples:
     """Check a pair table that has one image and one caption in each row."""
-    if not is_pair_table(X):
+    if not is_pair_table(X := as_pair_table(X)):
         found = f"the columns {list(X.columns)}" if hasattr(X, "columns") else "no such table"
         raise TypeError(
-            "X must be make_pairs(images, texts) or a DataFrame with the columns 'image' and "
-            f"'text'; got {found}."
+            "X must be make_pairs(images, texts), a list of (image, text) tuples, or a DataFrame "
+            f"with the columns 'image' and 'text'; got {found}."
         )
     for index, row in enumerate(X["text"]):
         if isinstance(row, (list, tuple, np.ndarray, HardNegative)):

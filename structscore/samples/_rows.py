@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
-from ._captions import Caption, HardNegative
+from ._captions import Caption, HardNegative, captions_in
 from ._images import StoredImage, is_image
 from ._pixels import is_array
 
@@ -47,6 +47,29 @@ def make_pairs(images: Iterable[Any], texts: Iterable[Any]) -> pd.DataFrame:
 def is_pair_table(X: Any) -> bool:
     """Tell whether ``X`` is a DataFrame with the columns ``image`` and ``text``."""
     return isinstance(X, pd.DataFrame) and {"image", "text"} <= set(X.columns)
+
+
+def as_pair_table(X: Any) -> Any:
+    """Return ``(image, text)`` rows as a pair table, and any other ``X`` with the same rows.
+
+    Rows of two images or of two texts are not pairs. A caption may look like a file's name, so
+    the second items count as captions if at least half of them are not images.
+    """
+    if isinstance(X, Iterator):
+        X = list(X)
+    rows = X.tolist() if isinstance(X, np.ndarray) and X.dtype.kind in "OU" else X
+    if not isinstance(rows, (list, tuple)) or not all(
+        isinstance(row, (list, tuple)) and len(row) == 2 for row in rows
+    ):
+        return X
+    images, texts = [row[0] for row in rows], [row[1] for row in rows]
+    if any(is_image(text) for text in texts if not isinstance(text, str)):
+        return X
+    captions = (text for row in texts for text in captions_in(row))
+    is_text = [not is_image(text) for text in captions if isinstance(text, (str, Caption))]
+    if any(is_text) and 2 * sum(is_text) >= len(is_text) and any(map(is_image, images)):
+        return make_pairs(images, texts)
+    return X
 
 
 def as_column(rows: Sequence[Any], index: Any = None) -> pd.Series:

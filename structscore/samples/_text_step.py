@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from .._validation import check_option
 from ._captions import Caption, captions_in, flatten_captions, map_captions
 from ._carrier import AMBIGUOUS_TEXTS, Carrier, mark_guessed
-from ._rows import as_column, as_rows, holds_images, is_pair_table
+from ._rows import as_column, as_pair_table, as_rows, holds_images, is_pair_table
 
 
 class TextStep(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -62,8 +62,9 @@ class TextStep(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # 
         Returns
         -------
         list, DataFrame or carrier
-            For texts, the transformed texts. For a table, a copy with its text column
-            transformed. For images, a private object from which a scorer takes the images
+            For texts, the transformed texts. For a table or ``(image, text)`` tuples, a new table
+            with its text column transformed.
+            For images, a private object from which a scorer takes the images
             and this step, to apply it to ``y``.
         """
         X, rows = self._locate(X)
@@ -101,7 +102,7 @@ class TextStep(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # 
         """Return ``X`` and its caption rows, or a carrier and None if they are in ``y``."""
         check_option("apply_to", self.apply_to, ("auto", "X", "y"))
         self._check_params()
-        if is_pair_table(X):
+        if is_pair_table(X := as_pair_table(X)):
             return X, as_rows(X["text"], "X")
         items = X.items if isinstance(X, Carrier) else X
         column = _text_column(items)

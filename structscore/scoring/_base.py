@@ -18,7 +18,7 @@ from ..encoders._encoder import is_black_box
 from ..metrics._measure import check_measurable, default_metric, measure
 from ..samples._layout import Samples, read_pairs, read_samples
 from ..samples._pixels import ImageError
-from ..samples._rows import is_pair_table
+from ..samples._rows import as_pair_table, is_pair_table
 
 # How many captions have their vectors in memory at once, and how many streamed items do.
 _TEXT_BLOCK = 16_384
@@ -67,7 +67,7 @@ class BaseScorer(TransformerMixin, BaseEstimator):
         """
         self._check_params()
         comparison, samples = self._open(), None
-        if is_pair_table(X) or y is not None:
+        if is_pair_table(X := as_pair_table(X)) or y is not None:
             # A calibration's images and captions are no pairs, and may differ in number.
             paired = not getattr(self, "calibrate", False)
             samples = read_samples(X, None if is_pair_table(X) else y, paired=paired, dense=False)

@@ -75,6 +75,26 @@ def test_a_pair_table(scorer):
     assert scorer.score(make_pairs(IMAGES, THINGS)) == 1
 
 
+@pytest.mark.parametrize("container", [list, tuple, iter, lambda rows: list(map(list, rows))])
+def test_tuples_are_a_pair_table(scorer, container):
+    rows = [(image, "red cat") for image in IMAGES]
+    assert_allclose(scorer.decision_function(container(rows)), COSINES[0], atol=1e-6)
+    assert_allclose(similarity(scorer, container(rows))[:, 0], COSINES[0], atol=1e-6)
+    assert scorer.fit(rows, [1, 0, 0]).score(zip(IMAGES, THINGS, strict=True)) == 1
+
+
+def test_two_images_or_two_texts_are_no_pair(bag, tmp_path):
+    IMAGES[0].save(path := str(tmp_path / "a.png"))
+    scorer = GlobalScorer(bag)
+    rows = [(path, "red cat"), (path, "red IMG_2041.jpg")]
+    for X in (rows, np.array(rows)):
+        assert_allclose(scorer.decision_function(X), [1, 0.5**0.5], atol=1e-6)
+    for X in ([(path, path)], [(path, IMAGES[1])], [("red cat", "blue dog")]):
+        with pytest.raises(TypeError, match=r"\(image, text\) tuples"):
+            scorer.decision_function(X)
+        assert scorer.similarity(X, [("red cat", "blue dog")]).shape == (1, 2, 2)
+
+
 def test_every_kind_of_image_and_container(scorer, tmp_path):
     paths = [tmp_path / f"{i}.png" for i in range(3)]
     for image, path in zip(IMAGES, paths, strict=True):

@@ -15,7 +15,14 @@ from ...metrics._edited_pipeline import counted_captions
 from ...metrics._ranks import relevant_pairs
 from ...samples._carrier import Carrier
 from ...samples._layout import Samples, read_samples
-from ...samples._rows import as_column, as_rows, check_lengths, holds_images, is_pair_table
+from ...samples._rows import (
+    as_column,
+    as_pair_table,
+    as_rows,
+    check_lengths,
+    holds_images,
+    is_pair_table,
+)
 from ...samples._similarity import final_step, steps_of
 from ...samples._text_step import TextStep
 
@@ -52,7 +59,7 @@ class Task:
 
 def read_task(estimator: Any, X: Any, y: Any, distractors: Any, relevant: Any) -> Task:
     """Check the samples, and pass ``X`` through the steps that come before the scorer."""
-    if is_pair_table(X) and y is None:
+    if is_pair_table(X := as_pair_table(X)) and y is None:
         X, y = X["image"], X["text"]
     elif is_pair_table(X) or y is None:
         read_samples(X, y)  # which says what is wrong
