@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
+
+from ._locks import Lock
 
 T = TypeVar("T")
 
 _objects: dict[Hashable, Any] = {}
 # One lock for all keys: model loaders change process-wide state and must not overlap.
-_lock = threading.RLock()
+_lock = Lock()
 
 
 def load_once(key: Hashable, factory: Callable[[], T]) -> T:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import sys
-import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from .._locks import Lock
 from .._progress import progress
 from ..text._english import tagging
 from ..text._english import words as lexicon
@@ -39,7 +39,7 @@ class Word(NamedTuple):
 
 
 _memo: OrderedDict[str, tuple[Word, ...]] = OrderedDict()
-_lock = threading.Lock()
+_lock = Lock()
 
 
 def words_of(texts: Sequence[str]) -> list[tuple[Word, ...]]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from .._locks import Lock
 from .._once import load_once
 from ._checkpoint import Checkpoint
 from ._model import Model, Role
@@ -23,7 +23,7 @@ _GPU_PASS_TOKENS = 16_384
 _REMEMBERED_LENGTHS = 2**18
 
 # A fast tokenizer fails when two threads set its padding at once.
-_lock = threading.Lock()
+_lock = Lock()
 
 
 class SentenceModel(Model):

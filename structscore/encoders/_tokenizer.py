@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .._locks import Lock
 from ._checkpoint import Checkpoint, read_json
 
 Tokenize = Callable[[Sequence[str], int], list[list[int]]]
@@ -20,7 +20,7 @@ class Tokenizer:
         self._tokenize, self._padding = _load_gemma(checkpoint, settings) or _load_any(checkpoint)
         self.pads_left = settings.get("padding_side") == "left"
         # A fast tokenizer fails when two threads set its length at once.
-        self._lock = threading.Lock()
+        self._lock = Lock()
 
     def __call__(self, texts: Sequence[str], length: int) -> list[list[int]]:
         """Return at most ``length`` ids for each text, keeping the end token."""

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import threading
-from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
+from cachetools import LRUCache
+
+from .._locks import Lock
 from .._progress import progress
 from ._english.linking import link
 from ._english.phrases import group
@@ -23,27 +24,24 @@ if TYPE_CHECKING:
 MEMO_SIZE = 50_000
 _BATCH_SIZE = 128
 
-_memos: WeakKeyDictionary[Language, OrderedDict[str, SceneGraph]] = WeakKeyDictionary()
-_lock = threading.Lock()
+_memos: WeakKeyDictionary[Language, LRUCache[str, SceneGraph]] = WeakKeyDictionary()
+_memo_lock = Lock(delays_fork=True)
+_pipeline_lock = Lock()
 
 
 def parse(texts: Sequence[str], pipeline: Language) -> list[SceneGraph]:
     """Return the scene graph of each text, with spans that index that text."""
     keys = [normalise(text) for text in texts]
-    with _lock:
-        memo = _memos.setdefault(pipeline, OrderedDict())
-        graphs = {key: memo[key] for key in keys if key in memo}
-        graphs[""] = SceneGraph()
+    with _pipeline_lock:
+        with _memo_lock:
+            memo = _memos.setdefault(pipeline, LRUCache(MEMO_SIZE))
+            graphs = {key: memo[key] for key in keys if key in memo} | {"": SceneGraph()}
         new = [key for key in dict.fromkeys(keys) if key not in graphs]
         with progress(len(new), "Parsing captions", "caption") as bar:
             for key, graph in zip(new, _parse_new(new, pipeline), strict=True):
-                graphs[key] = graph
+                with _memo_lock:
+                    memo[key] = graphs[key] = graph
                 bar.update(1)
-        for key in keys:
-            memo[key] = graphs[key]
-            memo.move_to_end(key)
-        while len(memo) > MEMO_SIZE:
-            memo.popitem(last=False)
     return [restore_spans(graphs[key], text) for key, text in zip(keys, texts, strict=True)]
 
 

@@ -85,6 +85,7 @@ def test_captions_are_parsed_once_and_the_memo_is_bounded(monkeypatch):
 
     monkeypatch.setattr(_parse, "_parse_new", record)
     monkeypatch.setattr(_parse, "MEMO_SIZE", 2)
+    monkeypatch.setattr(_parse, "_memos", {})
     segmenter = Segmenter(parser=pipeline)
     segmenter.transform(["a mauve yak", "A mauve  yak", "a teal emu"])
     clone(segmenter).set_params(granularity="fine").transform(["a teal emu"])

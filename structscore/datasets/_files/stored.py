@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import os
-import threading
 import zipfile
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from ..._locks import Lock
 from ...samples._images import StoredImage
 from ...samples._pixels import ImageError
 
 MAX_UNPACKED_BYTES = 2**30
 
-_parquet_lock = threading.Lock()
+_parquet_lock = Lock()
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,16 @@ from __future__ import annotations
 import io
 import shutil
 import sys
-import threading
 import warnings
 from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin
 
+from ..._locks import Lock
 from ..._once import load_once
 from .fetch import Source, download, fetch, folder_holding, resource_folder, run, unzip
 
-WORDNET_LOCK = threading.RLock()
+WORDNET_LOCK = Lock()
 """Hold this while using the reader or its synsets, which seek in shared open files."""
 
 _SYSTEM_FOLDER = Path("/usr/share/wordnet")

@@ -1,0 +1,39 @@
+"""A forked process can work, whatever the other threads of its parent were doing."""
+
+import os
+import threading
+
+import pytest
+from forks import in_child
+
+from structscore import Segmenter, _locks
+from structscore.text import _parse
+
+pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+
+
+def test_a_fork_while_another_thread_parses(monkeypatch):
+    parsing, finish, parse_new = threading.Event(), threading.Event(), _parse._parse_new
+
+    def pause(texts, pipeline):
+        if texts == ["a slow snail"]:
+            parsing.set()
+            finish.wait()
+        return parse_new(texts, pipeline)
+
+    monkeypatch.setattr(_parse, "_parse_new", pause)
+    thread = threading.Thread(target=Segmenter().transform, args=(["a slow snail"],))
+    thread.start()
+    try:
+        assert parsing.wait(120)
+        assert in_child(lambda: len(Segmenter().transform(["a quick hare"])) == 1)
+    finally:
+        finish.set()
+        thread.join()
+
+
+@pytest.mark.parametrize("delays_fork", [False, True])
+def test_the_thread_that_forks_keeps_its_locks(delays_fork):
+    lock = _locks.Lock(delays_fork=delays_fork)
+    with lock:
+        assert in_child(lambda: lock.release() is None)
