@@ -13,7 +13,7 @@ from typing import Any
 from PIL import Image
 
 from .._progress import progress
-from ._images import read_image
+from ._images import out_of_memory, read_image
 from ._pixels import ImageError
 
 _CHUNK = 256
@@ -68,6 +68,8 @@ def _identify(source: Any) -> Picture | ImageError:
     except ImageError as error:
         # A fresh error holds no traceback, and so no half-decoded image.
         return type(error)(*error.args)
+    except MemoryError:
+        raise out_of_memory(source) from None
 
 
 @lru_cache(maxsize=2**16)

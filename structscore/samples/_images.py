@@ -6,23 +6,20 @@ import io
 import math
 import os
 import re
-import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from PIL import Image, UnidentifiedImageError
 
-from ._pixels import MAX_PIXELS, ImageError, as_viewed, from_array, is_array
+from ._decoding import decode
+from ._pixels import ImageError, as_viewed, from_array, is_array
 
 SUFFIXES = (
     *(".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg"),
     *(".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"),
 )
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://\S+|data:image/.*", re.IGNORECASE | re.DOTALL)
-_HEIF = re.compile(rb"....ftyp(hei[cxms]|hev[cx]|m[is]f1)", re.DOTALL)
 
 # Larger images are scaled down once they are decoded, to below the size at which Pillow warns.
 _WORKING_PIXELS = 80_000_000
@@ -72,6 +69,8 @@ def read_image(source: Any, least_side: int | None = None) -> Image.Image:
     ------
     ImageError
         With the cause and the next step.
+    MemoryError
+        If the image may be sound, and does not fit in memory.
     """
     if isinstance(source, str) and _URL.fullmatch(source.strip()):
         raise ImageError(f"{source[:200]!r} is a URL. Download the image and pass its path.")
@@ -89,12 +88,22 @@ def read_image(source: Any, least_side: int | None = None) -> Image.Image:
         raise ImageError(f"{label} is in no known image format. Replace or drop it.") from error
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise ImageError(
-            f"{label} passes the limit of {MAX_PIXELS:,} pixels. Scale it down first."
+            f"{label} passes Pillow's limit on the pixels of its format. Scale it down first."
         ) from None
     except ImageError as error:
         raise ImageError(f"{label} cannot be used. {error}") from None
     except Exception as error:  # Pillow's decoders raise many unrelated types on damaged files.
+        if isinstance(error, MemoryError) or "out of memory" in str(error):
+            raise out_of_memory(source) from None
         raise ImageError(f"{label} cannot be read ({error}). Replace or drop it.") from error
+
+
+def out_of_memory(source: Any) -> MemoryError:
+    """Return the error for an image that does not fit, which is no reason to skip it."""
+    return MemoryError(
+        f"{'The array' if is_array(source) else _label(source)} does not fit in the memory that "
+        "is free. The image may be sound: free some memory, or scale it down."
+    )
 
 
 def original_size(image: Image.Image) -> tuple[int, int]:
@@ -116,30 +125,11 @@ def _label(source: Any) -> str:
 
 
 def _decode(source: Any, least_side: int | None) -> Image.Image:
-    with _own_pixel_limit():
-        if isinstance(source, Image.Image):
-            return as_viewed(source)
-        is_encoded = isinstance(source, (bytes, bytearray))
-        with io.BytesIO(source) if is_encoded else open(os.path.expanduser(source), "rb") as file:
-            image = _open(file)
-            if least_side and image.format in ("JPEG", "MPO"):
-                image.draft(None, (least_side, least_side))
-            return as_viewed(image)
-
-
-def _open(file: IO[bytes]) -> Image.Image:
-    try:
-        return Image.open(file)
-    except UnidentifiedImageError:
-        file.seek(0)
-        if not _HEIF.match(file.read(12)):
-            raise
-    try:
-        import pillow_heif
-    except ImportError:
-        raise ImageError("It is a HEIC image. Run `pip install 'structscore[heic]'`.") from None
-    pillow_heif.register_heif_opener()
-    return Image.open(file)
+    if isinstance(source, Image.Image):
+        return as_viewed(source)
+    is_encoded = isinstance(source, (bytes, bytearray))
+    with io.BytesIO(source) if is_encoded else open(os.path.expanduser(source), "rb") as file:
+        return decode(file if file.seekable() else io.BytesIO(file.read()), least_side)
 
 
 def _workable(image: Image.Image) -> Image.Image:
@@ -149,23 +139,3 @@ def _workable(image: Image.Image) -> Image.Image:
     smaller = image.reduce(factor)
     smaller.info[_ORIGINAL_SIZE] = image.size
     return smaller
-
-
-_limit_lock = threading.Lock()
-_suspended: list[int | None] = []
-
-
-@contextmanager
-def _own_pixel_limit() -> Iterator[None]:
-    """Raise Pillow's process-wide limit, which a phone's panorama passes, while any read lasts.
-
-    It is not lifted altogether, because a few formats decode as they open.
-    """
-    with _limit_lock:
-        _suspended.append(Image.MAX_IMAGE_PIXELS)
-        Image.MAX_IMAGE_PIXELS = 2 * MAX_PIXELS
-    try:
-        yield
-    finally:
-        with _limit_lock:
-            Image.MAX_IMAGE_PIXELS = _suspended.pop()

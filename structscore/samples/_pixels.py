@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import struct
 import sys
 from typing import Any
 
@@ -86,8 +87,14 @@ def from_array(source: Any) -> Image.Image:
 
 def _upright(image: Image.Image) -> Image.Image:
     """Return a turned copy. Pillow's own rewrites the EXIF block, and fails on any odd field."""
+    if getattr(image, "tile", None) and (stored_size := getattr(image, "_tile_size", None)):
+        # Pillow applies its own pixel limit to a TIFF unless the memory is there already.
+        image.im = Image.new(image.mode, stored_size).im
     image.load()
-    turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    try:
+        turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, ValueError, TypeError, OSError, struct.error, UserWarning):
+        turn = None  # A viewer, too, ignores an EXIF block that it cannot read.
     upright = image.copy() if turn is None else image.transpose(turn)
     upright.info = {key: value for key, value in image.info.items() if key in _APPEARANCE}
     return upright

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 from toys import noise
 
 from structscore import CropSegmentScorer, GlobalScorer
@@ -141,9 +141,49 @@ def test_too_many_pixels_are_refused_from_the_header(side):
     assert limit == Image.MAX_IMAGE_PIXELS
 
 
-def test_an_image_past_pillows_own_limit_is_read_and_scaled(monkeypatch):
-    source = saved(PICTURE, "PNG")
+@pytest.mark.parametrize("form", ["PNG", "JPEG", "TIFF", "BMP", "AVIF"])
+def test_an_image_past_pillows_own_limit_is_read_and_the_limit_stands(monkeypatch, form):
+    source, limits = saved(PICTURE, form), []
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 300)
     monkeypatch.setattr(_images, "_WORKING_PIXELS", 300)
+    monkeypatch.setattr(_pixels, "check_size", lambda *size: limits.append(Image.MAX_IMAGE_PIXELS))
     image = read_image(source)
-    assert (image.size, original_size(image)) == ((20, 12), (40, 24))
+    assert (image.size, original_size(image), limits) == ((20, 12), (40, 24), [300])
+
+
+@pytest.mark.parametrize("form", ["JPEG", "PNG", "WEBP"])
+@pytest.mark.parametrize("junk", [b"junk", b"II*\0", b"MM\0*\0\0\0\x08\xff"])
+def test_a_broken_exif_block_is_ignored(form, junk):
+    source = saved(PICTURE, form, dpi=(72, 72), exif=b"Exif\0\0" + junk)
+    assert_array_equal(pixels(source), pixels(saved(PICTURE, form)))
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_blocks": 1}])
+def test_a_jpeg_may_lack_its_end_marker_but_no_picture_data(options):
+    whole = saved(PICTURE, "JPEG", **options)
+    for cut in (1, 2):
+        assert_array_equal(pixels(whole[:-cut]), pixels(whole))
+    assert read_image(whole[:-2], least_side=12).size == (20, 12)
+    for length in range(len(whole) - 4):
+        with pytest.raises(ImageError):
+            read_image(whole[:length])
+
+
+def test_a_png_with_large_or_damaged_metadata():
+    (info := PngImagePlugin.PngInfo()).add_itxt("XML:com.adobe.xmp", "x" * 1_200_000, zip=True)
+    large = saved(PICTURE, "PNG", pnginfo=info)
+    for source in (large, large.replace(b"adobe", b"Adobe")):
+        assert_array_equal(pixels(source), RGB)
+    with pytest.raises(ImageError):
+        read_image(large[:-200])
+
+
+@pytest.mark.parametrize("stage", ["copy", "tobytes"])
+def test_too_little_memory_is_not_the_images_fault(monkeypatch, tmp_path, bag, stage):
+    def refuse(*args):
+        raise MemoryError
+
+    PICTURE.save(path := tmp_path / "large.png")
+    monkeypatch.setattr(Image.Image, stage, refuse)
+    with pytest.raises(MemoryError, match=r"large\.png.* does not fit in the memory"):
+        GlobalScorer(bag, on_error="nan").similarity([path], ["red cat"])
