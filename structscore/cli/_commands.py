@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-import warnings
 from argparse import Namespace
 from collections.abc import Callable
 from itertools import combinations
-from pathlib import Path
 
 import pandas as pd
 
 from .. import inspection, metrics
-from ..datasets._files.rows import SkippedRowsWarning
-from ..inspection._explain.sheet import save_contact_sheet
 from ..samples import make_pairs
 from ..samples._layout import read_samples
-from ..search import ImageIndex
-from ..search._building import outdated
-from ..search._settings import SETTINGS
 from ._audit import audit
-from ._inputs import check_writable, load_data, make_estimator, make_segmenter, names_a_scorer
+from ._inputs import check_writable, load_data, make_estimator, make_segmenter
 from ._output import print_json, print_table, records
+from ._search import index, search
 
 _METRICS = {
     "retrieval": ["t2i_recall@1", "i2t_recall@1"],
@@ -82,40 +76,6 @@ def explain(args: Namespace) -> None:
         print(result)
     if args.plot:
         result._save_plot(args.plot)
-
-
-def index(args: Namespace) -> None:
-    if not (folder := Path(args.folder).expanduser().resolve()).is_dir():
-        raise ValueError(f"{args.folder} is no folder. Pass the folder that holds the images.")
-    if (Path(args.index) / SETTINGS).exists() and not names_a_scorer(args):
-        result = ImageIndex.load(args.index)
-    else:
-        result = ImageIndex(make_estimator(args, args.scorer))
-    result.set_params(path=args.index, on_error=args.on_error, n_jobs=args.jobs)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Skipped ")
-        result.partial_fit(folder)
-    if result.skipped_:
-        warnings.warn(SkippedRowsWarning("Skipped", list(result.skipped_.values())), stacklevel=1)
-    if gone := outdated(result._read(), folder):
-        result.remove(gone)
-    print(f"{args.index} holds {len(result.ids_):,} images.")
-
-
-def search(args: Namespace) -> None:
-    check_writable(args.sheet)
-    stored = ImageIndex.load(args.index)
-    [ids], [scores] = stored.search([args.text], args.k)
-    table = {
-        "rank": range(1, len(ids) + 1),
-        "image": ids,
-        "similarity": scores.astype(float).round(6),
-    }
-    print_table(pd.DataFrame(table, dtype=object).infer_objects(), args.format)
-    if args.sheet:
-        results = [inspection.explain(stored.scorer, Path(str(key)), args.text) for key in ids]
-        titles = [f"{Path(str(key)).name}: {s:.3f}" for key, s in zip(ids, scores, strict=True)]
-        save_contact_sheet(results, titles, args.sheet)
 
 
 COMMANDS: dict[str, Callable[[Namespace], None]] = {

@@ -34,12 +34,6 @@ def make_estimator(args: Namespace, name: str) -> Any:
     return make_pipeline(make_segmenter(args), make(encoder).set_params(**dict(args.set)))
 
 
-def names_a_scorer(args: Namespace) -> bool:
-    """Tell whether any of the model's options was given."""
-    choices = (args.scorer, args.device, args.precision) != ("default", "auto", "auto")
-    return choices or bool(args.model or args.parser or args.set or args.cache)
-
-
 def make_segmenter(args: Namespace) -> Segmenter:
     return Segmenter(parser=args.parser) if args.parser else Segmenter()
 

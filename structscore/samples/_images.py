@@ -7,7 +7,6 @@ import math
 import os
 import re
 from abc import ABC, abstractmethod
-from pathlib import Path
 from typing import Any
 
 from PIL import Image, UnidentifiedImageError
@@ -47,16 +46,6 @@ def is_image(value: Any) -> bool:
         )
     kinds = (os.PathLike, Image.Image, bytes, bytearray, StoredImage)
     return isinstance(value, kinds) or is_array(value)
-
-
-def list_images(folder: str | Path) -> list[Path]:
-    """Return the files with an image suffix under a folder, in order, leaving out hidden ones."""
-    found = []
-    for root, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        names = (name for name in files if not name.startswith("."))
-        found += [Path(root, name) for name in names if name.lower().endswith(SUFFIXES)]
-    return sorted(found)
 
 
 def read_image(source: Any, least_side: int | None = None) -> Image.Image:

@@ -14,12 +14,13 @@ from sklearn.base import clone
 from .._parallel import count_workers, run, share_out
 from .._progress import progress
 from ..encoders import Encoder
-from ..samples._identity import Picture, identify_images, is_file, locatable
-from ..samples._images import StoredImage, list_images
+from ..samples._folders import list_images
+from ..samples._identity import Picture, identify_images, locatable
+from ..samples._images import StoredImage
 from ..samples._pixels import ImageError
 from ..samples._rows import as_rows
 from ._records import Layout, encode
-from ._storage import Contents, Id, Storage
+from ._storage import Id, Storage
 
 BATCH = 16
 """How many images are encoded between two commits."""
@@ -28,13 +29,15 @@ BATCH = 16
 _WAVE = 64
 
 
-def read_images(X: Any) -> list[Any]:
-    """Return the images of ``X``, which may be a folder."""
-    if not isinstance(X, (str, os.PathLike)) or not os.path.isdir(folder := os.path.expanduser(X)):
-        return as_rows(X, "X")
-    if not (found := list_images(folder)):
+def read_images(X: Any, on_error: str) -> tuple[list[Any], Path | None, dict[Id, str]]:
+    """Return the images of ``X``, the folder if it is one, and the subfolders that were skipped."""
+    if not isinstance(X, (str, os.PathLike)) or os.path.isfile(folder := os.path.expanduser(X)):
+        return as_rows(X, "X"), None, {}
+    skipped: dict[Id, str] = {}
+    found = list_images(folder, skipped.__setitem__ if on_error == "skip" else None)
+    if not found and not skipped:
         raise ValueError(f"{X} holds no images. Pass a folder of JPEG, PNG or other image files.")
-    return found
+    return found, Path(folder), skipped
 
 
 def read_id(key: Any) -> Id:
@@ -66,8 +69,8 @@ def add_images(
     with progress(len(ids), "Indexing", "image") as bar:
         for wave in (ids[start : start + size] for start in range(0, len(ids), size)):
             stamps = {key: _stamp(images[key]) for key in wave}
-            old = zip(wave, storage.stamps(wave), strict=True)
-            stale = [key for key, stamp in old if stamp is None or stamp != stamps[key]]
+            old = {key: entry.stamp for key, entry in storage.entries(wave).items()}
+            stale = [key for key in wave if stamps[key] is None or stamps[key] != old.get(key)]
             tasks = share_out([locatable(images[key]) for key in stale], n_jobs, size)
             # A local process that loaded the model after a light task would be taken for a leak.
             found = run(_identify, ((task,) for task in tasks), n_jobs, prefer="threads")
@@ -101,23 +104,6 @@ def add_images(
     return skipped
 
 
-def outdated(contents: Contents, folder: Path) -> list[str]:
-    """Return the paths that are gone from ``folder``, and the former names of its images."""
-    slots = zip(contents.ids.tolist(), contents.slots.tolist(), strict=True)
-    paths = {key: (Path(key), slot) for key, slot in slots if isinstance(key, str)}
-    inside = {slot for path, slot in paths.values() if path.is_relative_to(folder)}
-
-    def is_outdated(path: Path, slot: int) -> bool:
-        if path.is_relative_to(folder):
-            return not path.exists()
-        was_moved = path.is_absolute() and not path.exists()
-        return slot in inside and (
-            was_moved or (path.exists() and path.resolve().is_relative_to(folder))
-        )
-
-    return [key for key, entry in paths.items() if is_outdated(*entry)]
-
-
 def _identify(images: Sequence[Any]) -> list[str | ImageError]:
     return [found.key if isinstance(found, Picture) else found for found in identify_images(images)]
 
@@ -140,7 +126,10 @@ def _for_indexing(scorer: Any) -> Any:
 
 
 def _stamp(image: Any) -> str | None:
-    if not is_file(image):
+    if not isinstance(image, (str, os.PathLike)):
         return None
-    stat = os.stat(image)
+    try:
+        stat = os.stat(image)
+    except (OSError, ValueError):
+        return None
     return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}:{stat.st_ino}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import warnings
 from pathlib import Path
@@ -21,7 +22,7 @@ from ..samples._rows import as_rows
 from ..samples._similarity import final_step
 from ..scoring import CropSegmentScorer
 from ..scoring._base import BaseScorer
-from . import _settings
+from . import _changes, _settings
 from ._building import add_images, default_id, read_id, read_images
 from ._ranking import best_first, score_stored, shortlist
 from ._scratch import Scratch
@@ -30,6 +31,8 @@ from ._storage import Contents, Id, Storage
 # The most plain similarities, and the most queries, that are in memory at once.
 _MOST_CELLS = 2**24
 _MOST_QUERIES = 1024
+
+logger = logging.getLogger("structscore")
 
 
 class ImageIndex(BaseEstimator):
@@ -50,7 +53,8 @@ class ImageIndex(BaseEstimator):
         Store 24 directions in 8 bits in place of the region vectors: 31 kB an image in place of
         836 kB, with the default scorer.
     on_error : {"raise", "skip"}, default="raise"
-        With "skip", an image that cannot be read is listed in ``skipped_``, with one warning.
+        With "skip", an image or a subfolder that cannot be read is listed in ``skipped_``, with one
+        warning. What the index already holds of it stays.
     n_jobs : int, optional
         How many of joblib's workers read and encode the images.
 
@@ -59,12 +63,13 @@ class ImageIndex(BaseEstimator):
     ids_ : ndarray
         The id of each image.
     skipped_ : dict
-        The reason for each id that the last ``fit`` or ``partial_fit`` skipped.
+        The reason for each id or subfolder that the last ``fit`` or ``partial_fit`` skipped.
+    changes_ : dict
+        How many images that call "added", "changed" and "removed".
     """
 
     _storage: Storage
     _settings: dict[str, Any]
-    _contents: Contents | None
 
     def __init__(
         self,
@@ -86,6 +91,9 @@ class ImageIndex(BaseEstimator):
     def fit(self, X: Any, y: Any = None, *, ids: Any = None) -> ImageIndex:
         """Make the index hold these images and no others. With `path`, known ones are not encoded.
 
+        Images that could not be looked for stay: those that are skipped, and those of a subfolder
+        that is now empty, as an unmounted drive is.
+
         Parameters
         ----------
         X : sequence of images, or a folder
@@ -97,7 +105,13 @@ class ImageIndex(BaseEstimator):
         -------
         self
         """
-        return self._add(X, ids, restart=True)
+        state = dict(vars(self))  # This also keeps the earlier temporary folder until the end.
+        try:
+            return self._add(X, ids, restart=True)
+        except BaseException:
+            if self.path is None and "_storage" in state:
+                self.__dict__.update({"_scratch": None} | state)
+            raise
 
     def partial_fit(self, X: Any, y: Any = None, *, ids: Any = None) -> ImageIndex:
         """Add images, and update those whose id is known. Positions go on from the last call.
@@ -256,35 +270,61 @@ class ImageIndex(BaseEstimator):
     def ids_(self) -> np.ndarray:
         return self._read().ids
 
-    def _add(self, X: Any, ids: Any, restart: bool) -> ImageIndex:
+    def _add(self, X: Any, ids: Any, restart: bool, prune: bool = False) -> ImageIndex:
+        """Add images. With ``prune``, take out those that have left the folder ``X``."""
         check_option("on_error", self.on_error, ("raise", "skip"))
         check_number("shortlist", self.shortlist, 1, integer=True)
-        images = read_images(X)
+        images, folder, skipped = read_images(X, self.on_error)
         keys = None if ids is None else [read_id(key) for key in as_rows(ids, "ids")]
         if keys is not None and not len(images) == len(keys) == len(set(keys)):
             raise ValueError(
                 f"ids has {len(set(keys))} distinct values in {len(keys)} rows, and X has "
                 f"{len(images)} images. Give each image an id of its own."
             )
+        earlier = self._earlier() if restart else None
         storage, scorer = self._writable(restart), self._scorer()[0]
         first, positions = 0 if restart else storage.given(), set()
         if keys is None:
             keys = [default_id(image, position) for position, image in enumerate(images, first)]
-            positions = {key for key in keys if isinstance(key, int) and not restart}
+            positions = {key for key in keys if isinstance(key, int)}
+        before = (earlier or storage).entries(None if restart or prune else keys)
         wanted: dict[Id, Any] = dict(zip(keys, images, strict=True))
         options = (self.compress, self.on_error, self.n_jobs)
-        self.skipped_ = add_images(storage, scorer, wanted, positions, *options)
-        stale = set(storage.ids()) - set(keys) if restart else set()
-        storage.remove(stale | (set(self.skipped_) - positions))
+        skipped |= add_images(storage, scorer, wanted, () if restart else positions, *options)
+
+        given, gone = storage.entries(key for key in wanted if key not in skipped), set()
+        if restart:
+            # A position now stands for another image, so its old one is not kept for it.
+            gone = _changes.gone_after_fit(before, given, set(skipped) - positions, folder)
+        elif prune and folder:
+            gone = _changes.gone_from_folder(before, given, skipped, folder)
+        if earlier and (kept := before.keys() - given.keys() - gone):
+            earlier.copy_to(storage, only=kept)
+        storage.remove(gone)
         # Only now, so that a call that was cut short gives the same positions when it is repeated.
         storage.set_given(first + len(images))
-        if self.skipped_:
+        storage.forget()
+
+        self.skipped_, self.changes_ = skipped, _changes.count_changes(before, given, gone)
+        level = logging.WARNING if gone and not prune else logging.INFO
+        logger.log(level, "Index: %d added, %d changed, %d removed.", *self.changes_.values())
+        new = {key for key in given if key not in before and isinstance(key, str)}
+        if new and ids is None and not restart:
+            _changes.warn_of_second_names(storage.same_files(), new)
+        if skipped:
             warnings.warn(
-                f"Skipped {len(self.skipped_)} image(s), which skipped_ lists. "
-                f"{next(iter(self.skipped_.values()))}",
+                f"Skipped {len(skipped)} image(s) or folder(s), which skipped_ lists. "
+                f"{next(iter(skipped.values()))}",
                 stacklevel=3,
             )
         return self
+
+    def _earlier(self) -> Storage | None:
+        """Return the index that a ``fit`` with no path replaces, if it has the same vectors."""
+        if self.path is not None or "_storage" not in vars(self):
+            return None
+        is_same = self._settings["vectors"] == self._describe()["vectors"]
+        return self._storage if is_same and self._storage.folder.is_dir() else None
 
     def _search(self, comparison: Any, queries: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
         contents = self._read()
@@ -326,10 +366,7 @@ class ImageIndex(BaseEstimator):
 
     def _read(self) -> Contents:
         check_is_fitted(self)
-        if vars(self).get("_contents") is None:
-            self._contents = self._storage.read()
-        assert self._contents is not None
-        return self._contents
+        return self._storage.contents
 
     def _writable(self, restart: bool) -> Storage:
         """Return the folder that changes go to. That of ``load`` is copied first."""
@@ -339,20 +376,21 @@ class ImageIndex(BaseEstimator):
             _settings.check_same(old.folder, self._settings, settings)
         scratch = vars(self).get("_scratch")
         if self.path is not None:
-            folder = Path(self.path).expanduser().resolve()
+            storage = Storage(Path(self.path).expanduser().resolve())
         else:
-            scratch = scratch if old is not None and scratch else Scratch()
-            folder = scratch.folder
-        if self._create(storage := Storage(folder), settings) and old is None:
+            is_current = scratch and scratch.is_own and scratch.storage == old
+            scratch = scratch if scratch and is_current else Scratch()
+            storage = scratch.storage
+        if self._create(storage, settings) and old is None:
             warnings.warn(
-                f"The index in {folder} recorded another scorer, and now records this one. To keep "
-                "an index's scorer, use ImageIndex.load(path).set_params(path=path).",
+                f"The index in {storage.folder} recorded another scorer, and now records this one. "
+                "To keep an index's scorer, use ImageIndex.load(path).set_params(path=path).",
                 stacklevel=4,
             )
         if old is not None and old != storage:
             old.copy_to(storage)
         self._storage, self._settings, self._scratch = storage, settings, scratch
-        self._contents = None
+        storage.forget()
         return storage
 
     def _create(self, storage: Storage, settings: dict[str, Any]) -> bool:
@@ -365,12 +403,7 @@ class ImageIndex(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "_storage" in vars(self)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return dict(super().__getstate__()) | (
-            {"_contents": None} if "_contents" in vars(self) else {}
-        )
-
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if state.get("_scratch") and self.path is None:
-            self._storage = Storage(state["_scratch"].folder)
+            self._storage = state["_scratch"].storage

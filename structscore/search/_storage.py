@@ -14,11 +14,13 @@ import zlib
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import astuple, dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._locks import Lock
 from . import _settings
 from ._records import Layout
 from ._settings import damaged
@@ -34,8 +36,19 @@ _SCHEMA = (
         crc32 INTEGER NOT NULL)""",
 )
 _LOCK_WAIT_SECONDS = 600
+_MISMATCH = f"does not match its checksum in {CATALOGUE}"
+
+# A child that was forked during a transaction would find the catalogue locked for good.
+_sqlite_lock = Lock(delays_fork=True)
 
 Id = str | int
+
+
+class Entry(NamedTuple):
+    """The digest of an image's pixels, and the size, times and inode that its file had."""
+
+    pixels: str
+    stamp: str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +74,7 @@ class Contents:
     def record(self, slot: int) -> np.ndarray:
         """Return a slot's bytes, checked."""
         if zlib.crc32((data := self.records[slot]).data) != self.checksums[slot]:
-            raise damaged(self.folder / RECORDS, f"record {slot} fails its checksum")
+            raise damaged(self.folder / RECORDS, f"record {slot} {_MISMATCH}")
         return data
 
 
@@ -78,7 +91,7 @@ class Storage:
         """
         self.folder.mkdir(parents=True, exist_ok=True)
         is_new = not (self.folder / _settings.SETTINGS).exists()
-        with self._transaction("rwc" if is_new else "rw") as database:
+        with self._transaction(create=is_new) as database:
             if is_new and not database.execute("SELECT 1 FROM sqlite_master").fetchone():
                 for statement in _SCHEMA:
                     database.execute(statement)
@@ -95,20 +108,39 @@ class Storage:
     def given(self) -> int:
         """Return how many images finished calls were given, which is the next position."""
         with self._transaction(write=False) as database:
-            return database.execute("SELECT given FROM counter").fetchone()[0]
+            [count] = database.execute("SELECT max(given) FROM counter").fetchone()
+            if not isinstance(count, int):
+                raise sqlite3.DatabaseError("its counter is no number")
+            return count
 
     def set_given(self, count: int) -> None:
         """Record the next position."""
         with self._transaction() as database:
             database.execute("UPDATE counter SET given = ?", (count,))
 
-    def stamps(self, ids: Iterable[Id]) -> list[str | None]:
-        """Return the size and times that each id's file had when it was indexed."""
-        return self._look_up("SELECT stamp FROM images WHERE id = ?", map(json.dumps, ids))
+    def entries(self, ids: Iterable[Id] | None = None) -> dict[Id, Entry]:
+        """Return what is known of each of these ids that the index has, or of all of its ids."""
+        query = "SELECT id, pixels, stamp FROM images JOIN slots USING (slot)"
+        with self._transaction(write=False) as database:
+            if ids is None:
+                self._images(database)
+                return {json.loads(row[0]): Entry(*row[1:]) for row in database.execute(query)}
+            query += " WHERE id = ?"
+            rows = {key: database.execute(query, (json.dumps(key),)).fetchone() for key in ids}
+        return {key: Entry(*row[1:]) for key, row in rows.items() if row}
+
+    def same_files(self) -> list[list[Id]]:
+        """Return the ids of each file that was indexed under several."""
+        query = """SELECT group_concat(id) FROM images WHERE stamp IS NOT NULL
+            GROUP BY slot, stamp HAVING count(*) > 1"""
+        with self._transaction(write=False) as database:
+            return [json.loads(f"[{ids}]") for [ids] in database.execute(query)]
 
     def slots(self, pixels: Iterable[str]) -> list[int | None]:
         """Return the slot of each digest of pixels, where it has one."""
-        return self._look_up("SELECT slot FROM slots WHERE pixels = ?", pixels)
+        query = "SELECT slot FROM slots WHERE pixels = ?"
+        with self._transaction(write=False) as database:
+            return [(database.execute(query, (key,)).fetchone() or [None])[0] for key in pixels]
 
     def add(
         self,
@@ -136,8 +168,8 @@ class Storage:
                 if key in positions and database.execute(other, (text, slot)).fetchone():
                     raise ValueError(f"The position {key} is already an id here. Pass ids.")
                 database.execute(
-                    """INSERT INTO images VALUES (?1, ?2, ?3, ?4)
-                    ON CONFLICT (id) DO UPDATE SET slot = ?2, stamp = ?3, crc32 = ?4""",
+                    """INSERT INTO images VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE
+                    SET slot = excluded.slot, stamp = excluded.stamp, crc32 = excluded.crc32""",
                     (text, slot, stamp, _row_checksum(text, slot)),
                 )
 
@@ -151,20 +183,38 @@ class Storage:
         with self._transaction(write=False) as database:
             return self._images(database)[0]
 
+    @cached_property
+    def contents(self) -> Contents:
+        """What the folder held when this was first asked for."""
+        return self.read()
+
+    def forget(self) -> None:
+        """Let go of ``contents``, and so of its mapped files."""
+        vars(self).pop("contents", None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Storage, (self.folder,)
+
     def read(self) -> Contents:
         """Map the flat files, and check all but the records, which are checked as they are used."""
         with self._transaction(write=False) as database:
             if (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
                 raise sqlite3.DatabaseError(" ".join(verdict.split()))
-            layout = Layout(*database.execute("SELECT * FROM layout").fetchone() or (0, 0, 0))
+            sizes = database.execute("SELECT width, boxes, rank FROM layout").fetchone()
+            layout = Layout(*sizes or (0, 0, 0))
             ids, slots = self._images(database)
             sums = database.execute(
                 "SELECT whole_crc32, record_crc32 FROM slots ORDER BY slot"
             ).fetchall()
+            numbers = [*astuple(layout), *(checksum for row in sums for checksum in row)]
+            if not all(isinstance(number, int) and number >= 0 for number in numbers):
+                raise sqlite3.DatabaseError("a size or a checksum is no number")
+            if max(slots, default=-1) >= len(sums):
+                raise sqlite3.DatabaseError("an image has no slot")
         wholes = self._map(WHOLES, len(sums), 4 * layout.width)
         for slot, (whole, (checksum, _)) in enumerate(zip(wholes, sums, strict=True)):
             if zlib.crc32(whole.data) != checksum:
-                raise damaged(self.folder / WHOLES, f"vector {slot} fails its checksum")
+                raise damaged(self.folder / WHOLES, f"vector {slot} {_MISMATCH}")
         are_numbers = all(isinstance(key, int) for key in ids)
         return Contents(
             self.folder,
@@ -176,12 +226,13 @@ class Storage:
             np.array([checksum for _, checksum in sums], dtype=np.int64),
         )
 
-    def copy_to(self, other: Storage) -> set[Id]:
+    def copy_to(self, other: Storage, only: Container[Id] | None = None) -> set[Id]:
         """Put these images in another index of the same vectors, and return its other ids."""
         with self._transaction(write=False) as database:
             query = "SELECT id, pixels, stamp, slot FROM images JOIN slots USING (slot)"
             rows = database.execute(f"{query} ORDER BY images.rowid").fetchall()
         contents = self.read()
+        rows = [row for row in rows if only is None or json.loads(row[0]) in only]
         step = max(1, 2**24 // (contents.layout.dtype.itemsize + 4096))
         for start in range(0, len(rows), step):
             batch = rows[start : start + step]
@@ -196,7 +247,7 @@ class Storage:
     def _append(
         self, database: sqlite3.Connection, layout: Layout, new: Mapping[str, tuple[bytes, bytes]]
     ) -> None:
-        stored = database.execute("SELECT * FROM layout").fetchone()
+        stored = database.execute("SELECT width, boxes, rank FROM layout").fetchone()
         if stored is None:
             database.execute("INSERT INTO layout VALUES (?, ?, ?)", astuple(layout))
         elif Layout(*stored) != layout:
@@ -224,10 +275,6 @@ class Storage:
             raise sqlite3.DatabaseError("a row fails its checksum")
         return json.loads(f"[{','.join(row[0] for row in rows)}]"), [row[1] for row in rows]
 
-    def _look_up(self, query: str, keys: Iterable[str]) -> list[Any]:
-        with self._transaction(write=False) as database:
-            return [(database.execute(query, (key,)).fetchone() or [None])[0] for key in keys]
-
     def _map(self, name: str, count: int, size: int) -> np.ndarray:
         if not count * size:
             return np.empty((count, size), dtype=np.uint8)
@@ -237,22 +284,25 @@ class Storage:
     def _check_length(self, name: str, length: int) -> None:
         path = self.folder / name
         if (found := path.stat().st_size if path.exists() else 0) < length:
-            raise damaged(path, f"it has {found:,} bytes of {length:,}")
+            raise damaged(path, f"it has {found:,} bytes of the {length:,} that {CATALOGUE} lists")
 
     @contextmanager
-    def _transaction(self, mode: str = "rw", *, write: bool = True) -> Iterator[sqlite3.Connection]:
+    def _transaction(
+        self, write: bool = True, create: bool = False
+    ) -> Iterator[sqlite3.Connection]:
         path = self.folder / CATALOGUE
-        if mode != "rwc" and not path.exists():
+        if not create and not path.exists():
             raise damaged(path, "it is missing")
         try:
-            address = f"{path.absolute().as_uri()}?mode={mode}"
             with (
-                closing(sqlite3.connect(address, _LOCK_WAIT_SECONDS, uri=True)) as database,
+                _sqlite_lock,
+                closing(sqlite3.connect(path, timeout=_LOCK_WAIT_SECONDS)) as database,
                 database,
             ):
                 database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield database
-        except (sqlite3.Error, OSError) as error:
+        # SQLite's message can quote damaged bytes, which Python then fails to decode.
+        except (sqlite3.Error, OSError, UnicodeDecodeError, json.JSONDecodeError) as error:
             if isinstance(error, OSError) and error.errno is None:
                 raise
             if isinstance(error, OSError) or str(error).startswith(_NOT_DAMAGE):

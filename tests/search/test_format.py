@@ -119,3 +119,21 @@ def test_saving_to_a_new_folder_frees_what_was_removed(tmp_path):
     index.remove([0, 1, 2]).save(tmp_path / "new")
     old, new = ((tmp_path / name / "records.bin").stat().st_size for name in ("old", "new"))
     assert old == 4 * new
+
+
+def test_no_flipped_bit_in_the_catalogue_gives_a_bare_error_or_other_results(saved):
+    file, index = saved / "catalogue.sqlite", ImageIndex.load(saved, toy_scorer())
+    sound, expected = file.read_bytes(), index._read()
+    places, errors = np.flatnonzero(np.frombuffer(sound, np.uint8)), 0
+    for place in np.random.default_rng(0).choice(places, 300):
+        file.write_bytes(sound[:place] + bytes([sound[place] ^ 128]) + sound[place + 1 :])
+        try:
+            found = index._storage.read()
+            records = [found.record(slot).tobytes() for slot in found.slots]
+        except OSError as error:
+            assert "catalogue.sqlite" in str(error)
+            errors += 1
+        else:
+            assert found.ids.tolist() == expected.ids.tolist()
+            assert records == [expected.record(slot).tobytes() for slot in expected.slots]
+    assert errors > 100

@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from ...samples._images import list_images
+from ...samples._folders import list_images
 from .delimited import read_delimited
 from .json_files import read_json
 from .stored import DatasetImage, ParquetImage
