@@ -1,5 +1,7 @@
+import hashlib
 import json
 import os
+import shutil
 import socket
 import sys
 import time
@@ -8,10 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import nltk.data
 import pytest
+import spacy
+from forks import in_child
 from nltk.downloader import Downloader
 from spacy import about
 from spacy.cli.download import get_model_filename
 
+from structscore import _once
 from structscore.text import ResourceError
 from structscore.text.__main__ import main
 from structscore.text._resources import (
@@ -33,7 +38,7 @@ posix = pytest.mark.skipif(os.name != "posix", reason="the stub programs are scr
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
     """A machine with nothing installed, whose publishers are the empty folder ``site``."""
-    for folder in ("bin", "site"):
+    for folder in ("bin", "site", "site/meta"):
         (tmp_path / folder).mkdir()
     site = (tmp_path / "site").as_uri()
     monkeypatch.setenv("STRUCTSCORE_CACHE", str(tmp_path / "cache"))
@@ -51,12 +56,15 @@ def write_zip(path, names):
     with zipfile.ZipFile(path, "w") as archive:
         for name in names:
             archive.writestr(name, "published")
+    return path.read_bytes()
 
 
 def publish_pipeline(machine, *extra):
     (machine / "site/versions.json").write_text(json.dumps({"spacy": {SERIES: {NAME: ["1.0"]}}}))
     names = [f"{NAME}/meta.json", f"{NAME}/data/meta.json", f"{NAME}/data/config.cfg", *extra]
-    write_zip(machine / "site" / get_model_filename(NAME, "1.0"), names)
+    wheel = write_zip(machine / "site" / get_model_filename(NAME, "1.0"), names)
+    meta = {"checksum_whl": hashlib.sha256(wheel).hexdigest()}
+    (machine / f"site/meta/{NAME}-1.0.json").write_text(json.dumps(meta))
 
 
 def install_program(machine, name, body):
@@ -95,9 +103,21 @@ folder.mkdir(parents=True, exist_ok=True)
     assert "--override-channels" in command
 
 
-def test_wordnet_from_the_publisher(machine):
-    names = [f"wordnet/{name}" for name in wordnet._DATABASE_FILES]
-    write_zip(machine / "site/packages/corpora/wordnet.zip", names)
+@pytest.mark.parametrize(
+    ("attribute", "algorithm"), [("sha256_checksum", "sha256"), ("checksum", "md5")]
+)
+def test_wordnet_from_the_publisher_must_have_its_checksum(machine, attribute, algorithm):
+    def publish(data):
+        checksum = hashlib.new(algorithm, data).hexdigest()
+        entry = f'<package id="wordnet" url="{file.as_uri()}" {attribute}="{checksum}"/>'
+        (machine / "site/index.xml").write_text(f"<data><packages>{entry}</packages></data>")
+
+    file = machine / "site/wordnet.zip"
+    archive = write_zip(file, [f"wordnet/{name}" for name in wordnet._DATABASE_FILES])
+    publish(b"another archive")
+    with pytest.raises(ResourceError, match="does not have its published checksum"):
+        find_wordnet()
+    publish(archive)
     assert (find_wordnet() / "data.noun").read_text() == "published"
 
 
@@ -142,8 +162,12 @@ def test_offline_the_error_names_the_command_and_each_failure(machine, capsys):
     assert cached(machine) == []
 
 
-def test_the_command_prints_where_a_resource_is(machine, capsys):
+def test_the_command_loads_a_resource_and_prints_where_it_is(machine, capsys, monkeypatch):
+    monkeypatch.setattr(_once, "_objects", {})
     publish_pipeline(machine)
+    assert main([NAME]) == 1
+    assert f"{find_pipeline(NAME)} cannot be loaded" in capsys.readouterr().err
+    spacy.blank("en").to_disk(find_pipeline(NAME))
     assert main([NAME]) == 0
     assert capsys.readouterr().out == f"{NAME}: {find_pipeline(NAME)}\n"
 
@@ -158,11 +182,18 @@ def test_a_silent_server_times_out(machine, monkeypatch):
             find_pipeline(NAME)
 
 
-def test_an_archive_that_leaves_its_folder_is_refused(machine):
-    publish_pipeline(machine, "../../escaped")
-    with pytest.raises(ResourceError, match="outside its folder"):
+def test_a_changed_pipeline_is_refused(machine):
+    publish_pipeline(machine)
+    write_zip(machine / "site" / get_model_filename(NAME, "1.0"), ["meta.json", "config.cfg"])
+    with pytest.raises(ResourceError, match="does not have its published checksum"):
         find_pipeline(NAME)
-    assert (cached(machine), list(machine.rglob("escaped"))) == ([], [])
+    assert cached(machine) == []
+
+
+def test_an_archive_cannot_write_outside_its_folder(machine):
+    publish_pipeline(machine, "../../escaped")
+    find_pipeline(NAME)
+    assert list(machine.rglob("escaped")) == []
 
 
 def test_an_unwritable_cache_names_the_variable(machine):
@@ -197,3 +228,28 @@ def test_the_real_wordnet():
         assert reader.synset("canine.n.02") in dog.hypernyms()
         assert reader.lemma("large.a.01.large").antonyms()[0].name() == "small"
     assert load_wordnet() is reader
+
+
+@pytest.mark.parametrize("place", ["cache/language/wordnet-3.0", "nltk/corpora/wordnet", "zip"])
+def test_wordnet_is_read_from_a_groups_cache_or_nltks_copy_and_leaves_no_mark(machine, place):
+    folder = machine / ("wordnet" if place == "zip" else place)
+    folder.mkdir(parents=True)
+    for part in ("noun", "verb", "adj", "adv"):
+        for name in (f"data.{part}", f"index.{part}", f"{part}.exc"):
+            (folder / name).touch()
+            (folder / name).chmod(0o664 if place.startswith("cache") else 0o644)
+    (folder / "index.noun").write_text("dog n 1 0 1 0 00000000\n")
+    (folder / "data.noun").write_text("00000000 05 n 01 dog 0 000 | a pet\n")
+    if place == "zip":
+        shutil.make_archive(machine / "nltk/corpora/wordnet", "zip", machine, "wordnet")
+    nltk.data.path.append(str(machine / "nltk"))
+    assert wordnet._read(find_wordnet()).synset("dog.n.01").definition() == "a pet"
+    assert nltk.data.path == [str(machine / "nltk")]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_does_not_move_its_parents_place_in_wordnet():
+    stream = load_wordnet()._data_file("n").stream
+    stream.seek(0)
+    assert in_child(lambda: stream.seek(99_999) == 99_999)
+    assert stream.read(8).split() == [b"1", b"This"]

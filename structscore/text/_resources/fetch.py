@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
+import hashlib
 import logging
 import os
-import shutil
 import subprocess
 import tempfile
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from http.client import HTTPException
+from io import BytesIO
 from pathlib import Path
-from urllib.request import urlopen
 
 from filelock import FileLock
 from platformdirs import user_cache_dir
 
+from ..._network import opener
+
 NETWORK_TIMEOUT = 8
 COMMAND_TIMEOUT = 300
-MAX_UNPACKED_BYTES = 2**31
 
 Source = Callable[[Path], Path]
 """Takes an empty scratch folder and returns the folder inside it that holds the resource."""
@@ -65,7 +66,7 @@ def _try_sources(target: Path, sources: Mapping[str, Source]) -> list[str]:
         with tempfile.TemporaryDirectory(prefix=".fetch-", dir=target.parent) as scratch:
             try:
                 source(Path(scratch)).rename(target)
-            except (OSError, ValueError, HTTPException, zipfile.BadZipFile) as error:
+            except (OSError, ValueError, KeyError, HTTPException, zipfile.BadZipFile) as error:
                 failures.append(f"  {name}: {error}")
             else:
                 _logger.warning("Fetched %s from %s.", target.name, name)
@@ -73,23 +74,17 @@ def _try_sources(target: Path, sources: Mapping[str, Source]) -> list[str]:
     return failures
 
 
-def download(url: str, file: Path) -> Path:
-    """Save ``url`` as ``file``, giving up on a server that stays silent."""
-    with urlopen(url, timeout=NETWORK_TIMEOUT) as response, file.open("wb") as out:
-        shutil.copyfileobj(response, out)
-    return file
+def download(url: str) -> bytes:
+    """Return what is at ``url``, giving up on a server that stays silent."""
+    with opener().open(url, timeout=NETWORK_TIMEOUT) as response:
+        return response.read()
 
 
-def unzip(archive: Path, folder: Path) -> Path:
-    """Unpack ``archive``, unless it is too large or names a path outside ``folder``."""
-    with zipfile.ZipFile(archive) as opened:
-        members = opened.infolist()
-        if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
-            raise ValueError(f"the archive unpacks to more than {MAX_UNPACKED_BYTES:,} bytes")
-        for member in members:
-            if not (folder / member.filename).resolve().is_relative_to(folder.resolve()):
-                raise ValueError(f"the archive names a path outside its folder: {member.filename}")
-        opened.extractall(folder)
+def unzip(url: str, checksum: str, folder: Path, algorithm: str = "sha256") -> Path:
+    """Unpack the archive at ``url``, if it has the checksum that its publisher lists."""
+    if hashlib.new(algorithm, archive := download(url)).hexdigest() != checksum:
+        raise ValueError(f"{url} does not have its published checksum, {checksum}")
+    zipfile.ZipFile(BytesIO(archive)).extractall(folder)
     return folder
 
 

@@ -12,6 +12,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urljoin
 
 from ..._once import load_once
 from .fetch import (
@@ -98,13 +99,13 @@ def _from_publisher(name: str, scratch: Path) -> Path:
     from spacy import about
     from spacy.cli.download import get_model_filename
 
-    table = json.loads(download(about.__compatibility__, scratch / "versions.json").read_bytes())
+    table = json.loads(download(about.__compatibility__))
     releases = table.get("spacy", {}).get(_spacy_series(), {}).get(name)
     if not releases:
         raise ValueError(f"no release of {name} for spaCy {_spacy_series()}")
     url = f"{about.__download_url__}/{get_model_filename(name, releases[0])}"
-    wheel = download(url, scratch / "pipeline.whl")
-    return folder_holding(unzip(wheel, scratch / "unpacked"), *_PIPELINE_FILES)
+    meta = json.loads(download(urljoin(about.__compatibility__, f"meta/{name}-{releases[0]}.json")))
+    return folder_holding(unzip(url, meta["checksum_whl"], scratch / "unpacked"), *_PIPELINE_FILES)
 
 
 def _from_conda_forge(program: str, name: str, scratch: Path) -> Path:

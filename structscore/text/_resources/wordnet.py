@@ -8,16 +8,17 @@ import sys
 import warnings
 from pathlib import Path
 from typing import Any
-from urllib.parse import urljoin
+from xml.etree import ElementTree
 
 from ..._locks import Lock
 from ..._once import load_once
 from .fetch import Source, download, fetch, folder_holding, resource_folder, run, unzip
 
 WORDNET_LOCK = Lock()
-"""Hold this while using the reader or its synsets, which seek in shared open files."""
+"""Hold this while using the reader or its synsets, which seek in shared streams."""
 
 _SYSTEM_FOLDER = Path("/usr/share/wordnet")
+_ENTRY = "packages/package[@id='wordnet']"  # In NLTK's list of its data.
 _DATABASE_FILES = ("data.noun", "data.verb", "data.adj", "data.adv", "index.noun")
 
 # The names of the 45 lexicographer files, in order. Debian's package leaves the list out.
@@ -65,8 +66,9 @@ def find_wordnet() -> Any:
 
     for resource in ("corpora/wordnet", "corpora/wordnet.zip/wordnet/"):
         try:
-            return nltk.data.find(resource)
-        except LookupError:
+            found = nltk.data.find(resource)
+            return Path(found) if isinstance(found, str) else found
+        except (LookupError, PermissionError):
             continue
     if all((_SYSTEM_FOLDER / name).is_file() for name in _DATABASE_FILES):
         return _SYSTEM_FOLDER
@@ -82,35 +84,43 @@ def find_wordnet() -> Any:
 
 
 def _read(root: Any) -> Any:
-    import nltk.data
     from nltk.corpus.reader import WordNetCorpusReader
+    from nltk.data import PathPointer, SeekableUnicodeStreamReader
+
+    class NoFolder(PathPointer):  # type: ignore[misc]
+        open = file_size = join = None
 
     class EnglishReader(WordNetCorpusReader):  # type: ignore[misc]
         def open(self, file: str) -> Any:
-            if file != "lexnames":
-                return super().open(file)
-            rows = (f"{number} {name} 0\n" for number, name in enumerate(_LEXNAMES.split()))
-            return io.StringIO("".join(rows))
+            """Read a file into memory, where a forked process has a position of its own.
+
+            NLTK would open only files that are on its data path and private to this account.
+            """
+            if file == "lexnames":
+                rows = (f"{number} {name} 0\n" for number, name in enumerate(_LEXNAMES.split()))
+                return io.StringIO("".join(rows))
+            stream = (root / file).open("rb") if isinstance(root, Path) else root.join(file).open()
+            with stream:
+                return SeekableUnicodeStreamReader(io.BytesIO(stream.read()), "utf8")
 
         def map_wn(self, version: str = "wordnet") -> None:
             """Skip the mapping that only the multilingual data needs."""
 
-    if isinstance(root, Path):
-        root = str(root)
-        # NLTK reads corpora only from folders on its data path.
-        if root not in nltk.data.path:
-            nltk.data.path.append(root)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The multilingual functions are not available")
-        return EnglishReader(root, None)
+        return EnglishReader(NoFolder(), None)
 
 
 def _from_publisher(scratch: Path) -> Path:
     from nltk.downloader import Downloader
 
-    url = urljoin(Downloader.DEFAULT_URL, "packages/corpora/wordnet.zip")
-    archive = download(url, scratch / "wordnet.zip")
-    return folder_holding(unzip(archive, scratch / "unpacked"), *_DATABASE_FILES)
+    try:
+        [entry] = ElementTree.XML(download(Downloader.DEFAULT_URL)).findall(_ENTRY)
+    except ElementTree.ParseError as error:
+        raise ValueError(f"its list of packages cannot be read: {error}") from error
+    url, sha256 = entry.attrib["url"], entry.get("sha256_checksum")
+    checksum, algorithm = (sha256, "sha256") if sha256 else (entry.attrib["checksum"], "md5")
+    return folder_holding(unzip(url, checksum, scratch / "unpacked", algorithm), *_DATABASE_FILES)
 
 
 def _from_apt(scratch: Path) -> Path:
