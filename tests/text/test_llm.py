@@ -1,3 +1,4 @@
+import hashlib
 import json
 import logging
 import pickle
@@ -182,6 +183,41 @@ def test_a_broken_reply_and_a_rate_limit_are_retried(parser, server):
     assert len(server.requests) == 3
 
 
+@pytest.mark.parametrize(("delay", "waits"), [("37s", [37]), ("2.5s", [2.5])])
+def test_geminis_wait_is_read_from_the_body(server, delay, waits):
+    details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay}]
+    server.script = [(429, json.dumps([{"error": {"details": details}}], indent=1), {})]
+    stop, waited = threading.Event(), []
+    stop.wait = lambda timeout: waited.append(timeout)
+    asker = client.Client(client.chat_url(server.url), "stub", None, 0, 9, "max_tokens", 5, 1)
+    assert asker.ask(prompt.messages_for("a red cube"), stop).text == graph_of("a red cube")
+    assert waited == waits
+
+
+def test_temperature_and_the_token_limit_can_be_set_renamed_or_dropped(parser, server):
+    for params in (
+        {"temperature": 0.5, "max_tokens": None},
+        {"temperature": None, "max_tokens": 99, "max_tokens_field": "max_completion_tokens"},
+    ):
+        parser.set_params(**params).parse(CAPTIONS[:1])
+    usual = ("model", "messages", "stream")
+    sent = [{k: v for k, v in body.items() if k not in usual} for *_, body in server.requests]
+    assert sent == [{"temperature": 0.5}, {"max_completion_tokens": 99}]
+
+
+def test_a_pickle_and_an_answer_of_the_first_release_still_work(parser, server, tmp_path):
+    key = json.dumps(
+        [1, f"{server.url}/chat/completions", "stub", prompt.messages_for(CAPTIONS[0])]
+    )
+    digest = hashlib.sha256(key.encode()).hexdigest()
+    (tmp_path / digest[:2]).mkdir()
+    entry = {"format": 1, "text": graph_of(CAPTIONS[0]), "cut_at": None}
+    (tmp_path / digest[:2] / f"{digest[2:]}.json").write_text(json.dumps(entry))
+    del parser.temperature, parser.max_tokens_field
+    assert names(clone(pickle.loads(pickle.dumps(parser)))) == ["cube", "ball", "cone"]
+    assert [(b["temperature"], b["max_tokens"]) for *_, b in server.requests] == [(0, 1024)] * 2
+
+
 def test_a_long_pause_is_an_error(parser, server):
     server.script = [(429, "", {"Retry-After": formatdate(time.time() + 3650, usegmt=True)})]
     with pytest.raises(ConnectionError, match=r"pause of 36\d\d seconds"):
@@ -217,11 +253,13 @@ def test_bad_answers_give_one_counted_warning(parser, server):
     assert len(server.requests) == 4
 
 
-def test_more_tokens_ask_again_only_for_what_was_cut(parser, server):
+@pytest.mark.parametrize(("first", "second"), [(1024, 2048), (1024, None), (None, 2048)])
+def test_more_tokens_ask_again_only_for_what_was_cut(parser, server, first, second):
     server.script = [completion('{"objects": [', "length")]
-    with pytest.warns(UserWarning, match="1 ran out of tokens: raise max_tokens"):
-        parser.parse(CAPTIONS)
-    parser.set_params(max_tokens=2048).parse(CAPTIONS)
+    for _ in range(2):
+        with pytest.warns(UserWarning, match="1 ran out of tokens: raise max_tokens"):
+            parser.set_params(max_tokens=first).parse(CAPTIONS)
+    parser.set_params(max_tokens=second).parse(CAPTIONS)
     assert len(server.requests) == 4
 
 
@@ -265,7 +303,9 @@ def test_an_unwritable_cache_costs_no_request(parser, server, tmp_path):
         ("api_key_env", KEY),
         ("cache", None),
         ("fallback", None),
+        ("temperature", -1),
         ("max_tokens", 0),
+        ("max_tokens_field", "limit"),
         ("timeout", None),
         ("max_retries", -1),
         ("max_concurrent", 0),

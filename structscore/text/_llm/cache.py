@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from .client import Answer, Client
+from .client import SERVERS_LIMIT, Answer, Client
 from .prompt import Messages
 
 FORMAT = 1
@@ -20,7 +20,7 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class AnswerCache:
-    """The answers of one client's endpoint and model. With no folder, nothing is kept."""
+    """The answers of one client's endpoint, model and temperature. With no folder, none is kept."""
 
     folder: Path | None
     client: Client
@@ -33,7 +33,8 @@ class AnswerCache:
             entry = json.loads((self.folder / self._name(messages)).read_bytes())
             answer = Answer(entry["text"], entry["cut_at"])
             current = entry["format"] == FORMAT and isinstance(answer.text, str)
-            complete = answer.cut_at is None or answer.cut_at >= self.client.max_tokens
+            limit = self.client.max_tokens or SERVERS_LIMIT
+            complete = answer.cut_at is None or answer.cut_at == limit or answer.cut_at > limit > 0
         except (OSError, ValueError, KeyError, TypeError):
             return None
         return answer if current and complete else None
@@ -60,7 +61,8 @@ class AnswerCache:
                 tempfile.TemporaryFile(dir=self.folder).close()
 
     def _name(self, messages: Messages) -> str:
-        key = json.dumps([FORMAT, self.client.url, self.client.model, messages])
+        sampling = [] if self.client.temperature == 0 else [self.client.temperature]
+        key = json.dumps([FORMAT, self.client.url, self.client.model, messages, *sampling])
         digest = hashlib.sha256(key.encode()).hexdigest()
         return f"{digest[:2]}/{digest[2:]}.json"
 

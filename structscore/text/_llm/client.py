@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import random
 import re
 import ssl
 import threading
@@ -16,14 +15,21 @@ from http.client import HTTPException, IncompleteRead
 from typing import Any, NamedTuple
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
-from urllib.request import HTTPRedirectHandler, ProxyHandler, Request, build_opener
+from urllib.request import HTTPRedirectHandler, ProxyHandler, Request
 
+import tenacity
+
+from ..._network import opener
 from .prompt import Messages
 
 FIRST_WAIT = 0.5
 MAX_WAIT = 120.0
 MAX_BYTES = 2**22
+SERVERS_LIMIT = -1
+"""Stands for the token limit when a request names none."""
 _RETRIED = (408, 409, 429, 500, 502, 503, 504, 529)
+# Gemini puts its wait in the body, as a google.rpc.RetryInfo.
+_RETRY_DELAY = re.compile(r'"retryDelay"\s*:\s*"([0-9.]+)s"')
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 # Shorter keys are placeholders such as "ollama", and may well be words of a caption.
 _SHORTEST_SECRET = 8
@@ -40,6 +46,14 @@ class _Response(NamedTuple):
     status: int
     body: str
     retry_after: str | None
+
+
+class _Failure(NamedTuple):
+    """An attempt that failed, and the seconds to wait before another. None forbids another."""
+
+    cause: str
+    advice: str
+    pause: float | None = 0.0
 
 
 class _NoRedirects(HTTPRedirectHandler):
@@ -74,56 +88,75 @@ class Client:
     url: str
     model: str
     api_key_env: str | None
-    max_tokens: int
+    temperature: float | None
+    max_tokens: int | None
+    max_tokens_field: str
     timeout: float
     max_retries: int
 
     def ask(self, messages: Messages, stop: threading.Event) -> Answer | None:
         """Return the model's answer, or None if there is none in the reply or ``stop`` is set."""
-        body = {
-            "model": self.model,
-            "messages": messages,
-            "temperature": 0,
-            "max_tokens": self.max_tokens,
-            "stream": False,
-        }
-        wait = 0.0
-        for attempt in range(self.max_retries + 1):
-            if stop.wait(wait):
-                return None
-            wait = min(FIRST_WAIT * 2 ** min(attempt, 10) * random.uniform(1, 1.5), MAX_WAIT)
-            try:
-                response = self._post(json.dumps(body).encode())
-            except (OSError, HTTPException) as error:
-                reason = getattr(error, "reason", error)
-                failure = self._hide_key(f"{type(reason).__name__}: {reason}")
-                advice = "Check that the server is running at base_url, or raise timeout."
-                if isinstance(reason, ssl.SSLCertVerificationError):
-                    break
-                continue
-            if response.status == 200:
-                return self._read(response.body)
-            if response.status not in _RETRIED:
-                raise self._refusal(response, messages)
-            failure = f"HTTP {response.status}: {_summary(response.body)}"
-            advice = "Try again later, lower max_concurrent or raise max_retries."
-            wait = max(wait, seconds_to_wait(response.retry_after))
-            if wait > MAX_WAIT:
-                advice = f"The server asks for a pause of {wait:.0f} seconds. Try again after it."
-                break
-        raise ConnectionError(
-            f"No answer from {self.url} in {attempt + 1} attempt(s) ({failure}). {advice}"
+        options = {"temperature": self.temperature, self.max_tokens_field: self.max_tokens}
+        body = {"model": self.model, "messages": messages, "stream": False}
+        body |= {name: value for name, value in options.items() if value is not None}
+        backoff = tenacity.wait_exponential(FIRST_WAIT, MAX_WAIT) + tenacity.wait_random(
+            0, FIRST_WAIT
         )
+
+        def give_up(state: Any) -> None:
+            cause, advice, _ = state.outcome.result()
+            count = state.attempt_number
+            raise ConnectionError(
+                f"No answer from {self.url} in {count} attempt(s) ({cause}). {advice}"
+            )
+
+        def pause(state: Any) -> float | None:
+            return state.outcome.result().pause
+
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_result(lambda result: isinstance(result, _Failure)),
+            stop=lambda state: state.attempt_number > self.max_retries or pause(state) is None,
+            wait=lambda state: max(backoff(state), pause(state) or 0),
+            sleep=tenacity.sleep_using_event(stop),
+            retry_error_callback=give_up,
+        )
+        return retrying(lambda: None if stop.is_set() else self._attempt(body))
+
+    def _attempt(self, body: dict[str, Any]) -> Any:
+        """Return what ``ask`` does, or a failure."""
+        try:
+            response = self._post(json.dumps(body).encode())
+        except (OSError, HTTPException) as error:
+            reason = getattr(error, "reason", error)
+            return _Failure(
+                self._hide_key(f"{type(reason).__name__}: {reason}"),
+                "Check that the server is running at base_url, or raise timeout.",
+                None if isinstance(reason, ssl.SSLCertVerificationError) else 0,
+            )
+        if response.status == 200:
+            return self._read(response.body)
+        if response.status not in _RETRIED:
+            raise self._refusal(response, body["messages"])
+        cause = f"HTTP {response.status}: {_summary(response.body)}"
+        pause = max(
+            map(seconds_to_wait, [response.retry_after, *_RETRY_DELAY.findall(response.body)])
+        )
+        if pause > MAX_WAIT:
+            advice = f"The server asks for a pause of {pause:.0f} seconds. Try again after it."
+            return _Failure(cause, advice, None)
+        return _Failure(cause, "Try again later, lower max_concurrent or raise max_retries.", pause)
 
     def _post(self, body: bytes) -> _Response:
         headers = {"Content-Type": "application/json", "User-Agent": "structscore"}
         if key := self._key():
             headers["Authorization"] = f"Bearer {key}"
         local = urlsplit(self.url).hostname in _LOOPBACK
-        opener = build_opener(_NoRedirects, ProxyHandler({} if local else None))
+        handlers = _NoRedirects(), ProxyHandler({} if local else None)
         deadline = time.monotonic() + self.timeout
         try:
-            response = opener.open(Request(self.url, body, headers), timeout=self.timeout)
+            response = opener(*handlers).open(
+                Request(self.url, body, headers), timeout=self.timeout
+            )
         except HTTPError as error:
             response = error
         with response:
@@ -166,7 +199,8 @@ class Client:
             text = choice["message"].get("content") or ""
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return None
-        cut_at = self.max_tokens if choice.get("finish_reason") == "length" else None
+        is_cut = choice.get("finish_reason") == "length"
+        cut_at = (self.max_tokens or SERVERS_LIMIT) if is_cut else None
         return Answer(text, cut_at) if isinstance(text, str) else None
 
     def _refusal(self, response: _Response, messages: Messages) -> Exception:
@@ -188,7 +222,8 @@ class Client:
             )
         return ValueError(
             f"{start} ({_summary(response.body)}) to {messages[-1]['content'][:200]!r}. Check "
-            f"base_url, which usually ends in /v1, model={self.model!r} and max_tokens."
+            f"base_url, which usually ends in /v1, model={self.model!r} and max_tokens. OpenAI's "
+            "reasoning models need temperature=None and max_tokens_field='max_completion_tokens'."
         )
 
 

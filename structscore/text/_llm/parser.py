@@ -13,7 +13,7 @@ from pathlib import Path
 from sklearn.base import BaseEstimator
 
 from ..._progress import progress
-from ..._validation import check_number
+from ..._validation import check_number, check_option
 from .._graph import SceneGraph
 from .._handmade import read_strings
 from .._normalise import normalise, restore_spans
@@ -29,8 +29,8 @@ from .reply import Reading, read_reply
 class LLMParser(BaseEstimator):
     """Parse captions with a language model, as the ``parser`` of a `Segmenter`.
 
-    The model is asked for each caption's scene graph, at temperature 0. The Segmenter renders
-    that graph, so one answer serves every granularity. This object holds parameters only.
+    The model is asked for each caption's scene graph. The Segmenter renders that graph,
+    so one answer serves every granularity. This object holds parameters only.
 
     Parameters
     ----------
@@ -46,8 +46,13 @@ class LLMParser(BaseEstimator):
         The folder that keeps the answers. True is "llm" in structscore's cache folder.
     fallback : str or path-like, default="en_core_web_sm"
         The spaCy pipeline for captions whose answer is unusable.
-    max_tokens : int, default=1024
-        The longest answer. For a reasoning model this usually includes the reasoning.
+    temperature : float or None, default=0
+        With None it is not sent, as OpenAI's reasoning models require.
+    max_tokens : int or None, default=1024
+        The longest answer. For a reasoning model this usually includes the reasoning. With None
+        it is not sent, and the server's own limit holds.
+    max_tokens_field : {"max_tokens", "max_completion_tokens"}, default="max_tokens"
+        The name under which `max_tokens` is sent. OpenAI's reasoning models need the second.
     timeout : float, default=60
         Seconds to wait for one attempt.
     max_retries : int, default=4
@@ -63,6 +68,10 @@ class LLMParser(BaseEstimator):
     'llama3.2'
     """
 
+    # For pickles of 0.1.0, which lack these parameters.
+    temperature: float | None = 0
+    max_tokens_field = "max_tokens"
+
     def __init__(
         self,
         model: str,
@@ -71,7 +80,9 @@ class LLMParser(BaseEstimator):
         api_key_env: str | None = None,
         cache: bool | str | os.PathLike[str] = True,
         fallback: str | os.PathLike[str] = DEFAULT_PIPELINE,
-        max_tokens: int = 1024,
+        temperature: float | None = 0,
+        max_tokens: int | None = 1024,
+        max_tokens_field: str = "max_tokens",
         timeout: float = 60,
         max_retries: int = 4,
         max_concurrent: int = 4,
@@ -81,7 +92,9 @@ class LLMParser(BaseEstimator):
         self.api_key_env = api_key_env
         self.cache = cache
         self.fallback = fallback
+        self.temperature = temperature
         self.max_tokens = max_tokens
+        self.max_tokens_field = max_tokens_field
         self.timeout = timeout
         self.max_retries = max_retries
         self.max_concurrent = max_concurrent
@@ -143,7 +156,12 @@ class LLMParser(BaseEstimator):
             raise TypeError(
                 f"fallback must be a spaCy pipeline's name or folder; got {self.fallback!r}."
             )
-        check_number("max_tokens", self.max_tokens, 1, integer=True)
+        if self.temperature is not None:
+            check_number("temperature", self.temperature, 0)
+        if self.max_tokens is not None:
+            check_number("max_tokens", self.max_tokens, 1, integer=True)
+        fields = ("max_tokens", "max_completion_tokens")
+        check_option("max_tokens_field", self.max_tokens_field, fields)
         check_number("timeout", self.timeout, 0.001, 86_400)
         check_number("max_retries", self.max_retries, 0, integer=True)
         check_number("max_concurrent", self.max_concurrent, 1, integer=True)
@@ -158,7 +176,9 @@ class LLMParser(BaseEstimator):
             chat_url(self.base_url),
             self.model,
             self.api_key_env,
-            int(self.max_tokens),
+            None if self.temperature is None else float(self.temperature),
+            None if self.max_tokens is None else int(self.max_tokens),
+            self.max_tokens_field,
             float(self.timeout),
             self.max_retries,
         )
