@@ -12,7 +12,7 @@ class Lock:
     """A re-entrant lock that is free in a forked child, where its holder no longer exists.
 
     With ``delays_fork``, a fork waits for the holder, so that the child inherits nothing half
-    changed. Such a lock lives as long as the process, and its holder must take no other lock.
+    changed. Such a lock lives as long as the process, and its holder must take no other of them.
     """
 
     def __init__(self, *, delays_fork: bool = False) -> None:

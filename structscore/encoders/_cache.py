@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import threading
-from collections import OrderedDict
 from collections.abc import Iterable, Mapping
 
 import numpy as np
+from cachetools import LRUCache
 
-from ._store import Store
+from ._store import LOCK, Store
 
 _ENTRY_OVERHEAD = 400
 
@@ -17,43 +16,37 @@ class Cache:
     """Keep the most recently used arrays in memory, and spill the rest to a temporary file."""
 
     def __init__(self, memory_bytes: int, disk_bytes: int) -> None:
-        self._free = memory_bytes
-        self._memory: OrderedDict[str, np.ndarray] = OrderedDict()
+        self._memory: LRUCache[str, np.ndarray] = LRUCache(memory_bytes, _size)
         self._disk = Store(max_bytes=disk_bytes)
         self._has_spilled = False
-        self._lock = threading.Lock()
 
     def get(self, keys: Iterable[str]) -> dict[str, np.ndarray]:
         """Return the entries that exist."""
-        found, absent = {}, []
-        with self._lock:
-            for key in keys:
-                if key in self._memory:
-                    self._memory.move_to_end(key)
-                    found[key] = self._memory[key]
-                else:
-                    absent.append(key)
+        with LOCK:
+            held = {key: self._memory.get(key) for key in keys}
+            found = {key: array for key, array in held.items() if array is not None}
+            absent = held.keys() - found.keys()
             return found | self._disk.get(absent) if absent and self._has_spilled else found
 
     def lacking(self, keys: Iterable[str]) -> list[str]:
         """Return the keys that have no entry."""
-        with self._lock:
+        with LOCK:
             absent = [key for key in keys if key not in self._memory]
             return self._disk.lacking(absent) if absent and self._has_spilled else absent
 
     def put(self, entries: Mapping[str, np.ndarray]) -> None:
         """Store the entries."""
-        with self._lock:
+        memory, spilled = self._memory, dict[str, np.ndarray]()
+        with LOCK:
             for key, array in entries.items():
-                if key not in self._memory:
-                    # A copy, so that the entry does not keep its whole batch alive.
-                    self._memory[key] = array.copy()
-                    self._free -= array.nbytes + _ENTRY_OVERHEAD
-            spilled = {}
-            while self._free < 0:
-                key, spilled_array = self._memory.popitem(last=False)
-                self._free += spilled_array.nbytes + _ENTRY_OVERHEAD
-                spilled[key] = spilled_array
+                while memory and memory.currsize + _size(array) > memory.maxsize:
+                    spilled.update([memory.popitem()])
+                # A copy, so that the entry does not keep its whole batch alive.
+                (memory if _size(array) <= memory.maxsize else spilled)[key] = array.copy()
             if spilled:
                 self._has_spilled = True
                 self._disk.put(spilled)
+
+
+def _size(array: np.ndarray) -> int:
+    return array.nbytes + _ENTRY_OVERHEAD

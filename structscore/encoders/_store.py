@@ -6,20 +6,26 @@ import json
 import logging
 import os
 import sqlite3
-import threading
 import weakref
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+
+from .._locks import Lock
 
 FILE_NAME = "embeddings-v1.sqlite"
 _SCHEMA = """CREATE TABLE IF NOT EXISTS arrays (
     key TEXT PRIMARY KEY, dtype TEXT NOT NULL, shape TEXT NOT NULL,
     crc32 INTEGER NOT NULL, data BLOB NOT NULL)"""
 _LOCK_WAIT_SECONDS = 120
+_FIRST_TYPES = ("<f4", "|u1")
+
+LOCK = Lock(delays_fork=True)
+"""Guards every store and cache. A child forked during a write would find the file locked."""
 
 logger = logging.getLogger("structscore")
 
@@ -38,7 +44,6 @@ class Store:
     def __init__(self, folder: Path | None = None, max_bytes: int | None = None) -> None:
         self._path = None if folder is None else folder / FILE_NAME
         self._max_bytes = max_bytes
-        self._lock = threading.Lock()
         # By process id, because a connection must not be used across a fork.
         self._connections: dict[int, sqlite3.Connection] = {}
         weakref.finalize(self, _close_own, self._connections)
@@ -59,7 +64,7 @@ class Store:
             database.execute("BEGIN")
             for key in keys:
                 for dtype, shape, crc32, data in database.execute(query, (key,)):
-                    if zlib.crc32(data) != crc32:
+                    if not _is_sound(key, dtype, shape, crc32, data):
                         raise sqlite3.DatabaseError("an entry fails its checksum")
                     found[key] = np.frombuffer(data, dtype).reshape(json.loads(shape))
         return found
@@ -73,10 +78,8 @@ class Store:
 
     def put(self, entries: Mapping[str, np.ndarray]) -> None:
         """Store all of the entries or none. A full disk is reported once, and is not fatal."""
-        rows = (
-            (key, array.dtype.str, json.dumps(array.shape), zlib.crc32(array.data), array.data)
-            for key, array in entries.items()
-        )
+        headers = ((key, a.dtype.str, json.dumps(a.shape), a.data) for key, a in entries.items())
+        rows = ((*header, _checksum(header, data), data) for *header, data in headers)
         with self._transaction() as database:
             try:
                 database.executemany("INSERT OR IGNORE INTO arrays VALUES (?, ?, ?, ?, ?)", rows)
@@ -103,11 +106,11 @@ class Store:
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
-        with self._lock:
+        with LOCK:
             try:
                 with self._connect() as database:
                     yield database
-            except sqlite3.DatabaseError as error:
+            except (sqlite3.DatabaseError, ValueError, TypeError) as error:
                 raise OSError(
                     f"The embedding cache {self._path or 'in the temporary folder'} cannot be "
                     f"used: {error}. Delete that file to start it afresh, or pass another cache "
@@ -126,6 +129,18 @@ class Store:
                 raise
             self._connections[os.getpid()] = database
         return self._connections[os.getpid()]
+
+
+def _checksum(header: Iterable[Any], data: Any) -> int:
+    return zlib.crc32(":".join(map(str, header)).encode(errors="replace"), zlib.crc32(data))
+
+
+def _is_sound(key: str, dtype: str, shape: str, crc32: int, data: bytes) -> bool:
+    if crc32 == _checksum((key, dtype, shape), data):
+        return True
+    # The checksums of 0.1.0 cover the data alone, but that release wrote only two types, and
+    # a wrong shape does not fit the data.
+    return crc32 == zlib.crc32(data) and dtype in _FIRST_TYPES
 
 
 def _close_own(connections: dict[int, sqlite3.Connection]) -> None:

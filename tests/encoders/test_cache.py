@@ -1,5 +1,9 @@
 """Nothing is encoded twice, and what is kept stays within bounds."""
 
+import sqlite3
+import zlib
+from contextlib import closing
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -90,6 +94,28 @@ def test_a_damaged_cache_is_reported_by_name(tmp_path, damage):
     file.write_bytes(file.read_bytes().replace(*damage))
     with pytest.raises(OSError, match=f"{FILE_NAME}.*Delete"):
         Store(tmp_path).get(["key"])
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+@pytest.mark.parametrize("change", ["dtype = '>f4'", "dtype = '<i4'", "shape = '[2, 7]'"])
+def test_a_wrong_type_or_shape_is_noticed_also_in_the_first_releases_rows(tmp_path, change, is_old):
+    def update(change):
+        with closing(sqlite3.connect(tmp_path / FILE_NAME)) as database, database:
+            database.execute(f"UPDATE arrays SET {change}")
+
+    Store(tmp_path).put({"key": (array := np.ones((2, 3), np.float32))})
+    if is_old:
+        update(f"crc32 = {zlib.crc32(array.data)}")
+    assert_array_equal(Store(tmp_path).get(["key"])["key"], array, strict=True)
+    update(change)
+    with pytest.raises(OSError, match=f"{FILE_NAME}.*Delete"):
+        Store(tmp_path).get(["key"])
+
+
+def test_an_array_larger_than_the_memory_goes_to_disk():
+    cache = Cache(memory_bytes=1000, disk_bytes=1_000_000)
+    cache.put({"key": np.arange(2000)[::2]})
+    assert_array_equal(cache.get(["key"])["key"], np.arange(2000)[::2])
 
 
 def test_a_full_disk_is_reported_once_and_loses_nothing(tmp_path, caplog):
