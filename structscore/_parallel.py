@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -14,6 +15,7 @@ T = TypeVar("T")
 
 # Small enough that a lost worker costs little, and that slow ones do not hold the rest up.
 _MOST_IN_A_TASK = 64
+_TASKS_IN_A_ROUND = 4
 
 
 def count_workers(n_jobs: int | None) -> int:
@@ -36,10 +38,19 @@ def run(
     function: Callable[..., T], tasks: Iterable[Any], n_jobs: int | None, prefer: str | None = None
 ) -> Iterator[T]:
     """Yield ``function(*task)`` for each task, in order, as soon as it is ready."""
-    if count_workers(n_jobs) == 1:
+    if (workers := count_workers(n_jobs)) == 1:
         return (function(*task) for task in tasks)
-    parallel = Parallel(n_jobs, return_as="generator", batch_size=1, prefer=prefer)
-    return parallel(delayed(function)(*task) for task in tasks)
+    calls = (delayed(function)(*task) for task in tasks)
+    if get_active_backend(prefer)[0].supports_return_generator:
+        return Parallel(n_jobs, return_as="generator", batch_size=1, prefer=prefer)(calls)
+    return _in_rounds(Parallel(n_jobs, batch_size=1), calls, _TASKS_IN_A_ROUND * workers)
+
+
+def _in_rounds(parallel: Any, calls: Iterator[Any], size: int) -> Iterator[Any]:
+    """Run on a backend that returns only whole lists, such as "multiprocessing"."""
+    with parallel:
+        while some := list(islice(calls, size)):
+            yield from parallel(some)
 
 
 def _is_nested() -> bool:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import torch
 
 from ._dual_encoder import DualEncoder
+from ._weights import weight_files
 
 
 class Clip(DualEncoder):
@@ -39,7 +41,9 @@ class Clip(DualEncoder):
         from packaging.version import Version
 
         is_recent = Version(transformers.__version__) >= Version("4.56")
-        network, report = self.checkpoint.load(
+        # Given a name on the hub and a .bin file, transformers would go online to convert it.
+        folder = weight_files(self.checkpoint)[0].parent
+        network, report = replace(self.checkpoint, source=str(folder)).load(
             transformers.CLIPModel.from_pretrained,
             output_loading_info=True,
             **{"dtype" if is_recent else "torch_dtype": self.hardware.dtype},

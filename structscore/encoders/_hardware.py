@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -90,7 +92,12 @@ class Batches:
             try:
                 outputs.append(tower(batch))
                 done += len(batch)
-            except torch.cuda.OutOfMemoryError as error:
+            except RuntimeError as error:
+                # MPS has no type of its own for this.
+                if not isinstance(error, torch.OutOfMemoryError) and "out of memory" not in str(
+                    error
+                ):
+                    raise
                 if len(batch) == 1:
                     raise MemoryError(
                         "The device has no memory for the model and one input. Free some, or pass "
@@ -105,6 +112,9 @@ def choose_device(device: Any) -> torch.device:
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
     present["cpu"] = True
     if device == "auto":
+        if present["cuda"] and (fault := _lacks_kernels(torch.device("cuda"))):
+            warnings.warn(f"{fault} The CPU is used; device='cpu' hides this notice.", stacklevel=2)
+            present["cuda"] = False
         return torch.device(next(kind for kind, is_present in present.items() if is_present))
     try:
         chosen = torch.device(device)
@@ -121,7 +131,24 @@ def choose_device(device: Any) -> torch.device:
             f"device={device!r} is not available to this build of torch on this machine. "
             "Use device='auto' or 'cpu'."
         )
+    if chosen.type == "cuda" and (fault := _lacks_kernels(chosen)):
+        raise ValueError(f"{fault} Install a build for that card, or use device='cpu'.")
     return chosen
+
+
+def _lacks_kernels(device: torch.device) -> str | None:
+    """Say so if this build of torch cannot run on a card, which ``is_available`` does not ask.
+
+    Compiled kernels ("sm") serve later cards of one generation, and PTX ("compute") any later one.
+    """
+    names = " ".join(torch.cuda.get_arch_list())
+    builds = [(kind, divmod(int(n), 10)) for kind, n in re.findall(r"(sm|compute)_(\d+)", names)]
+    card = torch.cuda.get_device_capability(device)
+    if not builds or any(
+        v <= card and (kind == "compute" or v[0] == card[0]) for kind, v in builds
+    ):
+        return None
+    return f"The GPU is sm_{card[0]}{card[1]}, and this build of torch has kernels for {names}."
 
 
 @default_settings()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import platform
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -96,6 +97,10 @@ def _plain_linear(weight: torch.Tensor, bias: torch.Tensor, gelu: bool) -> Funct
 
 def _packed_linear(weight: torch.Tensor, bias: torch.Tensor, gelu: bool) -> Function:
     """Use the oneDNN operators behind ``torch.compile``, which reorder the weights only once."""
+    # On Arm the fused form can fall to oneDNN's reference kernels, and torch does not use it.
+    if gelu and platform.machine().lower() in ("aarch64", "arm64"):
+        layer = _packed_linear(weight, bias, gelu=False)
+        return lambda x: functional.gelu(layer(x), approximate="tanh")
     packed = torch.ops.mkldnn._reorder_linear_weight(weight, 784)
     fused: tuple[Any, ...] = ("gelu", [], "tanh") if gelu else ("none", [], "")
     return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, *fused)

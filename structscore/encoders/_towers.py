@@ -85,7 +85,8 @@ class Layer:
         parts = []
         for part, bias in zip(qkv.split(lengths, dim=1), biases or [None], strict=True):
             query, key, value = part.permute(2, 0, 3, 1, 4)
-            query = query[:, :, -1:] if last_token else query
+            # On MPS, torch 2.8 attends wrongly from one token that is not contiguous.
+            query = query[:, :, -1:].contiguous() if last_token else query
             parts.append(self._attend(query, key, value, bias))
         mixed = torch.cat([part.transpose(1, 2) for part in parts], dim=1).flatten(2)
         if last_token:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,8 @@ from ._checkpoint import Checkpoint, read_json
 
 # In transformers' order of preference.
 _FILES = ("model.safetensors", "pytorch_model.bin")
+# Windows charges each private mapping in full against its memory, and cannot delete a mapped file.
+_STAYS_MAPPED = os.name != "nt"
 
 
 class Weights:
@@ -29,7 +32,7 @@ class Weights:
             )
         self._source, self._prefix = checkpoint.source, ""
         self._readers: dict[str, Callable[[], torch.Tensor]] = {}
-        for path in _find_files(checkpoint):
+        for path in weight_files(checkpoint):
             try:
                 self._readers |= {k.removeprefix("siglip."): v for k, v in _open(path).items()}
             except Exception as error:  # safetensors, zipfile and pickle each have their own.
@@ -50,7 +53,8 @@ class Weights:
         return self._readers[name]()
 
 
-def _find_files(checkpoint: Checkpoint) -> list[Path]:
+def weight_files(checkpoint: Checkpoint) -> list[Path]:
+    """Return the files that hold the weights, downloading them if need be."""
     names = [name + suffix for name in _FILES for suffix in ("", ".index.json")]
     path = checkpoint.file(*names)
     if path.name in _FILES:
@@ -60,7 +64,8 @@ def _find_files(checkpoint: Checkpoint) -> list[Path]:
 
 def _open(path: Path) -> dict[str, Callable[[], torch.Tensor]]:
     if path.suffix == ".bin":
-        tensors = torch.load(path, map_location="cpu", weights_only=True, mmap=is_zipfile(path))
+        mmap = _STAYS_MAPPED and is_zipfile(path)
+        tensors = torch.load(path, map_location="cpu", weights_only=True, mmap=mmap)
         return {name: tensor.detach for name, tensor in tensors.items()}
     with safe_open(path, "pt") as file:
         return {name: partial(_map_tensor, path, name) for name in list(file.keys())}
@@ -69,4 +74,4 @@ def _open(path: Path) -> dict[str, Callable[[], torch.Tensor]]:
 def _map_tensor(path: Path, name: str) -> Any:
     """Map the file anew, so that the pages that were read are released with the tensor."""
     with safe_open(path, "pt") as file:
-        return file.get_tensor(name)
+        return file.get_tensor(name) if _STAYS_MAPPED else file.get_tensor(name).clone()

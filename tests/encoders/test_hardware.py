@@ -1,6 +1,10 @@
 """What each device gets. The CUDA logic runs here on the CPU."""
 
+import platform
+import shutil
+import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,8 +14,8 @@ from PIL import Image
 from toys import noise
 
 from structscore import CropSegmentScorer, Encoder
-from structscore.encoders import _hardware
-from structscore.encoders._hardware import Hardware, choose_hardware
+from structscore.encoders import _hardware, _operators, _weights
+from structscore.encoders._hardware import Hardware, choose_device, choose_hardware
 from structscore.encoders._siglip import Siglip
 from structscore.samples._identity import Picture
 
@@ -44,6 +48,43 @@ def test_auto_follows_the_gpu(monkeypatch, major, expected):
     assert (chosen.numbers, chosen.cuts_on_device) == (expected, major > 6)
 
 
+@pytest.mark.parametrize(
+    ("card", "builds", "runs"),
+    [
+        ((8, 9), ["sm_75", "sm_86"], True),
+        ((12, 0), ["sm_90", "compute_90"], True),
+        ((9, 4), ["gfx942"], True),
+        ((6, 1), ["sm_75", "sm_120", "compute_120"], False),
+        ((12, 0), ["sm_50", "sm_90a"], False),
+    ],
+)
+def test_a_card_is_used_only_if_torch_has_kernels_for_it(monkeypatch, card, builds, runs):
+    facts = {"is_available": True, "device_count": 1, "get_arch_list": builds}
+    for name, value in (facts | {"get_device_capability": card}).items():
+        monkeypatch.setattr(torch.cuda, name, lambda *args, value=value: value)
+    if runs:
+        assert choose_device("auto").type == choose_device("cuda").type == "cuda"
+        return
+    with pytest.warns(UserWarning, match="has kernels for"):
+        assert choose_device("auto").type != "cuda"
+    with pytest.raises(ValueError, match="Install a build for that card"):
+        choose_device("cuda")
+
+
+def test_the_routes_of_arm_and_windows_give_the_same_vectors(tiny_siglip, tmp_path, monkeypatch):
+    def vectors(folder):
+        encoder = Encoder(folder, precision="float32", cache=False)
+        return np.concatenate([encoder.encode_images(IMAGES[:1]), encoder.encode_texts(["a cat"])])
+
+    expected, copy = vectors(tiny_siglip), shutil.copytree(tiny_siglip, tmp_path / "copy")
+    monkeypatch.setattr(platform, "machine", lambda: "aarch64")
+    monkeypatch.setattr(_operators, "_can_pack", lambda _: torch.backends.mkldnn.is_available())
+    monkeypatch.setattr(_weights, "_STAYS_MAPPED", False)
+    assert_allclose(vectors(copy), expected, atol=1e-5)
+    if sys.platform == "linux":
+        assert str(copy) not in Path("/proc/self/maps").read_text()
+
+
 def test_int8_is_refused_where_it_cannot_run(tiny_clip, tiny_siglip, monkeypatch):
     with pytest.raises(ValueError, match="'int8' needs a SigLIP model"):
         Encoder(tiny_clip, precision="int8").encode_texts(["a cat"])
@@ -70,15 +111,15 @@ def test_crops_cut_on_the_device_match_pillows(model, device, monkeypatch, reque
     assert_allclose(score(device), expected, atol=5e-3)
 
 
-@pytest.fixture
-def room(monkeypatch):
+@pytest.fixture(params=[torch.cuda.OutOfMemoryError(), RuntimeError("MPS backend out of memory")])
+def room(monkeypatch, request):
     """Give the vision tower memory for only so many images, and record the batches it is given."""
     state, trunk = {"most": 99, "batches": []}, Siglip._trunk
 
     def limited(self, pixels):
         state["batches"].append(len(pixels))
         if len(pixels) > state["most"]:
-            raise torch.cuda.OutOfMemoryError
+            raise request.param
         return trunk(self, pixels)
 
     monkeypatch.setattr(Siglip, "_trunk", limited)

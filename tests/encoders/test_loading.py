@@ -126,6 +126,23 @@ def test_a_cached_hub_model_loads_offline_and_keeps_its_revision(
     np.testing.assert_allclose(encoder.encode_images([noise(0)]), expected, atol=1e-4)
 
 
+def test_a_cached_clip_with_only_a_bin_file_asks_no_server(tiny_clip, tmp_path, monkeypatch):
+    home = tmp_path / "models--test--old-clip"
+    snapshot = shutil.copytree(tiny_clip, home / "snapshots" / ("a" * 40))
+    torch.save(Plain(tiny_clip).model.state_dict(), snapshot / "pytorch_model.bin")
+    (snapshot / "model.safetensors").unlink()
+    (home / "refs").mkdir()
+    (home / "refs" / "main").write_text(snapshot.name)
+    asked = []
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    for name in ("has_file", "auto_conversion"):
+        target = f"transformers.modeling_utils.{name}"
+        monkeypatch.setattr(target, lambda *args, **options: asked.append(args))
+    vectors = Encoder("test/old-clip", precision="float32").encode_images([noise(0)])
+    np.testing.assert_allclose(vectors, Plain(tiny_clip).images([noise(0)]), atol=1e-4)
+    assert asked == []
+
+
 @pytest.mark.parametrize("setting", ["autocast", "device", "dtype"])
 def test_the_callers_torch_settings_change_nothing(tiny_siglip, tmp_path, setting):
     def score(folder):

@@ -115,6 +115,13 @@ def test_the_embedding_cache_keeps_the_same_promises(
     assert_allclose(scores, expected, atol=2e-3)
 
 
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+def test_a_backend_that_cannot_stream_its_results(photos):
+    with parallel_config(backend="multiprocessing", n_jobs=2):
+        index = ImageIndex(processes.make_scorer()).fit(photos[:40])
+    assert check_index(index) == 40
+
+
 @pytest.fixture
 def cluster():
     from distributed import Client, LocalCluster
