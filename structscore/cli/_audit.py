@@ -2,17 +2,97 @@
 
 from __future__ import annotations
 
+import shutil
+import textwrap
+import warnings
 from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from .. import inspection
+from ..datasets._files.reading import read_table
+from ..datasets._files.rows import SkippedRowsWarning
+from ..datasets._files.table import Table
+from ..inspection._api import findings, summary_table
+from ..samples._display import printable
 from ._inputs import check_writable, load_data, make_estimator
 from ._output import print_table
 
 
 def audit(args: Namespace) -> None:
     check_writable(args.report)
-    estimator, data = make_estimator(args, args.scorer), load_data(args)
-    table = inspection.audit(estimator, *data, args.edits, scoring=args.metric)
-    print_table(table.reset_index(), args.format)
+    scorer, X, y, distractors = _read(args)
+    model = make_estimator(args, scorer)
+    table = inspection.audit(model, X, y, args.edits, scoring=args.metric, distractors=distractors)
     if args.report:
         inspection.audit_report(table, args.report)
+    if args.format != "table":
+        print_table(table.reset_index(), args.format)
+        return
+    print(summary_table(table), end="\n\n")
+    width = min(100, shutil.get_terminal_size().columns)
+    for number, finding in enumerate(findings(table), 1):
+        print(textwrap.fill(f"{number}. {printable(finding)}", width, subsequent_indent="   "))
+
+
+def _read(args: Namespace) -> tuple[str, list[Any], list[Any], list[str] | None]:
+    """Return the scorer's name, ``X``, ``y`` and the distractors."""
+    names = args.document_column or "document", args.query_column or "query"
+    if args.document_column or args.query_column:
+        table = read_table(args.data, args.encoding, names)
+    elif args.images or args.image_column or args.text_column or not Path(args.data).is_file():
+        return args.scorer, *load_data(args), None
+    else:
+        try:
+            table = read_table(args.data, args.encoding, names)
+            if any(table.get(name) is None for name in names):
+                return args.scorer, *load_data(args), None
+        except ValueError as error:
+            raise ValueError(
+                f"{error} If it holds texts to search, pass --document-column and --query-column."
+            ) from error
+    if args.scorer == "published" or args.set:
+        raise ValueError("Documents are scored whole. Drop --scorer and --set.")
+    if not args.model:
+        raise ValueError(
+            f"{args.data} holds documents and queries. Name the model to audit, as in "
+            "--model sentence-transformers/all-MiniLM-L6-v2."
+        )
+    documents, queries, distractors = _split(table, names, args.on_error)
+    return "global", documents, queries, distractors or None
+
+
+def _split(table: Table, names: tuple[str, str], on_error: str) -> tuple[list[str], ...]:
+    """Return the documents, the query of each, and the documents that have no query."""
+    documents, queries, distractors, reasons = [], [], [], []
+    for row, cells in enumerate(zip(*map(table.require, names), strict=True)):
+        own, asked = map(_texts, cells)
+        if problem := _problem(table, row, own, asked):
+            if on_error == "raise":
+                raise ValueError(f"{problem} Or pass --on-error skip.")
+            reasons.append(problem)
+            continue
+        documents += [document for document in own for _ in asked]
+        queries += asked * len(own)
+        distractors += [] if asked else own
+    if reasons:
+        warnings.warn(SkippedRowsWarning(f"Skipped {len(reasons)} rows", reasons), stacklevel=1)
+    if not queries:
+        raise ValueError(f"No row of {table.name} has both a document and a query.")
+    return documents, queries, distractors
+
+
+def _texts(cell: Any) -> list[Any]:
+    items = cell if isinstance(cell, list) else [cell]
+    return [i for i in items if (i.strip() if isinstance(i, str) else pd.notna(i) is not False)]
+
+
+def _problem(table: Table, row: int, documents: list[Any], queries: list[Any]) -> str | None:
+    problem = table.problems.get(row)
+    if not problem and not documents:
+        problem = "has no document. Fill it in."
+    if not problem and not all(isinstance(text, str) for text in documents + queries):
+        problem = "has a document or a query that is not text. Put it in quotes."
+    return problem and f"{table.where(row)} {problem}"

@@ -81,3 +81,54 @@ PARAMETERS = {
     for edit in edits_for(pos).values()
     for scope in scopes_for(pos, edit)
 }
+
+_KINDS = {"adj": "adjective", "noun": "noun", "verb": "verb", "adp": "preposition", "num": "number"}
+_WHICH = {"all": "each", "single": "the first", "singular": "each singular"}
+# By code, or by part of speech and code where that differs.
+_PLAIN_NAMES = {
+    "CA": "Change {which} colour to any distant one",
+    "CI": "Change {which} colour to another in the data",
+    "S": "Reverse {which} size",
+    "A": "Change {which} {kind} to its opposite",
+    "HE": "Make {which} {kind} more general",
+    "HO": "Make {which} {kind} more specific",
+    "E": "Change {which} {kind} to an unrelated one",
+    "adp E": "Change {which} {kind} at random",
+    "E-comb": "Change {which} {kind} to another of its form",
+    "P": "Shuffle the {kind}s",
+    "noun P": "Shuffle nouns of the same number",
+    "RP": "Shuffle all the nouns",
+    "SPS": "Swap singular with plural nouns",
+    "B": "Delete {which} {kind}",
+    "COUNT": "Change {which} count",
+    "SPATIAL": "Reverse {which} position",
+}
+_SUBJECTS = {"CA": "colours", "CI": "colours", "S": "sizes", "SPATIAL": "positions"}
+
+
+def plain_name(code: str) -> str | None:
+    """Say in words what a built-in edit does, or return None for any other code.
+
+    >>> plain_name("NOUN-SG-B")
+    'Delete the first noun'
+    """
+    if (params := PARAMETERS.get(code.removesuffix(GRAMMAR_SUFFIX))) is None:
+        return None
+    pos = params["pos"]
+    short = edits_for(pos)[params["edit"]].code
+    name = _PLAIN_NAMES.get(f"{pos} {short}", _PLAIN_NAMES[short])
+    name = name.format(which=_WHICH[params["scope"]], kind=_KINDS[pos])
+    return f"{name}, keeping grammar" if code.endswith(GRAMMAR_SUFFIX) else name
+
+
+def subject_of(name: str) -> str | None:
+    """Say what the built-in edit of this plain name tests, or return None for any other name.
+
+    >>> subject_of("Shuffle the adjectives"), subject_of("Reverse each size")
+    ('the order of adjectives', 'sizes')
+    """
+    for code, params in PARAMETERS.items():
+        if name in (plain_name(code), plain_name(code + GRAMMAR_SUFFIX)):
+            edit, kind = edits_for(params["pos"])[params["edit"]], f"{_KINDS[params['pos']]}s"
+            return f"the order of {kind}" if edit.moves_words else _SUBJECTS.get(edit.code, kind)
+    return None

@@ -1,7 +1,6 @@
 """Metrics as pure functions of a similarity array, and as scikit-learn scorers."""
 
 from ._ace import ace_score, normalized_ace_score
-from ._bootstrap import bootstrap_interval
 from ._evaluate import evaluate
 from ._instances import (
     accuracy_score,
@@ -15,8 +14,8 @@ from ._instances import (
     tpos2i_score,
 )
 from ._names import get_scorer_names
-from ._paired import paired_test
 from ._ranking import mean_average_precision, mean_reciprocal_rank, ndcg_at_k, recall_at_k
+from ._resampling import bootstrap_interval, paired_test
 from ._scorers import get_scorer
 
 __all__ = [

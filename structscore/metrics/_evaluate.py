@@ -12,9 +12,9 @@ from sklearn.utils import Bunch
 
 from ..samples._layout import Samples
 from ..samples._similarity import compare
-from ._bootstrap import bootstrap_interval, check_bootstrap
 from ._measure import Measurement, check_measurable, default_metric, measure_each
 from ._names import check_names, get_metric
+from ._resampling import bootstrap_interval, check_bootstrap
 
 
 def evaluate(

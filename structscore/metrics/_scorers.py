@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from ._edited_pipeline import measure_effects
+from ._ace.pipeline import measure_effects
 from ._measure import measure_estimator
 from ._names import check_names, split_effect
 

@@ -22,9 +22,8 @@ from structscore import (
 )
 from structscore.edits import CODES, ContrastiveEditor
 from structscore.inspection import audit, unmoved_captions
-from structscore.inspection._audit import scores
-from structscore.inspection._audit.interval import ace_intervals
 from structscore.metrics import get_scorer, get_scorer_names
+from structscore.metrics._ace import task
 from structscore.metrics._names import get_metric
 from structscore.samples._captions import flatten_captions
 
@@ -85,30 +84,41 @@ def random_samples(layout):
 def test_figures_by_hand(bag, X):
     table = audit(GlobalScorer(bag), X, TEXTS, [to_blue, to_the])
     assert table.index.name == "code"
-    assert table.drop(columns=["ace_low", "ace_high"]).to_dict("split", index=True) == {
-        "index": ["to_blue", "to_the"],
-        "columns": ["ace", "normalized_ace", "n_words", "before", "after", "n_edited", "n_unmoved"],
-        "data": [[25_000, 1, 2, 1, 0.5, 2, 0], [0, 0, 4, 1, 1, 4, 4]],
+    assert table.drop(columns=table.filter(regex="_(low|high|needed)$").columns).to_dict(
+        "list"
+    ) == {
+        "ace": [25_000, 0],
+        "normalized_ace": [1, 0],
+        "n_words": [2, 4],
+        "before": [1, 1],
+        "after": [0.5, 1],
+        "n_edited": [2, 4],
+        "n_unmoved": [0, 4],
+        "direction": ["down", "none"],
+        "signed_ace": [25_000, 0],
+        "clear": [False, False],
+        "score_drop": pytest.approx([0.5, 0], abs=1e-6),
+        "name": ["to_blue", "to_the"],
+        "example": ["a red cat → a blue cat", "a red → the red"],
     }
     assert table.loc["to_the", ["ace_low", "ace_high"]].tolist() == [0, 0]
 
 
 @pytest.mark.parametrize("name", [name for name in get_scorer_names() if "@10" not in name])
 def test_every_metric_agrees_with_scoring_everything_again(name, monkeypatch):
-    monkeypatch.setattr(scores, "_BLOCK_CELLS", 100)
+    monkeypatch.setattr(task, "_BLOCK_CELLS", 100)
     X, y = random_samples(get_metric(name).layout)
     scorer = GlobalScorer(Hashed())
     editor = ContrastiveEditor("adj", {"red": "blue", "old": ""}, apply_to="y")
     row = audit(scorer, X, y, editor, scoring=name, n_resamples=1).iloc[0]
     pipeline = make_pipeline(editor, scorer).fit(X, y)
     assert row["before"] == pytest.approx(get_scorer(name)(scorer, X, y))
-    expected = get_scorer([name, f"ace_{name}", f"normalized_ace_{name}"])(pipeline, X, y)
-    assert row[["after", "ace", "normalized_ace"]].tolist() == pytest.approx([*expected.values()])
+    assert row["after"] == pytest.approx(get_scorer(name)(pipeline, X, y))
 
 
 @pytest.mark.parametrize("name", ["t2i_map", "i2t_mrr", "accuracy", "tneg2i", "group"])
 def test_a_function_and_a_foreign_scorer(name, monkeypatch):
-    monkeypatch.setattr(scores, "_BLOCK_CELLS", 100)
+    monkeypatch.setattr(task, "_BLOCK_CELLS", 100)
     X, y = random_samples(get_metric(name).layout)
     table = audit(shared_words, X, y, to_blue, scoring=name)
     assert table["before"].item() == pytest.approx(get_scorer(name)(SharedWords(), X, y))
@@ -142,6 +152,7 @@ def test_all_37_by_default():
         table = audit(shared_words, texts, texts)
     assert len(caught) == 1
     assert list(table.index) == list(CODES)
+    assert len(set(table["name"]) - set(CODES)) == 37
     assert table.loc[["ADJ-B", "ADJ-SG-B", "ADP-B"], "n_words"].tolist() == [4, 2, 2]
     assert table["ace"].isna().tolist() == (table["n_words"] == 0).tolist()
 
@@ -235,12 +246,27 @@ def test_a_captions_rank_from_image_to_text_and_in_a_choice():
     assert unmoved_captions(table)[["row", "rank"]].to_numpy().tolist() == [[0, 1]]
 
 
+def told(before, afters, words, **options):
+    """Audit a model that finds query i if ``before[i]``, and after edit k if ``afters[k][i]``."""
+
+    def model(documents, queries):
+        scores = np.zeros((len(documents), len(queries)))
+        for column, (i, *marks) in enumerate(map(str.split, queries)):
+            scores[int(i), column] = (afters[int(marks[0])] if marks else before)[int(i)]
+        return scores
+
+    texts = [str(i) for i in range(len(before))]
+    edits = {k: lambda text, k=k: text + f" {k}" * words[int(text)] for k in range(len(afters))}
+    return audit(model, texts, texts, edits, **options)
+
+
 def test_the_interval_is_scipys_paired_one_folded_at_zero():
     rng = np.random.default_rng(0)
     before = (rng.random(400) < 0.6).astype(float)
     words = rng.integers(1, 4, size=400)
     worse, mixed = before * (rng.random(400) < 0.7), rng.permutation(before)
-    found = ace_intervals(before, np.array([worse, mixed]), np.array([words] * 2), 0.9, 4000, 0)
+    table = told(before, [worse, mixed], words, confidence_level=0.9, n_resamples=4000)
+    found = table[["ace_low", "ace_high"]].to_numpy()
 
     def effect(before, after, words, axis):
         return (before - after).sum(axis) / before.sum(axis) / words.sum(axis) * 1e5
@@ -252,6 +278,62 @@ def test_the_interval_is_scipys_paired_one_folded_at_zero():
     ]
     np.testing.assert_allclose(found[0], expected[0], rtol=0.03)
     np.testing.assert_allclose(found[1], [0, np.abs(expected[1]).max()], rtol=0.06)
+
+
+def test_an_edit_that_raises_the_metric_says_so():
+    before = np.arange(40) < 20
+    table = told(before, [np.arange(40) < 30, np.arange(40) < 10], [1] * 40)
+    assert table[["ace", "signed_ace", "direction", "clear"]].to_numpy().tolist() == [
+        [1250, -1250, "up", True],
+        [1250, 1250, "down", True],
+    ]
+    assert table.loc["0", "signed_ace_high"] == -table.loc["0", "ace_low"] < 0
+    assert table["queries_needed"].isna().all()
+
+
+def test_a_handful_of_queries_is_never_clear():
+    row = told([1] * 3, [[0] * 3], [1] * 3).iloc[0]
+    assert row["ace_low"] > 0 and not row["clear"]
+    # With none moved, 3 of 60 still might be: that is the 5% that an interval must come down to.
+    assert told([1] * 10, [[1] * 10], [1] * 10)["queries_needed"].item() == 60
+    assert np.isnan(told([1] * 60, [[1] * 60], [1] * 60)["queries_needed"].item())
+
+
+def test_the_queries_needed_are_about_enough():
+    def row(count):
+        before, after = np.resize([1, 1, 1, 0, 0], count), np.resize([1, 1, 0, 1, 0], count)
+        return told(before, [after], [1] * count).iloc[0]
+
+    needed = int(row(200)["queries_needed"])
+    normalized = row(needed)[["signed_ace_low", "signed_ace_high"]] * needed / 1e5
+    assert normalized.tolist() == pytest.approx([-0.05, 0.05], abs=0.007)
+
+
+@pytest.mark.parametrize("scoring", ["t2i_recall@1", "i2t_recall@1"])
+def test_the_true_score_falls_where_no_rival_differs_in_the_word(scoring):
+    texts = ["red cat", "red red dog", "old bird"]
+    row = audit(shared_words, texts, texts, to_blue, scoring=scoring).iloc[0]
+    assert row[["ace", "n_unmoved", "score_drop", "score_drop_low"]].tolist() == [0, 2, 1, 1]
+
+
+def test_only_true_pairs_count_in_the_score_drop():
+    X = ["big red cat", "red dog"]
+    edits = {"cut": lambda text: text.split()[-1]}
+    y = [HardNegative("big red cat", "red dog"), HardNegative("red dog", "old blue cat")]
+    assert audit(shared_words, X, y, edits)["score_drop"].item() == 1.5
+    assert audit(shared_words, [tuple(X)], [tuple(X)], edits)["score_drop"].item() == 1.5
+    table = audit(shared_words, [X, "bird"], ["big red cat", "bird"], edits)
+    assert table["score_drop"].item() == 1.5
+
+
+def test_each_edit_has_a_name_and_an_example():
+    texts = ["a small dog runs", "we saw a small dog", "a big red cat", "a bird"]
+    edits = {"ADJ-S": "ADJ-S", "mine": ContrastiveEditor("adj", "blank"), "own": str.upper}
+    assert audit(shared_words, texts, texts, edits)[["name", "example"]].to_numpy().tolist() == [
+        ["Reverse each size", "a small dog → a large dog"],
+        ["Delete each adjective", "a small dog → a dog"],
+        ["own", "a small dog runs → A SMALL DOG RUNS"],
+    ]
 
 
 def test_a_metric_of_zero_gives_nan():

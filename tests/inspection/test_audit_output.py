@@ -1,10 +1,14 @@
 """An audit's table in pandas, its plots and its report."""
 
+import io
 import pickle
+import re
 import subprocess
 import sys
 from html.parser import HTMLParser
+from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -77,7 +81,7 @@ def test_bars_are_sorted_with_their_intervals(table, column, scale):
         "ADP-the",
     ]
     assert [bar.get_width() for bar in ax.patches] == pytest.approx([25_000 * scale, 0, 0])
-    interval = table.loc["ADJ-blue", ["ace_low", "ace_high"]].to_numpy() * scale
+    interval = table.loc["ADJ-blue", ["signed_ace_low", "signed_ace_high"]].to_numpy(float) * scale
     np.testing.assert_allclose(ax.collections[0].get_segments()[0][:, 0], interval)
     assert [text.get_text() for text in ax.texts] == [" undefined"]
     assert ax.get_xlabel().endswith("ACE of t2i_recall@1")
@@ -108,6 +112,71 @@ def test_a_report_says_when_pandas_dropped_the_captions(table, other):
     with pytest.warns(UserWarning, match="carries no captions"):
         html = audit_report(pd.concat({"first": table, "second": other}))
     assert "50,000.00" in html
+
+
+@pytest.fixture(scope="module")
+def varied():
+    """Of 40 queries, 20 are found. One edit loses 10, one wins 15, and one only lowers scores."""
+
+    def model(documents, queries):
+        scores = np.zeros((len(documents), len(queries)))
+        for column, (i, word, _) in enumerate(map(str.split, queries)):
+            found = int(i) < {"worse": 10, "better": 35}.get(word, 20)
+            scores[int(i), column] = found * (0.5 if word == "fainter" else 1)
+        return scores
+
+    texts = [f"{i} old dog" for i in range(40)]
+    words = {"ADJ-A": "better", "ADJ-E": "worse", "ADJ-B": "fainter", "ADJ-P": "same"}
+    edits = {code: lambda text, w=w: text.replace("old", w) for code, w in words.items()}
+    return audit(model, texts, texts, edits)
+
+
+def svg_texts(plot, data):
+    figure, buffer = Figure(), io.StringIO()
+    plot(data, ax=figure.subplots())
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(buffer, format="svg")
+    return {text.strip() for text in ElementTree.fromstring(buffer.getvalue()).itertext()}
+
+
+def test_the_report_opens_with_three_findings(varied):
+    most, least, precision = (Page(item).text for item in audit_report(varied).split("<li>")[1:])
+    assert re.search(r"ADJ-E.*fell from 50.0% to 25.0%.*ADJ-A.*rose from 50.0% to 87.5%", most)
+    assert re.search(
+        r"least to what ADJ-P.*did not move.*ADJ-B.*fell by 0.25 on average, 50%", least
+    )
+    assert precision.startswith(
+        "With 40 queries, the interval is too wide to say anything about 2 of the 4 edits. "
+        "It would take about 120 queries."
+    )
+    assert "no interval is too wide" in audit_report(varied[:2])
+    named = audit_report(varied.drop(columns="name"))
+    assert "most clearly on adjectives." in named and "least to the order of adjectives." in named
+
+
+def test_an_edit_that_raised_the_metric_points_the_other_way(varied):
+    released = varied.loc[:, :"n_unmoved"]  # the columns of version 0.1
+    for table in (varied, released):
+        ax = plot_ace(table, ax=Figure().subplots())
+        assert [bar.get_width() for bar in ax.patches] == [1250, 0, 0, -1875]
+        assert [bar.get_facecolor()[3] == 1 for bar in ax.patches] == [True, False, False, True]
+        assert "\u21911875" in svg_texts(plot_ace_heatmap, table)
+        assert "1,875.00" in audit_report(table)
+    assert "Shuffle the adjectives (ADJ-P)" in svg_texts(plot_ace, released)
+    ax = plot_ace(varied, column="score_drop", ax=Figure().subplots())
+    assert [bar.get_width() for bar in ax.patches] == [0.25, 0.25, 0, -0.375]
+
+
+def test_names_and_examples_are_shown_and_escape_characters_stay_text():
+    texts = ["a red \x1b[2J$x^$\ud800", "a blue cat \x07"]
+    table = audit(shared_words, texts, texts, {"ADJ-B": "ADJ-B", "\x1b[1m": str.upper})
+    table.loc["ADJ-B", "example"] = texts[0]
+    shown = ["Delete each adjective (ADJ-B)", r"a red \x1b[2J$x^$\ud800", r"\x1b[1m"]
+    for plot in (plot_ace, plot_ace_heatmap):
+        assert set(shown) <= svg_texts(plot, table)
+    page = Page(audit_report({"\x1b": table}, title="\x1b")).text
+    assert all(text in page for text in [*shown, r"a cat \x07"])
+    assert not set(page) & set("\x1b\x07\ud800")
 
 
 def test_bad_tables_are_named(table):

@@ -9,7 +9,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from toys import PIXELS, scene
 
-from structscore import GlobalScorer, make_pairs
+from structscore import GlobalScorer, Segmenter, make_pairs
 from structscore.edits import ContrastiveEditor
 from structscore.metrics import ace_score, evaluate, get_scorer, normalized_ace_score
 
@@ -58,6 +58,18 @@ def test_the_scorer(bag):
     assert scorer(pipeline, make_pairs(IMAGES, TEXTS)) == expected
     assert scorer(pipeline, IMAGES * 2, TEXTS * 2) == expected
     assert get_scorer("ace")(pipeline, IMAGES, TEXTS, sample_weight=[1, 3, 1, 3]) == 12_500
+
+
+def test_both_directions_with_weights_agree_with_the_plain_metrics(bag):
+    X, y, weights = [*IMAGES, IMAGES[0]], [*TEXTS, "a red thing"], [1, 2, 3, 4, 5]
+    plain = make_pipeline(Segmenter(), GlobalScorer(bag))
+    edited = make_pipeline(ContrastiveEditor("adj", {"red": "blue"}), plain).fit(X, y)
+    names = ["t2i_mrr", "i2t_mrr", "i2t_recall@1"]
+    before, after = (get_scorer(names)(model, X, y, weights) for model in (plain, edited))
+    found = get_scorer([f"ace_{name}" for name in names])(edited, X, y, weights)
+    expected = [ace_score(before[name], after[name], 3) for name in names]
+    assert list(found.values()) == pytest.approx(expected)
+    assert len(set(expected)) == 3
 
 
 def test_a_later_editor_counts_on_the_earlier_ones_output(bag):

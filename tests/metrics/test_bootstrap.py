@@ -18,6 +18,12 @@ def test_is_seeded():
     assert bootstrap_interval(VALUES) != bootstrap_interval(VALUES, random_state=1)
 
 
+def test_one_sample_and_one_draw():
+    assert bootstrap_interval([0.5]) == (0.5, 0.5)
+    low, high = bootstrap_interval(VALUES, n_resamples=1)
+    assert low == high == pytest.approx(VALUES.mean(), abs=0.05)
+
+
 def test_weights():
     low, high = bootstrap_interval([0, 1] * 200, sample_weight=[1, 9] * 200)
     assert 0.87 < low < 0.9 < high < 0.93

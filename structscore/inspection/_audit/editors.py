@@ -1,7 +1,8 @@
-"""Reading ``edits`` into named editors, and applying one to the captions."""
+"""Reading ``edits`` into named editors, applying one to the captions, and describing it."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from difflib import SequenceMatcher
 from typing import Any
@@ -11,9 +12,14 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from ...edits import CODES, ContrastiveEditor
+from ...edits._api import plain_name
 from ...samples import make_pairs
 from ...samples._captions import Edited
 from ...samples._text_step import TextStep
+from .table import shortened
+
+# The characters on each side of an example's arrow.
+_EXAMPLE_LENGTH = 28
 
 
 def read_edits(edits: Any) -> dict[str, Any]:
@@ -71,6 +77,43 @@ def count_differences(before: str, after: str) -> int:
     """
     spans = SequenceMatcher(None, before.split(), after.split(), autojunk=False).get_opcodes()
     return sum(max(i1 - i0, j1 - j0) for tag, i0, i1, j0, j1 in spans if tag != "equal")
+
+
+def describe_edit(code: str, editor: Any) -> str:
+    """Return an edit's name in plain words. A user's own edit keeps the name that it was given."""
+    return (isinstance(editor, ContrastiveEditor) and plain_name(editor.code)) or code
+
+
+def typical_change(pairs: Iterable[tuple[str, str]]) -> str:
+    """Return the commonest short change from a caption to its edit, with a word on each side.
+
+    Examples
+    --------
+    >>> typical_change([("I see a black cat on a mat", "I see a white cat on a mat")])
+    'a black cat → a white cat'
+    """
+    changes: Counter[tuple[str, str]] = Counter()
+    for caption, edited in pairs:
+        old, new = caption.split(), edited.split()
+        start = _shared(old, new)
+        shared_end = _shared(old[start:][::-1], new[start:][::-1])
+        span = slice(max(0, start - 1), 1 - shared_end if shared_end > 1 else None)
+        changes[" ".join(old[span]), " ".join(new[span])] += 1
+    if not changes:
+        return ""
+
+    def rank(change: tuple[str, str]) -> tuple[int, bool, int]:
+        length = max(_EXAMPLE_LENGTH, *map(len, change))
+        return length, change[0].endswith(" ."), -changes[change]
+
+    best = min(changes, key=rank)
+    return " → ".join(shortened(side, 2 * _EXAMPLE_LENGTH) or "(nothing)" for side in best)
+
+
+def _shared(old: list[str], new: list[str]) -> int:
+    """Count the words with which both begin."""
+    differing = (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+    return next(differing, min(len(old), len(new)))
 
 
 def _as_editor(edit: Any) -> Any:

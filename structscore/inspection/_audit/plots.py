@@ -8,23 +8,35 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .table import check_table, details_of, tables_by_model
+from ...samples._display import printable
+from .table import by_effect, check_table, completed, details_of, shortened, signed, tables_by_model
 
 # From Okabe and Ito's palette, which stays distinct under colour blindness.
-_COLORS = {"ADJ": "#e69f00", "NOUN": "#0072b2", "VERB": "#009e73", "ADP": "#cc79a7"}
-_OTHER_COLOR = "#999999"
-_LABELS = {"ace": "ACE", "normalized_ace": "Normalized ACE"}
+_GROUPS = {
+    "ADJ": ("adjectives", "#e69f00"),
+    "NOUN": ("nouns", "#0072b2"),
+    "VERB": ("verbs", "#009e73"),
+    "ADP": ("prepositions", "#cc79a7"),
+    "other": ("other", "#999999"),
+}
+_ACES = {"ace": "ACE", "normalized_ace": "Normalized ACE"}
+_MUTED = "#666666"
+# Inches for each character of a small label.
+_CHARACTER = 0.066
 
 
 def plot_ace(table: pd.DataFrame, *, column: str = "ace", ax: Any = None) -> Any:
-    """Draw one bar for each edit, the largest on top, coloured by part of speech.
+    """Draw one bar for each edit, the largest fall on top, coloured by part of speech.
+
+    Each edit's name is on the left, and its example on the right. An edit that raised the metric
+    points left. A pale bar is one that chance could explain.
 
     Parameters
     ----------
     table : DataFrame
         From :func:`audit`, or some of its rows.
     column : str, default="ace"
-        What the bars show. "ace" and "normalized_ace" come with their intervals.
+        What the bars show. "ace", "normalized_ace" and "score_drop" come with their intervals.
     ax : matplotlib Axes, default=None
         By default, a new figure.
 
@@ -32,36 +44,31 @@ def plot_ace(table: pd.DataFrame, *, column: str = "ace", ax: Any = None) -> Any
     -------
     ax : matplotlib Axes
     """
-    from matplotlib.patches import Patch
-
     check_table(table, column)
-    label = _label(column, [table])
-    table = table.sort_values(column, ascending=False, kind="stable")
+    table = by_effect(table, column)
     ax = _new_axes(bar_chart_size(table)) if ax is None else ax
-    places, groups = np.arange(len(table)), [_group(code) for code in table.index]
-    colors = {group: _COLORS.get(group, _OTHER_COLOR) for group in (*_COLORS, "other")}
-    ax.barh(places, table[column].fillna(0), height=0.72, color=[colors[g] for g in groups])
-    if column in _LABELS and {"ace", "ace_low", "ace_high"} <= set(table.columns):
-        # The two forms differ by one factor, the same for all the rows of an audit.
-        scale = (table[column] / table["ace"]).median() if (table["ace"] > 0).any() else 1
-        ax.hlines(places, scale * table["ace_low"], scale * table["ace_high"], "#222222", lw=1)
-    for place in places[table[column].isna()]:
-        ax.text(0, place, " undefined", va="center", color="#666666", fontsize="small")
-    ax.set_yticks(places, table.index.map(str), fontsize="small", parse_math=False)
-    ax.set(xlabel=label, xlim=(0, None), ylim=(len(table) - 0.4, -0.6), axisbelow=True)
-    ax.tick_params(axis="y", length=0)
-    ax.grid(axis="x", color="#e4e4e4")
-    ax.spines[["top", "right"]].set_visible(False)
-    if len(set(groups)) > 1:
-        keys = [Patch(color=color, label=g) for g, color in colors.items() if g in groups]
-        ax.legend(handles=keys, loc="lower right", frameon=False, fontsize="small")
+    _draw_bars(ax, table, column)
+    _label_edits(ax, ax, table)
     return ax
+
+
+def draw_both_charts(table: pd.DataFrame, figure: Any) -> None:
+    """Draw ACE beside the fall of the true pair's score, with one row for each edit."""
+    table = by_effect(table, "ace")
+    columns = [column for column in ("ace", "score_drop") if column in table]
+    axes = figure.subplots(1, len(columns), squeeze=False)[0]
+    for ax, column in zip(axes, columns, strict=True):
+        _draw_bars(ax, table, column)
+    _label_edits(axes[0], axes[-1], table)
 
 
 def plot_ace_heatmap(
     tables: Mapping[str, pd.DataFrame] | pd.DataFrame, *, column: str = "ace", ax: Any = None
 ) -> Any:
     """Draw one row for each model and one column for each edit.
+
+    Each edit's name is below, and its example above. A cell is red, with an arrow, where the
+    edit raised the metric.
 
     Parameters
     ----------
@@ -79,42 +86,115 @@ def plot_ace_heatmap(
     """
     from matplotlib import colormaps
 
-    tables = tables_by_model(tables, column)
-    grid = pd.concat({name: t[column] for name, t in tables.items()}, axis=1, sort=False).T
-    values = grid.to_numpy(dtype=float)
-    top = values[np.isfinite(values)].max(initial=0) or 1
+    tables = {name: completed(t) for name, t in tables_by_model(tables, column).items()}
+    grid = pd.concat({name: signed(t, column) for name, t in tables.items()}, axis=1, sort=False).T
+    edits, values = _all_edits(tables).loc[grid.columns], grid.to_numpy(dtype=float)
+    top = np.abs(values[np.isfinite(values)]).max(initial=0) or 1
     ax = _new_axes(heat_map_size(tables)) if ax is None else ax
-    colors = colormaps["Blues"].with_extremes(bad="#d0d0d0")
-    image = ax.imshow(values, cmap=colors, vmin=0, vmax=top, aspect="auto")
+    colors = colormaps["RdBu"].with_extremes(bad="#d0d0d0")
+    image = ax.imshow(values, cmap=colors, vmin=-top, vmax=top, aspect="auto")
     digits = 0 if top >= 100 else 1 if top >= 2 else 2
     for (row, place), value in np.ndenumerate(values):
-        text = f"{value / 1000:.0f}k" if value >= 10_000 else f"{value:.{digits}f}"
-        color = "white" if value > 0.6 * top else "black"
-        text = "n/a" if np.isnan(value) else text
+        size = abs(value)
+        text = f"{size / 1000:.0f}k" if size >= 10_000 else f"{size:.{digits}f}"
+        text = "n/a" if np.isnan(value) else f"\u2191{text}" if value < 0 else text
+        color = "white" if size > 0.6 * top else "black"
         ax.text(place, row, text, ha="center", va="center", color=color, fontsize="x-small")
-    codes, groups = grid.columns.map(str), [_group(code) for code in grid.columns]
-    ax.set_xticks(range(len(codes)), codes, rotation=90, fontsize="small", parse_math=False)
-    ax.set_yticks(range(len(grid)), grid.index, parse_math=False)
+    slanted = {"rotation": 60, "rotation_mode": "anchor", "fontsize": "small", "parse_math": False}
+    places, above = range(len(edits)), ax.secondary_xaxis("top")
+    ax.set_xticks(places, _names(edits), ha="right", va="center", **slanted)
+    above.set_xticks(places, _examples(edits), ha="left", va="center", color=_MUTED, **slanted)
+    ax.set_yticks(range(len(grid)), grid.index.map(printable), parse_math=False)
+    groups = [_group(code) for code in edits.index]
     for place in range(1, len(groups)):
         if groups[place] != groups[place - 1]:
             ax.axvline(place - 0.5, color="white", lw=3)
-    ax.set_title(_label(column, list(tables.values())), loc="left", fontsize="medium")
-    ax.tick_params(length=0)
-    ax.spines[:].set_visible(False)
+    for axes in (ax, above):
+        axes.tick_params(length=0)
+        axes.spines[:].set_visible(False)
+    ax.set_title(_title(column, list(tables.values())), loc="left", fontsize="medium")
     ax.figure.colorbar(image, ax=ax, pad=0.01, aspect=3 * len(grid) + 3).outline.set_visible(False)
     return ax
 
 
 def bar_chart_size(table: pd.DataFrame) -> tuple[float, float]:
-    """Return a size in inches at which every bar's label can be read."""
-    return 6.5, 1.1 + 0.21 * len(table)
+    """Return a size in inches at which every bar's labels can be read."""
+    return 4.5 + _label_length(completed(table)), 1.2 + 0.21 * len(table)
 
 
 def heat_map_size(tables: Mapping[str, pd.DataFrame]) -> tuple[float, float]:
     """Return a size in inches at which every cell's number can be read."""
-    codes = {str(code) for table in tables.values() for code in table.index}
-    width = 1.5 + 0.085 * max(map(len, tables)) + 0.33 * len(codes)
-    return width, 0.7 + 0.085 * max(map(len, codes)) + 0.36 * len(tables)
+    edits = _all_edits(tables)
+    length = _label_length(edits)
+    width = 1.5 + 0.085 * max(map(len, tables)) + 0.33 * len(edits) + 0.3 * length
+    return width, 0.8 + 0.87 * length + 0.36 * len(tables)
+
+
+def _draw_bars(ax: Any, table: pd.DataFrame, column: str) -> None:
+    from matplotlib.colors import to_rgba
+
+    places, values = np.arange(len(table)), signed(table, column)
+    interval = _interval(table, column)
+    is_clear = pd.Series(True, table.index)
+    if interval is not None:
+        ax.hlines(places, *interval, "#222222", lw=1)
+        is_clear = (interval[0] > 0) | (interval[1] < 0)
+    if column in _ACES:
+        is_clear = table.get("clear", is_clear)
+    colors = [to_rgba(_GROUPS[_group(code)][1], 1 if ok else 0.35) for code, ok in is_clear.items()]
+    ax.barh(places, values.fillna(0), height=0.72, color=colors)
+    for place in places[values.isna()]:
+        ax.text(0, place, " undefined", va="center", color=_MUTED, fontsize="small")
+    ax.axvline(0, color="#222222", lw=0.8)
+    ax.set_xlabel(_title(column, [table]), parse_math=False)
+    if column in (*_ACES, "score_drop"):
+        what = "the metric" if column in _ACES else "the score"
+        ax.set_title(f"\u2190 {what} rose, or fell \u2192", fontsize="small", color=_MUTED)
+    ax.set(ylim=(len(table) - 0.4, -0.6), yticks=[], axisbelow=True)
+    ax.grid(axis="x", color="#e4e4e4")
+    ax.spines[["top", "right", "left"]].set_visible(False)
+
+
+def _label_edits(left: Any, right: Any, table: pd.DataFrame) -> None:
+    from matplotlib.patches import Patch
+
+    places, side = range(len(table)), right.secondary_yaxis("right")
+    left.set_yticks(places, _names(table), fontsize="small", parse_math=False)
+    side.set_yticks(places, _examples(table), fontsize="small", color=_MUTED, parse_math=False)
+    side.spines[:].set_visible(False)
+    for axes in (left, side):
+        axes.tick_params(axis="y", length=0)
+    if len(groups := set(map(_group, table.index))) > 1:
+        keys = [Patch(color=c, label=name) for g, (name, c) in _GROUPS.items() if g in groups]
+        left.legend(handles=keys, loc="lower right", frameon=False, fontsize="small")
+
+
+def _interval(table: pd.DataFrame, column: str) -> tuple[pd.Series, pd.Series] | None:
+    stem = "signed_ace" if column in _ACES else column
+    if not {"ace", f"{stem}_low", f"{stem}_high"} <= set(table.columns):
+        return None
+    # The two forms of ACE differ by one factor, the same for all the rows of an audit.
+    is_scaled = column in _ACES and (table["ace"] > 0).any()
+    scale = (table[column] / table["ace"]).median() if is_scaled else 1
+    return scale * table[f"{stem}_low"], scale * table[f"{stem}_high"]
+
+
+def _all_edits(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    edits = pd.concat(completed(table)[["name", "example"]] for table in tables.values())
+    return edits[~edits.index.duplicated()]
+
+
+def _names(table: pd.DataFrame) -> list[str]:
+    names = table["name"].items()
+    return [printable(name if name == str(code) else f"{name} ({code})") for code, name in names]
+
+
+def _examples(table: pd.DataFrame) -> list[str]:
+    return [shortened(printable(example), 64) for example in table["example"]]
+
+
+def _label_length(table: pd.DataFrame) -> float:
+    return _CHARACTER * sum(max(map(len, labels(table))) for labels in (_names, _examples))
 
 
 def _new_axes(size: tuple[float, float]) -> Any:
@@ -125,11 +205,11 @@ def _new_axes(size: tuple[float, float]) -> Any:
 
 def _group(code: Any) -> str:
     prefix = str(code).partition("-")[0]
-    return prefix if prefix in _COLORS else "other"
+    return prefix if prefix in _GROUPS else "other"
 
 
-def _label(column: str, tables: list[pd.DataFrame]) -> str:
+def _title(column: str, tables: list[pd.DataFrame]) -> str:
     metrics = {details_of(table).get("scoring") for table in tables}
-    if column not in _LABELS or len(metrics) > 1 or None in metrics:
-        return _LABELS.get(column, column)
-    return f"{_LABELS[column]} of {metrics.pop()}"
+    if column not in _ACES or len(metrics) > 1 or None in metrics:
+        return {**_ACES, "score_drop": "Fall in the true pair's score"}.get(column, column)
+    return f"{_ACES[column]} of {metrics.pop()}"

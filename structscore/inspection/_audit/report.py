@@ -1,33 +1,40 @@
-"""One HTML page that needs no other file: the plots, the figures and the unmoved captions."""
+"""One HTML page that needs no other file: findings, plots, figures and unmoved captions."""
 
 from __future__ import annotations
 
 import base64
+import html
 import io
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from difflib import SequenceMatcher
-from html import escape
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from .plots import bar_chart_size, heat_map_size, plot_ace, plot_ace_heatmap
-from .table import details_of, tables_by_model, unmoved_captions
+from ...samples._display import printable
+from .findings import findings, verdict
+from .plots import bar_chart_size, draw_both_charts, heat_map_size, plot_ace_heatmap
+from .table import by_effect, details_of, tables_by_model, unmoved_captions
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #222; background: #fff;
        max-width: 76rem; margin: 2rem auto; padding: 0 1rem; }
-p { max-width: 48rem; }
+p, ol, dl { max-width: 52rem; }
+li, dd { margin-bottom: .5rem; }
+dt { font-weight: 600; }
 img { max-width: 100%; }
-.beside { display: flex; flex-wrap: wrap; gap: 1rem 2rem; align-items: flex-start; }
-.beside img { width: 33rem; }
+.wide { overflow-x: auto; }
+small { color: #666; font-size: 12px; }
 table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; }
 th, td { padding: 0 .55rem; border-bottom: 1px solid #e4e4e4; text-align: right; }
-.figures :is(th, td):first-child, .captions :is(th, td):nth-child(n+3) { text-align: left; }
+.figures td { padding-block: .15rem; white-space: nowrap; }
+.figures :is(th, td):is(:first-child, :nth-child(2)),
+.captions :is(th, td):nth-child(n+3) { text-align: left; }
 .captions { margin: .4rem 0 1rem 1rem; font-size: 14px; }
 .captions td { padding-block: .15rem; }
 .captions td:nth-child(n+3) { overflow-wrap: anywhere; }
@@ -35,19 +42,27 @@ summary { cursor: pointer; padding: .1rem 0; }
 del { background: #fde0d5; text-decoration: none; }
 ins { background: #d7e9f7; text-decoration: none; }
 """
-_INTRODUCTION = (
-    "<p>Each edit changes one kind of word in the captions. Its average contrastive effect (ACE) "
-    "is the metric's relative change for each word changed, times 100,000. A low ACE marks words "
-    "that the model ignores. ACE shrinks as the set grows; the normalized form does not.</p>"
-)
+_GUIDE = """<h2>How to read this</h2><dl>
+<dt>ACE</dt><dd>Each edit changes one kind of word in the captions. Its average contrastive effect
+(ACE) is the metric's relative change for each word changed, times 100,000. ACE shrinks as the set
+grows. The normalized form does not: it is the share of the metric that moves when one word changes
+in every caption.</dd>
+<dt>Fall in score</dt><dd>How far an edited caption's score with its true item fell, on average, in
+the model's own units. A low ACE alone does not show that a word is ignored, because a rank also
+holds when no rival differs in that word. If the score holds too, the model makes little of the
+change.</dd>
+<dt>Within noise, too few to tell</dt><dd>Chance could explain the change, and its bar is pale.
+Within noise means that the effect is small, if there is one. Too few to tell means that it could
+also be large. Each interval stands alone, so among many edits one or two may look clear by
+chance.</dd></dl>"""
 _FIGURES = {
     "ace": ("ACE", "{:,.2f}"),
-    "ace_low": ("low", "{:,.2f}"),
-    "ace_high": ("high", "{:,.2f}"),
     "normalized_ace": ("normalized", "{:.3f}"),
-    "n_words": ("words", "{:,.0f}"),
     "before": ("before", "{:.3f}"),
     "after": ("after", "{:.3f}"),
+    "score_drop": ("fall in score", "{:.3f}"),
+    "n_words": ("words", "{:,.0f}"),
+    "queries_needed": ("queries<br>needed", "{:,.0f}"),
 }
 
 
@@ -59,8 +74,9 @@ def audit_report(
 ) -> str:
     """Make a self-contained HTML page of one audit or of several.
 
-    It has the bar chart, the figures, and for each edit the captions whose rank did not move.
-    Several models also get the heat map. The page holds no script, and loads nothing.
+    It opens with three findings for each model, in sentences. Then come the bar charts, the
+    figures, and for each edit the captions whose rank did not move. Several models also get the
+    heat map. The page holds no script, and loads nothing.
 
     Parameters
     ----------
@@ -77,12 +93,23 @@ def audit_report(
     html : str
     """
     tables = tables_by_model(tables)
-    parts = [f"<h1>{escape(title)}</h1>", _INTRODUCTION]
-    if len(tables) > 1:
-        parts.append(_picture(plot_ace_heatmap, tables, heat_map_size(tables), "Heat map of ACE"))
+    parts = [f"<h1>{escape(title)}</h1>"]
     for name, table in tables.items():
-        parts += [f"<h2>{escape(name)}</h2>"] if name else []
-        parts += _section(table.sort_values("ace", ascending=False, kind="stable"))
+        if items := "".join(f"<li>{escape(finding)}</li>" for finding in findings(table)):
+            parts.append(f"<h2>Findings{escape(name and f' for {name}')}</h2><ol>{items}</ol>")
+    if len(tables) > 1:
+        heat_map = _picture(
+            lambda figure: plot_ace_heatmap(tables, ax=figure.subplots()),
+            heat_map_size(tables),
+            "Heat map of ACE",
+        )
+        parts += ["<h2>The models side by side</h2>", heat_map]
+    for name, table in tables.items():
+        parts += [
+            f"<h2>Each edit{escape(name and f' on {name}')}</h2>",
+            *_section(by_effect(table)),
+        ]
+    parts.append(_GUIDE)
     head = (
         '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
@@ -90,15 +117,22 @@ def audit_report(
     )
     body = "\n".join(parts)
     page = f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>\n{body}\n</body></html>\n'
-    page = page.encode(errors="replace").decode()  # A caption may hold a lone surrogate.
     if path is not None:
         Path(path).expanduser().write_text(page, encoding="utf-8")
     return page
 
 
+def escape(text: object) -> str:
+    """Write any text, with its markup and its control characters, so that it shows as text."""
+    return html.escape(printable(text))
+
+
 def _section(table: pd.DataFrame) -> list[str]:
-    chart = _picture(plot_ace, table, bar_chart_size(table), "Bar chart of ACE")
-    figures = f'<div class="beside">{chart}{_figures(table)}</div>'
+    width, height = bar_chart_size(table)
+    chart = _picture(
+        partial(draw_both_charts, table), (width + 2, height), "Bar charts of the edits"
+    )
+    figures = f'{chart}<div class="wide">{_figures(table)}</div>'
     details = details_of(table)
     if not details:
         note = (
@@ -109,33 +143,50 @@ def _section(table: pd.DataFrame) -> list[str]:
         return [figures, f"<p>{note}</p>"]
     summary = (
         f"<p>The metric is {escape(details['scoring'])}, on {details['n_captions']:,} captions. "
-        f"Lines, and the columns low and high, are {details['confidence_level'] * 100:g}% "
+        f"Lines, and the ranges in the table, are {details['confidence_level'] * 100:g}% "
         "bootstrap intervals.</p>"
     )
     examples = unmoved_captions(table)
     lists = [
-        _captions(str(code), row, examples[examples["code"] == code])
+        _captions(row, examples[examples["code"] == code])
         for code, row in table.iloc[::-1].iterrows()
         if row.get("n_edited", 1)
     ]
-    heading = "<h3>Captions whose rank did not move</h3><p>The weakest edits come first.</p>"
+    heading = "<h3>Captions whose rank did not move</h3><p>The least harmful edits come first.</p>"
     if lists:
         lists[0] = lists[0].replace("<details>", "<details open>", 1)
     return [summary, figures, heading, *lists]
 
 
 def _figures(table: pd.DataFrame) -> str:
-    columns = {name: form for name, form in _FIGURES.items() if name in table.columns}
+    columns = [column for column in _FIGURES if column in table.columns]
     rows = [
-        [escape(str(code))]
-        + ["n/a" if pd.isna(row[c]) else form.format(row[c]) for c, (_, form) in columns.items()]
-        for code, row in table.iterrows()
+        [
+            f"{_heading(row)}<br><small>{escape(row['example'])}</small>",
+            verdict(row),
+            *(_figure(row, column) for column in columns),
+        ]
+        for _, row in table.iterrows()
     ]
-    return _table("figures", ["edit", *(label for label, _ in columns.values())], rows)
+    return _table("figures", ["edit", "the metric", *(_FIGURES[c][0] for c in columns)], rows)
 
 
-def _captions(code: str, figures: pd.Series, examples: pd.DataFrame) -> str:
-    summary = f"<b>{escape(code)}</b>"
+def _figure(row: pd.Series, column: str) -> str:
+    form = _FIGURES[column][1].format
+    if pd.isna(row[column]):
+        return "" if column == "queries_needed" else "n/a"
+    ends = [row.get(f"{column}_{end}") for end in ("low", "high")]
+    interval = "" if pd.isna(ends).any() else f"<br><small>{' to '.join(map(form, ends))}</small>"
+    return form(row[column]) + interval
+
+
+def _heading(row: pd.Series) -> str:
+    code = "" if row["name"] == str(row.name) else f" ({escape(row.name)})"
+    return f"<b>{escape(row['name'])}</b>{code}"
+
+
+def _captions(figures: pd.Series, examples: pd.DataFrame) -> str:
+    summary = _heading(figures)
     if {"n_unmoved", "n_edited"} <= set(figures.index):
         summary += f": {figures['n_unmoved']:,.0f} of {figures['n_edited']:,.0f} edited captions"
         summary += f" ({len(examples):,} shown)" if len(examples) < figures["n_unmoved"] else ""
@@ -168,12 +219,15 @@ def _table(kind: str, header: Iterable[str], rows: Iterable[Iterable[str]]) -> s
     return f'<table class="{kind}">{body}</table>'
 
 
-def _picture(plot: Callable[..., Any], data: Any, size: tuple[float, float], alt: str) -> str:
+def _picture(draw: Callable[[Any], Any], size: tuple[float, float], alt: str) -> str:
     # Without pyplot, no window opens and no figure is left behind.
     from matplotlib.figure import Figure
 
     figure, buffer = Figure(figsize=size, layout="constrained"), io.BytesIO()
-    plot(data, ax=figure.subplots())
-    figure.savefig(buffer, format="png", dpi=130, metadata={"Software": None})
+    with warnings.catch_warnings():
+        # The font may lack a caption's characters. The table below the picture has them.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        draw(figure)
+        figure.savefig(buffer, format="png", dpi=130, metadata={"Software": None})
     source = base64.b64encode(buffer.getvalue()).decode()
     return f'<img alt="{alt}" src="data:image/png;base64,{source}">'

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 import warnings
 from collections.abc import Iterator
@@ -17,15 +16,17 @@ from sklearn.exceptions import UndefinedMetricWarning
 from ..._progress import progress
 from ..._validation import check_number
 from ...encoders._encoder import keep_embeddings
-from ...metrics import ace_score, normalized_ace_score
-from ...metrics._bootstrap import check_bootstrap
-from ...metrics._measure import default_metric
-from ...metrics._names import get_metric
-from .editors import apply_edit, read_edits
-from .interval import ace_intervals
+from ...metrics._api import (
+    Effect,
+    check_bootstrap,
+    default_metric,
+    get_metric,
+    start_trial,
+    tabulate_effects,
+)
+from .arguments import read_task
+from .editors import apply_edit, describe_edit, read_edits, typical_change
 from .table import attach_details
-from .task import Task, read_task
-from .trials import start_trial
 
 # Warnings that begin with so many equal characters, digits aside, are of one kind.
 _WARNING_PREFIX = 24
@@ -47,8 +48,10 @@ def audit(
 ) -> pd.DataFrame:
     """Measure how much a retrieval model depends on each kind of word.
 
-    Each edit changes the captions in ``y``, and never ``X``. An edit with a low average
-    contrastive effect (ACE) changes words that the model ignores.
+    Each edit changes the captions in ``y``, and never ``X``. Its average contrastive effect
+    (ACE) says how far the metric moved for each changed word. A low ACE alone does not show that
+    the model ignores those words, since a rank also holds when no rival differs in them. Read it
+    with ``score_drop``, which needs no rival.
 
     Parameters
     ----------
@@ -94,6 +97,15 @@ def audit(
         - ``before``, ``after``: the metric without and with the edit.
         - ``n_edited``: the captions that changed.
         - ``n_unmoved``: those of them whose rank stayed the same.
+        - ``direction``: "down", "up" or "none", as the metric moved.
+        - ``signed_ace``, ``signed_ace_low``, ``signed_ace_high``: ACE and its interval, negative
+          where the metric rose.
+        - ``clear``: whether that interval excludes 0, and enough queries moved to trust it.
+        - ``queries_needed``: where the effect is not clear and its interval is too wide to call
+          it small, about how many queries or instances it would take. Otherwise NaN.
+        - ``score_drop``, ``score_drop_low``, ``score_drop_high``: how far the score of an edited
+          caption with its true item fell, on average and in the scorer's units, with its interval.
+        - ``name``, ``example``: the edit in plain words, and a common change that it made.
 
     Examples
     --------
@@ -115,50 +127,38 @@ def audit(
             "or use a metric that starts with 't2i_'."
         )
     editors = read_edits(edits)
-    task = read_task(estimator, X, y, distractors, relevant)
+    task, rows = read_task(estimator, X, y, distractors, relevant)
     scoring = scoring or default_metric(task.samples.layout)
 
-    rows, values, words, examples = [], [], [], {}
+    effects, changes, unmoved = [], [], {}
     warned: set[tuple[Any, ...]] = set()
     with keep_embeddings(), progress(len(editors), "Auditing", "edit") as bar:
         with _new_warnings_only(warned):
-            trial = start_trial(task, scoring)
-        before = trial.before
-        for name, editor in editors.items():
-            captions, counts = apply_edit(name, editor, task.captions)
-            changed = np.flatnonzero([a != b for a, b in zip(captions, task.captions, strict=True)])
+            trial = start_trial(task, [scoring])
+        for code, editor in editors.items():
+            captions, counts = apply_edit(code, editor, task.captions)
             with _new_warnings_only(warned):
-                after = trial.after(captions, changed) if changed.size else before
-            ranks = after.ranks[changed]
-            unmoved = changed[(ranks == before.ranks[changed]) & np.isfinite(ranks)]
-            rows.append(
-                _figures(before.values.mean(), after.values.mean(), counts)
-                | {"n_edited": len(changed), "n_unmoved": len(unmoved)}
-            )
-            values.append(after.values)
-            words.append(trial.words_by_sample(counts))
-            best = unmoved[np.lexsort((-counts[unmoved], before.ranks[unmoved]))][:max_examples]
-            examples[name] = _examples(task, best, before.ranks, counts, captions)
+                effect = trial.effect(captions, counts)
+            effects.append(effect)
+            changes.append(typical_change((task.captions[i], captions[i]) for i in effect.changed))
+            unmoved[code] = _unmoved(effect, rows, task.captions, captions, max_examples)
             bar.update(1)
 
-    table = pd.DataFrame(rows, index=pd.Index(list(editors), name="code"))
-    intervals = ace_intervals(
-        before.values,
-        np.array(values),
-        np.array(words),
-        confidence_level,
-        n_resamples,
-        random_state,
-    )
-    table.insert(1, "ace_low", intervals[:, 0])
-    table.insert(2, "ace_high", intervals[:, 1])
+    table = tabulate_effects(trial, effects, scoring, confidence_level, n_resamples, random_state)
+    table.index = pd.Index(list(editors), name="code")
+    table["name"] = [describe_edit(code, editor) for code, editor in editors.items()]
+    table["example"] = pd.Series(changes, table.index, dtype=object)
     _warn_of_undefined(table, scoring)
+    true_scores = trial.before.true_scores[np.isfinite(trial.before.true_scores)]
     return attach_details(
         table,
         scoring=scoring,
         n_captions=len(task.captions),
+        n_samples=len(trial.before.values[scoring]),
+        unit="instances" if task.relevant is None else "queries",
+        lead=true_scores.mean() - trial.false_score if true_scores.size else None,
         confidence_level=float(confidence_level),
-        examples=examples,
+        examples=unmoved,
     )
 
 
@@ -176,23 +176,13 @@ def _new_warnings_only(warned: set[tuple[Any, ...]]) -> Iterator[None]:
             warnings.warn_explicit(warning.message, *place)
 
 
-def _figures(before: float, after: float, counts: NDArray) -> dict[str, Any]:
-    n_words = int(counts.sum())
-    ace = normalized = math.nan
-    if before > 0 and n_words > 0:
-        ace = ace_score(before, after, n_words)
-        normalized = normalized_ace_score(before, after, n_words, len(counts))
-    effects = {"ace": ace, "normalized_ace": normalized}
-    return effects | {"n_words": n_words, "before": before, "after": after}
-
-
-def _examples(
-    task: Task, chosen: NDArray, ranks: NDArray, counts: NDArray, edited: list[str]
+def _unmoved(
+    effect: Effect, rows: NDArray, captions: list[str], edited: list[str], limit: int | None
 ) -> list[tuple[int, int, int, str, str]]:
-    return [
-        (int(task.rows[i]), int(ranks[i]), int(counts[i]), task.captions[i], edited[i])
-        for i in chosen
-    ]
+    """List the captions whose rank held: the best ranks first, then the most words changed."""
+    unmoved, ranks, counts = effect.unmoved(), effect.before.ranks, effect.counts
+    chosen = unmoved[np.lexsort((-counts[unmoved], ranks[unmoved]))][:limit]
+    return [(int(rows[i]), int(ranks[i]), int(counts[i]), captions[i], edited[i]) for i in chosen]
 
 
 def _warn_of_undefined(table: pd.DataFrame, scoring: str) -> None:

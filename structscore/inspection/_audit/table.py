@@ -6,11 +6,15 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
+
+from ...edits._api import plain_name
 
 # One JSON string: pandas copies, compares and serialises attrs, and does all that with a str.
 _DETAILS = "structscore_audit"
 _EXAMPLE_COLUMNS = ["code", "row", "rank", "n_words", "caption", "edited"]
+_NUMBERS = dict.fromkeys(_EXAMPLE_COLUMNS[1:4], "int64")
 
 
 def attach_details(table: pd.DataFrame, **details: Any) -> pd.DataFrame:
@@ -22,6 +26,49 @@ def attach_details(table: pd.DataFrame, **details: Any) -> pd.DataFrame:
 def details_of(table: pd.DataFrame) -> dict[str, Any]:
     """Return what was stored, which is nothing once pandas has dropped it."""
     return json.loads(table.attrs.get(_DETAILS, "{}"))
+
+
+def completed(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a copy with the columns that can be told from the others.
+
+    A table may be a selection of columns, come from a CSV file, or be from version 0.1.
+    """
+    table = table.copy()
+    names = pd.Series([plain_name(str(code)) or str(code) for code in table.index], table.index)
+    table["name"] = table.get("name", names)
+    table["example"] = table["example"].fillna("") if "example" in table else ""
+    if "direction" not in table:
+        change = np.sign(table.get("after", np.nan) - table.get("before", names.isna() * np.nan))
+        table["direction"] = change.map({-1: "down", 0: "none", 1: "up"})
+    if "signed_ace_low" not in table and {"ace_low", "ace_high"} <= set(table.columns):
+        # An interval that was folded at 0 may have reached as far on the other side.
+        near, far = (
+            table["ace_low"].where(table["ace_low"] > 0, -table["ace_high"]),
+            table["ace_high"],
+        )
+        rose = table["direction"] == "up"
+        table["signed_ace_low"], table["signed_ace_high"] = (
+            near.mask(rose, -far),
+            far.mask(rose, -near),
+        )
+    return table
+
+
+def by_effect(table: pd.DataFrame, column: str = "ace") -> pd.DataFrame:
+    """Return the completed table, from the largest fall to the largest rise."""
+    table = completed(table)
+    return table.loc[signed(table, column).sort_values(ascending=False, kind="stable").index]
+
+
+def signed(table: pd.DataFrame, column: str) -> pd.Series:
+    """Return a column of a completed table. ACE is made negative where the metric rose."""
+    values, is_ace = table[column], column in ("ace", "normalized_ace")
+    return values.mask(table["direction"] == "up", -values) if is_ace else values
+
+
+def shortened(text: str, length: int) -> str:
+    """Cut a text to this many characters."""
+    return text if len(text) <= length else f"{text[: length - 1]}\u2026"
 
 
 def unmoved_captions(table: pd.DataFrame) -> pd.DataFrame:
@@ -47,7 +94,8 @@ def unmoved_captions(table: pd.DataFrame) -> pd.DataFrame:
             "or writes a CSV file. Pass the table that audit returned, or a pickle of it."
         )
     rows = [(code, *row) for code in table.index for row in examples.get(code, [])]
-    return pd.DataFrame(rows, columns=_EXAMPLE_COLUMNS)
+    # Arrow, which pandas keeps text in, refuses a caption with a lone surrogate.
+    return pd.DataFrame(rows, columns=_EXAMPLE_COLUMNS, dtype=object).astype(_NUMBERS)
 
 
 def check_table(table: Any, column: str = "ace") -> None:

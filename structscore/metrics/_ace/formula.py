@@ -7,7 +7,7 @@ import warnings
 
 from sklearn.exceptions import UndefinedMetricWarning
 
-from .._validation import check_number
+from ..._validation import check_number
 
 ACE_SCALE = 100_000
 
@@ -15,9 +15,10 @@ ACE_SCALE = 100_000
 def ace_score(before: float, after: float, n_words: int) -> float:
     """Average contrastive effect: ``|before - after| / before / n_words * 100_000``.
 
-    A high value says that the model depends on the words that were changed. Because
-    `n_words` is a total, ACE shrinks as the set grows: compare sets of different sizes with
-    :func:`normalized_ace_score`.
+    ACE has no sign: an edit that raises the metric counts like one that lowers it. A low
+    value says that the ranks held, which they also do when no rival differs in the changed
+    words. Because `n_words` is a total, ACE shrinks as the set grows: compare sets of different
+    sizes with :func:`normalized_ace_score`.
 
     Parameters
     ----------

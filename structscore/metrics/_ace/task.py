@@ -1,25 +1,72 @@
-"""Scores of a task's items for new captions, from a scorer or from a plain function."""
+"""The items and captions that edits are measured on, and their scores for new captions."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ...metrics._validation import check_similarity
 from ...samples import HardNegative
 from ...samples._captions import text_of
 from ...samples._layout import Samples
-from .task import Task
+from .._validation import check_similarity
 
 # Similarities asked for at once. Each call reads the whole corpus, so few calls are best.
 _BLOCK_CELLS = 2**26
 
 
-def score_blocks(task: Task, captions: list[str]) -> Iterator[tuple[slice, NDArray]]:
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A scorer with its items and its unedited captions.
+
+    Attributes
+    ----------
+    scorer : scorer or function
+    prepare : callable
+        Turns a list of captions into what the scorer takes, as a Segmenter does.
+    samples : Samples
+    items, positions : ndarray
+        The places in ``samples.items`` and ``samples.texts`` that are scored. In retrieval,
+        equal items and equal captions are scored once.
+    captions : list
+        The captions at those positions.
+    relevant : sparse array of shape (items, captions), or None
+        The true pairs of retrieval.
+    """
+
+    scorer: Any
+    prepare: Callable[[list[Any]], list[Any]]
+    samples: Samples
+    items: NDArray
+    positions: NDArray
+    captions: list[Any]
+    relevant: sparse.csc_array | None
+
+
+def make_task(
+    scorer: Any,
+    samples: Samples,
+    prepare: Callable[[list[Any]], list[Any]] = list,
+    pairs: tuple[NDArray, NDArray] | None = None,
+) -> Task:
+    """Make a task whose true pairs are those of each row, or these items with these captions."""
+    items, positions, relevant = np.arange(len(samples.items)), np.arange(len(samples.texts)), None
+    if samples.layout == "retrieval":
+        true_items, true_captions = pairs or (samples.text_rows, positions)
+        true_ids = samples.item_ids[true_items], samples.text_ids[true_captions]
+        items = np.unique(samples.item_ids, return_index=True)[1]
+        positions = np.unique(samples.text_ids, return_index=True)[1]
+        marks = np.ones(len(true_captions), dtype=bool)
+        relevant = sparse.csc_array((marks, true_ids), shape=(len(items), len(positions)))
+    captions = [samples.texts[i] for i in positions]
+    return Task(scorer, prepare, samples, items, positions, captions, relevant)
+
+
+def score_blocks(task: Task, captions: list[Any]) -> Iterator[tuple[slice, NDArray]]:
     """Yield a span of the captions, and its scores with shape (items, span)."""
     n_items, start = len(task.items), 0
     while start < len(captions):
@@ -32,7 +79,7 @@ def score_blocks(task: Task, captions: list[str]) -> Iterator[tuple[slice, NDArr
         start += size
 
 
-def score_instances(task: Task, rows: NDArray, captions: list[str]) -> NDArray:
+def score_instances(task: Task, rows: NDArray, captions: list[Any]) -> NDArray:
     """Score the instances in ``rows``, given two captions for each: (rows, items, 2)."""
     layout = task.samples.layout
     width = 2 if layout == "two_by_two" else 1

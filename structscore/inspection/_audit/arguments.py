@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ...metrics._edited_pipeline import counted_captions
-from ...metrics._ranks import relevant_pairs
+from ...metrics._api import Task, make_task, relevant_pairs
 from ...samples._carrier import Carrier
-from ...samples._layout import Samples, read_samples
+from ...samples._layout import read_samples
 from ...samples._rows import (
     as_column,
     as_pair_table,
@@ -27,38 +24,10 @@ from ...samples._similarity import final_step, steps_of
 from ...samples._text_step import TextStep
 
 
-@dataclass(frozen=True, eq=False)
-class Task:
-    """What an audit scores, read and checked once.
-
-    Attributes
-    ----------
-    scorer : scorer or function
-    prepare : callable
-        Applies the Pipeline's text steps to a list of captions.
-    samples : Samples
-        After the Pipeline's other steps, and before its text steps.
-    items : ndarray
-        The positions in ``samples.items`` that are scored; in retrieval, the distinct ones.
-    captions : list of str
-        In retrieval, the distinct ones.
-    rows : ndarray
-        The row of ``y`` in which each caption first stands.
-    relevant : sparse array of shape (items, captions), or None
-        The true pairs of retrieval.
-    """
-
-    scorer: Any
-    prepare: Callable[[list[Any]], list[Any]]
-    samples: Samples
-    items: NDArray
-    captions: list[str]
-    rows: NDArray
-    relevant: sparse.csc_array | None
-
-
-def read_task(estimator: Any, X: Any, y: Any, distractors: Any, relevant: Any) -> Task:
-    """Check the samples, and pass ``X`` through the steps that come before the scorer."""
+def read_task(
+    estimator: Any, X: Any, y: Any, distractors: Any, relevant: Any
+) -> tuple[Task, NDArray]:
+    """Return the task, and the row of ``y`` in which each of its captions first stands."""
     if is_pair_table(X := as_pair_table(X)) and y is None:
         X, y = X["image"], X["text"]
     elif is_pair_table(X) or y is None:
@@ -100,21 +69,13 @@ def read_task(estimator: Any, X: Any, y: Any, distractors: Any, relevant: Any) -
                 "the captions as str, and put the Segmenter in the Pipeline."
             )
 
-    captions = counted_captions(samples)
     if samples.layout != "retrieval":
         if extra or relevant is not None:
             raise ValueError("distractors and relevant do not apply to HardNegative rows.")
-        items = np.arange(len(samples.items))
-        return Task(scorer, carrier.apply, samples, items, captions, rows, None)
-    pairs = _true_pairs(relevant, len(x_rows), rows)
-    items = np.unique(samples.item_ids, return_index=True)[1]
-    first_rows = rows[np.unique(samples.text_ids, return_index=True)[1]]
-    marks = sparse.csc_array(
-        (np.ones(len(pairs[0]), bool), (samples.item_ids[pairs[0]], samples.text_ids[pairs[1]])),
-        shape=(len(items), len(captions)),
-    )
-    _check_marks(marks, first_rows)
-    return Task(scorer, carrier.apply, samples, items, captions, first_rows, marks)
+        return make_task(scorer, samples, carrier.apply), rows
+    task = make_task(scorer, samples, carrier.apply, _true_pairs(relevant, len(x_rows), rows))
+    _check_marks(task.relevant, rows[task.positions])
+    return task, rows[task.positions]
 
 
 def _flatten(x_rows: list[Any]) -> tuple[list[Any], sparse.coo_array]:

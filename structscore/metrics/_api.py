@@ -1,0 +1,24 @@
+"""What the other packages may use of ``metrics``, beside its public names."""
+
+from ._ace.figures import RESOLUTION, tabulate_effects
+from ._ace.task import Task, make_task
+from ._ace.trials import Effect, start_trial
+from ._measure import check_measurable, default_metric, measure
+from ._names import get_metric
+from ._ranks import relevant_pairs
+from ._resampling import check_bootstrap
+
+__all__ = [
+    "RESOLUTION",
+    "Effect",
+    "Task",
+    "check_bootstrap",
+    "check_measurable",
+    "default_metric",
+    "get_metric",
+    "make_task",
+    "measure",
+    "relevant_pairs",
+    "start_trial",
+    "tabulate_effects",
+]
