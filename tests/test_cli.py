@@ -11,7 +11,7 @@ from PIL import Image
 from toys import noise
 
 from structscore import CropSegmentScorer, GlobalScorer, make_pairs
-from structscore.cli import main
+from structscore.cli import _commands, _streaming, main
 from structscore.datasets import _sample_scenes, load_sample_scenes
 from structscore.metrics import get_scorer
 
@@ -55,6 +55,72 @@ def test_skip_reports_each_bad_row_and_goes_on(run, pairs):
     status, out, err = run("score", pairs, "--on-error", "skip", "--format", "json")
     assert (status, [row["row"] for row in json.loads(out)]) == (0, [2, 4])
     assert sorted(line.split()[3] for line in err.splitlines()) == ["3", "5", "6"]
+
+
+class Meddled(GlobalScorer):
+    """Calls ``meddle`` between the check of a chunk's images and their encoding."""
+
+    def _begin(self, samples):
+        begun = super()._begin(samples)
+        self.meddle(samples.texts)
+        return begun
+
+
+@pytest.fixture
+def meddle(monkeypatch, bag):
+    monkeypatch.setattr(_streaming, "CHUNK_ROWS", 2)
+    monkeypatch.setattr(_commands, "make_estimator", lambda *args: Meddled(bag))
+    return lambda action: monkeypatch.setattr(Meddled, "meddle", action, raising=False)
+
+
+PARSERS = {
+    "csv": lambda text: list(csv.DictReader(io.StringIO(text))),
+    "json": json.loads,
+    "jsonl": lambda text: list(map(json.loads, text.splitlines())),
+}
+
+
+@pytest.mark.parametrize("form", PARSERS)
+def test_ctrl_c_keeps_the_rows_that_were_scored(run, pairs, meddle, form):
+    def interrupt(self, texts):
+        if texts == ["dog"]:
+            raise KeyboardInterrupt
+
+    meddle(interrupt)
+    pairs.write_text("image,caption\n" + "0.png,cat\n" * 4 + "1.png,dog\n")
+    status, out, _ = run("score", pairs, "--format", form)
+    assert (status, [int(row["row"]) for row in PARSERS[form](out)]) == (130, [2, 3, 4, 5])
+
+
+@pytest.mark.parametrize(("on_error", "rows"), [("skip", [2, 3, 5]), ("raise", [2, 3])])
+def test_a_file_that_vanishes_costs_no_finished_row(run, pairs, meddle, on_error, rows):
+    meddle(lambda self, texts: "dog" in texts and (pairs.parent / "2.png").unlink())
+    pairs.write_text("image,caption\n0.png,cat\n1.png,cat\n2.png,dog\n0.png,red\n")
+    status, out, err = run("score", pairs, "--on-error", on_error, "--format", "json")
+    assert (status, [row["row"] for row in json.loads(out)]) == (on_error == "raise", rows)
+    assert err.count("\n") == 1
+    assert "Line 4 of" in err
+
+
+@pytest.mark.parametrize("form", PARSERS)
+def test_control_characters_are_shown_as_text(run, pairs, meddle, form):
+    meddle(lambda self, texts: None)
+    caption = "red \x1b[2J\x9b\u202e caf\u00e9"
+    pairs.write_text(f"image,caption\n0.png,{caption}\n\x1b[2J.png,cat\n", encoding="utf-8")
+    status, out, err = run("score", pairs, "--on-error", "skip", "--format", form)
+    assert (status, set(out + err) & set("\x1b\x9b\u202e")) == (0, set())
+    assert r"\x1b[2J.png" in err
+    shown = "red \\x1b[2J\\x9b\\u202e caf\u00e9" if form == "csv" else caption
+    assert [row["caption"] for row in PARSERS[form](out)] == [shown]
+
+
+def test_a_split_is_asked_for_and_taken(run, pairs, meddle):
+    meddle(lambda self, texts: None)
+    (pairs.parent / "test.csv").write_text("image,caption\n0.png,red cat\n")
+    pairs.rename(pairs.parent / "dev.csv")
+    assert "Choose one with --split" in run("score", pairs.parent)[2]
+    out = run("score", pairs.parent, "--split", "test")[1]
+    assert [row["caption"] for row in PARSERS["csv"](out)] == ["red cat"]
 
 
 @pytest.mark.parametrize(

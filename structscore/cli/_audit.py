@@ -12,9 +12,7 @@ from typing import Any
 import pandas as pd
 
 from .. import inspection
-from ..datasets._files.reading import read_table
-from ..datasets._files.rows import SkippedRowsWarning
-from ..datasets._files.table import Table
+from ..datasets._api import SkippedRowsWarning, Table, read_table
 from ..inspection._api import findings, summary_table
 from ..samples._display import printable
 from ._inputs import check_writable, load_data, make_estimator
@@ -41,13 +39,13 @@ def _read(args: Namespace) -> tuple[str, list[Any], list[Any], list[str] | None]
     """Return the scorer's name, ``X``, ``y`` and the distractors."""
     names = args.document_column or "document", args.query_column or "query"
     if args.document_column or args.query_column:
-        table = read_table(args.data, args.encoding, names)
+        table = read_table(args.data, args.encoding, names, args.split)
     elif args.images or args.image_column or args.text_column or not Path(args.data).is_file():
         return args.scorer, *load_data(args), None
     else:
         try:
-            table = read_table(args.data, args.encoding, names)
-            if any(table.get(name) is None for name in names):
+            table = read_table(args.data, args.encoding, names, args.split)
+            if any(table.find(name) is None for name in names):
                 return args.scorer, *load_data(args), None
         except ValueError as error:
             raise ValueError(
@@ -67,9 +65,11 @@ def _read(args: Namespace) -> tuple[str, list[Any], list[Any], list[str] | None]
 def _split(table: Table, names: tuple[str, str], on_error: str) -> tuple[list[str], ...]:
     """Return the documents, the query of each, and the documents that have no query."""
     documents, queries, distractors, reasons = [], [], [], []
-    for row, cells in enumerate(zip(*map(table.require, names), strict=True)):
-        own, asked = map(_texts, cells)
-        if problem := _problem(table, row, own, asked):
+    columns = list(map(table.require, names))
+    for place, row in table:
+        own, asked = ([] if isinstance(row, str) else _texts(row.get(key)) for key in columns)
+        if problem := row if isinstance(row, str) else _problem(own, asked):
+            problem = f"{table.where(place)} {problem}"
             if on_error == "raise":
                 raise ValueError(f"{problem} Or pass --on-error skip.")
             reasons.append(problem)
@@ -89,10 +89,9 @@ def _texts(cell: Any) -> list[Any]:
     return [i for i in items if (i.strip() if isinstance(i, str) else pd.notna(i) is not False)]
 
 
-def _problem(table: Table, row: int, documents: list[Any], queries: list[Any]) -> str | None:
-    problem = table.problems.get(row)
-    if not problem and not documents:
-        problem = "has no document. Fill it in."
-    if not problem and not all(isinstance(text, str) for text in documents + queries):
-        problem = "has a document or a query that is not text. Put it in quotes."
-    return problem and f"{table.where(row)} {problem}"
+def _problem(documents: list[Any], queries: list[Any]) -> str | None:
+    if not documents:
+        return "has no document. Fill it in."
+    if not all(isinstance(text, str) for text in documents + queries):
+        return "has a document or a query that is not text. Put it in quotes."
+    return None

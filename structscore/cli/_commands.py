@@ -9,12 +9,13 @@ from itertools import combinations
 import pandas as pd
 
 from .. import inspection, metrics
-from ..samples import make_pairs
+from ..samples._display import printable
 from ..samples._layout import read_samples
 from ._audit import audit
 from ._inputs import check_writable, load_data, make_estimator, make_segmenter
 from ._output import print_json, print_table, records
 from ._search import index, search
+from ._streaming import print_results
 
 _METRICS = {
     "retrieval": ["t2i_recall@1", "i2t_recall@1"],
@@ -24,12 +25,13 @@ _METRICS = {
 
 
 def score(args: Namespace) -> None:
-    estimator, data = make_estimator(args, args.scorer), load_data(args, as_pairs=True)
-    scores = estimator.decision_function(make_pairs(*data))
-    names = [str(i) if not isinstance(i, bytes) else f"{len(i)} bytes" for i in data.images]
-    table = {"row": data.ids, "image": names, "caption": data.captions}
-    table["similarity"] = scores.astype(float).round(6).tolist()
-    print_table(pd.DataFrame(table, dtype=object), args.format)
+    estimator = make_estimator(args, args.scorer)
+
+    def similarities(pairs: pd.DataFrame) -> pd.DataFrame:
+        scores = estimator.decision_function(pairs)
+        return pd.DataFrame({"similarity": scores.astype(float).round(6)})
+
+    print_results(args, similarities)
 
 
 def evaluate(args: Namespace) -> None:
@@ -73,7 +75,7 @@ def explain(args: Namespace) -> None:
         tables = {"parts": records(result.parts), "foils": records(result.foils)}
         print_json({"score": result.score, "weakest": result.weakest} | tables)
     else:
-        print(result)
+        print(printable(result, keep="\n"))
     if args.plot:
         result._save_plot(args.plot)
 

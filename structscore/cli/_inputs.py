@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -10,9 +9,7 @@ from typing import Any
 from sklearn.pipeline import make_pipeline
 
 from ..datasets import Data, load_winoground
-from ..datasets._benchmarks import benchmark_of, find_table
-from ..datasets._captions import pairs_of
-from ..datasets._files.rows import SkippedRowsWarning
+from ..datasets._api import Table, benchmark_of, find_table, pairs_of
 from ..encoders import Encoder
 from ..encoders._encoder import DEFAULT_ENCODER
 from ..samples._identity import identify_images
@@ -20,6 +17,7 @@ from ..samples._pixels import ImageError
 from ..samples._rows import images_in
 from ..scoring import CropSegmentScorer, GlobalScorer
 from ..text import Segmenter
+from ._output import say
 
 
 def make_estimator(args: Namespace, name: str) -> Any:
@@ -38,7 +36,13 @@ def make_segmenter(args: Namespace) -> Segmenter:
     return Segmenter(parser=args.parser) if args.parser else Segmenter()
 
 
-def load_data(args: Namespace, *, as_pairs: bool = False) -> Data:
+def open_table(args: Namespace) -> Table:
+    """Begin to read the data."""
+    names = tuple(filter(None, (args.image_column, args.text_column)))
+    return find_table(args.data, args.encoding, names, args.split)
+
+
+def load_data(args: Namespace) -> Data:
     """Read the data, and check every image before the model runs."""
     columns = (args.image_column, args.text_column)
     if getattr(args, "tag_file", None):
@@ -47,12 +51,13 @@ def load_data(args: Namespace, *, as_pairs: bool = False) -> Data:
             args.data, args.images, tag_file=args.tag_file, on_error=args.on_error
         )
     else:
-        table = find_table(args.data, args.encoding, tuple(filter(None, columns)))
-        if as_pairs or any(columns):
+        table = open_table(args)
+        if any(columns):
             data = pairs_of(table, args.images, args.on_error, *columns)
         else:
             data = benchmark_of(table, args.images, args.on_error)
-        unit = "Instance" if table.get("id") and data.ids[0] not in table.places else table.unit
+        is_pairs = isinstance(data.captions[0], str)
+        unit = "Instance" if not is_pairs and table.find("id") else table.unit
     if subset := getattr(args, "subset", None):
         tags = data.tags or []
         chosen = [
@@ -63,7 +68,14 @@ def load_data(args: Namespace, *, as_pairs: bool = False) -> Data:
                 f"--subset must be one of the tags {sorted(set(tags))}; got {subset!r}."
             )
         data = _take(data, chosen)
-    return _readable(data, f"{unit} {{}} of {args.data}", args.on_error)
+    bad = unreadable(
+        data.images, [f"{unit} {key} of {args.data}" for key in data.ids], args.on_error
+    )
+    if len(bad) == len(data.ids):
+        raise ValueError(
+            "No row has an image that can be read. Correct the paths, or pass --images."
+        )
+    return _take(data, [row for row in range(len(data.ids)) if row not in bad])
 
 
 def check_writable(path: str | None) -> None:
@@ -72,25 +84,17 @@ def check_writable(path: str | None) -> None:
         raise ValueError(f"{path} cannot be written. Name a file in a folder that exists.")
 
 
-def _readable(data: Data, place: str, on_error: str) -> Data:
-    images = [(row, image) for row, cell in enumerate(data.images) for image in images_in(cell)]
-    results = identify_images([image for _, image in images])
-    reasons: dict[int, str] = {}
-    for (row, _), result in zip(images, results, strict=True):
-        if isinstance(result, ImageError):
-            reasons[row] = f"{place.replace('{}', str(data.ids[row]), 1)}: {result}"
+def unreadable(cells: list[Any], places: list[str], on_error: str) -> set[int]:
+    """Report and return the rows with an image that cannot be read, or raise at the first."""
+    images = [(row, image) for row, cell in enumerate(cells) for image in images_in(cell)]
+    bad: set[int] = set()
+    for (row, _), result in zip(images, identify_images([i for _, i in images]), strict=True):
+        if isinstance(result, ImageError) and row not in bad:
             if on_error == "raise":
-                raise ValueError(f"{reasons[row]} Or pass --on-error skip.")
-    if reasons:
-        warnings.warn(
-            SkippedRowsWarning(f"Skipped {len(reasons)} unreadable", [*reasons.values()]),
-            stacklevel=1,
-        )
-    if len(reasons) == len(data.ids):
-        raise ValueError(
-            "No row has an image that can be read. Correct the paths, or pass --images."
-        )
-    return _take(data, [row for row in range(len(data.ids)) if row not in reasons])
+                raise ValueError(f"{places[row]}: {result} Or pass --on-error skip.")
+            say("skipped", f"{places[row]}: {result}")
+            bad.add(row)
+    return bad
 
 
 def _take(data: Data, rows: list[int]) -> Data:

@@ -26,7 +26,9 @@ def make_parser() -> argparse.ArgumentParser:
         )
         return sub
 
-    score = command("score", "print one similarity for each row of a caption file", ("csv", "json"))
+    score = command(
+        "score", "print one similarity for each row of a caption file", ("csv", "json", "jsonl")
+    )
     _add_data(score)
     _add_model(score)
 
@@ -77,6 +79,7 @@ def _add_data(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--images", metavar="PATH", help="the images' folder or zip archive")
     group.add_argument("--image-column", metavar="NAME")
     group.add_argument("--text-column", metavar="NAME")
+    group.add_argument("--split", metavar="NAME", help="such as test, if the data has several")
     group.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
     _add_on_error(group)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from .. import inspection
-from ..datasets._files.rows import SkippedRowsWarning
+from ..datasets._api import SkippedRowsWarning
 from ..encoders import Encoder
 from ..inspection._explain.sheet import save_contact_sheet
 from ..samples._display import printable

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ..samples import HardNegative
 from ._captions import pairs_of
 from ._data import Data
-from ._files.reading import existing, read_table, read_text
-from ._files.rows import good_rows
-from ._files.table import Table
+from ._files.columns import image_column, note_unused
+from ._files.reading import existing, read_table
+from ._files.rows import Row, good_rows
+from ._files.table import Record, Table
+from ._files.text_files import TextFile
 
 # The tag file leaves 172 instances untagged, and the published subset of 171 lacks this one.
 _NOT_IN_THE_171 = "313"
@@ -43,20 +46,23 @@ def load_winoground(
     images, captions : Data
         Its ``tags`` are the column ``collapsed_tag``, or else ``tag``.
     """
-    table, wanted = read_table(_examples_in(path) or path), None
+    table = read_table(_examples_in(path) or path)
     if tag_file is not None:
         try:
-            tags = json.loads(read_text(existing(tag_file)))
+            tags = json.loads("".join(TextFile(existing(tag_file))))
             chosen = {key for key, found in tags.items() if not found} - {_NOT_IN_THE_171}
         except (ValueError, AttributeError) as error:
             raise ValueError(
                 f"tag_file must map ids to tags, in JSON; {tag_file} does not ({error})."
             ) from None
-        wanted = [str(key) in chosen for key in table.require("id")]
-    return _two_by_two(table, _WINOGROUND, images, on_error, wanted)
+        asked = f"{tag_file} leaves none of the ids {{}} untagged. Pass another tag_file."
+        table = table.keep(table.require("id"), lambda key: str(key) in chosen, asked)
+    return _two_by_two(table, _WINOGROUND, images, on_error)
 
 
-def load_bivlc(path: Any, *, subset: str | None = None, on_error: str = "raise") -> Data:
+def load_bivlc(
+    path: Any, *, subset: str | None = None, split: str | None = None, on_error: str = "raise"
+) -> Data:
     """Load BiVLC's two-by-two instances. The images stay in the files until they are read.
 
     Parameters
@@ -65,6 +71,8 @@ def load_bivlc(path: Any, *, subset: str | None = None, on_error: str = "raise")
         Parquet files, or their folder.
     subset : str, optional
         One value of the column ``type``, such as "swap".
+    split : str, optional
+        Such as "test", for a folder that holds several.
     on_error : {"raise", "skip"}, default="raise"
         As in :func:`load_pairs`.
 
@@ -73,22 +81,19 @@ def load_bivlc(path: Any, *, subset: str | None = None, on_error: str = "raise")
     images, captions : Data
         Its ``tags`` join ``type`` and ``subtype``, as in "swap_att".
     """
-    table, wanted = read_table(path), None
-    if subset is not None:
-        types = [str(kind).lower() for kind in table.require("type")]
-        if str(subset).lower() not in types:
-            raise ValueError(f"subset must be one of {sorted(set(types))}; got {subset!r}.")
-        wanted = [kind == subset.lower() for kind in types]
-    return _two_by_two(table, _BIVLC, None, on_error, wanted)
+    table = read_table(path, split=split).select("type", subset, "subset")
+    return _two_by_two(table, _BIVLC, None, on_error)
 
 
-def load_biscor(path: Any, *, on_error: str = "raise") -> Data:
+def load_biscor(path: Any, *, split: str | None = None, on_error: str = "raise") -> Data:
     """Load BiSCoR's two-by-two instances. The images stay in the files until they are read.
 
     Parameters
     ----------
     path : path, list of paths or Dataset
         Parquet files, or their folder.
+    split : str, optional
+        Such as "test", for a folder that holds several.
     on_error : {"raise", "skip"}, default="raise"
         As in :func:`load_pairs`.
 
@@ -96,7 +101,7 @@ def load_biscor(path: Any, *, on_error: str = "raise") -> Data:
     -------
     images, captions : Data
     """
-    return _two_by_two(read_table(path), _BIVLC, None, on_error)
+    return _two_by_two(read_table(path, split=split), _BIVLC, None, on_error)
 
 
 def load_sugarcrepe(path: Any, images: Any = None, *, on_error: str = "raise") -> Data:
@@ -119,7 +124,9 @@ def load_sugarcrepe(path: Any, images: Any = None, *, on_error: str = "raise") -
     return _choices(_sugarcrepe_in(path) or read_table(path), images, on_error)
 
 
-def load_benchmark(path: Any, images: Any = None, *, on_error: str = "raise") -> Data:
+def load_benchmark(
+    path: Any, images: Any = None, *, split: str | None = None, on_error: str = "raise"
+) -> Data:
     """Load any of the supported layouts, telling them apart by their columns.
 
     Parameters
@@ -127,6 +134,8 @@ def load_benchmark(path: Any, images: Any = None, *, on_error: str = "raise") ->
     path : path, list of Parquet files, DataFrame or Hugging Face Dataset
         With the columns of Winoground, BiVLC, BiSCoR or SugarCrepe, or else with pairs.
     images : path, optional
+    split : str, optional
+        Such as "test", for a folder that holds several.
     on_error : {"raise", "skip"}, default="raise"
         This and `images` are as in :func:`load_pairs`.
 
@@ -134,68 +143,76 @@ def load_benchmark(path: Any, images: Any = None, *, on_error: str = "raise") ->
     -------
     images, captions : Data
     """
-    return benchmark_of(find_table(path), images, on_error)
+    return benchmark_of(find_table(path, split=split), images, on_error)
 
 
-def find_table(path: Any, encoding: str | None = None, names: tuple[str, ...] = ()) -> Table:
+def find_table(
+    path: Any, encoding: str | None = None, names: tuple[str, ...] = (), split: str | None = None
+) -> Table:
     """Read a source, which may be a benchmark's folder."""
-    return _sugarcrepe_in(path) or read_table(_examples_in(path) or path, encoding, names)
+    if table := _sugarcrepe_in(path):
+        return table.select("split", split, "split")
+    return read_table(_examples_in(path) or path, encoding, names, split)
 
 
 def benchmark_of(table: Table, images: Any, on_error: str) -> Data:
     """Return a table's rows in the layout that its columns call for."""
-    if table.get("caption_1") is not None and table.get("image_1") is not None:
+    if table.find("caption_1") and table.find("image_1"):
         return _two_by_two(table, _WINOGROUND, images, on_error)
-    if table.get("negative_image") is not None:
+    if table.find("negative_image"):
         return _two_by_two(table, _BIVLC, images, on_error)
-    if table.get("negative_caption") is not None:
+    if table.find("negative_caption") or (table.find("foil") and table.find("caption")):
         return _choices(table, images, on_error)
     return pairs_of(table, images, on_error)
 
 
-def _two_by_two(
-    table: Table, names: Any, images: Any, on_error: str, wanted: list[bool] | None = None
-) -> Data:
-    image_columns, text_columns = ([table.require(name) for name in side] for side in names)
-    rows = good_rows(table, image_columns, text_columns, images, on_error, wanted)
-    labels = _labels(table, [row.position for row in rows])
-    return Data([row.images for row in rows], [row.captions for row in rows], *labels)
+def _two_by_two(table: Table, names: Any, images: Any, on_error: str) -> Data:
+    pictures, texts = ([table.require(name) for name in side] for side in names)
+    note_unused(table, pictures + texts)
+    rows = good_rows(table, pictures, texts, images, on_error)
+    captions = [(first, second) for [first], [second] in (row.captions for row in rows)]
+    return Data([row.images for row in rows], captions, *_labels(table, rows))
 
 
 def _choices(table: Table, images: Any, on_error: str) -> Data:
-    image_cells, captions = table.choose_pair(None, "caption")
-    texts = [captions, table.require("negative_caption")]
-    rows = good_rows(table, [image_cells], texts, images, on_error)
-    labels = _labels(table, [row.position for row in rows])
-    return Data([row.images[0] for row in rows], [HardNegative(*r.captions) for r in rows], *labels)
+    negatives = table.find("negative_caption") or table.find("foil")
+    pictures = [image_column(table)]
+    texts = [table.require("caption"), negatives or table.require("negative_caption")]
+    note_unused(table, pictures + texts)
+    rows = good_rows(table, pictures, texts, images, on_error)
+    captions = [HardNegative(true, false) for [true], [false] in (row.captions for row in rows)]
+    return Data([row.images[0] for row in rows], captions, *_labels(table, rows))
 
 
-def _labels(table: Table, positions: list[int]) -> tuple[list[Any], list[str] | None]:
-    ids = table.get("id") or table.places
-    single = table.get("collapsed_tag") or table.get("tag")
-    parts = [single] if single else [c for name in ("type", "subtype") if (c := table.get(name))]
-    tags = ["_".join(str(part[i]) for part in parts) for i in positions]
-    return [ids[i] for i in positions], tags if parts else None
+def _labels(table: Table, rows: list[Row]) -> tuple[list[Any], list[str] | None]:
+    key, single = table.find("id"), table.find("collapsed_tag") or table.find("tag")
+    parts = [single] if single else [c for name in ("type", "subtype") if (c := table.find(name))]
+    tags = ["_".join(str(row.cells.get(part)) for part in parts) for row in rows]
+    return [row.cells.get(key) if key else row.place for row in rows], tags if parts else None
+
+
+def _homes(path: Any) -> list[Path]:
+    """Return where a benchmark's files may lie, if ``path`` is its folder."""
+    is_folder = isinstance(path, (str, os.PathLike)) and existing(path).is_dir()
+    return [existing(path), existing(path) / "data"] if is_folder else []
 
 
 def _examples_in(path: Any) -> Path | None:
-    is_path = isinstance(path, (str, os.PathLike))
-    return file if is_path and (file := existing(path) / "examples.jsonl").is_file() else None
+    return next(filter(Path.is_file, (home / "examples.jsonl" for home in _homes(path))), None)
 
 
 def _sugarcrepe_in(path: Any) -> Table | None:
     """Join SugarCrepe's files, if ``path`` is their folder."""
-    if not isinstance(path, (str, os.PathLike)) or not (folder := existing(path)).is_dir():
-        return None
-    files = sorted(file for pattern in _SUGARCREPE_FILES for file in folder.glob(pattern))
-    records = []
-    for file in files:
-        part = read_table(file)
-        for row, key in enumerate(part.places):
-            record = {name: cells[row] for name, cells in part.columns.items()}
-            records.append((f"{file.stem}/{key}", record | {"tag": file.stem}))
-    if not files:
-        return None
-    table = Table.from_records(folder, records)
-    table.folder = folder
-    return table
+
+    def records(files: list[Path]) -> Iterator[Record]:
+        for file in files:
+            for key, row in read_table(file):
+                yield (
+                    f"{file.stem}/{key}",
+                    row if isinstance(row, str) else row | {"tag": file.stem},
+                )
+
+    for home in _homes(path):
+        if files := sorted(file for pattern in _SUGARCREPE_FILES for file in home.glob(pattern)):
+            return Table(home, records(files), "Entry", home)
+    return None

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from ._data import Data
-from ._files.reading import existing, read_sidecars, read_table, read_text
-from ._files.rows import Row, good_rows
-from ._files.table import Table, without_number
+from ._files import columns
+from ._files.reading import existing, read_table
+from ._files.rows import Row, good_rows, stream_rows
+from ._files.table import Table
+from ._files.text_files import TextFile
 
 
 def load_pairs(
@@ -18,14 +21,16 @@ def load_pairs(
     image_column: str | None = None,
     text_column: str | None = None,
     encoding: str | None = None,
+    split: str | None = None,
     on_error: str = "raise",
 ) -> Data:
     """Load anyone's table of images and captions, with one row for each caption.
 
     Parameters
     ----------
-    path : path, list of Parquet files, DataFrame or Hugging Face Dataset
-        CSV, TSV, JSON Lines, JSON or Parquet, or anything that the other caption loaders read.
+    path : path, list of shards, DataFrame or Hugging Face Dataset
+        CSV, TSV, Excel, JSON Lines, JSON, Parquet or a WebDataset shard; a folder of these, or of
+        images with ``metadata.jsonl``; or anything that the other caption loaders read.
     images : path, optional
         The folder or the zip archive that the images' names start from. By default they are
         sought beside the file, in the working folder, and in the folders beside the file.
@@ -33,6 +38,8 @@ def load_pairs(
         Needed only where the columns' names and contents leave a doubt.
     encoding : str, optional
         Needed only for a file that is not in UTF-8, UTF-16 or Windows-1252.
+    split : str, optional
+        Such as "test": picks a folder's files by their names, or else rows by the column ``split``.
     on_error : {"raise", "skip"}, default="raise"
         "skip" leaves out, with one warning, the rows that are malformed or whose image file is
         missing. Otherwise a missing file is an error when it is scored.
@@ -42,7 +49,8 @@ def load_pairs(
     images, captions : Data
         No image has been read. ``ids`` holds each row's line in the file, or its position.
     """
-    table = read_table(path, encoding, [name for name in (image_column, text_column) if name])
+    names = [name for name in (image_column, text_column) if name]
+    table = read_table(path, encoding, names, split)
     return pairs_of(table, images, on_error, image_column, text_column)
 
 
@@ -65,12 +73,17 @@ def load_flickr(
     -------
     images, captions : Data
     """
-    table, wanted = read_table(path), None
+    table = read_table(path)
     if split_file is not None:
-        listed = {name.removesuffix(".jpg") for name in read_text(existing(split_file)).split()}
-        names = (without_number(name or "") for name in table.choose_pair(None, None)[0])
-        wanted = [name.removesuffix(".jpg") in listed for name in names]
-    return _by_image(table, images, on_error, wanted)
+        listed = {
+            name.removesuffix(".jpg") for name in "".join(TextFile(existing(split_file))).split()
+        }
+        table = table.keep(
+            columns.image_column(table),
+            lambda cell: columns.without_number(cell or "").removesuffix(".jpg") in listed,
+            f"{split_file} lists no image of {table.name}, which has {{}}. Pass another.",
+        )
+    return _by_image(table, images, on_error)
 
 
 def load_coco(path: Any, images: Any = None, *, on_error: str = "raise") -> Data:
@@ -110,20 +123,20 @@ def load_karpathy(
     -------
     images, captions : Data
     """
-    table = read_table(path)
-    splits = table.require("split")
-    if split is not None and split not in splits:
-        raise ValueError(f"split must be one of {sorted(set(map(str, splits)))}; got {split!r}.")
-    return _by_image(table, images, on_error, [split in (None, name) for name in splits])
+    return _by_image(read_table(path, split=split), images, on_error)
 
 
-def load_folder(path: Any, *, encoding: str | None = None, on_error: str = "raise") -> Data:
+def load_folder(
+    path: Any, *, encoding: str | None = None, split: str | None = None, on_error: str = "raise"
+) -> Data:
     """Load the images under a folder, each with the lines of the ``.txt`` file beside it.
 
     Parameters
     ----------
     path : path
+        Without such files, it is read as :func:`load_pairs` reads a folder.
     encoding : str, optional
+    split : str, optional
     on_error : {"raise", "skip"}, default="raise"
         These are as in :func:`load_pairs`.
 
@@ -131,33 +144,43 @@ def load_folder(path: Any, *, encoding: str | None = None, on_error: str = "rais
     -------
     images, captions : Data
     """
-    table = read_sidecars(existing(path), encoding)
-    if len(table.problems) == len(table.places):
-        raise ValueError(f"{path} has no image with a .txt file beside it. Pass another folder.")
-    return _by_image(table, None, on_error)
+    return _by_image(read_table(path, encoding, split=split, sidecars_first=True), None, on_error)
 
 
 def pairs_of(
     table: Table, images: Any, on_error: str, image: str | None = None, text: str | None = None
 ) -> Data:
     """Return a table's pairs, with a list of captions spread over as many rows."""
-    image_cells, text_cells = table.choose_pair(image, text)
-    rows = good_rows(table, [image_cells], [text_cells], images, on_error)
-    pairs = [(row, caption) for row in rows for caption in _listed(row)]
-    return Data(
-        [row.images[0] for row, _ in pairs],
-        [caption for _, caption in pairs],
-        [table.places[row.position] for row, _ in pairs],
-    )
+    rows = good_rows(table, *_columns(table, image, text), images, on_error)
+    places, pictures, captions = map(list, zip(*_spread(rows), strict=True))
+    return Data(pictures, captions, places)
 
 
-def _by_image(table: Table, images: Any, on_error: str, wanted: list[bool] | None = None) -> Data:
-    image_cells, text_cells = table.choose_pair(None, None)
+def stream_pairs(
+    table: Table,
+    images: Any,
+    skip: Callable[[str], object] | None,
+    image: str | None = None,
+    text: str | None = None,
+) -> Iterator[tuple[Any, Any, str]]:
+    """Yield the place, the image and the caption of each pair, as the table is read."""
+    return _spread(stream_rows(table, *_columns(table, image, text), images, skip))
+
+
+def _columns(table: Table, image: str | None, text: str | None) -> tuple[list[str], list[str]]:
+    images = columns.image_column(table, image)
+    captions = columns.text_column(table, images, text)
+    if text is None:
+        columns.note_unused(table, [images, captions])
+    return [images], [captions]
+
+
+def _spread(rows: Iterable[Row]) -> Iterator[tuple[Any, Any, str]]:
+    return ((row.place, row.images[0], caption) for row in rows for caption in row.captions[0])
+
+
+def _by_image(table: Table, images: Any, on_error: str) -> Data:
     captions: dict[Any, list[str]] = {}
-    for row in good_rows(table, [image_cells], [text_cells], images, on_error, wanted):
-        captions.setdefault(row.images[0], []).extend(_listed(row))
+    for row in good_rows(table, *_columns(table, None, None), images, on_error):
+        captions.setdefault(row.images[0], []).extend(row.captions[0])
     return Data(list(captions), list(captions.values()), [Path(str(i)).name for i in captions])
-
-
-def _listed(row: Row) -> list[str]:
-    return row.captions[0] if isinstance(row.captions[0], list) else list(row.captions)

@@ -1,120 +1,178 @@
-"""CSV and its relatives, as people save them."""
+"""CSV, its relatives and Excel's sheets, as people save them. The csv module splits the cells."""
 
 from __future__ import annotations
 
 import csv
-import io
 import logging
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from zipfile import BadZipFile
 
-from .table import IMAGE_NAMES, TEXT_NAMES, Table, looks_like_image, plain
+import pandas as pd
+
+from .columns import IMAGE_NAMES, TEXT_NAMES, looks_like_image
+from .table import HEAD_ROWS, Record, Table, distinct, plain
+from .text_files import TextFile
 
 _DELIMITERS = "\t|;,"
-_HEAD_LINES = 200
 
 logger = logging.getLogger("structscore")
 
 
-def read_delimited(path: Path, text: str, given_names: Collection[str]) -> Table:
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+    text: str = ""
+    problem: str = ""
+
+
+class _Start(NamedTuple):
+    evidence: tuple[int, bool]
+    row: int
+    is_header: bool
+    is_guessed: bool = False
+
+
+def read_delimited(file: TextFile, given: Collection[str]) -> Table:
     """Find the delimiter and the header, if there is one, and read the rows below it."""
-    lines = io.StringIO(text, newline=None).readlines()
-    known = {*IMAGE_NAMES, *TEXT_NAMES, *map(plain, given_names)}
-    delimiter, start, has_header = _find_start(path, lines[:_HEAD_LINES], known)
-    rows = list(_rows(lines, start, delimiter, csv.QUOTE_MINIMAL))
-    if delimiter in "\t|" and any(isinstance(cells, str) for _, cells in rows):
-        # Files with tabs or pipes are often written with no quoting, and hold stray quotes.
-        rows = list(_rows(lines, start, delimiter, csv.QUOTE_NONE))
-    if isinstance(first := rows[0][1], str):
-        raise ValueError(f"Line {rows[0][0]} of {path} {first}")
-
-    header = _trimmed(first)
-    if has_header and not known & set(map(plain, header)):
-        logger.warning("Line %d of %s is taken as its header.", start + 1, path)
-    names = [(cell if has_header else "") or str(i) for i, cell in enumerate(header)]
-    names = [f"{name} " if name in names[:i] else name for i, name in enumerate(names)]
-    body = [
-        row
-        for row in rows
-        if not has_header or isinstance(row[1], str) or _trimmed(row[1]) != header
-    ]
-    # Some programs end every row with a delimiter. One row that has more of them has slipped.
-    usual = max(len(first), min((len(c) for _, c in body if not isinstance(c, str)), default=0))
-    records: list[tuple[int, dict[str, str] | str]] = []
-    for line, raw in body:
-        if isinstance(raw, str):
-            records.append((line, raw))
-        elif len(cells := _trimmed(raw)) > len(names) or (len(raw) > usual and len(cells) > 2):
-            cause = f"has {len(raw)} cells, and {len(names)} are expected"
-            records.append((line, f"{cause}. Put a caption that holds {delimiter!r} in quotes."))
-        else:
-            if any(part.count(delimiter) == len(names) - 1 for part in _later_lines(cells)):
-                logger.warning("Line %d of %s opens a quote that takes in later rows.", line, path)
-            records.append((line, dict(zip(names, _mended(names, cells), strict=True))))
-    return Table.from_records(path, records, "Line")
-
-
-def _find_start(path: Path, lines: list[str], known: set[str]) -> tuple[str, int, bool]:
-    """Return the delimiter, the table's first line, and whether that line is a header."""
-    options = []
-    for delimiter in _DELIMITERS:
-        rows = [_cells(line, delimiter) for line in lines]
-        wide = [i for i, cells in enumerate(rows) if sum(map(bool, cells)) > 1]
-        first = next((i for i in wide if any(map(_is_bare_name, rows[i]))), None)
-        above = [i for i in wide if first is None or i < first]
-        names = [len(known & set(map(plain, rows[i]))) for i in above]
-        if any(names):
-            start = above[names.index(max(names))]
-            options.append(((max(names), first is not None), (delimiter, start, True)))
-        elif first is not None:
-            start = next((i for i in above if len(rows[i]) >= len(rows[first])), first)
-            has_header = not any(map(looks_like_image, rows[start]))
-            options.append(((1, True), (delimiter, start, has_header)))
-    if not options:
+    path = file.path
+    head = [line[: csv.field_size_limit()] for line in islice(file, HEAD_ROWS)]
+    starts = {d: s for d in _DELIMITERS if (s := _start([_split(x, d) for x in head], given))}
+    if not starts:
         raise ValueError(
-            f"{path} has no table of images and captions in its first {_HEAD_LINES} lines. Give "
+            f"{path} has no table of images and captions in its first {HEAD_ROWS} lines. Give "
             "it a header such as image,caption, with commas, semicolons, tabs or pipes."
         )
-    return max(options, key=lambda option: option[0])[1]
+    delimiter, start = max(starts.items(), key=lambda item: item[1].evidence)
+
+    def rows(quoting: int) -> Iterator[_Row]:
+        lines = islice(file, start.row, None)
+        return _rows(lines, start.row + 1, delimiter, quoting)
+
+    is_raw = delimiter in "\t|" and _is_unquoted(rows(csv.QUOTE_MINIMAL), delimiter)
+    body = rows(csv.QUOTE_NONE if is_raw else csv.QUOTE_MINIMAL)
+    return Table(path, _records(path, body, start, delimiter), "Line", path.parent)
 
 
-def _rows(
-    lines: list[str], start: int, delimiter: str, quoting: Any
-) -> Iterator[tuple[int, list[str] | str]]:
-    """Yield each row's line, with its cells or with what is wrong with it."""
-    while start < len(lines):
-        source = (lines[i] for i in range(start, len(lines)))
-        options: dict[str, Any] = {"skipinitialspace": True, "strict": True}
-        reader, line = (
-            csv.reader(source, delimiter=delimiter, quoting=quoting, **options),
-            start + 1,
+def read_workbook(path: Path, given: Collection[str]) -> Table:
+    """Read the one sheet of a workbook that has images and captions."""
+    try:
+        frames = pd.read_excel(path, None, header=None, dtype=str, keep_default_na=False)
+    except (ValueError, KeyError, OSError, SyntaxError, ImportError, BadZipFile) as error:
+        raise ValueError(f"{path} is no .xlsx workbook ({error}). Save its table as CSV.") from None
+    sheets = {name: frame.fillna("").to_numpy().tolist() for name, frame in frames.items()}
+    starts = {k: s for k, rows in sheets.items() if (s := _start(rows[:HEAD_ROWS], given))}
+    if len(starts) != 1:
+        raise ValueError(
+            f"{path} must have one sheet of images and captions, and has {list(starts) or 'none'}. "
+            "Save the right one as CSV, with a header such as image,caption."
         )
+    [(name, start)] = starts.items()
+    rows = (_Row(n, cells) for n, cells in enumerate(sheets[name], 1) if n > start.row)
+    return Table(path, _records(path, rows, start, "\t"), "Row", path.parent)
+
+
+def _start(rows: list[list[str]], given: Collection[str]) -> _Start | None:
+    """Return where a table begins in these rows, if there is one."""
+    known, rows = {*IMAGE_NAMES, *TEXT_NAMES, *map(plain, given)}, list(map(_trimmed, rows))
+    wide = [i for i, cells in enumerate(rows) if sum(map(bool, cells)) > 1]
+    first = next((i for i in wide if any(map(_is_bare_name, rows[i]))), None)
+    above = [i for i in wide if first is None or i < first]
+    if any(names := [len(known & set(map(plain, rows[i]))) for i in above]):
+        return _Start((max(names), first is not None), above[names.index(max(names))], True)
+    if first is None:
+        return None
+    row = next((i for i in above if len(rows[i]) >= len(rows[first])), first)
+    return _Start((1, True), row, not any(map(looks_like_image, rows[row])), is_guessed=True)
+
+
+def _records(path: Path, rows: Iterator[_Row], start: _Start, delimiter: str) -> Iterator[Record]:
+    first = next(rows)
+    if first.problem:
+        raise ValueError(f"Line {first.line} of {path} {first.problem}")
+    header = _trimmed(first.cells)
+    if start.is_header and start.is_guessed:
+        logger.warning("Line %d of %s is taken as its header.", first.line, path)
+    names = distinct((cell if start.is_header else "") or i for i, cell in enumerate(header))
+    skipped = ([], header) if start.is_header else ([],)
+    rows = (
+        row for row in chain([first], rows) if row.problem or _trimmed(row.cells) not in skipped
+    )
+    head = list(islice(rows, HEAD_ROWS))
+    # Some programs end every row with a delimiter, and some leave out the last cells if empty.
+    least = min((len(row.cells) for row in head if len(row.cells) > 1), default=0)
+    usual, noted = max(len(first.cells), least), False
+    advice = f"Put a caption that holds {delimiter!r} in quotes."
+    for line, raw, text, problem in chain(head, rows):
+        cells = _trimmed(raw)
+        if len(cells) > len(names) or (len(raw) > usual and len(cells) > 2):
+            problem = f"has {len(raw)} cells, and {len(names)} are expected. {advice}"
+        elif len(cells) > least > 1 and delimiter in ",;":
+            doubt = f"has {len(cells)} cells, where other rows have {least}. {advice}"
+            # Prose has a space after its commas, and a table's header shows whether it has too.
+            is_prose = any(f"{delimiter} {cell}" in text for cell in cells[1:] if cell)
+            if is_prose and f"{delimiter} " not in first.text:
+                problem = doubt
+            elif not noted:
+                logger.warning("Line %d of %s %s", line, path, doubt)
+                noted = True
+        if any(part.count(delimiter) == len(names) - 1 for part in _later_lines(cells)):
+            logger.warning("Line %d of %s opens a quote that takes in later rows.", line, path)
+        yield line, problem or dict(zip(names, _mended(names, cells), strict=True))
+
+
+def _rows(lines: Iterator[str], line: int, delimiter: str, quoting: Any) -> Iterator[_Row]:
+    """Yield each row. After one that cannot be read, go on from the line below its first."""
+    again: list[str] = []
+    taken: list[str] = []
+
+    def source() -> Iterator[str]:
+        while text := again.pop() if again else next(lines, ""):
+            taken.append(text)
+            yield text
+
+    options: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": True, "strict": True}
+    while True:
         try:
-            for cells in reader:
-                inner = [part for part in _later_lines(cells) if delimiter in part]
-                if any(_is_bare_name(cell) for part in inner for cell in part.split(delimiter)):
+            for cells in csv.reader(source(), quoting=quoting, **options):
+                inner = (part.split(delimiter) for part in _later_lines(cells) if delimiter in part)
+                if any(map(_is_bare_name, chain(*inner))):
                     raise csv.Error("a quotation mark is not closed")
-                if _trimmed(cells):
-                    yield line, cells
-                line = start + reader.line_num + 1
+                yield _Row(line, cells, "".join(taken))
+                line += len(taken)
+                taken.clear()
             return
         except csv.Error as error:
             advice = "Put the whole cell in quotes, and double the quotation marks inside it."
-            if len(lines[line - 1]) > csv.field_size_limit():
+            if len(taken[0]) > csv.field_size_limit():
                 advice = "Shorten it."
-            yield line, f"cannot be read: {error}. {advice}"
-            start = line
+            yield _Row(line, [], taken[0], f"cannot be read: {error}. {advice}")
+            line += 1
+            again += reversed(taken[1:])
+            taken.clear()
+
+
+def _is_unquoted(rows: Iterable[_Row], delimiter: str) -> bool:
+    """Tell whether quotation marks are plain text: some are stray, and none had to be a quote."""
+    stray = False
+    for row in rows:
+        stray |= bool(row.problem)
+        literal = [cell.strip() for cell in row.text.split(delimiter)]
+        quoted = (cell for cell in row.cells if cell.strip() not in literal)
+        if any({'"', "\n", delimiter} & set(cell) or looks_like_image(cell) for cell in quoted):
+            return False
+    return stray
 
 
 def _later_lines(cells: list[str]) -> list[str]:
     return [part for cell in cells for part in cell.split("\n")[1:]]
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
-    head = line[: csv.field_size_limit()].replace("\0", "")
-    return _trimmed(next(csv.reader([head], delimiter=delimiter, skipinitialspace=True), []))
+def _split(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
 def _trimmed(cells: list[str]) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -11,11 +12,10 @@ from typing import Any
 from zipfile import BadZipFile, ZipInfo
 
 from ...samples._images import SUFFIXES
+from .columns import without_number
 from .reading import existing
 from .stored import ZipImage, open_zip
-from .table import without_number
-
-_PROBES = 200
+from .table import Table
 
 
 class Folder:
@@ -37,6 +37,10 @@ class Folder:
                 part = matches[0]
             path /= part
         return path if path.is_file() else None
+
+    def may_hold(self, tops: set[str]) -> bool:
+        """Tell, from one listing, whether paths that begin with these folded names may be here."""
+        return ".." in tops or not self._listing(self.root).keys().isdisjoint(tops)
 
     def guess(self, name: str) -> Path:
         """Return where a file that is missing should be."""
@@ -62,6 +66,11 @@ class Archive:
         matches = self._members.get(_folded(name), [])
         depth = min((match.count("/") for match in matches), default=0)
         matches = [match for match in matches if match.count("/") == depth]
+        if len({os.path.dirname(match) for match in matches}) > 1:
+            raise ValueError(
+                f"{self.root} holds both {matches[0]!r} and {matches[-1]!r}. Give the names in the "
+                "table their folder, or unpack it and name the right folder with images."
+            )
         return ZipImage(self.root, matches[0]) if len(matches) == 1 else None
 
     def guess(self, name: str) -> ZipImage:
@@ -79,54 +88,78 @@ class Archive:
             ) from None
 
 
-def find_images(cells: list[Any], folder: Path, images: Any) -> tuple[list[Any], list[bool]]:
-    """Return each cell as an image, and whether it exists."""
-    cells = [c.get("bytes") or c.get("path") if isinstance(c, Mapping) else c for c in cells]
-    cells = [str(cell) if isinstance(cell, (int, os.PathLike)) else cell for cell in cells]
-    names = {cell: without_number(cell) for cell in cells if isinstance(cell, str)}
-    local = {cell: name for cell, name in names.items() if "://" not in name}
-    if images is None:
-        place = _choose_place(folder, list(dict.fromkeys(local.values())))
-    else:
-        place = _place(existing(images))
-    found = {name: place.find(name) for name in set(local.values())}
+class Finder:
+    """Finds a table's images, all in one place: the given one, or the first that has any."""
 
-    def resolve(cell: Any) -> tuple[Any, bool]:
-        if not isinstance(cell, str):
-            return cell, True
-        if cell not in local:
-            return cell, False
-        return found[local[cell]] or place.guess(local[cell]), found[local[cell]] is not None
+    def __init__(self, table: Table, images: Any) -> None:
+        self._own = Folder(table.folder)
+        # The folders whose names say that they are meant: val/ for captions_val.csv, then images/.
+        stem = Path(table.name).stem.lower()
+        self._meant = [stem, *re.split(r"[\W_]+", stem), "images"]
+        self._place = None if images is None else _place(existing(images))
 
-    resolved = [resolve(cell) for cell in cells]
-    return [image for image, _ in resolved], [exists for _, exists in resolved]
+    def find(self, cells: list[Any]) -> list[tuple[Any, bool]]:
+        """Return each cell as an image, and whether it exists."""
+        cells = [c.get("bytes") or c.get("path") if isinstance(c, Mapping) else c for c in cells]
+        cells = [str(cell) if isinstance(cell, (int, os.PathLike)) else cell for cell in cells]
+        names = {c: without_number(c) for c in cells if isinstance(c, str) and "://" not in c}
+        relative = [n for n in names.values() if not os.path.isabs(os.path.expanduser(n))]
+        if self._place is None and relative:
+            self._place = self._choose(set(relative))
+        place = self._place or self._own
+        found = {cell: place.find(name) for cell, name in names.items()}
 
+        def resolve(cell: Any) -> tuple[Any, bool]:
+            if not isinstance(cell, str) or cell not in names:
+                return cell, not isinstance(cell, str)
+            return found[cell] or place.guess(names[cell]), found[cell] is not None
 
-def _choose_place(folder: Path, names: list[str]) -> Folder | Archive:
-    """Return the place with most of the names. The caption file's own folder wins a tie."""
-    probes = names[:: max(1, len(names) // _PROBES)]
-    nearby = _children(folder)
-    if folder.name == "annotations":  # COCO's images lie beside this folder.
-        nearby += [folder.parent, *_children(folder.parent)]
-    archives = [path for path in nearby if path.name.lower() == "images.zip"]
+        return list(map(resolve, cells))
 
-    def hits(place: Folder | Archive) -> int:
-        return sum(place.find(name) is not None for name in probes)
+    def _choose(self, names: set[str]) -> Folder | Archive | None:
+        """Return the first place that has any of the names. A rival is a doubt, never a winner."""
+        if (own := set(filter(self._own.find, names))) == names:
+            return self._own
+        tops = {_folded(name.replace("\\", "/").removeprefix("./").split("/")[0]) for name in names}
+        held: dict[Folder | Archive, set[str]] = {self._own: own}
+        for place in self._others:
+            if place.may_hold(tops) if isinstance(place, Folder) else names not in held.values():
+                held[place] = set(filter(place.find, names))
+        if not any(held.values()):
+            return None
+        first, *others = (place for place in held if held[place])
+        for other in others:
+            # The table's own folder stands against an equal, and any folder against its archive.
+            stands = first is self._own or isinstance(other, Archive)
+            if first.root.name.lower() in self._meant or other.root == Path.cwd():
+                stands |= held[other] != names
+            if not stands or len(held[other]) > len(held[first]):
+                lacks = (
+                    f"{p.root} lacks {min(names - held[p])!r}. "
+                    for p in (first, other)
+                    if names - held[p]
+                )
+                raise ValueError(
+                    f"Images of these names are in both {first.root} and {other.root}. "
+                    f"{''.join(lacks)}Name the right folder with images."
+                )
+        return first
 
-    best: Folder | Archive = Folder(folder)
-    most = hits(best)
-    folders = {path.resolve(): path for path in (Path.cwd(), *nearby) if path.is_dir()}
-    for roots in (folders.values(), archives):
-        counts = {place: hits(place) for place in map(_place, roots) if most < len(probes)}
-        better = [place for place, count in counts.items() if count == max(counts.values()) > most]
-        if len(better) > 1:
-            raise ValueError(
-                f"Images of these names are in both {better[0].root} and {better[1].root}. Name "
-                "the right folder with images."
-            )
-        if better:
-            best, most = better[0], counts[better[0]]
-    return best
+    @cached_property
+    def _others(self) -> list[Folder | Archive]:
+        folder = self._own.root
+        nearby = _children(folder)
+        if folder.name == "annotations":  # COCO's images lie beside this folder.
+            nearby += [folder.parent, *_children(folder.parent)]
+        elif folder.name == "data":  # So may those of a dataset from Hugging Face.
+            nearby += [folder.parent, folder.parent / "images"]
+        roots = {path.resolve(): path for path in (*nearby, Path.cwd()) if path.is_dir()}
+        roots.pop(folder.resolve(), None)
+        meant = [
+            path for name in self._meant for path in roots.values() if path.name.lower() == name
+        ]
+        archives = [path for path in nearby if path.name.lower() == "images.zip"]
+        return [*map(Folder, dict.fromkeys([*meant, *roots.values()])), *map(Archive, archives)]
 
 
 def _place(root: Path) -> Folder | Archive:

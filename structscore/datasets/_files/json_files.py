@@ -1,32 +1,37 @@
-"""JSON Lines, and the JSON layouts of COCO, Karpathy's splits and SugarCrepe."""
+"""JSON Lines, and the JSON layouts of COCO, Karpathy's splits, LLaVA and SugarCrepe."""
 
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from .table import Table
+from .columns import looks_like_image
+from .table import Record, Table
+from .text_files import TextFile
 
 _NO_OBJECT = 'is no JSON object. Write it as {"image": ..., "caption": ...}.'
 
 
-def read_json(path: Path, text: str) -> Table:
-    """Read one JSON document, or one object on each line."""
-    lines = [(n, line) for n, line in enumerate(re.split("\r\n?|\n", text), 1) if line.strip()]
-    if path.suffix.lower() in (".jsonl", ".ndjson") or isinstance(_parse(lines[0][1]), dict):
-        document = _parse(text) if len(lines) == 1 and path.suffix.lower() == ".json" else None
-        if document is None:
-            return Table.from_records(path, ((n, _parse(line)) for n, line in lines), "Line")
-    else:
-        try:
-            document = json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise ValueError(f"{path} is not valid JSON: {error}. Correct it.") from None
+def read_json(file: TextFile) -> Table:
+    """Read one object on each line, as it is needed, or one whole JSON document."""
+    path = file.path
+    lines = ((n, line) for n, line in enumerate(file, 1) if line.strip())
+    head, suffix = list(islice(lines, 2)), path.suffix.lower()
+    is_one_line = len(head) == 1 and suffix == ".json"
+    if suffix in (".jsonl", ".ndjson") or (
+        not is_one_line and isinstance(_parse(head[0][1]), dict)
+    ):
+        return Table(path, ((n, _parse(x)) for n, x in chain(head, lines)), "Line", path.parent)
+    text = "".join(file)
     try:
-        return Table.from_records(path, _records(document))
+        document = _decode(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is not valid JSON: {error}. Correct it.") from None
+    try:
+        return Table(path, list(_records(path, document)), "Entry", path.parent)
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(
             f"{path} is not laid out as COCO's captions, Karpathy's splits or a list of objects "
@@ -34,26 +39,60 @@ def read_json(path: Path, text: str) -> Table:
         ) from None
 
 
-def _parse(line: str) -> Any:
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        for key, value in pairs:
+            if found[key] != value:
+                raise ValueError(f"the key {key!r} has two values")
+    return found
+
+
+_decode = json.JSONDecoder(object_pairs_hook=_object).decode
+
+
+def _parse(line: str) -> dict[str, Any] | str:
     try:
-        record = json.loads(line)
+        return _row(_decode(line))
     except (ValueError, RecursionError) as error:
         return f"is not valid JSON ({error}). Correct it."
-    return record if isinstance(record, dict) else _NO_OBJECT
 
 
-def _records(document: Any) -> Iterator[tuple[Any, Any]]:
+def _row(value: Any) -> dict[str, Any] | str:
+    return value if isinstance(value, dict) else _NO_OBJECT
+
+
+def _records(path: Path, document: Any) -> Iterator[Record]:
     if isinstance(document, list):
-        yield from ((i, r if isinstance(r, dict) else _NO_OBJECT) for i, r in enumerate(document))
+        yield from enumerate(map(_row, document))
     elif "annotations" in document:
-        names = {image["id"]: image["file_name"] for image in document["images"]}
-        for i, note in enumerate(document["annotations"]):
-            yield i, {"image": names.get(note["image_id"]), "caption": note["caption"]}
+        names: dict[Any, str] = {}
+        for image in document["images"]:
+            if names.setdefault(key := image["id"], name := image["file_name"]) != name:
+                raise ValueError(
+                    f"{path} gives the image id {key!r} to both {names[key]!r} and {name!r}. "
+                    "Give each image its own."
+                )
+        for i, note in enumerate(map(_row, document["annotations"])):
+            if not isinstance(note, str):
+                note = {"image": names.get(note.get("image_id")), "caption": note.get("caption")}
+            yield i, note
     elif isinstance(document.get("images"), list):
         for i, image in enumerate(document["images"]):
             name = "/".join(filter(None, [image.get("filepath"), image["filename"]]))
             for sentence in image["sentences"]:
-                yield i, {"image": name, "caption": sentence["raw"], "split": image.get("split")}
+                yield (
+                    i,
+                    {"image": name, "caption": sentence.get("raw"), "split": image.get("split")},
+                )
+    elif any(map(looks_like_image, document)):
+        for name, value in document.items():
+            if isinstance(value, dict) and any(map(looks_like_image, value.values())):
+                yield name, value
+            elif looks_like_image(name):
+                cells = value if isinstance(value, dict) else {"caption": value}
+                yield name, {"image": name} | cells
+            else:
+                yield name, "is not the name of an image, as other keys are. Correct or drop it."
     elif all(isinstance(record, dict) for record in document.values()):
         yield from document.items()
     else:

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ..._validation import check_option
 from ...samples._captions import MAX_CHARACTERS
-from .finding import find_images
+from .columns import captions_of, is_blank
+from .finding import Finder
 from .table import Table
+
+_BATCH = 1000
 
 
 class SkippedRowsWarning(UserWarning):
@@ -23,70 +27,86 @@ class SkippedRowsWarning(UserWarning):
 
 
 class Row(NamedTuple):
-    """A good row: its position in the table, its images and its captions."""
+    """A good row: its place, its cells, its images, and the captions in each text column."""
 
-    position: int
+    place: Any
+    cells: dict[str, Any]
     images: tuple[Any, ...]
-    captions: tuple[Any, ...]
+    captions: tuple[list[str], ...]
 
 
 def good_rows(
     table: Table,
-    image_columns: list[list[Any]],
-    text_columns: list[list[Any]],
+    image_columns: Sequence[str],
+    text_columns: Sequence[str],
     images: Any,
     on_error: str,
-    wanted: list[bool] | None = None,
 ) -> list[Row]:
-    """Return the wanted rows. A missing image file is an error only once it is needed."""
+    """Return all the good rows, with one warning for those that are skipped."""
     check_option("on_error", on_error, ("raise", "skip"))
-    positions = [i for i in range(len(table.places)) if wanted is None or wanted[i]]
-    cells = [column[i] for i in positions for column in image_columns]
-    cells = [None if _is_blank(cell) else cell for cell in cells]
-    found = iter(zip(*find_images(cells, table.folder, images), strict=True))
-    rows, reasons = [], []
-    for position in positions:
-        pictures, exist = zip(*(next(found) for _ in image_columns), strict=True)
-        captions = tuple(_caption(column[position]) for column in text_columns)
-        problem = table.problems.get(position) or _problem(pictures, captions)
-        if problem and on_error == "raise":
-            raise ValueError(f"{table.where(position)} {problem} Or pass on_error='skip'.")
-        if not problem and on_error == "skip" and not all(exist):
-            problem = f"names {pictures[exist.index(False)]}, which does not exist."
-        if problem:
-            reasons.append(f"{table.where(position)} {problem}")
-        else:
-            rows.append(Row(position, pictures, captions))
+    reasons: list[str] = []
+    skip = reasons.append if on_error == "skip" else None
+    rows = list(stream_rows(table, image_columns, text_columns, images, skip))
     if not rows:
-        raise ValueError(f"No row of {table.name} can be used. {' '.join(reasons[:1])}".strip())
+        raise ValueError(f"No row of {table.name} can be used. {reasons[0]}")
     if reasons:
-        message = f"Skipped {len(reasons):,} of {len(positions):,} rows. {' '.join(reasons[:3])}"
+        count = f"{len(reasons):,} of {len(reasons) + len(rows):,}"
+        message = f"Skipped {count} rows. {' '.join(reasons[:3])}"
         warnings.warn(SkippedRowsWarning(message, reasons), stacklevel=4)
     return rows
 
 
-def _is_blank(cell: Any) -> bool:
-    if isinstance(cell, str):
-        return not cell.strip()
-    return bool(pd.api.types.is_scalar(cell) and pd.isna(cell))
+def stream_rows(
+    table: Table,
+    image_columns: Sequence[str],
+    text_columns: Sequence[str],
+    images: Any,
+    skip: Callable[[str], object] | None,
+) -> Iterator[Row]:
+    """Yield the good rows. A bad one is an error, or else ``skip`` is called with the reason.
+
+    Without ``skip``, a missing image file is an error only once it is read.
+    """
+    finder, records = Finder(table, images), iter(table)
+    while batch := list(islice(records, _BATCH)):
+        rows = [row for _, row in batch if not isinstance(row, str)]
+        found = iter(finder.find([_image(row.get(key)) for row in rows for key in image_columns]))
+        for place, row in batch:
+            if isinstance(row, str):
+                problem = row
+            else:
+                pictures, exist = zip(*(next(found) for _ in image_columns), strict=True)
+                captions = tuple(captions_of(row.get(key)) for key in text_columns)
+                problem = _problem(pictures, captions)
+                if not problem and skip and not all(exist):
+                    problem = f"names {pictures[exist.index(False)]}, which does not exist."
+                if not problem:
+                    yield Row(place, row, pictures, captions)
+                    continue
+            if skip is None:
+                raise ValueError(f"{table.where(place)} {problem} Or pass on_error='skip'.")
+            skip(f"{table.where(place)} {problem}")
 
 
-def _caption(cell: Any) -> Any:
-    if isinstance(cell, (list, tuple, np.ndarray)):
-        return [_caption(item) for item in cell] or None
-    if _is_blank(cell):
-        return None
-    return str(cell).strip() if isinstance(cell, (str, int, float)) else cell
+def _image(cell: Any) -> Any:
+    is_list = isinstance(cell, list) or (isinstance(cell, np.ndarray) and cell.dtype == object)
+    if is_list and len(cell) <= 1:
+        cell = next(iter(cell), None)
+    return None if is_blank(cell) else cell
 
 
-def _problem(pictures: tuple[Any, ...], captions: tuple[Any, ...]) -> str | None:
+def _problem(pictures: tuple[Any, ...], captions: tuple[list[Any], ...]) -> str:
     if any(picture is None for picture in pictures):
         return "has no image. Fill it in."
-    for caption in (c for cell in captions for c in (cell if isinstance(cell, list) else [cell])):
+    if any(isinstance(picture, list) for picture in pictures):
+        return "has several images in one cell. Give each its own row."
+    if len(captions) > 1 and max(map(len, captions)) > 1:
+        return "has several captions where one belongs. Give each its own row."
+    for caption in (c for cell in captions for c in cell):
         if caption is None:
             return "has no caption. Fill it in."
         if not isinstance(caption, str):
             return f"has a {type(caption).__name__} where a caption belongs. Make it text."
         if len(caption) > MAX_CHARACTERS:
             return f"has a caption of more than {MAX_CHARACTERS:,} characters. Shorten it."
-    return None
+    return ""

@@ -1,10 +1,10 @@
-"""Images that stay inside a zip archive, a Parquet file or a Dataset until they are read."""
+"""Images that stay inside an archive, a Parquet file or a Dataset until they are read."""
 
 from __future__ import annotations
 
 import os
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -41,6 +41,27 @@ class ZipImage(StoredImage):
             raise ImageError("Its compression is not zip's usual one. Unpack the archive first.")
         with archive.open(info) as file:
             return file.read(info.file_size)
+
+    def __str__(self) -> str:
+        return f"{self.archive}/{self.member}"
+
+
+@dataclass(frozen=True)
+class TarImage(StoredImage):
+    """A member of a tar file. That of a compressed one cannot be sought, and holds its ``data``."""
+
+    archive: Path
+    member: str
+    offset: int
+    size: int
+    data: bytes | None = field(default=None, repr=False, compare=False)
+
+    def load(self) -> bytes:
+        if self.data is not None:
+            return self.data
+        with self.archive.open("rb") as file:
+            file.seek(self.offset)
+            return file.read(self.size)
 
     def __str__(self) -> str:
         return f"{self.archive}/{self.member}"

@@ -1,139 +1,104 @@
-"""Rows from a file, and finding its image and caption columns."""
+"""The stream of rows that every reader gives."""
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
+# A row's line, position or key; and its cells by column, or else what is wrong with it.
+Record = tuple[Any, dict[str, Any] | str]
 
-from ...samples._images import SUFFIXES, StoredImage
-
-# Without case, spaces or punctuation. The first of each wins over the others.
-IMAGE_NAMES = (
-    *("image", "images", "img", "imagepath", "imgpath", "imagefile", "imagename", "imagefilename"),
-    *("file", "filename", "filepath", "path", "photo", "picture", "jpg"),
-)
-TEXT_NAMES = (
-    *("caption", "captions", "text", "txt", "comment", "sentence", "sentences", "description"),
-    *("alt", "alttext", "prompt"),
-)
-_SAMPLE = 50
+HEAD_ROWS = 200
 
 
-@dataclass
 class Table:
-    """Columns of equal length, and what a message needs to point at a row.
+    """Rows that can be gone through once. Only the first ones are held, to tell the columns.
 
     Attributes
     ----------
     name : str
-    columns : dict of str to list
-    places : list
-        Each row's line, position or key, as ``unit`` says.
     unit : str
+        What a row's place counts, such as "Line".
     folder : Path
         Where relative paths start.
-    problems : dict of int to str
-        What is wrong with some rows, by position.
+    columns : dict of str to list
+        Each column's cells in the first rows.
     """
 
-    name: str
-    columns: dict[str, list[Any]]
-    places: list[Any]
-    unit: str
-    folder: Path
-    problems: dict[int, str] = field(default_factory=dict)
+    def __init__(self, name: Any, records: Iterable[Record], unit: str, folder: Path) -> None:
+        self.name, self.unit, self.folder = str(name), unit, folder
+        rest, head, good = iter(records), [], []
+        for record in rest:
+            head.append(record)
+            good += [] if isinstance(record[1], str) else [record[1]]
+            if len(good) == HEAD_ROWS:
+                break
+        if not head:
+            raise ValueError(f"{name} has no rows. Pass a source with at least one caption.")
+        if not good:
+            raise ValueError(f"{self.where(head[0][0])} {head[0][1]}")
+        self.columns = {key: [row.get(key) for row in good] for key in dict.fromkeys(chain(*good))}
+        self._records = chain(head, rest)
 
-    @classmethod
-    def from_records(
-        cls, path: Path, records: Iterable[tuple[Any, Any]], unit: str = "Entry"
-    ) -> Table:
-        """Make a table of (place, dict) pairs. A string in a dict's place is that row's problem."""
-        rows = list(records)
-        names = dict.fromkeys(key for _, row in rows if isinstance(row, Mapping) for key in row)
-        columns = {
-            name: [row.get(name) if isinstance(row, Mapping) else None for _, row in rows]
-            for name in names
-        }
-        problems = {i: row for i, (_, row) in enumerate(rows) if isinstance(row, str)}
-        return cls(str(path), columns, [place for place, _ in rows], unit, path.parent, problems)
+    def __iter__(self) -> Iterator[Record]:
+        return self._records
 
-    def where(self, row: int) -> str:
+    def where(self, place: Any) -> str:
         """Name a row for a message."""
-        return f"{self.unit} {self.places[row]} of {self.name}"
+        return f"{self.unit} {place} of {self.name}"
 
-    def get(self, name: str) -> list[Any] | None:
+    def find(self, name: str) -> str | None:
         """Return the column of this name, whatever its case and punctuation."""
-        found = (cells for key, cells in self.columns.items() if plain(key) == plain(name))
-        return self.columns[name] if name in self.columns else next(found, None)
+        found = [key for key in self.columns if plain(key) == plain(name)]
+        if name in found and f"{name} " not in found:
+            return name
+        if len(found) > 1:
+            raise ValueError(f"{self.name} has {len(found)} columns {name!r}. Rename all but one.")
+        return found[0] if found else None
 
-    def require(self, name: str) -> list[Any]:
-        """Return a column, or raise."""
-        if (cells := self.get(name)) is None:
+    def require(self, name: str) -> str:
+        """Return the column of this name, or raise."""
+        if (found := self.find(name)) is None:
             raise ValueError(
                 f"{self.name} has no column {name!r}. Its columns are {list(self.columns)}: "
                 "correct the name, or pass another file."
             )
-        return cells
+        return found
 
-    def choose_pair(self, image: str | None, text: str | None) -> tuple[list[Any], list[Any]]:
-        """Return the image column and the caption column, by name or else by content."""
-        with_images = [k for k, cells in self.columns.items() if _mostly(looks_like_image, cells)]
-        images = self.require(image or self._choose("image", IMAGE_NAMES, with_images, None))
-        with_text = [
-            key
-            for key, cells in self.columns.items()
-            if key not in with_images and _mostly(_looks_like_text, cells)
-        ]
-        return images, self.require(text or self._choose("text", TEXT_NAMES, with_text, images))
+    def keep(self, column: str, wanted: Callable[[Any], bool], asked: str) -> Table:
+        """Return the rows whose cell in a column is wanted, and those that cannot be read."""
 
-    def _choose(self, kind: str, names: tuple[str, ...], likely: list[str], taken: Any) -> str:
-        free = [key for key, cells in self.columns.items() if cells is not taken]
-        likely = [key for key in likely if key in free]
-        named = [key for key in free if plain(key) in names]
-        both = [key for key in named if key in likely]
-        first = [key for key in named if plain(key) == names[0] and (key in likely or not both)]
-        # A named column of captions stands even if it holds numbers; one of images may not.
-        found = first or both or (named or likely if kind == "text" else likely or named)
-        if len(found) == 1:
-            return found[0]
-        cause = f"It could be any of {found}" if found else f"The columns are {list(self.columns)}"
-        raise ValueError(
-            f"Cannot tell which column of {self.name} holds the "
-            f"{'captions' if kind == 'text' else 'images'}. {cause}. Name it with {kind}_column."
-        )
+        def records() -> Iterator[Record]:
+            others: set[str] = set()
+            matched = False
+            for place, row in self:
+                if isinstance(row, str) or wanted(row.get(column)):
+                    matched |= not isinstance(row, str)
+                    yield place, row
+                elif len(others) < 10:
+                    others.add(str(row.get(column)))
+            if not matched:
+                raise ValueError(asked.replace("{}", str(sorted(others)), 1))
+
+        return Table(self.name, records(), self.unit, self.folder)
+
+    def select(self, column: str, value: str | None, parameter: str) -> Table:
+        """Return the rows that have a parameter's value in a column, or all if it is None."""
+        if value is None:
+            return self
+        asked = f"{parameter} must be one of {{}}; got {value!r}."
+        return self.keep(self.require(column), lambda cell: plain(cell) == plain(value), asked)
 
 
 def plain(name: Any) -> str:
-    """Return a column's name without case, spaces or punctuation."""
+    """Return a name without case, spaces or punctuation."""
     return re.sub(r"[\W_]+", "", str(name)).casefold()
 
 
-def without_number(name: str) -> str:
-    """Drop the caption's number from a name in Flickr's token files, as in "a.jpg#4"."""
-    return re.sub(r"(?i)(\.jpg(\.\d)?)#\d+$", r"\1", name.strip())
-
-
-def looks_like_image(cell: Any) -> bool:
-    """Tell whether a cell holds an image or the name of one."""
-    if isinstance(cell, str):
-        return without_number(cell).lower().endswith(SUFFIXES)
-    if isinstance(cell, Mapping):
-        return "bytes" in cell
-    return isinstance(cell, (bytes, os.PathLike, Image.Image, StoredImage))
-
-
-def _looks_like_text(cell: Any) -> bool:
-    if isinstance(cell, list):
-        return bool(cell) and _looks_like_text(cell[0])
-    return isinstance(cell, str) and any(character.isalpha() for character in cell)
-
-
-def _mostly(test: Any, cells: list[Any]) -> bool:
-    filled = [c for c in cells[:_SAMPLE] if c is not None and not (isinstance(c, str) and not c)]
-    return 2 * sum(map(test, filled)) > len(filled)
+def distinct(names: Iterable[Any]) -> list[str]:
+    """Return a header's names, with spaces after those that repeat an earlier one."""
+    given = list(map(str, names))
+    return [name + " " * given[:i].count(name) for i, name in enumerate(given)]

@@ -1,0 +1,195 @@
+"""A loader reads what the file says, or stops and names the doubt."""
+
+import json
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from structscore import HardNegative
+from structscore.datasets import load_benchmark, load_coco, load_pairs, load_sugarcrepe
+from structscore.datasets._files import text_files
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="pairs.csv"):
+        (path := tmp_path / name).parent.mkdir(exist_ok=True)
+        text = content if isinstance(content, (str, bytes)) else json.dumps(content)
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    return write
+
+
+@pytest.mark.parametrize("on_error", ["raise", "skip"])
+@pytest.mark.parametrize("name", ["val.csv", "val/metadata.csv"])
+def test_the_fuller_folder_does_not_win(write, tmp_path, monkeypatch, name, on_error):
+    for i in range(10):
+        write("", f"train/{i}.png"), write("", f"val/{i}.png")
+    (tmp_path / "val/7.png").unlink()
+    monkeypatch.chdir(tmp_path / "train")
+    path = write("".join(f"{i}.png,a cat\n" for i in range(10)), name)
+    with pytest.raises(ValueError, match=r"in both .*val lacks '7.png'"):
+        load_pairs(path, on_error=on_error)
+
+
+@pytest.mark.parametrize("meant", ["Images", "val"])
+def test_a_folder_that_is_named_for_the_table_stands_against_a_few_copies(write, meant):
+    images = [write("", f"{meant}/{i}.png") for i in range(2)]
+    write("", "examples/0.png")
+    assert load_pairs(write("0.png,a cat\n1.png,a dog", "captions_val.csv")).images == images
+
+
+def test_two_folders_of_one_archive_are_a_question(write, tmp_path):
+    with zipfile.ZipFile(tmp_path / "images.zip", "w") as archive:
+        for name in ("train/0.png", "train/7.png", "val/0.png"):
+            archive.writestr(name, b"")
+    with pytest.raises(ValueError, match=r"both 'train/0.png' and 'val/0.png'"):
+        load_pairs(write("0.png,a cat\n7.png,a dog"), on_error="skip")
+
+
+def test_images_that_begin_late_in_a_long_table_are_found(write):
+    image = write("", "pics/2400.png")
+    with pytest.warns(UserWarning, match="Skipped 2,499 of 2,500"):
+        data = load_pairs(write("".join(f"{i}.png,cat\n" for i in range(2500))), on_error="skip")
+    assert (data.images, data.ids) == ([image], [2401])
+
+
+ASKED, SAID = {"from": "human", "value": "<image>\nWhat?"}, {"from": "gpt", "value": "a red bus"}
+MESSAGES = [
+    {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": "What?"}]},
+    {"role": "assistant", "content": [{"type": "text", "text": "a red bus"}]},
+]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"id": "x1", "image": "x1.jpg", "conversations": [ASKED, SAID], "origin": "the web"},
+        {"images": ["x1.jpg"], "messages": MESSAGES},
+    ],
+)
+def test_the_caption_of_a_conversation_is_its_answer(write, tmp_path, row):
+    pd.DataFrame([row]).to_parquet(parquet := tmp_path / "rows.parquet")
+    for path in (write([row], "rows.json"), write(row, "rows.jsonl"), parquet):
+        assert load_pairs(path) == ([tmp_path / "x1.jpg"], ["a red bus"])
+
+
+@pytest.mark.parametrize(
+    ("column", "cell"),
+    [
+        ("id", "first"),
+        ("User Name", "Ann Other"),
+        ("photographer", "Ann Other"),
+        ("from", "https://example.invalid/a"),
+        ("code", "x1"),
+    ],
+)
+def test_an_id_a_name_or_a_url_is_no_caption(write, column, cell):
+    path = write(f"image,{column}\na.jpg,{cell}")
+    with pytest.raises(ValueError, match="Name it with text_column"):
+        load_pairs(path)
+    assert load_pairs(path, text_column=column).captions == [cell]
+    assert load_pairs(write(f"image,{column},en\na.jpg,{cell},cat")).captions == ["cat"]
+
+
+LISTED = ['a dog\'s "toy", \u00e9', "a\nhound \U0001f436"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "captions"),
+    [
+        *((form(LISTED), LISTED) for form in (str, json.dumps, lambda x: str(np.array(x)))),
+        *((text, [text]) for text in ("[flowers]", "[1, true]", "['Up'] is a film", "[a] and [b]")),
+    ],
+)
+def test_a_list_in_a_cell(tmp_path, cell, captions):
+    pd.DataFrame({"filename": ["a.jpg"], "raw": [cell]}).to_csv(path := tmp_path / "rows.csv")
+    assert load_pairs(path).captions == captions
+
+
+def test_a_comma_does_not_slip_into_a_column_that_rows_omit(write, caplog):
+    rows = "image,caption,notes\na.jpg,a cat\nb.jpg,{}\n"
+    with pytest.raises(ValueError, match=r"Line 3 .* in quotes"):
+        load_pairs(write(rows.format("a dog, running")))
+    assert load_pairs(write(rows.format('"a dog, running"'))).captions[1] == "a dog, running"
+    assert not caplog.text
+    assert load_pairs(write(rows.format("a dog,checked"))).captions[1] == "a dog"
+    assert "Line 3" in caplog.text
+
+
+def test_one_stray_quote_does_not_change_the_other_rows(write):
+    path = write('image\tcaption\na.jpg\t"a ""Stop"" sign"\nb.jpg\t"Go" sign\nc.jpg\t"a hen"\n')
+    write("", "a.jpg"), write("", "c.jpg")
+    with pytest.warns(UserWarning, match="Line 3"):
+        assert load_pairs(path, on_error="skip").captions == ['a "Stop" sign', "a hen"]
+
+
+def test_what_is_given_twice_is_an_error(write):
+    images = [{"id": 1, "file_name": "a.jpg"}, {"id": 1, "file_name": "b.jpg"}]
+    coco = {"images": images, "annotations": [{"image_id": 1, "caption": "a cat"}]}
+    with pytest.raises(ValueError, match=r"id 1 to both 'a.jpg' and 'b.jpg'"):
+        load_coco(write(coco, "coco.json"))
+    with pytest.raises(ValueError, match=r"'a.jpg' has two values"):
+        load_pairs(write('{"a.jpg": "a cat", "a.jpg": "a dog"}', "names.json"))
+    frame = pd.DataFrame([["a.jpg", "a cat", "a dog"]], columns=["image", "caption", "caption"])
+    for given in (None, "caption"):
+        with pytest.raises(ValueError, match=r"any of|2 columns 'caption'"):
+            load_pairs(frame, text_column=given)
+
+
+def test_a_coco_annotation_without_a_caption_is_one_bad_row(write):
+    write("", "a.jpg")
+    notes = [{"image_id": 1}, {"image_id": 1, "caption": "a cat"}]
+    path = write({"images": [{"id": 1, "file_name": "a.jpg"}], "annotations": notes}, "coco.json")
+    with pytest.warns(UserWarning, match="Entry 0 .* has no caption"):
+        assert load_coco(path, on_error="skip").captions == [["a cat"]]
+
+
+def test_other_captions_are_used_or_named(write, caplog):
+    row = {
+        "filename": "a.jpg",
+        "caption": "a cat",
+        "caption2": "cat",
+        "negative_caption": "a dog",
+    }
+    assert load_sugarcrepe(write([row], "plus.json")).captions == [HardNegative("a cat", "a dog")]
+    assert "['caption2']" in caplog.text
+    path = write("image,caption,foil,label\na.jpg,a cat,a dog,0\nb.jpg,a hen,a fox,1")
+    assert load_benchmark(path).captions[0] == HardNegative("a cat", "a dog")
+    assert load_pairs(path).captions == ["a cat", "a hen"]
+    assert "['foil', 'label']" in caplog.text
+
+
+@pytest.mark.parametrize("value", ["a dog", ["a dog"], {"caption": "a dog"}])
+def test_captions_under_their_images_names(write, tmp_path, value):
+    assert load_pairs(write({"a.jpg": value}, "names.json")) == ([tmp_path / "a.jpg"], ["a dog"])
+
+
+def test_a_workbook(tmp_path):
+    frame = pd.DataFrame({"image": ["a.jpg", "b.jpg"], "caption": ["NA", "a dog,\nrunning"]})
+    with pd.ExcelWriter(path := tmp_path / "pairs.xlsx") as book:
+        pd.DataFrame({"about": ["notes"]}).to_excel(book, sheet_name="notes")
+        frame.to_excel(book, sheet_name="May", startrow=2, index=False)
+    data = load_pairs(path)
+    assert (data.captions, data.ids) == (list(frame["caption"]), [4, 5])
+    with pd.ExcelWriter(path, mode="a") as book:
+        frame.to_excel(book, sheet_name="June")
+    with pytest.raises(ValueError, match=r"one sheet .* \['May', 'June'\]"):
+        load_pairs(path)
+
+
+@pytest.mark.parametrize("codec", ["utf-8", "cp1252", "utf-16", "utf-16-le", "utf-32", "utf-32-be"])
+def test_the_encoding_shows_wherever_its_first_accent_is(write, monkeypatch, codec):
+    monkeypatch.setattr(text_files, "_BLOCK", 16)
+    for padding in range(1, 20):
+        caption = "a" * padding + "\u00e9\u00e9\u20ac" * 9
+        assert load_pairs(write(f"a.jpg,{caption}".encode(codec))).captions == [caption]
+
+
+def test_no_other_encoding_is_guessed(write):
+    path = write("image,caption\na.jpg,\u732b\u3001\u72ac\u3002".encode("shift_jis"))
+    with pytest.raises(ValueError, match="name its encoding"):
+        load_pairs(path)
