@@ -7,7 +7,7 @@ import random
 from collections.abc import Callable, Mapping
 from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -21,10 +21,10 @@ from ..samples._text_step import TextStep
 from ..text._normalise import normalise
 from ._grammar import inflect, with_agreement
 from ._lists import OwnEdit
-from ._rewrite import in_case_of, rewrite
-from ._rules import Change, Rule, Substitute
+from ._meaning import is_count, with_names_joined, without_reorderings
+from ._rules import Change, Rule, Substitute, in_case_of, rewrite
 from ._table import GRAMMAR_SUFFIX, PARAMETERS, POS, Edit, edits_for, make_code, scopes_for
-from ._words import Word, words_of
+from ._words import TaggedWord, words_of
 
 _TRACE_COLUMNS = {
     "row": "int64",
@@ -67,8 +67,10 @@ class ContrastiveEditor(TextStep):
     random_state : int, RandomState or None, default=0
         Seeds the random edits, together with each caption.
     keep_grammar : bool, default=False
-        Whether to inflect each replacement like the word that it replaces, and to make "a" and
-        "an" agree. The paper does neither.
+        Whether to inflect each replacement like the word that it replaces, and to make the words
+        around it agree. The built-in edits then also take "hot dog" as one noun, pass over
+        numbers that count nothing, and make no change that only reorders a list. The paper does
+        none of this.
     apply_to : {"auto", "X", "y"}, default="auto"
         Which side to edit when both hold text.
 
@@ -239,11 +241,11 @@ class ContrastiveEditor(TextStep):
         )
 
     def _fit_texts(self, texts: list[Any]) -> None:
-        if isinstance(self.edit, str):
-            rule = edits_for(self.pos)[self.edit].rule(self.pos)
+        if row := self._table_row():
+            rule = ((self.keep_grammar and row.grammatical_rule) or row.rule)(self.pos)
         else:
-            rule = Substitute(self.pos, OwnEdit(self.edit))
-        selected = (self._select(rule, words) for words in words_of(_plain(texts)))
+            rule = Substitute(self.pos, OwnEdit(cast(Any, self.edit)))
+        selected = map(partial(self._select, rule), texts, self._words(texts))
         self.substitutions_ = rule.fit({(w.text, w.tag) for words in selected for w in words})
         if isinstance(self.random_state, Integral):
             self.seed_ = int(self.random_state)
@@ -264,14 +266,25 @@ class ContrastiveEditor(TextStep):
         places = [(i, j) for i, row in enumerate(rows) for j in range(len(captions_in(row)))]
         return places, captions
 
-    def _select(self, rule: Rule, words: tuple[Word, ...]) -> list[Word]:
+    @property
+    def _minds_meaning(self) -> bool:
+        """A user's own edit is about the very words that it names, so it never does."""
+        return self.keep_grammar and isinstance(self.edit, str)
+
+    def _words(self, texts: list[Any]) -> list[tuple[TaggedWord, ...]]:
+        tagged = words_of(_plain(texts))
+        return list(map(with_names_joined, texts, tagged)) if self._minds_meaning else tagged
+
+    def _select(self, rule: Rule, text: str, words: tuple[TaggedWord, ...]) -> list[TaggedWord]:
         selected = rule.select(words)
+        if self._minds_meaning and self.pos == "num":
+            selected = [w for w in selected if is_count(text, words, words.index(w))]
         return [w for w in selected if w.tag == "NN"] if self.scope == "singular" else selected
 
     def _plan(self, texts: list[Any]) -> list[list[Change]]:
         """Return each caption's changes, in order, with replacements as they are to be written."""
-        tagged = words_of(_plain(texts))
-        selected = [self._select(self._rule, words) for words in tagged]
+        tagged = self._words(texts)
+        selected = list(map(partial(self._select, self._rule), texts, tagged))
         rule = self._rule.prepare(selected)
         return [
             self._changes(rule, text, words, chosen) if chosen else []
@@ -279,7 +292,7 @@ class ContrastiveEditor(TextStep):
         ]
 
     def _changes(
-        self, rule: Rule, text: str, words: tuple[Word, ...], chosen: list[Word]
+        self, rule: Rule, text: str, words: tuple[TaggedWord, ...], chosen: list[TaggedWord]
     ) -> list[Change]:
         changes = []
         for change in rule.changes(chosen, partial(_generator, self.seed_, text)):
@@ -289,8 +302,11 @@ class ContrastiveEditor(TextStep):
                 change = change._replace(replacement=form)
             if change.replacement.lower() != word.text:
                 changes.append(change)
-                if self.scope == "single":
+                if self.scope == "single" and not self._minds_meaning:
                     break
+        if self._minds_meaning:
+            changes = without_reorderings(text, words, changes)
+        changes = changes[:1] if self.scope == "single" else changes
         if self.keep_grammar and changes:
             changes = with_agreement(text, words, changes)
         if text.islower():

@@ -6,9 +6,11 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from ..text._english import words as lexicon
+from ._meaning import counted_noun, gap_before
 from ._rules import Change
 from ._wordnet import PLURAL_ONLY, base_forms
-from ._words import Word
+from ._words import TaggedWord
 
 _TAKES_AN = re.compile(
     r"""(?!e[uw]|one\b|once|uni(?![dmn])|unanim|u[bcfklrstv][aeiou]|ukr)[aeiouàáâäèéêëíîóôöú]
@@ -16,6 +18,8 @@ _TAKES_AN = re.compile(
     re.VERBOSE,
 )
 _PLURAL_VERBS = {"is": "are", "was": "were", "has": "have", "does": "do"}
+_OPENERS = lexicon.CONJUNCTIONS | lexicon.CLAUSE_OPENERS
+_BEFORE_SUBJECT = ("just", "only", "the")
 
 
 @lru_cache(2**16)
@@ -35,8 +39,8 @@ def inflect(phrase: str, pos: str, tag: str) -> str:
 def _inflect_word(word: str, pos: str, tag: str) -> str:
     from lemminflect import getAllLemmas, getInflection  # type: ignore[import-untyped]
 
-    if word == "people":
-        return "person" if tag == "NN" else word
+    if word in ("people", "person") and pos == "noun":
+        return "person" if tag == "NN" else "people"
     if pos == "noun" and word in PLURAL_ONLY:
         return word
     lemmas = getAllLemmas(word, pos.upper()).get(pos.upper()) or base_forms(word, pos) or (word,)
@@ -50,13 +54,13 @@ def _inflect_word(word: str, pos: str, tag: str) -> str:
     return {"JJR": f"more {word}", "JJS": f"most {word}"}.get(tag, word)
 
 
-def with_agreement(text: str, words: Sequence[Word], changes: list[Change]) -> list[Change]:
+def with_agreement(text: str, words: Sequence[TaggedWord], changes: list[Change]) -> list[Change]:
     """Add the changes that a caption's other words need, and return all in order."""
     planned = {change.word: change for change in changes}
     for i, word in enumerate(words):
         change = planned.get(word)
         if change and word.text in ("one", "1") and change.replacement not in ("", "one", "1"):
-            for plural in _pluralised(words[i + 1 :]):
+            for plural in _pluralised(text, words, i):
                 planned.setdefault(plural.word, plural)
         elif not change and word.text in ("a", "an"):
             article = _article(text, words, i, planned)
@@ -65,7 +69,9 @@ def with_agreement(text: str, words: Sequence[Word], changes: list[Change]) -> l
     return sorted(planned.values(), key=lambda change: change.word.start)
 
 
-def _article(text: str, words: Sequence[Word], i: int, planned: dict[Word, Change]) -> str:
+def _article(
+    text: str, words: Sequence[TaggedWord], i: int, planned: dict[TaggedWord, Change]
+) -> str:
     """Return what the article at ``i`` becomes. It stays unless the word after it has changed."""
     for j in range(i + 1, len(words)):
         change = planned.get(words[j])
@@ -80,20 +86,45 @@ def _article(text: str, words: Sequence[Word], i: int, planned: dict[Word, Chang
     return words[i].text
 
 
-def _pluralised(words: Sequence[Word]) -> Iterator[Change]:
-    """Make plural the noun that these words open with, and a verb directly after it."""
-    head = None
-    for i, word in enumerate(words):
-        if word.pos == "noun":
-            head = i
-        elif head is not None or not (word.pos == "adj" or (i and word.text == "and")):
-            break
-    if head is None or words[head].tag != "NN":
-        return
-    forms = {words[head]: inflect(words[head].text, "noun", "NNS")}
-    for verb in words[head + 1 : head + 2]:
-        if verb.text in _PLURAL_VERBS or (verb.pos, verb.tag) == ("verb", "VBZ"):
-            forms[verb] = _PLURAL_VERBS.get(verb.text) or inflect(verb.text, "verb", "VBP")
+def _pluralised(text: str, words: Sequence[TaggedWord], i: int) -> Iterator[Change]:
+    """Make plural the noun that the "one" at ``i`` counts, and the verbs whose subject it is."""
+    forms = {}
+    if (head := counted_noun(words, i)) is not None and words[head].tag == "NN":
+        forms[words[head]] = inflect(words[head].text, "noun", "NNS")
+    head = head or i
+    while i and words[i - 1].text in _BEFORE_SUBJECT:
+        i -= 1
+    before = [word.text for word in words[max(0, i - 2) : i]]
+    verbs = []
+    if before[:1] == ["there"] and before[-1] in ("is", "was"):
+        verbs.append(words[i - 1])
+    opens = not i or gap_before(text, words, i) or before[-1] in _OPENERS
+    for verb in [*verbs, *_singular_verbs(text, words, head, is_subject=bool(opens))]:
+        forms[verb] = _PLURAL_VERBS.get(verb.text) or inflect(verb.text, "verb", "VBP")
     for word, form in forms.items():
         if form != word.text:
             yield Change(word, form, "agrees with the count", agreement=True)
+
+
+def _singular_verbs(
+    text: str, words: Sequence[TaggedWord], head: int, is_subject: bool
+) -> Iterator[TaggedWord]:
+    """Yield the verbs that agree with the word at ``head``, up to the end of its clause."""
+    awaits_verb = is_subject
+    agreed = False  # whether the last verb was one of them
+    for j in range(head + 1, len(words)):
+        word, previous = words[j], words[j - 1].text
+        if word.text in lexicon.CLAUSE_OPENERS or set(gap_before(text, words, j)) & set(".;:!?"):
+            return
+        is_singular = word.text in _PLURAL_VERBS or (word.pos, word.tag) == ("verb", "VBZ")
+        if not (is_singular or word.tag in ("VBP", "MD")):
+            starts_subject = word.text in lexicon.DETERMINERS or word.pos == "num"
+            if starts_subject and previous in lexicon.CONJUNCTIONS:
+                return
+            continue
+        if previous in lexicon.RELATIVES and words[j - 2].text != "of":
+            agreed = j == head + 2
+        elif previous not in lexicon.CONJUNCTIONS:
+            agreed, awaits_verb = awaits_verb, False
+        if agreed and is_singular:
+            yield word

@@ -8,7 +8,7 @@ from typing import Any
 from ..text._english import words as lexicon
 from ..text._normalise import normalise
 from ._rules import Found, Substitute
-from ._words import Word
+from ._words import TaggedWord
 
 
 def _both_ways(text: str) -> dict[str, str]:
@@ -78,11 +78,11 @@ class Reposition(Substitute):
     def __init__(self, pos: str) -> None:
         super().__init__(pos, _opposite_position)
 
-    def select(self, words: Sequence[Word]) -> list[Word]:
+    def select(self, words: Sequence[TaggedWord]) -> list[TaggedWord]:
         return [w for i, w in enumerate(words) if w.text in _POSITIONS and _is_spatial(words, i)]
 
 
-def _is_spatial(words: Sequence[Word], i: int) -> bool:
+def _is_spatial(words: Sequence[TaggedWord], i: int) -> bool:
     """Rule out "left the room", "a pink top", "on his back" and "right next to"."""
     word = words[i]
     before = words[i - 1].text if i else ""

@@ -1,4 +1,4 @@
-"""The kinds of edit: which word becomes which, and why."""
+"""The kinds of edit: which word becomes which and why, and writing that into a caption."""
 
 from __future__ import annotations
 
@@ -7,22 +7,58 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ._colours import named_colours
-from ._matching import ColourGraph, Graph, WordNetGraph, farthest, match
+from ._matching import ColourGraph, Graph, WordNetGraph, farthest, match, named_colours
 from ._wordnet import base_forms
-from ._words import Word
+from ._words import TaggedWord
 
 Found = tuple[str, str] | None
 """A replacement and its reason, or None to leave the word alone."""
+
+_OPENING = "([{\u201c\u2018"
 
 
 class Change(NamedTuple):
     """One word's replacement, which is empty for a deletion."""
 
-    word: Word
+    word: TaggedWord
     replacement: str
     reason: str
     agreement: bool = False
+
+
+def in_case_of(typed: str, replacement: str) -> str:
+    """Give a replacement the capitals of the word that it replaces."""
+    if len(typed) > 1 and typed.isupper():
+        return replacement.upper()
+    return replacement[:1].upper() + replacement[1:] if typed[0].isupper() else replacement
+
+
+def rewrite(text: str, changes: Sequence[Change]) -> str:
+    """Return ``text`` with the changes, which come in its order."""
+    result, position = "", 0
+    for word, replacement, *_ in changes:
+        result += text[position : word.start] + replacement
+        position = word.end
+        if replacement:
+            continue
+        # A deleted word takes the space on one side along, unless that would join two words.
+        following = position
+        while following < len(text) and text[following].isspace():
+            following += 1
+        if following == len(text):
+            result = result.rstrip()
+        elif following == position:
+            if text[position] in ".,;:!?)]}\u201d" and not text[position + 1 :][:1].isalnum():
+                result = result.rstrip()
+        elif _is_open(result):
+            position = following
+    return result + text[position:]
+
+
+def _is_open(written: str) -> bool:
+    """Tell whether a word may follow without a space."""
+    last = written.rstrip("\"'")[-1:]
+    return not last or last.isspace() or last in _OPENING
 
 
 class Rule:
@@ -31,7 +67,7 @@ class Rule:
     def __init__(self, pos: str) -> None:
         self.pos = pos
 
-    def select(self, words: Sequence[Word]) -> list[Word]:
+    def select(self, words: Sequence[TaggedWord]) -> list[TaggedWord]:
         """Return the words of a caption that the edit is about."""
         return [word for word in words if word.pos == self.pos]
 
@@ -39,11 +75,13 @@ class Rule:
         """Learn from a vocabulary, and return the substitutions that hold in every caption."""
         return {}
 
-    def prepare(self, captions: Sequence[Sequence[Word]]) -> Rule:
+    def prepare(self, captions: Sequence[Sequence[TaggedWord]]) -> Rule:
         """Return a rule that is ready for these captions' words. This one stays as it is."""
         return self
 
-    def changes(self, words: list[Word], rng: Callable[[], random.Random]) -> Iterable[Change]:
+    def changes(
+        self, words: list[TaggedWord], rng: Callable[[], random.Random]
+    ) -> Iterable[Change]:
         """Return the changes to one caption's selected words, in the caption's order."""
         raise NotImplementedError
 
@@ -59,7 +97,9 @@ class Substitute(Rule):
         words = sorted({text for text, _ in vocabulary})
         return {w: found[0] for w in words if (found := self.find(w, self.pos)) and found[0] != w}
 
-    def changes(self, words: list[Word], rng: Callable[[], random.Random]) -> Iterator[Change]:
+    def changes(
+        self, words: list[TaggedWord], rng: Callable[[], random.Random]
+    ) -> Iterator[Change]:
         for word in words:
             if found := self.find(word.text, self.pos):
                 yield Change(word, *found)
@@ -85,13 +125,15 @@ class Match(Rule):
             key if self.by_tag else key[0]: found[0] for key, found in sorted(self.partners.items())
         }
 
-    def prepare(self, captions: Sequence[Sequence[Word]]) -> Rule:
+    def prepare(self, captions: Sequence[Sequence[TaggedWord]]) -> Rule:
         ready = object.__new__(type(self))
         partners = self._extended({(w.text, w.tag) for words in captions for w in words})
         vars(ready).update(vars(self), partners=partners)
         return ready
 
-    def changes(self, words: list[Word], rng: Callable[[], random.Random]) -> Iterator[Change]:
+    def changes(
+        self, words: list[TaggedWord], rng: Callable[[], random.Random]
+    ) -> Iterator[Change]:
         for word in words:
             if found := self.partners.get((word.text, word.tag if self.by_tag else "")):
                 yield Change(word, *found)
@@ -129,7 +171,9 @@ class Recolour(Match):
         self.all_colours = all_colours
         self.graph = ColourGraph()
 
-    def changes(self, words: list[Word], rng: Callable[[], random.Random]) -> Iterator[Change]:
+    def changes(
+        self, words: list[TaggedWord], rng: Callable[[], random.Random]
+    ) -> Iterator[Change]:
         for word in words:
             parts = word.text.split("-")
             found = {part: self.partners[part, ""] for part in parts if (part, "") in self.partners}
@@ -157,7 +201,9 @@ class Draw(Rule):
         self.others = {word: self._others(word) for word in self.words}
         return {}
 
-    def changes(self, words: list[Word], rng: Callable[[], random.Random]) -> Iterator[Change]:
+    def changes(
+        self, words: list[TaggedWord], rng: Callable[[], random.Random]
+    ) -> Iterator[Change]:
         draw = rng().random
         for word in words:
             if others := self.others.get(word.text) or self._others(word.text):
@@ -187,7 +233,7 @@ class Permute(Rule):
         super().__init__(pos)
         self.by_tag = by_tag
 
-    def changes(self, words: list[Word], rng: Callable[[], random.Random]) -> list[Change]:
+    def changes(self, words: list[TaggedWord], rng: Callable[[], random.Random]) -> list[Change]:
         if len(words) < 2:
             return []
         draw = rng().random
@@ -205,18 +251,20 @@ class Permute(Rule):
 class SwapNumbers(Rule):
     """Exchange the places of the first singular and the first plural noun, and so on."""
 
-    def changes(self, words: list[Word], rng: Callable[[], random.Random]) -> list[Change]:
+    def changes(self, words: list[TaggedWord], rng: Callable[[], random.Random]) -> list[Change]:
         singulars = [word for word in words if word.tag == "NN"]
         plurals = [word for word in words if word.tag == "NNS"]
         changes = [*map(_moved, singulars, plurals), *map(_moved, plurals, singulars)]
         return sorted(changes, key=lambda change: change.word.start)
 
 
-def _moved(place: Word, word: Word) -> Change:
+def _moved(place: TaggedWord, word: TaggedWord) -> Change:
     return Change(place, word.text, f"moved from character {word.start}")
 
 
-def _grouped(words: list[Word], key: Callable[[Word], Hashable]) -> list[list[Word]]:
+def _grouped(
+    words: list[TaggedWord], key: Callable[[TaggedWord], Hashable]
+) -> list[list[TaggedWord]]:
     groups = defaultdict(list)
     for word in words:
         groups[key(word)].append(word)

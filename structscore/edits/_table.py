@@ -8,30 +8,34 @@ from typing import NamedTuple
 
 from ._lists import Reposition, delete, opposite_size, other_count
 from ._rules import Draw, Match, Permute, Recolour, Rule, Substitute, SwapNumbers
-from ._wordnet import relative
+from ._wordnet import relative, usual_relative
 
 
 class Edit(NamedTuple):
-    """A row of the table. ``rule`` takes the part of speech."""
+    """A row of the table. A rule takes the part of speech."""
 
     name: str
     code: str
     pos: str
     rule: Callable[[str], Rule]
     moves_words: bool = False
+    grammatical_rule: Callable[[str], Rule] | None = None  # if keep_grammar needs another
 
 
-def _wordnet(relation: str) -> Callable[[str], Rule]:
-    return partial(Substitute, find=partial(relative, relation))
+def _relative(relation: str, code: str, pos: str) -> Edit:
+    rule, usual = (
+        partial(Substitute, find=partial(f, relation)) for f in (relative, usual_relative)
+    )
+    return Edit(relation, code, pos, rule, grammatical_rule=usual)
 
 
 EDITS = (
     Edit("color_all", "CA", "adj", partial(Recolour, all_colours=True)),
     Edit("color_in", "CI", "adj", partial(Recolour, all_colours=False)),
     Edit("size", "S", "adj", partial(Substitute, find=opposite_size)),
-    Edit("antonym", "A", "adj noun verb", _wordnet("antonym")),
-    Edit("hypernym", "HE", "noun verb", _wordnet("hypernym")),
-    Edit("hyponym", "HO", "noun verb", _wordnet("hyponym")),
+    _relative("antonym", "A", "adj noun verb"),
+    _relative("hypernym", "HE", "noun verb"),
+    _relative("hyponym", "HO", "noun verb"),
     Edit("external", "E", "adj noun verb", Match),
     Edit("external", "E", "adp", Draw),
     Edit("external_by_tag", "E-comb", "noun verb", partial(Match, by_tag=True)),

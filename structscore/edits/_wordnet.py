@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..text._english import words as lexicon
 from ..text._resources import WORDNET_LOCK, load_wordnet
 
 _PLURALS = "clothes glasses goggles pants rapids shorts stairs sunglasses tights trunks woods"
@@ -17,6 +18,9 @@ PLURAL_ONLY = frozenset(_PLURALS.split())
 """Plurals whose singular means something else."""
 
 _POS = {"adj": "a", "noun": "n", "verb": "v"}
+# A sense is too rare for a caption below this share of the first sense's uses.
+_RARE_SENSE = 0.1
+_THINGS = ("noun.food", "noun.artifact")
 _CACHE_SIZE = 2**16
 _ROOT = "*ROOT*"
 # "stare" and not "star" is behind "staring", because "star" would double its last letter.
@@ -29,7 +33,8 @@ def base_forms(word: str, pos: str) -> tuple[str, ...]:
     with WORDNET_LOCK:
         # The public morphy() gives only the first entry, which for "men" is "work force".
         morphy = load_wordnet()._morphy
-        spellings = (word, word.replace("-", "_").replace(" ", "_"), word.replace("-", ""))
+        spellings = [word, word.replace("-", "_").replace(" ", "_"), word.replace("-", "")]
+        spellings.append(word.replace(" ", "-", 1).replace(" ", "_"))  # as in "ice-cream_cone"
         forms: list[str] = next(filter(None, (morphy(s, _POS[pos]) for s in spellings)), [])
 
     def rank(form: str) -> tuple[bool, bool, int]:
@@ -60,11 +65,49 @@ def relative(relation: str, word: str, pos: str) -> tuple[str, str] | None:
         # A comparative has an entry of its own, but often only its base has an antonym.
         for form in forms if pos == "adj" else forms[:1]:
             for sense in _senses(form, pos):
-                for lemma in _related_lemmas(relation, sense, form):
-                    name = lemma.name().lower().replace("_", " ")
-                    if not is_form_of(word, name, pos):
-                        return name, f"{relation} of {sense.name()} in WordNet"
+                if found := _first_other(_related_lemmas(relation, sense, form), word, pos):
+                    return found, f"{relation} of {sense.name()} in WordNet"
     return None
+
+
+@lru_cache(_CACHE_SIZE)
+def usual_relative(relation: str, word: str, pos: str) -> tuple[str, str] | None:
+    """Like ``relative``, but with the senses and the antonyms that a caption is likely to mean."""
+    if relation != "antonym" and " " not in word:
+        return relative(relation, word, pos)
+    if pos == "adj" and word in lexicon.MATERIALS:  # Concrete walls are not unlike abstract ones.
+        return None
+    forms = base_forms(word, pos)
+    with WORDNET_LOCK:
+        for form in forms if pos == "adj" else forms[:1]:
+            senses = list(_senses(form, pos))
+            if relation == "antonym":
+                uses = [sum(lemma.count() for lemma in _own_lemmas(s, form)) for s in senses]
+                senses = [
+                    s for s, n in zip(senses, uses, strict=True) if n >= _RARE_SENSE * uses[0]
+                ]
+            else:  # WordNet's first hot dog is a show-off.
+                senses.sort(key=lambda sense: sense.lexname() not in _THINGS)
+            for sense in senses:
+                lemmas = _related_lemmas(relation, sense, form)
+                if relation == "antonym":
+                    lemmas.sort(key=lambda lemma: -lemma.count())
+                if found := _first_other(lemmas, word, pos):
+                    return found, f"{relation} of {sense.name()} in WordNet"
+    return None
+
+
+@lru_cache(_CACHE_SIZE)
+def compound_kinds(name: str, head: str) -> tuple[tuple[str, bool], ...]:
+    """For each sense of a noun of several words: its class, and if it is a kind of its head."""
+    forms, heads = base_forms(name, "noun"), base_forms(head, "noun")
+    with WORDNET_LOCK:
+        of_head = {sense for form in heads for sense in _senses(form, "noun")}
+        return tuple(
+            (sense.lexname(), any(of_head.intersection(path) for path in sense.hypernym_paths()))
+            for form in forms[:1]
+            for sense in _senses(form, "noun")
+        )
 
 
 def path_similarities(sources: Sequence[str], targets: Sequence[str], pos: str) -> np.ndarray:
@@ -117,9 +160,18 @@ def _senses(form: str, pos: str) -> Iterator[Any]:
         yield load_wordnet().synset_from_pos_and_offset(_POS[pos], offset)
 
 
+def _own_lemmas(sense: Any, form: str) -> list[Any]:
+    return [lemma for lemma in sense.lemmas() if lemma.name().lower() == form]
+
+
+def _first_other(lemmas: list[Any], word: str, pos: str) -> str | None:
+    names = (lemma.name().lower().replace("_", " ") for lemma in lemmas)
+    return next((name for name in names if not is_form_of(word, name, pos)), None)
+
+
 def _related_lemmas(relation: str, sense: Any, form: str) -> list[Any]:
     if relation == "antonym":
-        own = (lemma for lemma in sense.lemmas() if lemma.name().lower() == form)
+        own = _own_lemmas(sense, form)
         return sorted((a for lemma in own for a in lemma.antonyms()), key=lambda a: a.name())
     if relation == "hypernym":
         senses = sense.hypernyms() or sense.instance_hypernyms()

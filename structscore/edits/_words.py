@@ -28,7 +28,7 @@ _ADPOSITIONS = lexicon.PREPOSITIONS | set(_RARER_ADPOSITIONS.split())
 _VERB_ENDINGS = (("ing", "VBG"), ("ed", "VBN"), ("ss", "VB"), ("s", "VBZ"), ("", "VB"))
 
 
-class Word(NamedTuple):
+class TaggedWord(NamedTuple):
     """A word in lower case, with its part of speech, its Penn tag and its place in the caption."""
 
     text: str
@@ -38,11 +38,11 @@ class Word(NamedTuple):
     end: int
 
 
-_memo: OrderedDict[str, tuple[Word, ...]] = OrderedDict()
+_memo: OrderedDict[str, tuple[TaggedWord, ...]] = OrderedDict()
 _lock = Lock()
 
 
-def words_of(texts: Sequence[str]) -> list[tuple[Word, ...]]:
+def words_of(texts: Sequence[str]) -> list[tuple[TaggedWord, ...]]:
     """Return the words of each text. Those of no editable part of speech have the pos "other"."""
     with _lock:
         new = [str(text) for text in dict.fromkeys(texts) if text not in _memo]
@@ -56,7 +56,7 @@ def words_of(texts: Sequence[str]) -> list[tuple[Word, ...]]:
     return found
 
 
-def _tag(texts: list[str]) -> Iterator[tuple[Word, ...]]:
+def _tag(texts: list[str]) -> Iterator[tuple[TaggedWord, ...]]:
     docs = load_pipeline().pipe(
         map(normalise, texts), disable=["parser", "lemmatizer"], batch_size=128
     )
@@ -66,15 +66,15 @@ def _tag(texts: list[str]) -> Iterator[tuple[Word, ...]]:
             bar.update(1)
 
 
-def _classified(tokens: list[tagging.Word]) -> Iterator[Word]:
+def _classified(tokens: list[tagging.Word]) -> Iterator[TaggedWord]:
     for i, token in enumerate(tokens):
         if any(map(str.isalnum, token.text)):
             pos = _pos(tokens, i)
             tag = _penn_tag(token, pos)
-            yield Word(sys.intern(token.text), pos, sys.intern(tag), token.start, token.end)
+            yield TaggedWord(sys.intern(token.text), pos, sys.intern(tag), token.start, token.end)
 
 
-def _placed(words: list[Word], text: str) -> Iterator[Word]:
+def _placed(words: list[TaggedWord], text: str) -> Iterator[TaggedWord]:
     """Move words from their places in the normalised text to those in ``text``."""
     if text.isascii() and normalise(text) == text.lower():
         yield from words

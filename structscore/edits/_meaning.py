@@ -1,0 +1,171 @@
+"""What ``keep_grammar`` leaves whole or alone, so that an edit changes a caption's meaning."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ..text._english import words as lexicon
+from ._rules import Change
+from ._wordnet import compound_kinds
+from ._words import TaggedWord
+
+_LONGEST_NAME = 3
+_LONGEST_CONJUNCT = 6
+_LINKS = ("and", "or", "nor")
+# These cannot stand before a count above one.
+_SINGULAR = ("a", "an", "another", "any", "each", "every", "no", "that", "this", "which")
+_AFTER_A = ("dozen", "few", "hundred")
+_TIMES = ("am", "a.m.", "o'clock", "p.m.", "percent", "pm", "years")
+_LABELS = ("age", "aged", "chapter", "number", "numbered", "numbers", "page", "size")
+# After a number, these make it a measure of the next noun: "two piece swimsuits".
+_UNITS = """bedroom day decker door foot hour inch lane leg legged level meter metre mile minute
+    month person piece point pound ring seat seater speed star storey story tier tone way week wheel
+    wheeled wheeler year"""
+_MEASURES = frozenset(_UNITS.split())
+
+
+def with_names_joined(text: str, words: Sequence[TaggedWord]) -> tuple[TaggedWord, ...]:
+    """Make one noun of each name of several words, such as "hot dog" or "ice cream cone"."""
+    joined: list[TaggedWord] = []
+    end = len(words)
+    while end:
+        starts = range(max(0, end - _LONGEST_NAME), end - 1)
+        start = next((i for i in starts if _is_name(text, words, i, end)), end - 1)
+        head = words[end - 1]
+        if start < end - 1:
+            name = " ".join(word.text for word in words[start:end])
+            tag = "NNS" if head.tag == "NNS" else "NN"
+            head = TaggedWord(name, "noun", tag, words[start].start, head.end)
+        joined.append(head)
+        end = start
+    return tuple(reversed(joined))
+
+
+def _is_name(text: str, words: Sequence[TaggedWord], start: int, end: int) -> bool:
+    parts = words[start:end]
+    first, head = parts[0], parts[-1]
+    is_noun = head.pos == "noun" or head.text in lexicon.COLOURS  # as "cream" is taken to be
+    if not is_noun or any(gap_before(text, words, i) for i in range(start + 1, end)):
+        return False
+    if first.pos == "verb":  # "a wading pool", and not "people riding horses"
+        before = words[start - 1] if start else first
+        if before.pos != "adj" and before.text not in lexicon.DETERMINERS:
+            return False
+    elif first.pos not in ("adj", "noun"):
+        return False
+    kinds = compound_kinds(" ".join(word.text for word in parts), head.text)
+    if first.text in lexicon.COLOURS:  # "orange juice", and not "a yellow jacket"
+        return any(kind == "noun.food" for kind, _ in kinds)
+    if first.pos == "adj" and first.text in lexicon.DESCRIPTIVE | lexicon.SHADES:
+        # An old man is a man, but a hot dog is no dog.
+        is_thing = any(kind in ("noun.food", "noun.artifact") for kind, _ in kinds)
+        return is_thing and not any(is_its_head for _, is_its_head in kinds)
+    return bool(kinds)
+
+
+def is_count(text: str, words: Sequence[TaggedWord], i: int) -> bool:
+    """Tell "one dog" and "two of them" from "one another", "a one way sign" and "route 66"."""
+    word = words[i]
+    before = words[i - 1] if i and not gap_before(text, words, i) else None
+    if text[: word.start].rstrip().endswith(("#", "$", "\u00a3", "\u20ac")):
+        return False
+    if before and (before.text in _LABELS or _is_singular(before, word)):
+        return False
+    after = words[i + 1] if i + 1 < len(words) and not gap_before(text, words, i + 1) else None
+    head = counted_noun(words, i) if after else None
+    if after and (after.pos == "num" or after.text in _TIMES):
+        return False
+    if after and after.text in _MEASURES and (word.text != "one" or head != i + 1):
+        return False
+    is_part = bool(after and after.text == "of")
+    if word.text in ("one", "1"):  # "a small one" and "the one in front" are pronouns.
+        if before and before.pos == "adj" and before.text not in ("just", "only"):
+            return False
+        is_subject = bool(after and after.tag == "VBZ" and not (before and before.text == "the"))
+        return is_part or is_subject or (head is not None and words[head].tag == "NN")
+    if word.text.isdecimal():
+        is_label = len(word.text) > 3 or bool(before and before.tag == "NN")
+        return not is_label and (is_part or head is not None)
+    return after is not None or not (before and before.tag == "NN")
+
+
+def _is_singular(before: TaggedWord, number: TaggedWord) -> bool:
+    if before.text in ("a", "an"):
+        return number.text not in _AFTER_A
+    return before.text in _SINGULAR and number.text in ("one", "1")
+
+
+def counted_noun(words: Sequence[TaggedWord], i: int) -> int | None:
+    """Return the position of the noun that the word at ``i`` counts or determines."""
+    head = None
+    for j in range(i + 1, len(words)):
+        word = words[j]
+        if word.text in lexicon.CLAUSE_OPENERS or word.text == "another":
+            break
+        describes = word.pos == "adj" or word.tag in ("JJ", "RB", "VBN")
+        if word.pos == "noun":
+            head = j
+        elif head is not None:
+            break
+        elif word.tag == "VBG" and words[i].text != "one":
+            continue
+        elif not (describes or (j > i + 1 and word.text in _LINKS)):
+            break
+    return head
+
+
+def without_reorderings(
+    text: str, words: Sequence[TaggedWord], changes: list[Change]
+) -> list[Change]:
+    """Drop the changes that only reorder a list: "black and white" to "white and black"."""
+    changes = [c for c in changes if not _is_reordered(c.word.text, c.replacement)]
+    for length in range(1, _LONGEST_CONJUNCT + 1):
+        for start in range(len(words)):
+            if len(changes) < 2:
+                return changes
+            new = {change.word: change.replacement.lower() for change in changes}
+            items = [i for i in _list_at(text, words, start, length) if new.keys() & i]
+            while items:
+                old_texts = Counter(_read(item, {}) for item in items)
+                new_texts = Counter(_read(item, new) for item in items)
+                if old_texts == new_texts:
+                    changes = [c for c in changes if not any(c.word in item for item in items)]
+                    break
+                kept = [
+                    i for i in items if _read(i, new) in old_texts and _read(i, {}) in new_texts
+                ]
+                items = kept if len(kept) < len(items) else []
+    return changes
+
+
+def _is_reordered(word: str, replacement: str) -> bool:
+    return "-" in word and sorted(word.split("-")) == sorted(replacement.split("-"))
+
+
+def _list_at(
+    text: str, words: Sequence[TaggedWord], start: int, length: int
+) -> list[Sequence[TaggedWord]]:
+    """Return the items, of so many words each, of the list that begins at ``start``."""
+    items = []
+    while start + length <= len(words):
+        items.append(words[start : start + length])
+        start += length
+        if start == len(words):
+            break
+        gap = gap_before(text, words, start)
+        stacked = length == 1 and words[start - 1].pos == words[start].pos == "adj"
+        if words[start].text in _LINKS:
+            start += 1
+        elif gap not in (",", "&", "/") and (gap or not stacked):
+            break
+    return items
+
+
+def _read(item: Sequence[TaggedWord], new: dict[TaggedWord, str]) -> tuple[str, ...]:
+    return tuple("a" if word.text == "an" else new.get(word, word.text) for word in item)
+
+
+def gap_before(text: str, words: Sequence[TaggedWord], i: int) -> str:
+    """Return the punctuation before the word at ``i``."""
+    return text[words[i - 1].end : words[i].start].strip()
