@@ -23,6 +23,7 @@ from sklearn.utils.validation import check_is_fitted
 from toys import PIXELS, noise, scene, swaps
 
 from structscore import (
+    ContrastiveEditor,
     CropSegmentScorer,
     Encoder,
     GlobalScorer,
@@ -48,7 +49,9 @@ def pipeline(bag):
     return make_pipeline(Segmenter(), CropSegmentScorer(bag, crop_sizes=HALVES, foil_weight=0))
 
 
-@pytest.mark.parametrize("estimator", [Segmenter(), GlobalScorer(), CropSegmentScorer()], ids=repr)
+@pytest.mark.parametrize(
+    "estimator", [Segmenter(), ContrastiveEditor(), GlobalScorer(), CropSegmentScorer()], ids=repr
+)
 @pytest.mark.parametrize(
     "check",
     [

@@ -59,6 +59,19 @@ def test_trace_count_and_transform_agree(code):
     assert clone(editor).fit(TEXTS[::-1]).transform(TEXTS) == edited
 
 
+def test_what_released_pickles_name_is_still_there():
+    names = {
+        "_editor": "ContrastiveEditor",
+        "_lists": "OwnEdit Reposition _opposite_position delete opposite_size other_count",
+        "_matching": "ColourGraph WordNetGraph",
+        "_rules": "Draw Match Permute Recolour Substitute SwapNumbers",
+        "_wordnet": "relative",
+    }
+    for module, members in names.items():
+        for name in members.split():
+            assert pickle.loads(f"cstructscore.edits.{module}\n{name}\n.".encode()).__name__ == name
+
+
 def test_a_trace_by_value():
     texts = [["a dog", "A young man"], "a cat"]
     editor = ContrastiveEditor("adj", "antonym", keep_grammar=True).fit(texts)
