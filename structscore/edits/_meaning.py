@@ -79,8 +79,8 @@ def is_count(text: str, words: Sequence[TaggedWord], i: int) -> bool:
     if after and after.text in _MEASURES and (word.text != "one" or head != i + 1):
         return False
     is_part = bool(after and after.text == "of")
-    if word.text in ("one", "1"):  # "a small one" and "the one in front" are pronouns.
-        if before and before.pos == "adj" and before.text not in ("just", "only"):
+    if word.text in ("one", "1"):  # Not "a small one", "the one in front" or "formula one".
+        if before and before.pos in ("adj", "noun") and before.text not in ("just", "only"):
             return False
         is_subject = bool(after and after.tag == "VBZ" and not (before and before.text == "the"))
         return is_part or is_subject or (head is not None and words[head].tag == "NN")

@@ -20,7 +20,7 @@ PLURAL_ONLY = frozenset(_PLURALS.split())
 _POS = {"adj": "a", "noun": "n", "verb": "v"}
 # A sense is too rare for a caption below this share of the first sense's uses.
 _RARE_SENSE = 0.1
-_THINGS = ("noun.food", "noun.artifact")
+_THINGS = ("noun.animal", "noun.artifact", "noun.food")
 _CACHE_SIZE = 2**16
 _ROOT = "*ROOT*"
 # "stare" and not "star" is behind "staring", because "star" would double its last letter.
@@ -34,7 +34,8 @@ def base_forms(word: str, pos: str) -> tuple[str, ...]:
         # The public morphy() gives only the first entry, which for "men" is "work force".
         morphy = load_wordnet()._morphy
         spellings = [word, word.replace("-", "_").replace(" ", "_"), word.replace("-", "")]
-        spellings.append(word.replace(" ", "-", 1).replace(" ", "_"))  # as in "ice-cream_cone"
+        # WordNet writes "ice-cream_cone" and "highchair".
+        spellings += [word.replace(" ", "-", 1).replace(" ", "_"), word.replace(" ", "")]
         forms: list[str] = next(filter(None, (morphy(s, _POS[pos]) for s in spellings)), [])
 
     def rank(form: str) -> tuple[bool, bool, int]:
