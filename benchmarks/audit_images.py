@@ -53,8 +53,8 @@ def main() -> None:
     print(page, flush=True)
     (args.out / f"audit-{name}.md").write_text(page, encoding="utf-8")
 
-    figure = Figure(figsize=(11, 8.5), layout="constrained")
-    for ax, (direction, table) in zip(figure.subplots(1, 2), tables.items(), strict=True):
+    figure = Figure(figsize=(13, 17), layout="constrained")
+    for ax, (direction, table) in zip(figure.subplots(2, 1), tables.items(), strict=True):
         plot_ace(table, ax=ax).set_title(direction)
     figure.savefig(args.out / f"audit-{name}.png", dpi=100)
     audit_report(tables, args.out / f"audit-{name}.html", title=f"{name} on Flickr8k")

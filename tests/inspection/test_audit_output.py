@@ -147,7 +147,7 @@ def test_the_report_opens_with_three_findings(varied):
     )
     assert precision.startswith(
         "With 40 queries, the interval is too wide to say anything about 2 of the 4 edits. "
-        "It would take about 120 queries."
+        "It would take about 120 queries to tell."
     )
     assert "no interval is too wide" in audit_report(varied[:2])
     named = audit_report(varied.drop(columns="name"))

@@ -109,7 +109,7 @@ def _precision(table: pd.DataFrame, metric: str, details: dict[str, Any]) -> str
     half, every = needed.quantile(0.5, interpolation="lower"), needed.max()
     text = f"With {size}, the interval is too wide to say anything about {_of(len(needed), table)}."
     if half == every:
-        return f"{text} It would take about {every:,.0f} {unit}."
+        return f"{text} It would take about {every:,.0f} {unit} to tell."
     return f"{text} Half of those need about {half:,.0f} {unit}, and all of them {every:,.0f}."
 
 

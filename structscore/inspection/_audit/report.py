@@ -42,7 +42,7 @@ summary { cursor: pointer; padding: .1rem 0; }
 del { background: #fde0d5; text-decoration: none; }
 ins { background: #d7e9f7; text-decoration: none; }
 """
-_GUIDE = """<h2>How to read this</h2><dl>
+_GUIDE = """<h2>How to read the figures</h2><dl>
 <dt>ACE</dt><dd>Each edit changes one kind of word in the captions. Its average contrastive effect
 (ACE) is the metric's relative change for each word changed, times 100,000. ACE shrinks as the set
 grows. The normalized form does not: it is the share of the metric that moves when one word changes
@@ -97,6 +97,7 @@ def audit_report(
     for name, table in tables.items():
         if items := "".join(f"<li>{escape(finding)}</li>" for finding in findings(table)):
             parts.append(f"<h2>Findings{escape(name and f' for {name}')}</h2><ol>{items}</ol>")
+    parts.append(_GUIDE)
     if len(tables) > 1:
         heat_map = _picture(
             lambda figure: plot_ace_heatmap(tables, ax=figure.subplots()),
@@ -109,7 +110,6 @@ def audit_report(
             f"<h2>Each edit{escape(name and f' on {name}')}</h2>",
             *_section(by_effect(table)),
         ]
-    parts.append(_GUIDE)
     head = (
         '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
