@@ -1,8 +1,17 @@
 # Every target sets up what it needs in .venv. Model weights download on first use.
 
-PYTHON ?= python3
 VENV := .venv
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+BIN := $(VENV)/Scripts
+PIP := $(BIN)/pip.exe
+else
+PYTHON ?= python3
 BIN := $(VENV)/bin
+PIP := $(BIN)/pip
+endif
+# For the newest dependencies, start with no .venv and run: make test CONSTRAINTS=
+CONSTRAINTS ?= constraints.txt
 INSTALLED := $(VENV)/.structscore-installed
 
 .PHONY: demo test lint docs format install resources
@@ -32,11 +41,11 @@ install: $(INSTALLED)
 resources: install
 	$(BIN)/python -m structscore.text
 
-$(INSTALLED): pyproject.toml setup.cfg constraints.txt | $(BIN)/pip
-	$(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt -e '.[dev]'
+$(INSTALLED): pyproject.toml setup.cfg $(CONSTRAINTS) | $(PIP)
+	$(BIN)/python -m pip install --disable-pip-version-check $(addprefix -c ,$(CONSTRAINTS)) -e '.[dev]'
 	touch $@
 
-$(BIN)/pip:
+$(PIP):
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
 	    echo "constraints.txt needs Python 3.11 or later. Name one: make PYTHON=python3.11"; \
 	    exit 1; }

@@ -1,3 +1,4 @@
+# This workflow has not been run yet. `.ci/run`, which the first job calls, has.
 name: CI
 
 on:
@@ -10,17 +11,48 @@ permissions:
 
 jobs:
   check:
-    runs-on: ubuntu-latest
-    timeout-minutes: 45
+    name: ${{ matrix.name }}
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - name: Pinned dependencies, with lint and docs
+            os: ubuntu-latest
+            python: "3.11"
+            run: .ci/run
+          - name: Newest dependencies
+            os: ubuntu-latest
+            python: "3.14"
+            run: make test CONSTRAINTS=
+          - name: Newest Python that spaCy supports
+            os: ubuntu-latest
+            python: "3.15"
+            run: make test CONSTRAINTS=
+          - name: macOS
+            os: macos-latest
+            python: "3.11"
+            run: make test
+          - name: Windows
+            os: windows-latest
+            python: "3.11"
+            run: |
+              python -m pip install -c constraints.txt -e '.[dev]'
+              python -m structscore.text
+              python -m pytest
+    env:
+      STRUCTSCORE_CACHE: ~/.cache/structscore
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version: ${{ matrix.python }}
       - uses: actions/cache@v4
         with:
           path: |
             ~/.cache/huggingface
             ~/.cache/structscore
-          key: models-${{ hashFiles('constraints.txt') }}
-      - run: .ci/run
+          key: models-${{ runner.os }}-${{ hashFiles('constraints.txt') }}
+      - run: ${{ matrix.run }}
+        shell: bash
