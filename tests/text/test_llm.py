@@ -247,7 +247,8 @@ def test_bad_answers_give_one_counted_warning(parser, server):
         segments = Segmenter(parser=parser).transform(CAPTIONS)
     assert len(caught) == 1
     assert "1 came in a reply that is no chat completion" in str(caught[0].message)
-    assert segments == Segmenter().transform(CAPTIONS)
+    assert [(item.name, item.attributes) for item in segments[0].objects] == [("cube", ("red",))]
+    assert segments[1:] == Segmenter().transform(CAPTIONS[1:])
     with pytest.warns(UserWarning, match="1 needed repair and 1 fell back"):
         parser.parse(CAPTIONS)
     assert len(server.requests) == 4
