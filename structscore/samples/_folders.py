@@ -34,23 +34,14 @@ def list_images(folder: str | Path, skip: Callable[[str, str], object] | None = 
     called with its path and the reason.
     """
 
-    def on_error(error: OSError) -> None:
-        path = Path(error.filename or folder)
-        reason = (
-            f"The folder {str(path)!r} cannot be read ({error.strerror or error}). "
-            "Check its drive and its permissions."
-        )
-        if skip is None or path == Path(folder):
-            raise type(error)(reason) from None
-        skip(str(path), reason)
-
     found: list[Path] = []
     unread: Counter[str] = Counter()
-    for root, name in _walk(os.fspath(folder), on_error):
-        if (suffix := os.path.splitext(name)[1].lower()) in SUFFIXES:
-            found.append(Path(root, name))
-        elif suffix in _UNREAD_SUFFIXES:
-            unread[suffix] += 1
+    for root, names in walk(folder, skip):
+        for name in names:
+            if (suffix := os.path.splitext(name)[1].lower()) in SUFFIXES:
+                found.append(Path(root, name))
+            elif suffix in _UNREAD_SUFFIXES:
+                unread[suffix] += 1
     if unread:
         counts = ", ".join(f"{count:,} {suffix}" for suffix, count in sorted(unread.items()))
         warnings.warn(
@@ -66,8 +57,25 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name.lower() in _SYSTEM_FOLDERS
 
 
-def _walk(top: str, on_error: Callable[[OSError], None]) -> Iterator[tuple[str, str]]:
-    """Yield each file's folder and name. Links come last, so a folder keeps its own name."""
+def walk(
+    folder: str | Path, skip: Callable[[str, str], object] | None = None
+) -> Iterator[tuple[str, list[str]]]:
+    """Yield each folder that ``list_images`` reads, with the names of its files.
+
+    Links come last, so that a folder keeps its own name.
+    """
+
+    def on_error(error: OSError) -> None:
+        path = Path(error.filename or folder)
+        reason = (
+            f"The folder {str(path)!r} cannot be read ({error.strerror or error}). "
+            "Check its drive and its permissions."
+        )
+        if skip is None or path == Path(folder):
+            raise type(error)(reason) from None
+        skip(str(path), reason)
+
+    top = os.fspath(folder)
     starts, seen, real_top = [top], set(), Path(os.path.realpath(top))
     for start in starts:
         for root, folders, files in os.walk(start, onerror=on_error):
@@ -79,4 +87,4 @@ def _walk(top: str, on_error: Callable[[OSError], None]) -> Iterator[tuple[str, 
             seen.add(real)
             folders[:] = sorted(name for name in folders if not is_hidden(name))
             starts += filter(os.path.islink, (os.path.join(root, name) for name in folders))
-            yield from ((root, name) for name in files if not is_hidden(name))
+            yield root, [name for name in files if not is_hidden(name)]

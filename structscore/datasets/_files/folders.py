@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ...samples._folders import is_hidden, list_images
+from ...samples._folders import is_hidden, list_images, walk
 from ...samples._images import SUFFIXES
 from .arrow import parquet_columns
 from .columns import IMAGE_NAMES
@@ -91,9 +91,8 @@ def _survey(folder: Path) -> tuple[list[Path], int, int]:
     """Return the files that may hold rows, the number of images, and how many have a text file."""
     files: list[Path] = []
     images = captioned = 0
-    for root, folders, listed in os.walk(folder):
-        folders[:] = [name for name in folders if not is_hidden(name)]
-        names = {name for name in listed if not is_hidden(name) and name not in _NO_TABLES}
+    for root, listed in walk(folder):
+        names = {name for name in listed if name not in _NO_TABLES}
         tables = _TABLES if Path(root) in (folder, folder / "data") else ()
         endings = (".parquet", *TAR_SUFFIXES, *tables)
         for name in names:
