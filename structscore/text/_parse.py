@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
@@ -10,9 +12,7 @@ from cachetools import LRUCache
 
 from .._locks import Lock
 from .._progress import progress
-from ._english.linking import link
-from ._english.phrases import group
-from ._english.tagging import neutral_words, tag
+from ._english.reading import read_english
 from ._graph import SceneGraph
 from ._normalise import normalise, restore_spans
 from ._universal import graph_from_tree
@@ -46,30 +46,31 @@ def parse(texts: Sequence[str], pipeline: Language) -> list[SceneGraph]:
 
 
 def _parse_new(texts: list[str], pipeline: Language) -> Iterator[SceneGraph]:
-    from spacy.tokens import Doc
-
+    analyse = partial(_analyse, pipeline)
     for start in range(0, len(texts), _BATCH_SIZE):
-        docs = [pipeline.make_doc(text) for text in texts[start : start + _BATCH_SIZE]]
-        if pipeline.lang != "en":
-            yield from (graph_from_tree(_checked(doc)) for doc in pipeline.pipe(docs))
-            continue
-        neutral = [
-            Doc(doc.vocab, neutral_words([t.text for t in doc]), [bool(t.whitespace_) for t in doc])
-            for doc in docs
-        ]
-        for doc, parsed in zip(docs, pipeline.pipe(neutral), strict=True):
-            if len(doc) != len(_checked(parsed)):
-                raise ValueError(
-                    "The spaCy pipeline given as `parser` merges or splits tokens. "
-                    "Remove that component, for example with nlp.remove_pipe('merge_entities')."
-                )
-            yield link(group(tag(doc, parsed, phrasal=True)))
+        batch = [_blank_runs(text) for text in texts[start : start + _BATCH_SIZE]]
+        if pipeline.lang == "en":
+            yield from read_english(batch, pipeline.make_doc, analyse)
+        else:
+            yield from map(graph_from_tree, analyse([pipeline.make_doc(text) for text in batch]))
 
 
-def _checked(doc: Doc) -> Doc:
-    if not (doc.has_annotation("POS") and doc.has_annotation("DEP")):
-        raise ValueError(
-            "The spaCy pipeline given as `parser` does not tag and parse. "
-            "Pass a trained pipeline, such as 'en_core_web_sm'."
-        )
-    return doc
+def _blank_runs(text: str) -> str:
+    """Blank out long runs of symbols, on which spaCy's tokeniser takes quadratic time."""
+    return re.sub(r"(?<=[^\w\s]{8})[^\w\s]+", lambda run: " " * len(run[0]), text)
+
+
+def _analyse(pipeline: Language, docs: list[Doc]) -> Iterator[Doc]:
+    lengths = [len(doc) for doc in docs]
+    for length, doc in zip(lengths, pipeline.pipe(docs, batch_size=_BATCH_SIZE), strict=True):
+        if not (doc.has_annotation("POS") and doc.has_annotation("DEP")):
+            raise ValueError(
+                "The spaCy pipeline given as `parser` does not tag and parse. "
+                "Pass a trained pipeline, such as 'en_core_web_sm'."
+            )
+        if len(doc) != length and pipeline.lang == "en":
+            raise ValueError(
+                "The spaCy pipeline given as `parser` merges or splits tokens. "
+                "Remove that component, for example with nlp.remove_pipe('merge_entities')."
+            )
+        yield doc

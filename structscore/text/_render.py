@@ -81,7 +81,9 @@ def _relation_parts(graph: SceneGraph) -> Iterator[Part]:
     for link in graph.links:
         actors.setdefault(link.verb, set()).add(link.subject)
     for index, link in enumerate(graph.links):
-        if graph.objects[link.subject].negated:
+        # An encoder finds the hat in "man without hat", so a denial is no segment.
+        ends = (graph.objects[end] for end in (link.subject, link.object) if end is not None)
+        if link.negated or any(item.negated for item in ends):
             continue
         subject = in_full(graph.objects[link.subject])
         if _verb_stands_alone(link) and len(actors[link.verb]) == 1:
@@ -98,7 +100,7 @@ def _relation_parts(graph: SceneGraph) -> Iterator[Part]:
 
 def _verb_stands_alone(link: Link) -> bool:
     """Tell "cat sleeping (on rug)" from "bowl filled (with soup)", which needs its object."""
-    if not link.verb or not link.preposition or link.negated:
+    if not link.verb or not link.preposition:
         return False
     return link.verb[-1].text.endswith("ing")
 

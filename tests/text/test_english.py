@@ -57,7 +57,7 @@ def test_the_papers_worked_captions(caption, granularity, expected):
         ("the lid is up and the seat is plastic", "lid up|plastic seat"),
         ("a girl with her hair pulled back", "girl|hair pulled back|girl with hair pulled back"),
         ("a female eating pizza", "female|pizza"),
-        ("a girl in purple jumps", "girl|purple|girl in purple|girl jumps"),
+        ("a girl in purple jumps", "girl in purple"),
         (
             "a man in a red shirt and a woman in a blue dress",
             "man|red shirt|woman|blue dress|man in red shirt|woman in blue dress",

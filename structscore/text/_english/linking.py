@@ -1,17 +1,25 @@
-"""Link the phrases of an English caption into a scene graph, from left to right."""
+"""Link the phrases of an English sentence, from left to right."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from .._graph import Link, Piece, SceneGraph, SceneObject, join
+from .._graph import Link, Piece, SceneObject, join
 from . import words as lexicon
-from .phrases import Phrase, piece_of
+from .phrases import Phrase, phrase_at, piece_of
 from .roles import Role
 
 # How many listed subjects share one predicate, so that links grow in step with the caption.
 _MAX_SHARED = 8
+
+
+class Reading(NamedTuple):
+    """The nouns and pronouns of one sentence, and links whose ends are positions among them."""
+
+    mentions: list[Phrase]
+    links: list[Link]
 
 
 @dataclass
@@ -53,15 +61,15 @@ def _ends_in_no(predicate: _Predicate) -> bool:
     return bool(predicate.preposition) and predicate.preposition[-1].text == "no"
 
 
-def link(phrases: list[Phrase]) -> SceneGraph:
-    """Return the scene graph of a caption's phrases."""
+def link(phrases: list[Phrase]) -> Reading:
+    """Return what a sentence's phrases say of each other."""
     return _Linker(phrases).run()
 
 
 class _Linker:
     def __init__(self, phrases: list[Phrase]) -> None:
         self.phrases = phrases
-        self.objects: list[SceneObject] = []
+        self.mentions: list[Phrase] = []
         self.predicates: list[_Predicate] = []
         self.owners: dict[int, list[int]] = {}
         """For a token's position, the objects that a preposition attached to it is about."""
@@ -80,9 +88,9 @@ class _Linker:
         self.clause_start = len(self.predicates)
 
     def at(self, i: int) -> Phrase:
-        return self.phrases[i] if 0 <= i < len(self.phrases) else Phrase()
+        return phrase_at(self.phrases, i)
 
-    def run(self) -> SceneGraph:
+    def run(self) -> Reading:
         handlers = {
             Role.ADJECTIVE: self.adjective,
             Role.AUXILIARY: self.auxiliary,
@@ -98,17 +106,24 @@ class _Linker:
             elif phrase.role in (Role.COMMA, Role.CONJUNCTION):
                 self.open = None
         links = [link for predicate in self.predicates for link in predicate.links()]
-        return SceneGraph(tuple(self.objects), tuple(links))
+        return Reading(self.mentions, links)
 
     def clause_break(self, i: int) -> None:
-        if self.at(i + 1).role in (Role.VERB, Role.PREPOSITION):
+        after = self.at(i + 1)
+        tags = self.at(i).text in (",", ";") and after.role is Role.PREPOSITION
+        if tags and self.at(i + 3).role is Role.BREAK and not self.at(i + 2).determiner:
+            self.start_clause()
+        elif after.role in (Role.VERB, Role.PREPOSITION, Role.NEGATION):
             self.open = None  # "while running" keeps its subject.
         else:
             self.start_clause()
 
     def noun(self, i: int) -> None:
         phrase, first = self.at(i), i
-        index = self.add_object(phrase)
+        phrase.is_tag = self.at(i - 1).role is self.at(i + 1).role is Role.BREAK
+        if self.is_denied(i):
+            phrase.item = replace(phrase.item, negated=True)
+        index = self.add_mention(phrase)
         while self.at(first - 1).role is Role.POSSESSIVE and self.at(first - 2).role is Role.NOUN:
             first -= 2
         if first < i:
@@ -119,7 +134,7 @@ class _Linker:
         before = self.at(first - 1)
         listed = before.role in (Role.CONJUNCTION, Role.COMMA) and bool(self.latest)
         if self.open and not self.open.is_position:
-            if phrase.item.negated:
+            if phrase.determiner == "no":
                 self.open.preposition += (piece_of(phrase.words[:1]),)
                 self.open.negated = True
             self.filled, self.open, self.latest = self.open, None, [index]
@@ -134,34 +149,51 @@ class _Linker:
                 self.filled = _Predicate(self.filled.subjects, self.filled.verb, preposition)
                 self.predicates.append(self.filled)
                 self.complete(index, None)
+            elif phrase.item.negated and not self.filled.negated:
+                # "with paddles and no passengers"
+                preposition = (*self.filled.preposition, piece_of(phrase.words[:1]))
+                self.filled = _Predicate(self.filled.subjects, self.filled.verb, preposition, True)
+                self.predicates.append(self.filled)
+                self.complete(index, None)
             else:
                 self.complete(index, before.piece if before.role is Role.CONJUNCTION else None)
         else:
-            # A preposition may come before its subject: "on the left is a cube".
-            fronted = [each for each in self.predicates[self.clause_start :] if not each.subjects]
-            self.start_clause()
-            self.subjects = self.latest = [index]
-            for each in fronted:
-                each.subjects = [] if each.verb else [index]
+            self.new_subject(index)
 
-    def add_object(self, phrase: Phrase) -> int:
-        item, index = phrase.item, len(self.objects)
-        if item.name in ("one", "ones") and self.subjects:
-            item = replace(item, head=self.objects[self.subjects[-1]].head)
-        self.objects.append(item)
-        if not (item.negated or (self.open and self.open.negated)):
+    def new_subject(self, index: int) -> None:
+        fronted = self.fronted()
+        self.start_clause()
+        self.subjects = self.latest = [index]
+        for each in fronted:
+            each.subjects = [index]
+
+    def fronted(self) -> list[_Predicate]:
+        """Return the prepositions that wait for their subject: "on the left is a cube"."""
+        said = self.predicates[self.clause_start :]
+        return [each for each in said if not each.subjects and not each.verb]
+
+    def is_denied(self, i: int) -> bool:
+        """Whether a noun follows "is not", or continues a list such as "no cars or buses"."""
+        before, other = self.at(i - 1), self.at(i - 2)
+        if before.role is Role.NEGATION or before.text == "nor":
+            return True
+        continues = before.text == "or" or (before.role is Role.COMMA and not self.at(i).determiner)
+        return continues and (self.at(i - 3) if other.text == "," else other).item.negated
+
+    def add_mention(self, phrase: Phrase) -> int:
+        index = len(self.mentions)
+        if phrase.item.name in ("one", "ones") and self.mentions:
+            named = self.mentions[(self.subjects or [-1])[-1]]
+            phrase.item, phrase.seen = replace(phrase.item, head=named.item.head), named.seen
+        self.mentions.append(phrase)
+        if phrase.seen and not (phrase.item.negated or (self.open and self.open.negated)):
             self.owners.update({word.index: [index] for word in phrase.words})
         return index
 
     def complete(self, index: int, joiner: Piece | None) -> None:
-        """Make object ``index`` an object of the predicate being filled."""
-        if self.filled is None:
-            return
-        self.filled.objects.append((index, joiner))
-        words = " ".join(piece.text for piece in self.filled.verb + self.filled.preposition)
-        had = not lexicon.POSSESSION.isdisjoint(words.split())
-        if self.filled.negated and (had or not self.filled.verb):
-            self.objects[index] = replace(self.objects[index], negated=True)
+        """Make mention ``index`` an object of the predicate being filled."""
+        if self.filled:
+            self.filled.objects.append((index, joiner))
 
     def starts_clause(self, i: int) -> bool:
         """Whether the noun after "and" is a new subject, and no further item of a list."""
@@ -174,23 +206,31 @@ class _Linker:
         if not self.subjects and self.at(i - 1).role is Role.COMMA:
             return True
         if phrase.item.negated and not self.filled.negated:
-            return True
+            return lexicon.POSSESSION.isdisjoint(
+                join(self.filled.verb + self.filled.preposition).split()
+            )
         finite = after.role is Role.VERB and not after.words[0].is_participle
         if self.has_verb and (finite or after.role is Role.AUXILIARY):
             return True
-        if self.is_animate(len(self.objects) - 1) and not self.is_animate(self.latest[-1]):
+        if self.is_animate(len(self.mentions) - 1) and not self.is_animate(self.latest[-1]):
             return any(map(self.is_animate, self.subjects))
-        if any(self.objects[subject].name == phrase.item.name for subject in self.subjects):
+        if any(self.mentions[subject].last == phrase.last for subject in self.subjects):
             return True
         # "a cup on a table and a book on a chair"
         parallel = after.role in (Role.PREPOSITION, Role.VERB) and after.text != "of"
         return parallel and after.text == (self.filled.verb + self.filled.preposition)[0].text
 
     def is_animate(self, index: int) -> bool:
-        return self.objects[index].name.rpartition(" ")[2] in lexicon.ANIMATE
+        return lexicon.is_animate(self.mentions[index].item.name)
 
     def pronoun(self, i: int) -> None:
-        if self.open and self.at(i).text in ("it", "them", "him", "her"):
+        phrase = self.at(i)
+        if not self.open and phrase.text in ("he", "it", "she", "they"):
+            self.new_subject(self.add_mention(phrase))
+        elif self.open and phrase.text in ("it", "them", "him", "her"):
+            if not self.subjects or self.subjects == self.open.subjects:
+                self.filled, self.latest = self.open, [self.add_mention(phrase)]
+                self.complete(self.latest[0], None)
             others = [index for index in self.subjects if index not in self.open.subjects]
             self.open.objects += [(index, None) for index in others]
         elif self.open and self.at(i).text == "each other" and len(self.open.subjects) == 2:
@@ -207,35 +247,52 @@ class _Linker:
     def adjective(self, i: int) -> None:
         """Give "is black" or "painted red" to the objects that it is said of."""
         phrase, before = self.at(i), self.at(i - 1)
-        if before.role is Role.NEGATION:
-            for index in self.actors[-_MAX_SHARED:]:
-                item = self.objects[index]
-                self.objects[index] = replace(item, denied=item.denied + phrase.item.modifiers)
-            return
-        if before.role is Role.AUXILIARY:
-            described = self.actors
+        if before.role is Role.NEGATION or phrase.last in ("absent", "missing"):
+            self.deny(self.actors or self.latest[-1:], phrase)
+        elif not phrase.item.name_last:
+            # "a girl in white". The wearer is the nearest who can wear anything.
+            near = self.actors if before.role is not Role.NOUN else self.latest[-1:]
+            wearers = [index for index in (*self.subjects, *near) if self.is_animate(index)]
+            self.describe(wearers[-1:] or near, phrase.item)
+            self.open = None
+        elif before.role is Role.AUXILIARY:
+            self.describe(self.actors, phrase.item)
         elif before.role is Role.NOUN:
-            described = self.latest[-1:]
-        elif before.role is Role.VERB and phrase.words[-1].text in lexicon.COLOURS:
-            described = self.actors
-        else:
-            return
-        self.describe(described, phrase.item)
+            self.describe(self.latest[-1:], phrase.item)
+        elif before.role is Role.VERB and phrase.last in lexicon.COLOURS:
+            self.describe(self.actors, phrase.item)
+        elif before.role is self.at(i + 1).role is Role.BREAK and lexicon.class_of(phrase.last):
+            # A colour that is a tag of its own belongs to the one thing that has been named.
+            things = [index for index, mention in enumerate(self.mentions) if mention.seen]
+            self.describe(things if len(things) == 1 else [], phrase.item)
+
+    def deny(self, indices: list[int], phrase: Phrase) -> None:
+        """Record "is not red", or "is not visible", which denies the thing itself."""
+        for mention in (self.mentions[index] for index in indices[-_MAX_SHARED:]):
+            if phrase.last in ("absent", "missing", "present", "visible"):
+                mention.item = replace(mention.item, negated=True)
+            else:
+                denied = mention.item.denied + phrase.item.modifiers
+                mention.item = replace(mention.item, denied=denied)
 
     def describe(self, indices: list[int], words: SceneObject) -> None:
-        for index in indices[-_MAX_SHARED:]:
-            item = self.objects[index]
+        for mention in (self.mentions[index] for index in indices[-_MAX_SHARED:]):
+            item = mention.item
             modifiers, joiners = item.modifiers + words.modifiers, item.joiners + words.joiners
-            # "lid up" and "hair pulled back" cannot be turned round.
-            name_last = item.name_last and modifiers[-1].text.split()[-1] not in lexicon.STATES
-            self.objects[index] = replace(
-                item, modifiers=modifiers, joiners=joiners, name_last=name_last
+            # "lid up", "hair pulled back" and "girl in white" cannot be turned round.
+            turns = words.name_last and modifiers[-1].text.split()[-1] not in lexicon.STATES
+            mention.item = replace(
+                item, modifiers=modifiers, joiners=joiners, name_last=item.name_last and turns
             )
 
     def verb(self, i: int) -> None:
         phrase, before = self.at(i), self.at(i - 1)
         negated = before.role is Role.NEGATION
-        if self.open and self.open.verb and not self.open.objects and not negated:
+        if not self.subjects and self.fronted() and not phrase.words[0].is_participle:
+            self.auxiliary(i)  # "next to the sofa stands a chair"
+        elif negated and phrase.text in ("pictured", "seen", "shown"):
+            self.deny(self.actors, Phrase(words=[replace(phrase.words[0], text="visible")]))
+        elif self.open and self.open.verb and not self.open.objects and not negated:
             # "trying to catch", "stands holding"
             chain = self.open.verb + self.open.preposition
             self.open.verb, self.open.preposition = (*chain, phrase.piece), ()
@@ -277,7 +334,7 @@ class _Linker:
 
     def preposition(self, i: int) -> None:
         phrase, before = self.at(i), self.at(i - 1)
-        negated = phrase.text == "without" or before.role is Role.NEGATION
+        negated = phrase.text in lexicon.EXCLUSIONS or before.role is Role.NEGATION
         if self.open and before.role is Role.VERB:
             self.open.preposition += (phrase.piece,)
             self.open.negated |= negated

@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from .._graph import Piece, SceneObject
+from . import vocabulary
 from . import words as lexicon
-from .roles import NOMINAL, Role, Word, at
+from .roles import NOMINAL, OPENERS, Role, Word, at
+
+_WORN = lexicon.COLOURS | lexicon.SHADES | {"all", "and", ","}
 
 
 @dataclass
@@ -15,12 +18,15 @@ class Phrase:
     """Adjacent words with one role.
 
     A NOUN phrase has ``item``. An ADJECTIVE phrase has no noun, and has its attributes in
-    ``item`` under an empty name.
+    ``item`` under an empty name. ``seen`` is False for a noun that names nothing in the picture,
+    and ``is_tag`` is True for one that stands alone in a list.
     """
 
     role: Role = Role.BREAK
     words: list[Word] = field(default_factory=lambda: [Word()])
     item: SceneObject = field(default_factory=lambda: SceneObject(Piece("")))
+    seen: bool = True
+    is_tag: bool = False
 
     @property
     def piece(self) -> Piece:
@@ -31,6 +37,32 @@ class Phrase:
     def text(self) -> str:
         """All the words as one string."""
         return self.piece.text
+
+    @property
+    def last(self) -> str:
+        """The last word."""
+        return self.words[-1].text
+
+    @property
+    def determiner(self) -> str:
+        """The "a", "the" or "his" that opens the phrase, or an empty string."""
+        first = self.words[self.words[0].text == "all" and len(self.words) > 1]
+        return first.text if first.role is Role.DETERMINER else ""
+
+    @property
+    def is_thing(self) -> bool:
+        """Whether the phrase names something in the picture."""
+        return self.role is Role.NOUN and self.seen
+
+    @property
+    def is_another(self) -> bool:
+        """Whether the phrase says that its thing is not one that has been named."""
+        return any(word.text in ("another", "other", "second", "third") for word in self.words)
+
+
+def phrase_at(phrases: list[Phrase], i: int) -> Phrase:
+    """Return phrase ``i``, or a clause break beyond either end."""
+    return phrases[i] if 0 <= i < len(phrases) else Phrase()
 
 
 def piece_of(words: list[Word]) -> Piece:
@@ -46,7 +78,13 @@ def group(words: list[Word]) -> list[Phrase]:
     phrases = []
     i = 0
     while i < len(words):
-        if (end := _preposition_end(words, i)) > i:
+        if _is_idiom(words, i):
+            i += 3
+            continue
+        if (end := _worn_colour_end(words, i)) > i:
+            worn = SceneObject(Piece(""), (piece_of(words[i:end]),), name_last=False)
+            phrase = Phrase(Role.ADJECTIVE, words[i:end], worn)
+        elif (end := _preposition_end(words, i)) > i:
             phrase = Phrase(Role.PREPOSITION, words[i:end])
         elif (end := _noun_phrase_end(words, i)) > i:
             phrase = _noun_phrase(words[i:end])
@@ -57,6 +95,39 @@ def group(words: list[Word]) -> list[Phrase]:
             phrases.append(phrase)
         i = end
     return phrases
+
+
+def _is_idiom(words: list[Word], i: int) -> bool:
+    """Whether word ``i`` starts "side by side" or "hand in hand", which name no thing."""
+    repeats = words[i].text == at(words, i + 2).text and words[i].role is not Role.NUMBER
+    linked = at(words, i + 1).text in ("by", "in", "to") and at(words, i + 3).role is not Role.NOUN
+    return repeats and linked and at(words, i - 1).role not in OPENERS
+
+
+def _worn_colour_end(words: list[Word], i: int) -> int:
+    """Return the end of "in white" or "dressed in pink and blue", or else ``i``."""
+    start = i + (words[i].text in ("clad", "dressed"))
+    if at(words, start).text not in ("in", "wearing", "wears"):
+        return i
+    end = last = start + 1
+    while (word := at(words, end)).text in _WORN:
+        end += 1
+        if word.text in lexicon.COLOURS:
+            last = end
+    after = at(words, last)
+    describes = after.role in NOMINAL or (end > last and at(words, end).role is Role.ADJECTIVE)
+    if last == start + 1 or (describes and not _acts(words, last)):
+        return i
+    if after.role is Role.NOUN:
+        after.role = Role.VERB
+    return last
+
+
+def _acts(words: list[Word], i: int) -> bool:
+    """Whether word ``i`` is the verb in "men in gray stand near a cake"."""
+    text = at(words, i).text
+    is_verb = text in lexicon.ACTIONS or lexicon.is_action(text)
+    return is_verb and at(words, i + 1).role in (Role.PREPOSITION, Role.DETERMINER)
 
 
 def _preposition_end(words: list[Word], i: int) -> int:
@@ -172,6 +243,7 @@ def _noun_phrase(words: list[Word]) -> Phrase:
         elif (
             word.role is Role.NUMBER
             and count is None
+            and not (at(words, i - 1).text in ("a", "an") and word.text.isdecimal())
             and not _starts_attribute(word, at(words, end))
         ):
             while end < name_start and words[end].role is Role.NUMBER:
@@ -180,6 +252,9 @@ def _noun_phrase(words: list[Word]) -> Phrase:
         elif word.role is Role.CONJUNCTION or (i > 0 and _is_portion(words, i - 1)):
             joiners.append(piece_of([word]))
         elif word.role not in (Role.DETERMINER, Role.COMMA, Role.PREPOSITION):
+            if word.text in lexicon.INTENSIFIERS and end < name_start:
+                i += 1
+                continue
             while end < name_start and _starts_attribute(words[end - 1], words[end]):
                 end += 1
             redundant = words[end - 1].text.startswith("colo") and end - i > 1
@@ -187,14 +262,19 @@ def _noun_phrase(words: list[Word]) -> Phrase:
             modifiers.append(piece_of(words[i : end - redundant]))
         i = end
     named = name_start < len(words)
+    head = piece_of(words[name_start:]) if named else Piece("")
+    nobody = words[-1].text == "nobody" or piece_of(words).text == "no one"
+    denied = [piece for piece in modifiers if piece.text.removeprefix("non-") != piece.text]
+    denied = [piece for piece in denied if piece.text[4:] in lexicon.DESCRIPTIVE]
     item = SceneObject(
-        head=piece_of(words[name_start:]) if named else Piece(""),
-        modifiers=tuple(modifiers),
+        head=Piece("person", piece_of(words).span) if nobody else head,
+        modifiers=tuple(piece for piece in modifiers if piece not in denied),
         count=count,
         quantity=lexicon.quantity(count.text) if count else None,
-        negated=words[0].text == "no",
+        negated=nobody or words[0].text == "no",
         joiners=tuple(joiners),
         plural=_is_plural(words),
+        denied=tuple(Piece(piece.text[4:], piece.span) for piece in denied),
     )
     if named:
         return Phrase(Role.NOUN, words, item)
@@ -202,6 +282,13 @@ def _noun_phrase(words: list[Word]) -> Phrase:
 
 
 def _is_plural(words: list[Word]) -> bool | None:
-    if words[-1].tag in ("NNS", "NNPS"):
+    last = words[-1]
+    if last.text in lexicon.PAIRED:
+        return None
+    inflected = vocabulary.singular(last.text) != last.text
+    counted = any((lexicon.quantity(word.text) or 0) > 1 for word in words[:2])
+    if last.tag in ("NNS", "NNPS") or (inflected and (counted or not last.tag.startswith("NN"))):
         return True
+    if any(word.text == "of" for word in words):
+        return None
     return False if words[0].text in ("a", "an", "one") else None

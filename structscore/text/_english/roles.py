@@ -29,7 +29,10 @@ class Role(Enum):
 
 @dataclass
 class Word:
-    """A token, or several joined by hyphens. ``index`` and ``head`` are token positions."""
+    """A token, or several joined by hyphens. ``index`` and ``head`` are token positions.
+
+    ``follows_gap`` says that a bracket or a measure stood before it.
+    """
 
     text: str = ""
     role: Role = Role.BREAK
@@ -38,6 +41,7 @@ class Word:
     end: int = 0
     index: int = -1
     head: int = -1
+    follows_gap: bool = False
 
     @property
     def is_participle(self) -> bool:

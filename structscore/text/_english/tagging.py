@@ -67,6 +67,8 @@ def neutral_words(tokens: list[str]) -> list[str]:
 def _can_be_described(word: str, following: str, beyond: str) -> bool:
     if not following[0].isalpha() or following in _FUNCTION_WORDS:
         return False
+    if lexicon.BEFORE_PREPOSITION.get(following) == beyond:
+        return False
     if following in lexicon.RELATIVES or following in ("has", "have", "next"):
         return False
     if following in lexicon.DESCRIPTIVE or following in lexicon.ING_NOUNS:
@@ -81,30 +83,34 @@ def _can_be_listed(tokens: list[str], i: int) -> bool:
     return tokens[i] in lexicon.COLOURS or i == 0 or tokens[i - 1] not in lexicon.DESCRIPTIVE
 
 
-def tag(tokens: Doc, parsed: Doc, *, phrasal: bool = False) -> list[Word]:
-    """Return the words of ``tokens`` with their roles, given the parse of its neutral words.
+def tag(tokens: Doc, parsed: Doc) -> list[Word]:
+    """Return the words of ``tokens`` with their roles, given the parse of its neutral words."""
+    return corrected(words_of([(token.text, token.idx) for token in tokens], parsed))
 
-    With ``phrasal``, a participle and its particle may be one word.
-    """
+
+def words_of(tokens: list[tuple[str, int]], parsed: Doc) -> list[Word]:
+    """Return the words, given as text and offset, with the roles that spaCy's tags give them."""
     words: list[Word] = []
-    for token, analysis in zip(tokens, parsed, strict=True):
-        end = token.idx + len(token)
-        role = _role(token.text, analysis)
-        word = Word(token.text, role, analysis.tag_, token.idx, end, token.i, analysis.head.i)
+    for (text, start), analysis in zip(tokens, parsed, strict=True):
+        role, end = _role(text, analysis), start + len(text)
+        word = Word(text, role, analysis.tag_, start, end, analysis.i, analysis.head.i)
         if len(words) > 1 and words[-1].text == "-" and words[-2].end + 1 == word.start:
             first, _ = words.pop(-2), words.pop()
             describes = word.role is not Role.NOUN or word.text in lexicon.COLOURS
             word.role = Role.ADJECTIVE if describes else Role.NOUN
             word.text, word.start = f"{first.text}-{word.text}", first.start
         words.append(word)
-    if phrasal:
-        words = _join_particles(words)
+    return words
+
+
+def corrected(words: list[Word]) -> list[Word]:
+    """Correct the roles in place, from left to right, and return the words."""
     for i in range(len(words)):
         words[i].role = corrected_role(words, i)
     return words
 
 
-def _join_particles(words: list[Word]) -> list[Word]:
+def join_particles(words: list[Word]) -> list[Word]:
     """Make one word of "pulled back" at the end of a clause, and of "zipped up" before a noun."""
     joined: list[Word] = []
     for i, word in enumerate(words):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from . import vocabulary
+
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -11,10 +13,17 @@ ARTICLES = _words("a an the")
 DETERMINERS = ARTICLES | _words(
     "all another any each every his her its my no other our some their these this those your"
 )
+POSSESSIVES = _words("her his its my our their your")
+DEFINITE = POSSESSIVES | _words("that the these this those")
 COPULAS = _words("am are be been being is was were")
 CONJUNCTIONS = _words("and or & but nor")
 CLAUSE_OPENERS = _words("as because so when where whereas while whilst")
 NEGATIONS = _words("not n't n\u2019t never")
+EXCLUSIONS = frozenset(
+    {"devoid of", "empty of", "except", "except for", "excluding", "free of", "instead of"}
+    | {"lacking", "lacks", "minus", "missing", "rather than", "without"}
+)
+"""Words that say that what follows them is absent."""
 RELATIVES = _words("that which who")
 PRONOUNS = _words("he him himself herself i it itself me she them themselves they us we you")
 PREPOSITIONS = _words(
@@ -63,11 +72,18 @@ NUMBERS = {
 }
 VAGUE_COUNTS = _words("few many multiple numerous several various")
 COLLECTIVES = _words(
-    """bunch couple dozens flock group grouping groups herd lot lots number pair pairs trio"""
+    """amount array assortment bunch bunches cluster collection couple dozens flock group grouping
+    groups handful herd kind kinds line lot lots number pair pairs pile piles plenty range row rows
+    selection series set sets sort stack stacks trio type types variety"""
 )
 """Nouns that only count what follows their "of"."""
-QUANTIFIERS = VAGUE_COUNTS | {"both", "lot of", "lots of", "number of"}
+QUANTIFIERS = VAGUE_COUNTS | {"both", "one"} | {f"{word} of" for word in COLLECTIVES - {"group"}}
 """Counts that describe nothing about the object, and so are no attribute of it."""
+PAIRED = _words(
+    """binoculars clothes eyeglasses glasses goggles headphones jeans leggings overalls pajamas
+    pants pliers scissors shorts slacks stairs sunglasses tights tongs trousers trunks"""
+)
+"""Plurals that can name one thing."""
 PORTIONS = _words(
     """batch bit bits chunk chunks part parts patch patches piece pieces portion section sections
     sheet slab slice slices strip strips"""
@@ -80,6 +96,8 @@ COLOURS = _words(
     mauve multicolored multicoloured navy ochre olive orange pink purple red scarlet silver tan teal
     turquoise violet white yellow"""
 )
+FRUITS = _words("lime olive orange")
+"""Colours that are things where they stand alone."""
 SHADES = _words(
     "baby bright dark darker deep hot light lighter lime navy neon olive pale royal sky"
 )
@@ -105,7 +123,7 @@ SIZES = {
 }
 """Words for size: 1 for the large end and -1 for the small."""
 DESCRIPTIVE = COLOURS | MATERIALS | QUALITIES
-INTENSIFIERS = _words("very extremely really quite slightly mostly partly partially")
+INTENSIFIERS = _words("almost very extremely really quite slightly mostly partly partially")
 ADJECTIVE_ENDINGS = _words(
     """colored coloured covered edged haired leaved legged looking patterned shaped sized skinned
     sleeved themed toned"""
@@ -125,6 +143,8 @@ ACTIONS = _words(
     look play pose pull push ride run sit sleep smile splash stand swim throw wait walk wear"""
 )
 """Verbs that are a safer reading than the nouns of the same spelling, after a subject."""
+POSTURES = _words("flow grow hang lie lean perch rest rise sit stand")
+"""Verbs that can come before their subject: "by the door stand two chairs"."""
 ING_NOUNS = _words(
     """awning bedding building ceiling clothing covering crossing drawing dressing duckling dumpling
     earring evening fencing flooring frosting icing king landing landscaping lettering lighting
@@ -160,16 +180,57 @@ MUTUAL_VERBS = _words(
     marrying meet meeting meets race races racing touch touches touching wrestle wrestles
     wrestling"""
 )
-OPINIONS = _words(
-    """adorable amazing attractive awesome beautiful best calm charming cool cozy cute delicious
-    elegant famous fancy favorite good gorgeous great handsome interesting lovely nice peaceful
-    perfect pleasant popular pretty quiet serene stunning tasty ugly unique wonderful"""
+
+PICTURES = _words("close-up closeup image photo photograph pic picture scene screenshot shot view")
+MEDIA = PICTURES | _words(
+    """artwork cartoon depiction drawing frame headshot illustration painting portrait render
+    rendering selfie sketch snapshot"""
 )
+"""Nouns that can name the picture itself."""
+SHOWING = tuple(_words("captur contain depict display featur includ portray reveal see show"))
+"""How the verbs begin that lead from the picture to what is in it."""
+EVOKING = tuple(
+    _words("appear contribut convey creat emphasi enhanc evok exud impl lend seem suggest symboli")
+)
+"""How the verbs begin that lead from a thing to an impression."""
+CRAFT = _words(
+    """aesthetic ambiance ambience angle anything art atmosphere backdrop background color colour
+    composition distance element everything expression focus foreground item lighting location
+    masterpiece nature nothing object others palette perspective place scene scenery setting
+    something space style subject texture thing vibe view viewer way weather"""
+)
+"""Nouns that WordNet can take for things, but that name no particular thing in a picture."""
+TECHNIQUES = _words(
+    """anime camera design engine film filter grain lens light photography shadow wallpaper
+    watercolor"""
+)
+"""Nouns that, as a tag of their own, say how a picture was made."""
 
 
 def is_visible_attribute(text: str) -> bool:
     """Whether a picture could show the attribute: "red" and "wet", but not "famous"."""
-    return text.lower().rpartition(" ")[2] not in OPINIONS
+    last = text.lower().rpartition(" ")[2]
+    return last in DESCRIPTIVE or last in SIZES or not vocabulary.is_opinion(last)
+
+
+def class_of(attribute: str) -> str | None:
+    """Return "colour", "size" or "material", if the attribute is one of those."""
+    last = attribute.lower().rpartition(" ")[2]
+    classes = {"colour": COLOURS, "size": SIZES, "material": MATERIALS}
+    return next((name for name, members in classes.items() if last in members), None)
+
+
+def is_animate(name: str) -> bool:
+    """Whether the name is that of a person or an animal."""
+    last = name.lower().rpartition(" ")[2]
+    return last in ANIMATE or vocabulary.kind_of(last) is vocabulary.Kind.BEING
+
+
+def is_name(first: str, second: str) -> bool:
+    """Whether two words name one thing, as "wine glass" does and "black cat" does not."""
+    if f"{first} {second}" in FIXED_NAMES or f"{first} {second}"[:-1] in FIXED_NAMES:
+        return True
+    return first not in DESCRIPTIVE and vocabulary.is_compound(first, second)
 
 
 def is_mutual(verb: str, preposition: str) -> bool:

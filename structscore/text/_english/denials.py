@@ -1,0 +1,54 @@
+"""Carry a denial to all that depends on it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .._graph import Link
+from . import words as lexicon
+from .linking import Reading
+from .phrases import Phrase
+
+
+def spread_denials(reading: Reading, *, denied: bool) -> Reading:
+    """Mark what a sentence names only under a denial. With ``denied``, that is all of it."""
+    mentions, links = reading.mentions, []
+    for mention in mentions if denied else ():
+        _deny(mention)
+    for link in reading.links:
+        absent = mentions[link.subject].item.negated
+        if link.object is not None:
+            target = mentions[link.object]
+            if (absent and _depends(link, target)) or (link.negated and _is_denied(link, target)):
+                _deny(target)
+            absent = absent or target.item.negated
+        links.append(replace(link, negated=True) if absent else link)
+    return Reading(mentions, links)
+
+
+def _deny(mention: Phrase) -> None:
+    mention.item = replace(mention.item, negated=True)
+
+
+def _is_had(link: Link) -> bool:
+    excluded = link.predicate.endswith(tuple(lexicon.EXCLUSIONS))
+    return excluded or not lexicon.POSSESSION.isdisjoint(link.predicate.split())
+
+
+def _depends(link: Link, target: Phrase) -> bool:
+    """Tell the honey in "no jar of honey" from the beach in "no dogs on the beach"."""
+    if target.determiner in lexicon.DEFINITE:
+        return False
+    return link.predicate == "of" or _is_had(link) or not link.preposition
+
+
+def _is_denied(link: Link, target: Phrase) -> bool:
+    """Tell "not riding a horse" and "not in the water" from "not riding his horse"."""
+    if _is_had(link):
+        return True
+    # "not to the left of a cup" says where the subject is, and the cup is there to say it by.
+    if not lexicon.DIRECTIONS.keys().isdisjoint(link.predicate.split()):
+        return False
+    if link.preposition and not link.mutual:
+        return target.determiner not in lexicon.POSSESSIVES
+    return target.determiner not in lexicon.DEFINITE

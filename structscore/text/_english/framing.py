@@ -1,0 +1,156 @@
+"""Set aside the words that claim nothing one could see: mood, layout, style, "a photo of"."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import groupby
+
+from . import vocabulary
+from . import words as lexicon
+from .phrases import Phrase, phrase_at
+from .roles import Role
+from .vocabulary import Kind
+
+_GLUE = (Role.AUXILIARY, Role.NEGATION, Role.PRONOUN)
+
+
+def without_framing(phrases: list[Phrase]) -> list[Phrase]:
+    """Return a sentence's phrases without those that only frame the scene.
+
+    A noun that cannot be seen stays if the sentence needs it, and is marked as not ``seen``.
+    """
+    clauses = [list(run) for _, run in groupby(phrases, lambda each: each.role is Role.BREAK)]
+    for clause in clauses:
+        _mark_unseen(clause, is_listed=len(clauses) > 1)
+    return [phrase for clause in clauses for phrase in _trimmed(clause)]
+
+
+def _mark_unseen(clause: list[Phrase], is_listed: bool) -> None:
+    abstract = False
+    for i, phrase in enumerate(clause):
+        before = phrase_at(clause, i - 1)
+        if phrase.role is Role.VERB:
+            abstract = phrase.text.startswith(lexicon.EVOKING)
+            if abstract and vocabulary.kind_of(before.last) is Kind.SELDOM:
+                before.seen = False
+        elif phrase.role is Role.PREPOSITION and phrase.text not in ("of", "to", "between"):
+            abstract = False
+        elif phrase.role is Role.NOUN:
+            is_tag = is_listed and i == 0 and not phrase.determiner
+            if _is_the_picture(clause, i) or _is_layout(phrase) or (is_tag and _is_style(clause)):
+                phrase.seen = False
+            else:
+                # "depth of field" names no field.
+                idiom = abstract and before.text == "of" and _is_bare(phrase)
+                phrase.seen = not idiom and _can_be_seen(phrase, abstract)
+                abstract = not phrase.seen
+            if not phrase.seen and before.role is Role.POSSESSIVE:
+                phrase_at(clause, i - 2).seen = False
+            if phrase.seen and _is_proper(phrase):
+                phrase.item = replace(phrase.item, proper=True)
+
+
+def _is_the_picture(clause: list[Phrase], i: int) -> bool:
+    """Tell "a photo of a dog" and "in the picture" from "a picture on the wall"."""
+    phrase, before, after = clause[i], phrase_at(clause, i - 1), phrase_at(clause, i + 1)
+    if vocabulary.singular(phrase.last) not in lexicon.MEDIA:
+        return False
+    if before.role is Role.PREPOSITION and phrase.determiner in ("the", "this"):
+        return before.text.endswith(("in", "of", "across", "throughout", "to"))
+    if before.text in ("for", "take", "takes", "taking"):
+        return True
+    if any(each.is_thing for each in clause[:i]) or phrase.item.plural:
+        return False
+    verbs = (each for each in clause[i + 1 : i + 4] if each.role is Role.VERB)
+    if after.text == "of" or any(verb.text.startswith(lexicon.SHOWING) for verb in verbs):
+        return True
+    placed = Role.PREPOSITION in (after.role, phrase_at(clause, i + 2).role)
+    return phrase.determiner == "this" or (phrase.last in lexicon.PICTURES and not placed)
+
+
+def _is_layout(phrase: Phrase) -> bool:
+    """Tell "the top" from "a red top" and "his back"."""
+    if phrase.last.removesuffix("s") not in lexicon.PLACES - {"edge", "end"}:
+        return False
+    owned = phrase.determiner in lexicon.POSSESSIVES
+    named = phrase.item.name.split()[0].removesuffix("s") not in lexicon.PLACES
+    return not (owned or named or _is_described(phrase))
+
+
+def _is_style(clause: list[Phrase]) -> bool:
+    """Whether a tag is about how the picture is made, or is a feature such as "oven safe"."""
+    phrase, after = clause[0], phrase_at(clause, 1)
+    if len(clause) == 2 and (after.role is Role.ADJECTIVE or after.text.endswith("ed")):
+        return after.last not in lexicon.DESCRIPTIVE and not lexicon.is_animate(phrase.last)
+    if (len(clause) > 1 and not after.text.isdecimal()) or _is_coloured(phrase):
+        return False
+    if vocabulary.singular(phrase.last) in lexicon.MEDIA | lexicon.TECHNIQUES:
+        return not _is_name(phrase)
+    unknown = vocabulary.kind_of(phrase.last) is None and not phrase.item.plural
+    return (unknown and not phrase.item.modifiers) or vocabulary.is_opinion(phrase.text)
+
+
+def _is_name(phrase: Phrase) -> bool:
+    return len(phrase.words) > 1 and lexicon.is_name(phrase.words[-2].text, phrase.last)
+
+
+def _is_coloured(phrase: Phrase) -> bool:
+    return any(lexicon.class_of(word.text) in ("colour", "material") for word in phrase.words[:-1])
+
+
+def _can_be_seen(phrase: Phrase, abstract: bool) -> bool:
+    if not lexicon.CRAFT.isdisjoint((phrase.last, vocabulary.singular(phrase.last))):
+        return False
+    kind = vocabulary.kind_of(phrase.last)
+    if _is_name(phrase):
+        return True
+    if kind is Kind.IDEA:
+        return bool(phrase.determiner) and _is_coloured(phrase)
+    if kind in (Kind.EITHER, Kind.SELDOM) and not _is_described(phrase):
+        return not abstract and not (kind is Kind.SELDOM and _is_bare(phrase))
+    return True
+
+
+def _is_proper(phrase: Phrase) -> bool:
+    if phrase.determiner in ("a", "an") or phrase.item.count or _is_described(phrase):
+        return False
+    kinds = {vocabulary.kind_of(phrase.item.name), vocabulary.kind_of(phrase.last)}
+    return Kind.NAME in kinds or (kinds == {None} and _is_bare(phrase))
+
+
+def _is_bare(phrase: Phrase) -> bool:
+    return not (phrase.determiner or phrase.item.count or phrase.item.plural)
+
+
+def _is_described(phrase: Phrase) -> bool:
+    return any(piece.text.split()[-1] in lexicon.DESCRIPTIVE for piece in phrase.item.modifiers)
+
+
+def _trimmed(clause: list[Phrase]) -> list[Phrase]:
+    """Drop "a view of", "in the background" and "the image shows"."""
+    kept: list[Phrase] = []
+    for i, phrase in enumerate(clause):
+        before = phrase_at(kept, len(kept) - 1)
+        unseen = phrase.role is Role.NOUN and not phrase.seen
+        if phrase.text == "of" and before.role is Role.NOUN and not before.seen:
+            if kept.pop().item.negated:  # "no sign of a dog"
+                after = phrase_at(clause, i + 1)
+                after.item = replace(after.item, negated=True)
+        elif unseen and before.role is Role.PREPOSITION and phrase_at(clause, i + 1).text != "of":
+            kept.pop()
+            position = Phrase(Role.PREPOSITION, before.words[:-1] or before.words)
+            if phrase.last in lexicon.MEDIA and position.text.endswith(lexicon.POSITIONS):
+                kept.append(position)  # "on the left of the picture"
+        elif phrase.role is Role.VERB and phrase.text.startswith(lexicon.SHOWING):
+            start = len(kept)
+            while start and kept[start - 1].role in _GLUE:
+                start -= 1
+            subject = phrase_at(kept, start - 1)
+            if subject.seen and start and not any(each.text in ("we", "you") for each in kept):
+                kept.append(phrase)
+            else:
+                denial = [each for each in kept[start:] if each.role is Role.NEGATION]
+                kept[start - (not subject.seen) :] = [Phrase(Role.AUXILIARY), *denial]
+        else:
+            kept.append(phrase)
+    return kept

@@ -1,0 +1,89 @@
+"""Correct further tags for the scene graph, with WordNet's word classes as evidence."""
+
+from __future__ import annotations
+
+from . import vocabulary
+from . import words as lexicon
+from .roles import NOMINAL, OPENERS, Role, Word, at
+from .vocabulary import Kind
+
+_STARTS_PHRASE = (Role.DETERMINER, Role.NUMBER)
+
+
+def reread(words: list[Word]) -> list[Word]:
+    """Correct the roles of ``words`` in place, and return them."""
+    for i, word in enumerate(words):
+        word.role = _denial(words, i) or _name(words, i) or _verb(words, i) or word.role
+    return words
+
+
+def _denial(words: list[Word], i: int) -> Role | None:
+    before, word, after = at(words, i - 1), words[i], at(words, i + 1)
+    if f"{word.text} {after.text}" in lexicon.EXCLUSIONS and before.role not in OPENERS:
+        after.role = Role.PREPOSITION
+        return Role.PREPOSITION
+    if word.text in lexicon.EXCLUSIONS and before.role is not Role.DETERMINER:
+        return Role.PREPOSITION if after.role in (*NOMINAL, *_STARTS_PHRASE) else None
+    if word.role is Role.NEGATION and after.text in ("just", "only"):
+        return Role.OTHER
+    if word.text == "neither":
+        return Role.NEGATION
+    if word.text == "nobody" or (before.text, word.text) == ("no", "one"):
+        return Role.NOUN
+    return None
+
+
+def _name(words: list[Word], i: int) -> Role | None:
+    """Find the nouns that were taken for something else."""
+    before, word, after = at(words, i - 1), words[i], at(words, i + 1)
+    if word.role not in (Role.ADJECTIVE, Role.VERB, Role.ADVERB, Role.OTHER):
+        return None
+    ends = after.role not in (*NOMINAL, *_STARTS_PHRASE)
+    if before.role is Role.NOUN and ends and lexicon.is_name(before.text, word.text):
+        acts = word.role is Role.VERB and lexicon.is_animate(before.text)
+        return None if acts or word.text in lexicon.COLOURS else Role.NOUN
+    if word.text.endswith("ing") and lexicon.is_name(word.text, after.text):
+        described = before.role in (*OPENERS, Role.PREPOSITION, Role.BREAK)
+        return Role.NOUN if described and word.role is Role.VERB else None
+    is_thing = vocabulary.kind_of(word.text) in (Kind.BEING, Kind.THING, Kind.EITHER)
+    if not is_thing or word.text.endswith("ing"):
+        return None
+    if word.text in lexicon.COLOURS | lexicon.QUALITIES:
+        listed = before.role in (Role.BREAK, Role.COMMA) and after.role is not Role.CONJUNCTION
+        return Role.NOUN if word.text in lexicon.FRUITS and listed and ends else None
+    if word.role is Role.ADJECTIVE and word.text not in lexicon.MATERIALS | lexicon.FEATURES:
+        # "pizza box" is a name, and the "remote" of "remote on couch" is a thing.
+        alone = before.role in (Role.BREAK, Role.CONJUNCTION) and after.role is Role.PREPOSITION
+        return Role.NOUN if alone or not vocabulary.is_adjective(word.text) else None
+    opens = before.role is Role.BREAK and before.text in ("", ",", ";")
+    if opens and after.role is Role.BREAK:
+        return Role.NOUN
+    return None
+
+
+def _verb(words: list[Word], i: int) -> Role | None:
+    """Find the verbs that were taken for something else."""
+    before, word, after = at(words, i - 1), words[i], at(words, i + 1)
+    if word.text in ("has", "have") and after.role in (*NOMINAL, *_STARTS_PHRASE):
+        return Role.VERB
+    if word.role is not Role.NOUN or before.role is not Role.NOUN:
+        return None
+    if not vocabulary.is_verb(word.text) or lexicon.is_name(before.text, word.text):
+        return None
+    if after.text in lexicon.ARTICLES and word.text.startswith(lexicon.SHOWING):
+        return Role.VERB
+    if after.role in _STARTS_PHRASE and word.text.removesuffix("s") in lexicon.POSTURES:
+        return Role.VERB
+    if word.text.endswith("s") and after.tag == "NNS" and _opener(words, i).text in ("a", "an"):
+        return Role.VERB  # "a stall displays oranges"
+    # A plural is seldom the first half of a name: "finches perch on a fence".
+    plural = before.tag == "NNS" and vocabulary.kind_of(before.text) in (Kind.BEING, Kind.THING)
+    follows = after.role in (Role.PREPOSITION, Role.ADVERB, Role.DETERMINER) and after.text != "of"
+    return Role.VERB if plural and follows and not word.text.endswith("s") else None
+
+
+def _opener(words: list[Word], i: int) -> Word:
+    """Return the word before the nouns and adjectives that lead up to word ``i``."""
+    while at(words, i).role in NOMINAL:
+        i -= 1
+    return at(words, i)

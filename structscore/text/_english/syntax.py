@@ -1,0 +1,136 @@
+"""Cut a caption into sentences, and blank out what is syntax and not words.
+
+Every replacement keeps the text's length, so that offsets still index the caption.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .words import COLOURS
+
+GAP = "\t"
+"""Stands where a bracket or a measure stood. It ends a name, but need not end a phrase."""
+
+SEPARATOR = "\n"
+"""Stands where a bar, a dash or a semicolon parted two tags or clauses."""
+
+# Longer sentences are cut, so that the time for a caption grows in step with its length.
+_MAX_SENTENCE = 600
+
+_NUMBER = r"\d+(?:[.,/]\d+)?"
+_UNITS = """cm count ct feet fl foot ft g gal gallons? gb ghz grams? inch inches kg l lbs? liters?
+    litres? mah ml mm ounces? oz pack pcs pk qt quarts? tb tier v w watts?"""
+_UNIT = rf"(?:(?:{'|'.join(_UNITS.split())})\b|in\b(?! [a-z])|[\"\u201d])"
+_MEASURE = re.compile(
+    rf"(?<![\w.])(?:{_NUMBER}{_UNIT}? ?[x\u00d7] ?){{0,2}}{_NUMBER}[ -]?{_UNIT}(?: oz\b)?"
+    r"|\b(?:pack|set|box|case|lot) of \d+\b(?! [a-z])"
+    r"|\b(?:sizes?|ages?):? (?:\d[\d.+-]*|x*[sml]\b)|\bx+[sl]\b"
+    r"|\b(?:full|king|one|plus|queen|twin) size\b"
+    rf"|[$\u00a3\u20ac]{_NUMBER}"
+)
+_COLOUR = f"(?:{'|'.join(sorted(COLOURS))})"
+_VARIANT = re.compile(rf"(?: [-|] |\(){_COLOUR}(?:/{_COLOUR})*(?: [-|] |\)|$)")
+_BUYER = re.compile(
+    r"\b(?:for )?(?:adults|boys|girls|kids|ladies|unisex|(?:wo)?men)(?:['\u2019]?s)?\b"
+)
+_CREDIT = r"(?:photo|photograph|image|picture|illustration|art|artwork)"
+_NOISE = re.compile(
+    "|".join(
+        [
+            r"\b(?:https?://|www\.)\S+|(?<!\S)[@/]\w+|<[^<>]{1,200}>",
+            r"\.(?:avif|bmp|gif|heic|jpe?g|png|tiff?|webp)\b",
+            r"(?<!\S)(?:--|\u2014)(?!no\b)[a-z]+(?: [^\s-]\S*)?",  # --ar 2:3
+            r"\bsteps: \d.*",  # An image generator's settings close its prompt.
+            r"(?<!:): ?-?\d+(?:\.\d+)?(?= ?[)\]}])|(?<=[)\]])\d+(?:\.\d+)?",  # weights
+            r"\b(?:file|fig\.|figure|table|plate|imagine|prompt)(?: \d+| prompt)?:",
+            rf"(?:\u00a9|\b{_CREDIT} (?:by|courtesy|credit)\b|\b(?:credits?|source):)[^.,;()|]*",
+            r"\b(?:in the style of|inspired by|click (?:here|to))\b[^.,;()|]*",
+            # What a sign says is no part of the scene.
+            r"(?:(?<=says )|(?<=reads )|(?<=saying )|(?<=reading )|(?<=word )|(?<=words ))"
+            r"[\"\u201c][^\"\u201d]{1,200}[\"\u201d]",
+            rf"\b(?:1[89]|20)\d\d\b|\b{_NUMBER} ?%(?: off\b)?|\bf/{_NUMBER}",
+            r"\b\d(?=(?:girl|boy)s?\b)",
+        ]
+    )
+)
+# Words that mix letters and digits: "8k", "d850", "ek-200". "2-story" is a word.
+_CODE = re.compile(r"(?<![\w.-])(?=[\w.-]*(?:[a-z]-?\d|\d[a-z]))[\w-]+(?:\.\d\w*)?")
+_LONG_WORD = re.compile(r"[^\s,;]{61,}")
+_SEPARATOR = re.compile(r"::-?[\d.]*|[|;\u2022\u00b7]|(?<= )(?:-+|[/\u2013\u2014])(?= )")
+_SYMBOLS = re.compile(r"[()\[\]{}#*]|[^\w\s\x21-\x7e\u0300-\u036f\u2019]|[+=~^<>\\]")
+_REPEATS = re.compile(r"(?<=[^\w\s]{2})[^\w\s]+")
+_DENIED = re.compile(
+    r"(?:(?<!\S)(?:--|\u2014)no\b|\bnegative prompt:)(.*?)(?=\s(?:--|\u2014)[a-z]|$)"
+)
+_EXCLUDED = re.compile(r"(?<= )-([a-z]+)\b")
+_END = re.compile(
+    r"(?<!\b[a-z])(?<!\b(?:dr|mr|ms|mt|st|vs))(?<!\bmrs)\.(?!\w)|(?<=[a-z]{3})\.(?=[a-z]{2})|[!?]"
+)
+
+
+class Sentence(NamedTuple):
+    """A sentence, or a list of tags, with its syntax blanked out.
+
+    Attributes
+    ----------
+    text : str
+    start : int
+        Its offset in the caption.
+    denied : bool
+        Whether it lists what is not to be in the picture, as after ``--no``.
+    is_title : bool
+        Whether it is a shop's title: it has no article, and gives a size, a price or a colour.
+    """
+
+    text: str
+    start: int
+    denied: bool = False
+    is_title: bool = False
+
+
+def sentences(caption: str) -> Iterator[Sentence]:
+    """Yield the sentences of a normalised caption."""
+    text = _blank(_LONG_WORD, caption)
+    denials = []
+    for pattern in (_DENIED, _EXCLUDED):
+        denials += [(match[1], match.start(1)) for match in pattern.finditer(text)]
+        text = _blank(pattern, text)
+    yield from _split(text, 0, denied=False)
+    for part, start in denials:
+        yield from _split(part, start, denied=True)
+
+
+def _split(text: str, offset: int, *, denied: bool) -> Iterator[Sentence]:
+    measures = [match[0] for match in _MEASURE.finditer(text)]
+    # Millimetres alone are more often a lens in a prompt.
+    sold = any(not measure.endswith("mm") for measure in measures)
+    sold = sold or bool(_VARIANT.search(text) or re.match(r"(?:wo)?men['\u2019]?s ", text))
+    is_title = sold and not re.search(r"\b(?:an?|the|is|are) ", text)
+    if is_title:
+        text = _blank(_BUYER, text)
+    text = _blank(_SEPARATOR, _blank(_NOISE, text), SEPARATOR).replace("_", " ")
+    text = _blank(_CODE, _blank(_MEASURE, text))
+    text = _blank(_REPEATS, _blank(_SYMBOLS, text), " ")
+    text = re.sub(r"(?<=[a-z])/(?=[a-z])", ",", text)
+    start = 0
+    for stop in (*(match.start() for match in _END.finditer(text)), len(text)):
+        while start < stop:
+            end = stop if stop - start <= _MAX_SENTENCE else _cut(text, start)
+            if any(map(str.isalpha, text[start:end])):
+                yield Sentence(text[start:end], offset + start, denied, is_title)
+            start = end
+        start = stop + 1
+
+
+def _cut(text: str, start: int) -> int:
+    """Return where to cut a sentence that is too long: at a comma, or else between words."""
+    end = start + _MAX_SENTENCE
+    places = (text.rfind(mark, start + _MAX_SENTENCE // 2, end) for mark in ", ")
+    return next((place for place in places if place > 0), end)
+
+
+def _blank(pattern: re.Pattern[str], text: str, mark: str = GAP) -> str:
+    return pattern.sub(lambda match: mark.ljust(len(match[0])), text)

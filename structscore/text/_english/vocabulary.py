@@ -1,0 +1,91 @@
+"""What kind of thing a word names, from a table that ``tools/word_classes.py`` made of WordNet."""
+
+from __future__ import annotations
+
+import gzip
+from collections.abc import Iterator
+from enum import Enum
+from functools import cache
+from pathlib import Path
+
+TABLE = Path(__file__).with_name("word_classes.txt.gz")
+
+_ENDINGS = (("s", ""), ("es", ""), ("ies", "y"), ("ves", "f"), ("ves", "fe"), ("men", "man"))
+_IRREGULAR = {
+    "cacti": "cactus",
+    "children": "child",
+    "feet": "foot",
+    "geese": "goose",
+    "leaves": "leaf",
+    "mice": "mouse",
+    "oxen": "ox",
+    "people": "person",
+    "teeth": "tooth",
+}
+
+
+class Kind(Enum):
+    """What a noun usually names."""
+
+    BEING = "being"
+    """A person or an animal."""
+    THING = "thing"
+    """Anything else that one can see."""
+    EITHER = "either"
+    """More often something that one cannot see, but sometimes a thing: "game", "light"."""
+    SELDOM = "seldom"
+    """A thing only in a rare sense: "style", "movement"."""
+    IDEA = "idea"
+    """Nothing that one can see."""
+    NAME = "name"
+    """One person or place."""
+
+
+@cache
+def _classes() -> dict[str, frozenset[str]]:
+    lines = gzip.decompress(TABLE.read_bytes()).decode().splitlines()
+    rows = (line.split() for line in lines if not line.startswith("#"))
+    return {row[0]: frozenset(row[1:]) for row in rows}
+
+
+def _stems(word: str) -> Iterator[str]:
+    """Yield the word, and then what it would be the plural or the third person of."""
+    yield word
+    if word in _IRREGULAR:
+        yield _IRREGULAR[word]
+    for ending, singular in _ENDINGS:
+        if word.endswith(ending) and not word.endswith("ss") and len(word) > 2:
+            yield word.removesuffix(ending) + singular
+
+
+def kind_of(noun: str) -> Kind | None:
+    """Return the most visible kind of a noun and its singular, or None if WordNet lacks it."""
+    stems = (noun.replace(" ", "_"), singular(noun))
+    return next((kind for kind in Kind if not _classes()[kind.value].isdisjoint(stems)), None)
+
+
+def singular(noun: str) -> str:
+    """Return the singular of a noun, or the noun itself if it has no other."""
+    _, *stems = _stems(noun)
+    known = (stem for stem in stems if any(stem in _classes()[kind.value] for kind in Kind))
+    return next(known, noun)
+
+
+def is_compound(first: str, second: str) -> bool:
+    """Whether two words are the name of one thing: "wine glass", "cutting board"."""
+    return not _classes()["compound"].isdisjoint(_stems(f"{first}_{second}"))
+
+
+def is_verb(word: str) -> bool:
+    """Whether the word can be a verb in the present tense."""
+    return not _classes()["verb"].isdisjoint(_stems(word))
+
+
+def is_adjective(word: str) -> bool:
+    """Whether the word can be an adjective."""
+    return word in _classes()["look"] or is_opinion(word)
+
+
+def is_opinion(word: str) -> bool:
+    """Whether the word is an adjective that judges or classifies, and describes no look."""
+    return word in _classes()["opinion"]

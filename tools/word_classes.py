@@ -1,0 +1,110 @@
+"""Rebuild the table of word classes that the English rules read, from WordNet 3.0.
+
+Usage: python tools/word_classes.py
+
+The table ships with the package, so that segmenting neither fetches nor loads WordNet. It starts
+with WordNet's licence, and then has one line for each class: its name and its words.
+"""
+
+from __future__ import annotations
+
+import gzip
+import re
+from collections import defaultdict
+from functools import cache
+from typing import Any
+
+from structscore.text._english.vocabulary import TABLE
+from structscore.text._resources import load_wordnet
+
+# A sense can be seen if it is in one of these files of WordNet, or under one of these synsets.
+SEEN_FILES = "animal artifact body food object person plant shape substance"
+SEEN_ROOTS = """animal.n.01 atmospheric_phenomenon.n.01 biome.n.01 brightness.n.01 crowd.n.01
+    family.n.01 fire.n.03 food.n.01 geographical_area.n.01 habitat.n.01 marking.n.02 organism.n.01
+    people.n.01 person.n.01 procession.n.02 sign.n.02 sport.n.01 symbol.n.01 team.n.01 text.n.01
+    traffic.n.01 vegetation.n.01 visual_signal.n.01 wave.n.01 animal_group.n.01 article.n.02
+    writing.n.04 ad.n.01 municipality.n.01 rubbish.n.01 plant.n.02 couple.n.02 audience.n.01
+    dirtiness.n.01 shadow.n.01 shade.n.01 word.n.01 facial_expression.n.01 athletic_game.n.01
+    opening.n.01 body_of_water.n.01 menu.n.01 document.n.01 currency.n.01 blemish.n.01
+    cloud.n.01 light.n.01 haystack.n.01 reference_point.n.01 drop.n.02 peak.n.04 page.n.01"""
+MADE = {"artifact", "body", "food"}
+# An adjective cannot be seen if its commonest sense is in the same cluster as one of these words'.
+OPINIONS = """abstract accurate active actual affordable agreeable amazing appealing appropriate
+    attractive authentic bad beautiful best boring busy calm careful certain cheap comfortable
+    common complex convenient curious dangerous delicious different difficult distinct dramatic
+    durable easy effective efficient elegant emotional energetic excellent exciting expensive
+    extraordinary familiar famous fashionable favorite fine formal friendly funny general gentle
+    good graceful harmonious healthy ideal important impressive intelligent intense interesting
+    inviting joyful lively lonely loud lovely luxurious magical main mysterious natural nice normal
+    obvious ordinary original other overall own particular patient peaceful perfect playful pleasant
+    popular possible powerful practical professional proud quiet random rare real realistic relaxed
+    reliable rich romantic safe same serious similar simple special strange stylish successful
+    superior tasty traditional typical ugly unique unusual useful valuable various visible"""
+
+
+def noun_class(wordnet: Any, word: str) -> str:
+    """Class a noun by the share of its use, over its senses, that names something one can see."""
+    senses = wordnet.lemmas(word, "n")
+    weights = [(sense.count() + 1) / rank for rank, sense in enumerate(senses, 1)]
+    common = [
+        (sense.synset(), weight)
+        for sense, weight in zip(senses, weights, strict=True)
+        if not sense.synset().instance_hypernyms()
+    ]
+    files = {synset.lexname().removeprefix("noun.") for synset, _ in common}
+    if not common or (senses[0].synset() != common[0][0] and files.isdisjoint(MADE | {"object"})):
+        return "name"
+    total = sum(weight for _, weight in common)
+    seen = sum(weight for synset, weight in common if is_seen(synset)) / total
+    if seen < 0.1:
+        return "idea" if files.isdisjoint(MADE) else "seldom"
+    if seen < 0.4:
+        return "either"
+    living = not {"animal.n.01", "person.n.01"}.isdisjoint(ancestors(common[0][0]))
+    return "being" if living and files.isdisjoint(MADE) else "thing"
+
+
+def is_seen(synset: Any) -> bool:
+    if synset.lexname().removeprefix("noun.") in SEEN_FILES.split():
+        return True
+    return not ancestors(synset).isdisjoint(SEEN_ROOTS.split())
+
+
+@cache
+def ancestors(synset: Any) -> set[str]:
+    return {synset.name()}.union(*map(ancestors, synset.hypernyms()))
+
+
+def cluster(wordnet: Any, word: str) -> Any:
+    """Return the synset at the head of the cluster of an adjective's commonest sense."""
+    synset = wordnet.lemmas(word, "a")[0].synset()
+    return synset.similar_tos()[0] if synset.pos() == "s" else synset
+
+
+def main() -> None:
+    wordnet = load_wordnet()
+    classes = defaultdict(list)
+    for word in wordnet.all_lemma_names("n"):
+        if re.fullmatch(r"[a-z]+(-[a-z]+)?", word):
+            classes[noun_class(wordnet, word)].append(word)
+        elif re.fullmatch(r"[a-z]+_[a-z]+", word):
+            sense = wordnet.lemmas(word, "n")[0]
+            if sense.synset().instance_hypernyms():
+                if sense.synset().lexname() == "noun.location":
+                    classes["name"].append(word)
+            elif sense.name().islower() and is_seen(sense.synset()):
+                classes["compound"].append(word)
+    classes["verb"] = [word for word in wordnet.all_lemma_names("v") if word.isalpha()]
+    opinions = {cluster(wordnet, word) for word in OPINIONS.split()}
+    for word in filter(str.isalpha, wordnet.all_lemma_names("a")):
+        head = cluster(wordnet, word)
+        unseen = head in opinions or head.lexname() == "adj.pert"
+        classes["opinion" if unseen else "look"].append(word)
+    with wordnet.open("data.noun") as file:
+        licence = [f"#{line[4:].rstrip()}" for line in file.read(2000).splitlines()[:29]]
+    lines = [" ".join([name, *sorted(words)]) for name, words in sorted(classes.items())]
+    TABLE.write_bytes(gzip.compress("\n".join(licence + lines).encode(), mtime=0))
+
+
+if __name__ == "__main__":
+    main()
