@@ -6,6 +6,7 @@ import json
 import os
 import platform
 import random
+import re
 import resource
 import sys
 import time
@@ -97,6 +98,13 @@ def seconds(function: Callable, *args: object) -> float:
 def peak_gigabytes() -> float:
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+
+
+def write_json(path: Path, values: dict) -> None:
+    """Write fitted numbers, with each list on one line."""
+    text = json.dumps(values, indent=1)
+    text = re.sub(r"\[[^\]]*\]", lambda match: json.dumps(json.loads(match[0])), text)
+    path.write_text(text + "\n", encoding="utf-8")
 
 
 def print_row(*cells: object, header: bool = False) -> None:

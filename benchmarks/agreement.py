@@ -20,7 +20,7 @@ from sklearn.base import clone
 
 from structscore import CropSegmentScorer, GlobalScorer, Segmenter
 from structscore.samples._identity import identify_images
-from structscore.text._foils import find_foils
+from structscore.scoring._scales import prompt
 
 
 def load_all(data: Path) -> tuple[list, list[str]]:
@@ -36,16 +36,14 @@ def load_all(data: Path) -> tuple[list, list[str]]:
 
 
 def phrases(captions: list[str]) -> list[str]:
-    found = []
-    for segments in Segmenter().transform(captions):
-        foils = find_foils(segments.graph)
-        found += [*segments, *(phrase for foil in foils for phrase in foil.true + foil.false)]
-    return list(dict.fromkeys(found))
+    things = (thing for segments in Segmenter().transform(captions) for thing in segments.objects)
+    words = (word for thing in things for word in (thing.name, *thing.attributes))
+    return list(dict.fromkeys([*captions, *map(prompt, words)]))
 
 
 def regions(encoder, images: list):
     each = CropSegmentScorer(encoder)._open().regions.each(list(identify_images(images)))
-    return (view.regions for _, view in each)
+    return (view.vectors for _, view in each)
 
 
 def main() -> None:
@@ -62,10 +60,10 @@ def main() -> None:
 
     print_row("vectors", "n", "mean cosine", "first percentile", "lowest", header=True)
     texts, large = phrases(captions), make_mosaics(args.data, 20)
-    report("captions, segments and foils", *(e.encode_texts(texts) for e in encoders))
+    report("captions and words", *(e.encode_texts(texts) for e in encoders))
     report("whole images", *(e.encode_images(images) for e in encoders))
     report("whole images of 12 megapixels", *(e.encode_images(large) for e in encoders))
-    report("pooled regions", *(regions(e, images) for e in encoders))
+    report("patches", *(regions(e, images) for e in encoders))
 
     print()
     print_row("change in a true pair's score", "median", "99th percentile", "largest", header=True)

@@ -19,6 +19,7 @@ LAYERS = [
     "text",
     "edits",
     "encoders",
+    "regions",
     "metrics",
     "scoring",
     "search",

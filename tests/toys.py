@@ -4,7 +4,7 @@ import json
 import string
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 WORDS = ("red", "blue", "cat", "dog")
 PIXELS = {
@@ -53,6 +53,30 @@ def noise(seed, size=(300, 200)):
     """Return a smooth random picture."""
     coarse = np.random.default_rng(seed).integers(256, size=(6, 7, 3), dtype=np.uint8)
     return Image.fromarray(coarse).resize(size, Image.Resampling.BICUBIC)
+
+
+class Spotter:
+    """Red is a cat, green a dog and blue a hat. Attributes and numbers mean nothing to it."""
+
+    def encode_images(self, images):
+        colours = np.array([np.asarray(image).mean(axis=(0, 1)) for image in images]) / 255
+        return np.column_stack([colours, np.full(len(images), 0.1)])
+
+    def encode_texts(self, texts):
+        return np.array([[*(w in text for w in ("cat", "dog", "hat")), 0.1] for text in texts])
+
+
+def draw(*discs, background=None):
+    image = background or Image.new("RGB", (224, 224))
+    for name, x, y, radius in discs:
+        colour = {"cat": (255, 0, 0), "dog": (0, 255, 0), "hat": (0, 0, 255)}[name]
+        ImageDraw.Draw(image).ellipse([x - radius, y - radius, x + radius, y + radius], colour)
+    return image
+
+
+def static():
+    grey = np.random.default_rng(0).integers(2, size=(28, 28), dtype=np.uint8) * 60
+    return Image.fromarray(grey).resize((224, 224), Image.Resampling.NEAREST).convert("RGB")
 
 
 _TOWER = {

@@ -71,7 +71,7 @@ class Embedder:
 
         def encode(batch: list[Picture]) -> np.ndarray:
             if self.can_pool:
-                return np.concatenate(self._pool(batch, WHOLE, read))
+                return np.concatenate([self._pool(t, WHOLE) for t in self._tokens(batch, read)])
             return self._unit(self.model.encode_images(read(batch)), len(batch))
 
         keys = [f"image:{picture.key}" for picture in pictures]
@@ -82,19 +82,17 @@ class Embedder:
         self, pictures: Sequence[Picture], boxes: np.ndarray
     ) -> Iterator[np.ndarray]:
         """Yield an array of shape (boxes, width) for each picture, from one pass over it."""
-        layout, size = _digest(boxes.astype("<i8").tobytes()), self.model.image_batch
-        ready: list[np.ndarray] = []
-        with read_ahead(self.model, self._unseen(pictures)) as read:
-            for start in range(0, len(pictures), size):
-                batch = pictures[start : start + size]
-                keys = [f"regions:{picture.key}:{layout}" for picture in batch]
-                ready += self._fetch(
-                    keys, batch, lambda new: self._pool(new, boxes, read), size, cache=self._derived
-                )
-                if len(ready) * len(boxes) >= _REGIONS_AT_ONCE:
-                    yield from ready
-                    ready = []
-        yield from ready
+        layout = _digest(boxes.astype("<i8").tobytes())
+        return self._from_tokens(pictures, layout, lambda tokens: self._pool(tokens, boxes))
+
+    def patch_regions(self, pictures: Sequence[Picture]) -> Iterator[np.ndarray]:
+        """Yield, for each picture, the vector of each patch and then that of the whole."""
+
+        def project(tokens: np.ndarray) -> np.ndarray:
+            patches = self._unit(self._pooling.project(tokens), len(tokens))
+            return np.concatenate([patches, self._pool(tokens, WHOLE)])
+
+        return self._from_tokens(pictures, "patches", project)
 
     def exact_regions(self, picture: Picture, boxes: np.ndarray, center_crop: bool) -> np.ndarray:
         """Return an array of shape (boxes, width), from one pass over each crop."""
@@ -141,16 +139,41 @@ class Embedder:
         by_key = {f"{self._prefix}:{kind}:{picture.key}": picture for picture in pictures}
         return [by_key[key] for key in self._kept.lacking(by_key)]
 
-    def _pool(self, pictures: list[Picture], boxes: np.ndarray, read: Reader) -> list[np.ndarray]:
-        model = self.model
-        assert isinstance(model, PoolingModel)
-        patches = self._fetch(
+    @property
+    def _pooling(self) -> PoolingModel:
+        assert isinstance(self.model, PoolingModel)
+        return self.model
+
+    def _tokens(self, pictures: list[Picture], read: Reader) -> list[np.ndarray]:
+        return self._fetch(
             [f"patches:{picture.key}" for picture in pictures],
             pictures,
-            lambda batch: model.encode_patches(read(batch)),
-            model.image_batch,
+            lambda batch: self._pooling.encode_patches(read(batch)),
+            self.model.image_batch,
         )
-        return [self._unit(model.pool(tokens, boxes), len(boxes)) for tokens in patches]
+
+    def _pool(self, tokens: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+        return self._unit(self._pooling.pool(tokens, boxes), len(boxes))
+
+    def _from_tokens(
+        self, pictures: Sequence[Picture], name: str, derive: Callable[[np.ndarray], np.ndarray]
+    ) -> Iterator[np.ndarray]:
+        """Yield ``derive`` of each picture's tokens, which is kept in memory under ``name``."""
+
+        def encode(batch: list[Picture]) -> list[np.ndarray]:
+            return [derive(tokens) for tokens in self._tokens(batch, read)]
+
+        size = self.model.image_batch
+        ready: list[np.ndarray] = []
+        with read_ahead(self.model, self._unseen(pictures)) as read:
+            for start in range(0, len(pictures), size):
+                batch = pictures[start : start + size]
+                keys = [f"regions:{picture.key}:{name}" for picture in batch]
+                ready += self._fetch(keys, batch, encode, size, cache=self._derived)
+                if len(ready) * len(ready[0]) >= _REGIONS_AT_ONCE:
+                    yield from ready
+                    ready = []
+        yield from ready
 
     def _fetch(
         self,

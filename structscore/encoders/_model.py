@@ -73,3 +73,7 @@ class PoolingModel(Model):
     @abstractmethod
     def pool(self, patches: np.ndarray, boxes: np.ndarray) -> Any:
         """Return one row for each box of the frame, from one image's tokens."""
+
+    @abstractmethod
+    def project(self, patches: np.ndarray) -> Any:
+        """Return one row for each of an image's tokens, in the space of the text vectors."""

@@ -41,3 +41,10 @@ class RegionHead:
         means = sums.view(len(shares), *values.shape[1:]) / (shares @ weights)[..., None]
         pooled = self._out(means.flatten(1)).float()
         return pooled + self._mlp(self._norm(pooled))
+
+    def each_patch(self, patches: torch.Tensor) -> torch.Tensor:
+        """Map tokens to one vector each, by the value and output projections alone.
+
+        The head's MLP expects a whole picture's mean, and blurs what a single patch holds.
+        """
+        return self._out(self._values(patches)).float()

@@ -48,6 +48,11 @@ class Siglip(DualEncoder, PoolingModel):
         shares = torch.from_numpy(coverage(seen, grid, extent)).to(device)
         return self._head(torch.tensor(patches, device=device).view(self.hardware.dtype), shares)
 
+    @default_settings()
+    def project(self, patches: np.ndarray) -> torch.Tensor:
+        tokens = torch.tensor(patches, device=self.hardware.device).view(self.hardware.dtype)
+        return self._head.each_patch(tokens)
+
     def _encode_ids(self, rows: list[list[int]]) -> torch.Tensor:
         tower = self._part("text tower", self._load_text_tower)
         return tower(torch.tensor(self.tokenizer.pad(rows, self.length, self.tokenizer.pads_left)))

@@ -16,9 +16,11 @@ from .._validation import check_option
 from ..encoders._embedder import Embedder
 from ..encoders._encoder import is_black_box
 from ..metrics._measure import check_measurable, default_metric, measure
+from ..samples._identity import Picture
 from ..samples._layout import Samples, read_pairs, read_samples
 from ..samples._pixels import ImageError
 from ..samples._rows import as_pair_table, is_pair_table
+from ._account import Account
 
 # How many captions have their vectors in memory at once, and how many streamed items do.
 _TEXT_BLOCK = 16_384
@@ -43,6 +45,9 @@ class Comparison(Protocol):
 
     def listed(self, items: Sequence[Any], texts: Sequence[Sequence[Any]]) -> np.ndarray:
         """Compare each item with its own texts, of which all have equally many."""
+
+    def account(self, picture: Picture, text: Any, size: tuple[int, int]) -> Account:
+        """Take apart the score of one pair, whose image has this size."""
 
 
 class BaseScorer(TransformerMixin, BaseEstimator):

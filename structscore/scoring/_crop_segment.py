@@ -12,20 +12,21 @@ from sklearn.base import clone
 from .._validation import check_number, check_option
 from ..encoders import Encoder
 from ..encoders._encoder import DEFAULT_ENCODER, open_embedder
+from ..regions._api import PUBLISHED_SIZES, Regions, make_boxes
 from ..samples._layout import Samples
 from ._base import BaseScorer
 from ._calibration import Calibration
-from ._crops import PUBLISHED_SIZES, make_boxes
 from ._kernel import AGGREGATIONS, Aggregation
 from ._matching import SegmentComparison
-from ._regions import Regions
+from ._scales import best_source, find_scales
 
 
 class CropSegmentScorer(BaseScorer):
-    """Match a caption's segments to an image's regions, and check it against its foils.
+    """Check what a caption claims against an image's regions, and match its segments to them.
 
     The score blends the plain similarity with the segments' best matches, and is marked down
-    where the image fits a foil of the caption better. Captions that arrive as plain strings go
+    for each claim that the regions leave in doubt: that an object is there, has an attribute,
+    is so many, stands in a place, or is absent. Captions that arrive as plain strings go
     through the default ``Segmenter``.
 
     Parameters
@@ -41,12 +42,14 @@ class CropSegmentScorer(BaseScorer):
     stride : int or float, optional
         Another step, in place of ``overlap``: pixels of the frame if an int, a share of the
         crop's side if a float.
-    regions : {"auto", "pooled", "exact"}, default="auto"
-        "pooled" gets all the boxes from one pass over the image, and needs a SigLIP model.
-        "exact" encodes every crop. "auto" pools where it can.
+    regions : {"auto", "patches", "pooled", "exact"}, default="auto"
+        "patches" reads a map of each word from the model's own patches, and "pooled" pools a
+        vector for each box. Both take one pass over the image, and need a SigLIP model. "exact"
+        encodes every crop. "auto" takes patches for the models on which they are measured to
+        win, and otherwise pools where it can.
     center_crop : bool, default=False
         Cut exact crops from the image's centre square, resized to 224, as the paper does.
-        Pooling always sees the whole picture.
+        Patches and pooling always see the whole picture.
     aggregation : {"mean", "min", "softmin", "assignment"} or callable, default="mean"
         How the segments' best similarities become one. "assignment" is the highest mean with
         no region used twice. A callable gets the 1-D array of best similarities.
@@ -56,12 +59,15 @@ class CropSegmentScorer(BaseScorer):
     global_weight : float, default=0.75
         The share, from 0 to 1, of the plain whole-image similarity. The segments have the rest.
     foil_weight : float, default=0.08
-        The most that a pair loses when the image fits a foil better: the caption's words with
-        attributes, counts, places or roles exchanged, or with a denied object present. 0 builds
-        no foils.
+        The most that a pair loses when the image contradicts the caption's claims. The loss
+        follows the confidence, and 0 checks no claims.
     zoom : bool, default=False
         Judge attributes on close-ups, which helps with texture and material. In a picture with a
         plain background, each of up to six things then costs one more pass.
+    detector : str, path or callable, optional
+        An object detector whose boxes are counted, such as "facebook/detr-resnet-50": a hub name
+        or folder that transformers loads, or a function from a PIL image to the dicts that
+        transformers' detection pipeline returns. It runs only where a caption states a count.
     calibrate : bool, default=False
         Have ``fit`` keep a bank of images and captions, which need not be true pairs. Images and
         segments that match much of the bank are then marked down.
@@ -72,13 +78,15 @@ class CropSegmentScorer(BaseScorer):
 
     Attributes
     ----------
-    regions_ : {"pooled", "exact"}
+    regions_ : {"patches", "pooled", "exact"}
         The method in use.
     boxes_ : ndarray of shape (boxes, 4)
         Left, top, right and bottom in the frame.
     calibration_ : object or None
         The bank: the vectors of at most 10,000 images and as many captions.
     """
+
+    detector: Any = None  # For pickles from before this parameter.
 
     def __init__(
         self,
@@ -94,6 +102,7 @@ class CropSegmentScorer(BaseScorer):
         global_weight: float = 0.75,
         foil_weight: float = 0.08,
         zoom: bool = False,
+        detector: Any = None,
         calibrate: bool = False,
         on_error: str = "raise",
         n_jobs: int | None = None,
@@ -109,6 +118,7 @@ class CropSegmentScorer(BaseScorer):
         self.global_weight = global_weight
         self.foil_weight = foil_weight
         self.zoom = zoom
+        self.detector = detector
         self.calibrate = calibrate
         self.on_error = on_error
         self.n_jobs = n_jobs
@@ -158,12 +168,19 @@ class CropSegmentScorer(BaseScorer):
         check_number("global_weight", self.global_weight, 0, 1)
         check_number("foil_weight", self.foil_weight, 0)
         check_option("calibrate", self.calibrate, (True, False))
+        embedder = open_embedder(self.encoder)
         regions = Regions.choose(
-            open_embedder(self.encoder), boxes, self.regions, self.center_crop, self.zoom
+            embedder,
+            boxes,
+            self.regions,
+            best_source(embedder.model.name),
+            center_crop=self.center_crop,
+            zoom=self.zoom,
+            detector=self.detector,
         )
-        return SegmentComparison(
-            regions, self.aggregation, self.temperature, self.global_weight, self.foil_weight
-        )
+        weights = (self.global_weight, self.foil_weight)
+        scales = find_scales(embedder.model.name, regions.method)
+        return SegmentComparison(regions, scales, self.aggregation, self.temperature, *weights)
 
     def _open_fitted(self) -> SegmentComparison:
         comparison = self._open()

@@ -1,140 +1,324 @@
-"""How far an image supports captions against their foils, from -1 (the foil) to 1."""
+"""What an image's regions show for each test: a few features, which the scales weigh.
+
+Nothing here knows where the regions came from. Similarities are in units of the spread of many
+nouns' maps, about 0.02 for SigLIP 2, so the constants hold for any model.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
-from ..encoders._frame import FRAME
-from ._regions import View
+from ..regions._api import Things, View
 
-# Each scale is the margin at which the support reaches tanh(1) = 0.76.
-_PLAIN_ATTRIBUTE_SCALE = 0.005  # Of cosine similarity, as are the next four.
-_BUSY_ATTRIBUTE_SCALE = 0.015
-_ABSENCE_SCALE = 0.01
-_ROLE_SCALE = 0.02
-_IDENTITY_SCALE = 0.005
-_COUNT_SCALE = 0.5  # Things.
-_AREA_SCALE = 0.15  # Of the area of all things.
-_PLAIN_DISTANCE_SCALE = 0.15  # Of the frame's side, as is the next.
-_BUSY_DISTANCE_SCALE = 0.5
+_PEAK_SHARE = 0.02  # Of the regions: four patches of 196.
+_PLACE_TEMPERATURE = 0.75
+_RIVAL_TEMPERATURE = 0.5
+_EXCLUSION = 0.33  # How much of the other object's map is taken off an object's own.
+_IDENTITY_SCALE = 0.25
+_DISTANCE_SCALE = 0.2  # Of the picture's side.
+_USUAL_COUNT = 2.5
 
-_LOCATING_TEMPERATURE = 0.015
+Features = Sequence[np.ndarray | float]
 
 
-class Contrasts(NamedTuple):
-    """Foils of one kind, on one image.
+class Asked(NamedTuple):
+    """The checks of one test. Rows are those of the maps, and row 0, which is blank, is none.
 
     Attributes
     ----------
-    regional : ndarray of shape (4, foils, boxes)
-        Similarities of the true first and second phrases, then of the false ones.
-    rows : ndarray of shape (4, foils)
-        Where those phrases are in ``vectors``.
-    vectors : ndarray of shape (phrases, width)
-    claims : ndarray of shape (foils, 2)
+    thing, other, word, other_word : ndarray of shape (checks,)
+    values : ndarray of shape (checks, 2)
+    rivals : ndarray of shape (rivals,)
+        The words that a stated attribute competes with.
     """
 
-    regional: np.ndarray
-    rows: np.ndarray
-    vectors: np.ndarray
-    claims: np.ndarray
-
-    @property
-    def objects(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each box's similarity to the first object and to the second, whatever they are like."""
-        first, second = (self.regional[:2] + self.regional[2:]) / 2
-        return first, second
+    thing: np.ndarray
+    other: np.ndarray
+    word: np.ndarray
+    other_word: np.ndarray
+    values: np.ndarray
+    rivals: np.ndarray
 
 
-def _attribute(view: View, foils: Contrasts) -> np.ndarray:
-    """Find both objects, then ask at which of them the first attribute fits better."""
-    detail: np.ndarray | float = view.outline.detail
-    if view.close_ups is not None:
-        foils, detail = foils._replace(regional=foils.vectors[foils.rows] @ view.close_ups.T), 1.0
-    first, second = foils.objects
-    true_first, true_second, false_first, false_second = foils.regional
-    leaning = (true_first - false_first + false_second - true_second) / 2
-    apart = _locate(detail, first, second) - _locate(detail, second, first)
-    margins = (apart * leaning).sum(axis=1) / 2
-    if _is_plain(view):
-        return np.tanh(margins / _PLAIN_ATTRIBUTE_SCALE)
-    return _warily(margins / _BUSY_ATTRIBUTE_SCALE)
+@dataclass(frozen=True, eq=False)
+class Sight:
+    """One image's maps for a table of words.
+
+    Attributes
+    ----------
+    view : View
+    table : Table
+    number : ndarray of shape (width,)
+        The direction from few things to many.
+    unit : callable
+        Gives the spread of a view's maps.
+    words : callable
+        Gives the centred vectors of any other words.
+    """
+
+    view: View
+    table: Any
+    number: np.ndarray
+    unit: Callable[[View], float]
+    words: Callable[[Sequence[str]], np.ndarray]
+
+    @cached_property
+    def spread(self) -> float:
+        return self.unit(self.view)
+
+    @cached_property
+    def maps(self) -> np.ndarray:
+        """Of shape (rows, regions)."""
+        return self.table.maps(self.view.vectors) / self.spread
+
+    @cached_property
+    def smooth(self) -> np.ndarray:
+        return self.view.smooth(self.maps)
+
+    @cached_property
+    def whole(self) -> np.ndarray:
+        """Each row's similarity to the whole image."""
+        return self.table.maps(self.view.whole[None])[:, 0] / self.spread
+
+    @cached_property
+    def places(self) -> np.ndarray:
+        """For each row, weights that sum to 1 over the regions and say where it is."""
+        return _softmax(self.smooth / _PLACE_TEMPERATURE)
+
+    @cached_property
+    def close(self) -> Sight:
+        """The same for the close-ups, if the scorer zooms and there are any."""
+        view = self.view.close_ups
+        return (
+            Sight(view, self.table, self.number, lambda _: self.spread, self.words)
+            if view
+            else self
+        )
+
+    def read(self, vectors: np.ndarray) -> np.ndarray:
+        """Return the maps of other vectors."""
+        return (self.view.vectors @ vectors.T).T / self.spread
+
+    def vectors(self, rows: np.ndarray) -> np.ndarray:
+        return self.table.mix[rows] @ self.table.vectors
+
+    def apart(self, thing: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """Return smooth maps of each thing that leave out the other."""
+        return self.smooth[thing] - _EXCLUSION * self.smooth[other]
 
 
-def _size(view: View, foils: Contrasts) -> np.ndarray:
-    if not _is_plain(view):
-        return _attribute(view, foils)
-    areas = view.outline.things[:, 2] ** 2
-    excess = _identify(view, foils) @ (areas / areas.sum())
-    return np.tanh(foils.claims[:, 0] * excess / _AREA_SCALE)
+def _presence(sight: Sight, asked: Asked) -> Features:
+    return 1, _peak(sight.maps[asked.thing]), sight.whole[asked.thing]
 
 
-def _count(view: View, foils: Contrasts) -> np.ndarray:
-    if not _is_plain(view):
-        return _attribute(view, foils)
-    return np.tanh(foils.claims[:, 0] * _identify(view, foils).sum(axis=1) / _COUNT_SCALE)
+def _attribute(sight: Sight, asked: Asked) -> Features:
+    """Ask whether the word fits somewhere that the thing is, and better than its rivals do."""
+    sight = sight.close
+    place, word = sight.places[asked.thing], sight.smooth[asked.word]
+    # The rival nearest in meaning is the word itself, or a shade of it, and so sits out.
+    nearest = (sight.vectors(asked.word) @ _unit(sight.vectors(asked.rivals)).T).argmax(axis=1)
+    rivals = sight.smooth[asked.rivals] / _RIVAL_TEMPERATURE
+    top = rivals.max(axis=0)
+    others = (1 - np.eye(len(rivals), dtype=np.float32)) @ np.exp(rivals - top)
+    wins = expit(word / _RIVAL_TEMPERATURE - (top + np.log(others + 1e-20))[nearest])
+    return (
+        1,
+        np.log(_dot(place, wins) + 1e-4),
+        _dot(place, word - sight.smooth[asked.rivals].mean(axis=0)),
+        sight.whole[asked.word] - sight.whole[asked.rivals].mean(),
+        _compared(asked, lambda pairs: _exchange(sight, pairs)),
+    )
 
 
-def _position(view: View, foils: Contrasts) -> np.ndarray:
-    first, second = foils.objects
-    is_alone = (foils.rows[0] == foils.rows[1])[:, None]
-    weights = _locate(view.outline.detail, first, np.where(is_alone, 0, second))
-    weights -= np.where(is_alone, 0, _locate(view.outline.detail, second, first))
-    centres = (view.boxes[:, :2] + view.boxes[:, 2:]) / (2 * FRAME) - 0.5
-    distances = (weights @ centres * foils.claims).sum(axis=1)
-    if _is_plain(view):
-        return np.tanh(distances / _PLAIN_DISTANCE_SCALE)
-    return _warily(distances / _BUSY_DISTANCE_SCALE)
+def _exchange(sight: Sight, pairs: Asked) -> np.ndarray:
+    """Tell whether two attributes fit better as stated than exchanged. Their biases cancel."""
+    here, there = (
+        _softmax(sight.apart(*ends) / _RIVAL_TEMPERATURE)
+        for ends in ((pairs.thing, pairs.other), (pairs.other, pairs.thing))
+    )
+    return np.tanh(_dot(here - there, sight.maps[pairs.word] - sight.maps[pairs.other_word]) * 2)
 
 
-def _depth(view: View, foils: Contrasts) -> np.ndarray:
-    """Height in the picture tells depth only for things that stand on one bare ground."""
-    return _position(view, foils) if _is_plain(view) else np.zeros(len(foils.claims))
+def _larger(sight: Sight, asked: Asked) -> Features:
+    """Compare the areas of the two maps and, on a plain background, those of the things."""
+    ours, theirs = _extents(sight, asked)
+    by_maps = np.log(ours.sum(axis=1) / ours.max(axis=1) / theirs.sum(axis=1) * theirs.max(axis=1))
+    by_things: np.ndarray | float = 0
+    if things := sight.view.things:
+        areas = (things.boxes[:, 2] - things.boxes[:, 0]) ** 2
+        by_things = np.tanh((2 * _split(sight, asked, things) - 1) @ (areas / areas.sum()) / 0.15)
+    return asked.values[:, 0] * np.tanh(by_maps), asked.values[:, 0] * by_things
 
 
-def _role(view: View, foils: Contrasts) -> np.ndarray:
-    return _warily((foils.regional[0].max(axis=1) - foils.regional[2].max(axis=1)) / _ROLE_SCALE)
+def _size(sight: Sight, asked: Asked) -> Features:
+    """A small thing beside a large one is a quality of each, and often a comparison too."""
+    return *_attribute(sight, asked), *_larger(sight, asked)
 
 
-def _absence(view: View, foils: Contrasts) -> np.ndarray:
-    margins = (foils.vectors[foils.rows[0]] - foils.vectors[foils.rows[2]]) @ view.whole
-    return np.tanh(margins / _ABSENCE_SCALE)
+def _position(sight: Sight, asked: Asked) -> Features:
+    """Measure from the other object, or from the picture's middle, along the stated direction."""
+    thing, other = sight.maps[asked.thing], sight.maps[asked.other]
+    soft = _softmax(thing - _EXCLUSION * other), _softmax(other - _EXCLUSION * thing)
+    distances = (
+        _dot((ours - theirs * (asked.other > 0)[:, None]) @ sight.view.centres, asked.values)
+        for ours, theirs in (soft, _extents(sight, asked))
+    )
+    return [np.tanh(distance / _DISTANCE_SCALE) for distance in distances]
 
 
-SUPPORT: dict[str, Callable[[View, Contrasts], np.ndarray]] = {
-    "attribute": _attribute,
-    "size": _size,
-    "count": _count,
-    "position": _position,
-    "depth": _depth,
-    "role": _role,
-    "absence": _absence,
+def _depth(sight: Sight, asked: Asked) -> Features:
+    """The nearer thing is the lower one, surely so only if both stand on one bare ground."""
+    lower = sum(_position(sight, asked)) / 2
+    return lower, lower * (sight.view.things is not None)
+
+
+def _number(sight: Sight, asked: Asked) -> Features:
+    """Tell one from several."""
+    return [asked.values[:, 0] * feature for feature in _how_many(sight, asked)]
+
+
+def _count(sight: Sight, asked: Asked) -> Features:
+    """Count separate things where there are any. The maps alone tell only few from many."""
+    stated, of_other = asked.values.T
+    near, lead, seen, detected = np.zeros((4, len(stated)))
+    if things := sight.view.things:
+        found = _split(sight, asked, things).sum(axis=1)
+        near = _nearness(found, stated)
+        more = np.tanh(2 * (2 * found - len(things.boxes)))
+        lead = (asked.other > 0) * np.sign(stated - of_other) * more
+    if things := sight.view.detections:
+        found = _detected(sight, asked, things)
+        seen = (2 * found).clip(0, 1)
+        detected = seen * _nearness(found, stated)
+    scale = np.log(stated.clip(1, 8) / _USUAL_COUNT)
+    return *((1 - seen) * scale * f for f in _how_many(sight, asked)), near, lead, detected
+
+
+def _role(sight: Sight, asked: Asked) -> Features:
+    """Compare the phrase with its reverse, in which the other does the deed."""
+    margins = _peak(sight.maps[asked.word]) - _peak(sight.maps[asked.other_word])
+    return np.tanh(margins), np.tanh(sight.whole[asked.word] - sight.whole[asked.other_word])
+
+
+class Test(NamedTuple):
+    """How one kind of check is answered.
+
+    Attributes
+    ----------
+    features : callable
+    rivals : tuple of str
+        The words that an attribute of this kind competes with.
+    reads_phrases : bool
+        Whether the check's words are phrases, to be encoded as they are.
+    """
+
+    features: Callable[[Sight, Asked], Features]
+    rivals: tuple[str, ...] = ()
+    reads_phrases: bool = False
+
+
+def _rivals(words: str) -> tuple[str, ...]:
+    return tuple(words.split())
+
+
+_QUALITIES = _rivals("large small old young open empty striped wet round long dirty shiny")
+TESTS = {
+    "presence": Test(_presence),
+    "colour": Test(
+        _attribute, _rivals("black white gray brown red orange yellow green blue purple pink")
+    ),
+    "material": Test(
+        _attribute, _rivals("wooden metal plastic glass stone brick paper leather cloth rubber")
+    ),
+    "quality": Test(_attribute, _QUALITIES),
+    "action": Test(
+        _attribute, _rivals("standing sitting lying walking running jumping eating looking playing")
+    ),
+    "size": Test(_size, _QUALITIES),
+    "larger": Test(_larger),
+    "position": Test(_position),
+    "depth": Test(_depth),
+    "number": Test(_number),
+    "count": Test(_count),
+    "role": Test(_role, reads_phrases=True),
 }
 
 
-def _locate(detail: np.ndarray | float, wanted: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """Return weights over the boxes that hold detail, match ``wanted``, and not ``other``."""
-    logits = (wanted - other / 2) / _LOCATING_TEMPERATURE
+def features(sight: Sight, test: str, asked: Asked) -> np.ndarray:
+    """Return an array of shape (checks, features)."""
+    columns = TESTS[test].features(sight, asked)
+    result = np.empty((len(asked.thing), len(columns)))
+    for index, column in enumerate(columns):
+        result[:, index] = column
+    return result
+
+
+def _compared(asked: Asked, measure: Callable[[Asked], np.ndarray]) -> np.ndarray:
+    """Measure the checks that have a second object, and give the others 0."""
+    result, chosen = np.zeros(len(asked.thing)), asked.other > 0
+    if chosen.any():
+        result[chosen] = measure(
+            Asked._make([*(part[chosen] for part in asked[:-1]), asked.rivals])
+        )
+    return result
+
+
+def _extents(sight: Sight, asked: Asked) -> list[np.ndarray]:
+    """Return, for both objects, weights over the upper half of their maps that sum to 1."""
+    extents = []
+    for ends in ((asked.thing, asked.other), (asked.other, asked.thing)):
+        maps = sight.apart(*ends)
+        above = (maps - (maps.mean(axis=1) + maps.max(axis=1))[:, None] / 2).clip(0) + 1e-6
+        extents.append(above / above.sum(axis=1, keepdims=True))
+    return extents
+
+
+def _how_many(sight: Sight, asked: Asked) -> Features:
+    [many] = sight.read(sight.number[None])
+    return 1, sight.places[asked.thing] @ many, sight.view.whole @ sight.number / sight.spread
+
+
+def _split(sight: Sight, asked: Asked, things: Things) -> np.ndarray:
+    """Return how surely each thing is the object: against the other object, or else alone."""
+    leaning = sight.view.over_things(sight.maps[asked.thing] - sight.maps[asked.other], things)
+    highest, lowest = leaning.max(axis=1), leaning.min(axis=1)
+    middle = np.where(asked.other > 0, (highest + lowest) / 2, highest - 1.5)
+    return expit(2 * (leaning - middle[:, None]) / _IDENTITY_SCALE)
+
+
+def _detected(sight: Sight, asked: Asked, things: Things) -> np.ndarray:
+    """Count the detections whose label means the object, or that look as much like it."""
+    labels = sight.words(things.labels)
+    alike = _unit(sight.vectors(asked.thing)) @ _unit(labels).T
+    own = sight.view.over_things(sight.read(labels), things).diagonal()
+    leaning = sight.view.over_things(sight.maps[asked.thing], things) - own
+    return expit(20 * (alike - 0.5) + 2 * leaning) @ expit((things.confidence - 0.85) / 0.05)
+
+
+def _nearness(found: np.ndarray, stated: np.ndarray) -> np.ndarray:
+    """From 1 for the same count, through 0 for a half more or less, towards -1."""
+    return 2 / (1 + 2 * np.abs(found - stated)) - 1
+
+
+def _peak(maps: np.ndarray) -> np.ndarray:
+    count = max(1, round(_PEAK_SHARE * maps.shape[1]))
+    return np.partition(maps, -count, axis=1)[:, -count:].mean(axis=1)
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
     weights = np.exp(logits - logits.max(axis=1, keepdims=True))
-    weights *= (detail + 0.01) ** 1.5
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def _identify(view: View, foils: Contrasts) -> np.ndarray:
-    """Return, for each foil and thing, 1 if the thing is the first object and -1 if the second."""
-    first, second = foils.objects
-    leaning = (first - second) @ view.outline.fits.T
-    middle = (leaning.max(axis=1, keepdims=True) + leaning.min(axis=1, keepdims=True)) / 2
-    return np.tanh((leaning - middle) / _IDENTITY_SCALE)
+def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", first, second)
 
 
-def _warily(margins: np.ndarray) -> np.ndarray:
-    """Squash noisy margins so that the small ones, which true captions also get, hardly count."""
-    return np.tanh(margins * np.abs(margins))
-
-
-def _is_plain(view: View) -> bool:
-    return len(view.outline.things) > 1
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12)

@@ -13,6 +13,7 @@ from ..encoders._encoder import DEFAULT_ENCODER, open_embedder
 from ..samples._captions import text_of
 from ..samples._identity import Picture
 from ..samples._layout import Samples
+from ._account import Account, Share
 from ._base import BaseScorer
 from ._kernel import distinct_rows
 
@@ -68,6 +69,10 @@ class WholeComparison:
         queries = self.embed([text for row in texts for text in row])
         queries = queries.reshape(len(items), -1, queries.shape[1])
         return (queries * self._items(items)[:, None]).sum(axis=2)
+
+    def account(self, picture: Picture, text: Any, size: tuple[int, int]) -> Account:
+        score, box = float(self.matrix([picture], self.embed([text])).item()), (0, 0, *size)
+        return Account(score, [Share("whole", text_of(text), box, score, score)], [], box)
 
     def _items(self, items: Sequence[Any]) -> np.ndarray:
         if isinstance(items[0], Picture):

@@ -1,21 +1,28 @@
-"""Comparing images' regions with captions' segments and foils, one image at a time."""
+"""Comparing images' regions with captions' segments and claims, one image at a time."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy.special import log_expit
 
 from ..encoders._embedder import Embedder
+from ..regions._api import Regions, View
 from ..samples._identity import Picture
 from ..samples._layout import Samples
+from ._account import Account, take_apart
 from ._calibration import Calibration
-from ._evidence import SUPPORT, Contrasts
+from ._evidence import Sight, features
 from ._kernel import Aggregation, aggregate
-from ._queries import Queries
-from ._regions import Regions, View
+from ._queries import ClaimPlan, Queries
+from ._scales import Scales
+
+_MOST_LOG_ODDS = 15.0
 
 
 class Terms(NamedTuple):
@@ -23,34 +30,47 @@ class Terms(NamedTuple):
 
     Attributes
     ----------
-    whole, segments, foils, hubness : ndarray
+    whole, segments, claims, hubness : ndarray
         Weighted, so that they add up to the scores.
-    similarities : ndarray of shape (phrases, boxes)
-    support : ndarray of shape (foils,)
+    similarities : ndarray of shape (distinct segments, crop boxes)
+    log_odds, doubts : ndarray of shape (claims,)
+        Of each claim of each caption in turn.
     """
 
     whole: np.ndarray
     segments: np.ndarray
-    foils: np.ndarray
+    claims: np.ndarray
     hubness: np.ndarray
     similarities: np.ndarray
-    support: np.ndarray
+    log_odds: np.ndarray
+    doubts: np.ndarray
 
     @property
     def scores(self) -> np.ndarray:
-        return self.whole + self.segments + self.foils + self.hubness
+        return self.whole + self.segments + self.claims + self.hubness
+
+
+class _Constants(NamedTuple):
+    """What the scores of some captions need, whatever the image."""
+
+    whole_hubness: np.ndarray
+    segment_hubness: np.ndarray
+    weights: np.ndarray
+    shifts: np.ndarray
 
 
 @dataclass
 class SegmentComparison:
-    """The largest array that this holds is one image's regions by the distinct phrases."""
+    """The largest array that this holds is one image's regions by the distinct words."""
 
     regions: Regions
+    scales: Scales
     aggregation: Aggregation
     temperature: float
     global_weight: float
     foil_weight: float
     calibration: Calibration | None = None
+    _constants: WeakKeyDictionary[Queries, _Constants] = field(default_factory=WeakKeyDictionary)
 
     @property
     def embedder(self) -> Embedder:
@@ -66,43 +86,93 @@ class SegmentComparison:
         return result
 
     def listed(self, items: Sequence[Picture], texts: Sequence[Sequence[Any]]) -> np.ndarray:
-        queries, width = self.embed([text for row in texts for text in row]), len(texts[0])
-        result = np.empty((len(items), width), dtype=np.float32)
+        result = np.empty((len(items), len(texts[0])), dtype=np.float32)
+        for position, view, own in self.each(items, texts):
+            result[position] = self.terms(view, own).scores
+        return result
+
+    def each(
+        self, items: Sequence[Picture], texts: Sequence[Sequence[Any]]
+    ) -> Iterator[tuple[int, View, Queries]]:
+        """Yield each picture's position, its view and its own texts, in any order."""
+        queries = self.embed([text for row in texts for text in row])
+        starts = np.cumsum([0, *map(len, texts)])
         for positions, view in self.regions.each(items):
             for position in positions:
-                own = queries.take(range(position * width, (position + 1) * width))
-                result[position] = self.terms(view, own).scores
-        return result
+                yield position, view, queries.take(range(*starts[position : position + 2]))
 
     def embed(self, texts: Sequence[Any]) -> Queries:
         """Turn captions into arrays."""
-        queries = Queries.embed(self.embedder, texts, with_foils=self.foil_weight > 0)
-        if self.calibration is None:
-            return queries
-        return replace(queries, hubness=self.calibration.of_texts(queries.vectors))
+        by_word, claims = self.regions.is_grid, self.foil_weight > 0
+        return Queries.embed(self.embedder, self.scales, texts, by_word, claims)
 
     def terms(self, view: View, queries: Queries) -> Terms:
         """Score one image against the captions."""
-        similarities = np.ascontiguousarray((view.regions @ queries.vectors.T).T)
-        whole, worst, hubness = np.zeros((3, len(queries.each)))
-        support = np.empty(len(queries.owners))
-        for kind, (places, rows, claims) in queries.foil_groups.items():
-            foils = Contrasts(similarities[rows], rows, queries.vectors, claims)
-            support[places] = SUPPORT[kind](view, foils)
-        np.minimum.at(worst, queries.owners, support)
+        constants, (table, members, starts) = self._constants_of(queries), queries.segments
+        similarities = view.over_crops(table.maps(view.vectors))
+        whole, doubt, hubness = np.zeros((3, len(queries.each)))
+        log_odds = doubts = np.empty(0)
+        if plan := queries.claims:
+            log_odds = combine(plan, self.check(view, queries))
+            doubts = -constants.weights * log_expit(log_odds + constants.shifts)
+            log_odds, doubts = log_odds[plan.members], doubts[plan.members]
+            doubt += np.bincount(plan.owners, doubts, len(doubt))
         if self.calibration is not None:
-            similarities -= queries.hubness[:, None]
+            similarities -= constants.segment_hubness[:, None]
             hubness -= self.calibration.of_images(view.whole[None])
         if self.global_weight > 0:
-            whole += (queries.vectors @ view.whole - queries.hubness)[queries.wholes]
-        matched = aggregate(
-            similarities, queries.members, queries.starts, self.aggregation, self.temperature
-        )
+            vectors, rows = queries.wholes
+            whole += (vectors @ view.whole - constants.whole_hubness)[rows]
+        matched = aggregate(similarities, members, starts, self.aggregation, self.temperature)
         return Terms(
             self.global_weight * whole,
             (1 - self.global_weight) * matched,
-            self.foil_weight * worst,
+            self.foil_weight * np.expm1(-doubt),
             hubness,
             similarities,
-            support,
+            log_odds,
+            doubts,
         )
+
+    def account(self, picture: Picture, text: Any, size: tuple[int, int]) -> Account:
+        [(_, view, queries)] = self.each([picture], [[text]])
+        return take_apart(self, view, queries, size)
+
+    def evidence(self, view: View, queries: Queries) -> dict[str, np.ndarray]:
+        """Return, for each test, the features of its checks."""
+        plan, reference = queries.claims, queries.reference
+        if plan is None or reference is None:
+            return {}
+
+        def spread(view: View) -> float:
+            if reference.nouns is None or self.scales.spread:
+                return self.scales.spread or 1
+            return max(float(np.std(view.vectors @ reference.nouns.T)), 1e-4)
+
+        words = partial(reference.words, self.embedder)
+        sight = Sight(view, plan.table, reference.number, spread, words)
+        return {test: features(sight, test, asked) for test, asked in plan.asked.items()}
+
+    def check(self, view: View, queries: Queries) -> np.ndarray:
+        """Return the log odds that each distinct check passes."""
+        found = self.evidence(view, queries).items()
+        return np.concatenate([rows @ self.scales.tests[test] for test, rows in found])
+
+    def _constants_of(self, queries: Queries) -> _Constants:
+        if queries not in self._constants:
+            whole = segments = np.zeros(1, dtype=np.float32)
+            if self.calibration is not None:
+                table = queries.segments.table
+                whole = self.calibration.of_texts(queries.wholes[0])
+                segments = self.calibration.of_texts(table.mix @ table.vectors)
+            groups = queries.claims.groups if queries.claims else []
+            weights, shifts = np.reshape([self.scales.doubts[g] for g in groups], (-1, 2)).T
+            self._constants[queries] = _Constants(whole, segments, weights, shifts)
+        return self._constants[queries]
+
+
+def combine(plan: ClaimPlan, checks: np.ndarray) -> np.ndarray:
+    """Turn the log odds of the checks into those of the distinct claims."""
+    passed = plan.parts @ log_expit(checks.clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS))
+    log_odds = passed - np.log(-np.expm1(passed))
+    return np.where(plan.denied, -log_odds.T, log_odds.T).T

@@ -1,18 +1,38 @@
-"""Captions as arrays: their segments and foils, as rows of one table of vectors."""
+"""Captions as arrays: their segments and their claims, as mixtures of one table of vectors."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ..encoders._embedder import Embedder
 from ..text import Segmenter, Segments
-from ..text._foils import Foil, find_foils
+from ..text._claims import Check, Claim, Thing, affirmed, find_claims, things_in
+from ._evidence import TESTS, Asked
 from ._kernel import distinct_rows
+from ._scales import Reference, Scales, prompt
+
+T = TypeVar("T", bound=Hashable)
+
+# Beside a name, whose weight is 1.
+_ATTRIBUTE_WEIGHT = 0.6
+_OWNER_WEIGHT = 0.3
+
+
+class Text(NamedTuple):
+    """What the text tower is given, and whether the centre is taken off its vector."""
+
+    text: str
+    is_centred: bool = False
+
+
+Probe = tuple[tuple[Text, float], ...]
+"""A weighted sum of vectors."""
 
 
 class Query(NamedTuple):
@@ -21,101 +41,237 @@ class Query(NamedTuple):
     Attributes
     ----------
     segments : Segments
-    members : ndarray of shape (segments,)
-        The row of each segment. The whole caption is the last.
-    foils : list of Foil
-    phrases : ndarray of shape (foils, 4)
-        The rows of each foil's true and false phrases.
+    probes : list of Probe
+        One for each segment.
+    things : list of list of Thing
+        What each segment names.
+    whole : Text
+        The caption, less what it denies if its claims are checked.
+    claims : list of Claim
     """
 
     segments: Segments
+    probes: list[Probe]
+    things: list[list[Thing]]
+    whole: Text
+    claims: list[Claim]
+
+
+class Table(NamedTuple):
+    """Distinct probes, as ``mix @ vectors``."""
+
+    mix: Any
+    vectors: np.ndarray
+
+    def maps(self, regions: Any) -> np.ndarray:
+        """Return the similarities, of shape (probes, regions)."""
+        return self.mix @ np.ascontiguousarray((regions @ self.vectors.T).T)
+
+
+class SegmentPlan(NamedTuple):
+    """The rows of all segments, one caption after another, and where each caption begins."""
+
+    table: Table
     members: np.ndarray
-    foils: list[Foil]
-    phrases: np.ndarray
+    starts: np.ndarray
 
 
-class FoilGroup(NamedTuple):
-    """The foils of one kind: their places among all foils, their rows and their claims."""
+class ClaimPlan(NamedTuple):
+    """The distinct checks and claims of some captions.
 
-    places: np.ndarray
-    rows: np.ndarray
-    claims: np.ndarray
+    Attributes
+    ----------
+    table : Table
+    checks : list of Check
+    asked : dict
+        The same checks in the same order, as arrays for each test.
+    parts : sparse array of shape (distinct claims, checks)
+    denied : ndarray of bool, shape (distinct claims,)
+    groups : list of str
+        Whose doubt each distinct claim takes: its test, or "absence".
+    members, owners : ndarray of shape (claims,)
+        For each claim of each caption in turn, its distinct claim and its caption.
+    """
+
+    table: Table
+    checks: list[Check]
+    asked: dict[str, Asked]
+    parts: Any
+    denied: np.ndarray
+    groups: list[str]
+    members: np.ndarray
+    owners: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class Queries:
-    """Captions, the distinct vectors of their phrases, and each vector's hubness."""
+    """Captions, and the vector of every text that they need."""
 
     each: list[Query]
-    vectors: np.ndarray
-    hubness: np.ndarray
+    known: dict[Text, np.ndarray]
+    reference: Reference | None
 
     @classmethod
-    def embed(cls, embedder: Embedder, texts: Sequence[Any], with_foils: bool) -> Queries:
-        """Segment the texts that are plain strings, and encode each distinct phrase once."""
-        # Hand-made segments have no scene graph, so their foils come from the caption too.
-        unparsed = [
-            text.text if isinstance(text, Segments) else text
-            for text in texts
-            if _needs_parsing(text, with_foils)
-        ]
+    def embed(
+        cls, embedder: Embedder, scales: Scales, texts: Sequence[Any], by_word: bool, claims: bool
+    ) -> Queries:
+        """Segment the texts that are plain strings, and encode each distinct text once.
+
+        With ``by_word``, a segment is the sum of its words. Otherwise it is encoded as a phrase.
+        """
+
+        # Hand-made segments have no scene graph, so their claims come from the caption too.
+        def needs_parsing(text: Any) -> bool:
+            return not isinstance(text, Segments) or (claims and text.graph is None)
+
+        unparsed = [getattr(text, "text", text) for text in texts if needs_parsing(text)]
         parses = iter(Segmenter()._transform_texts(unparsed) if unparsed else ())
-        numbers: dict[str, int] = {}
-
-        def number(phrases: Any) -> np.ndarray:
-            return np.array([numbers.setdefault(p, len(numbers)) for p in phrases], dtype=np.intp)
-
         each = []
         for text in texts:
-            parsed = next(parses) if _needs_parsing(text, with_foils) else text
+            parsed = next(parses) if needs_parsing(text) else text
             segments = text if isinstance(text, Segments) else parsed
-            foils = find_foils(parsed.graph) if with_foils and parsed.graph else []
-            phrases = number(phrase for foil in foils for phrase in foil.true + foil.false)
-            each.append(Query(segments, number(segments), foils, phrases.reshape(-1, 4)))
-        vectors, rows = distinct_rows(embedder.texts(list(numbers)))
-        return cls(_renumber(each, rows), vectors, np.zeros(len(vectors), dtype=np.float32))
+            graph = parsed.graph if claims else None
+            whole = Text(affirmed(parsed.text, graph) if graph else segments.text)
+            things = things_in(segments.graph, segments.parts)
+            if by_word:
+                probes = list(map(_word_probe, segments, things))
+            else:
+                probes = [_alone(Text(segment)) for segment in segments]
+            probes[-1] = _alone(whole._replace(is_centred=by_word))
+            each.append(Query(segments, probes, things, whole, find_claims(graph) if graph else []))
+        return cls.encode(embedder, scales, each)
+
+    @classmethod
+    def encode(cls, embedder: Embedder, scales: Scales, each: list[Query]) -> Queries:
+        """Encode every text that these captions need."""
+        checks = {check for query in each for claim in query.claims for check in claim.checks}
+        probes = [probe for query in each for probe in (*query.probes, _alone(query.whole))]
+        by_word = (query for query in each if query.probes and query.probes[-1][0][0].is_centred)
+        probes += [_thing(thing) for query in by_word for thing in query.things[-1]]
+        probes += [probe for check in checks for probe in _check_probes(check)]
+        probes += [_word(word) for test in {c.test for c in checks} for word in TESTS[test].rivals]
+        needed = sorted({text for probe in probes for text, _ in probe})
+        vectors, is_centred = embedder.texts([t.text for t in needed]), [t[1] for t in needed]
+        reference = scales.reference(embedder) if checks or any(is_centred) else None
+        if reference:
+            vectors[is_centred] -= reference.centre
+        return cls(each, dict(zip(needed, vectors, strict=True)), reference)
 
     def take(self, captions: Iterable[int]) -> Queries:
-        """Return some of the captions, with only the vectors that they use."""
-        each = [self.each[caption] for caption in captions]
-        used = np.unique(np.concatenate([np.append(q.members, q.phrases) for q in each]))
-        rows = np.empty(len(self.vectors), dtype=np.intp)
-        rows[used] = np.arange(len(used))
-        return Queries(_renumber(each, rows), self.vectors[used], self.hubness[used])
+        """Return some of the captions."""
+        return replace(self, each=[self.each[caption] for caption in captions])
+
+    def vector(self, probe: Probe) -> np.ndarray:
+        """Return the sum that a probe stands for."""
+        return np.sum([weight * self.known[text] for text, weight in probe], axis=0)
+
+    def locator(self, thing: Thing) -> np.ndarray:
+        """Return the vector whose map shows where a thing is."""
+        return self.vector(_thing(thing))
 
     @cached_property
-    def members(self) -> np.ndarray:
-        """The rows of all segments, one caption after another."""
-        return np.concatenate([query.members for query in self.each])
+    def wholes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct vectors of the whole captions, and each caption's row."""
+        return distinct_rows(np.stack([self.known[query.whole] for query in self.each]))
 
     @cached_property
-    def starts(self) -> np.ndarray:
-        """Where each caption begins in ``members``."""
-        return np.cumsum([0, *(len(query.members) for query in self.each[:-1])])
+    def segments(self) -> SegmentPlan:
+        """The segments as arrays."""
+        probes, members = _number(probe for query in self.each for probe in query.probes)
+        starts = np.cumsum([0, *(len(query.probes) for query in self.each[:-1])])
+        return SegmentPlan(self._table(probes), members, starts)
 
     @cached_property
-    def wholes(self) -> np.ndarray:
-        """The row of each whole caption."""
-        return np.array([query.members[-1] for query in self.each])
+    def claims(self) -> ClaimPlan | None:
+        """The claims as arrays, if there are any."""
+        claims = [claim for query in self.each for claim in query.claims]
+        if not claims:
+            return None
+        distinct, members = _number((claim.checks, claim.denied) for claim in claims)
+        by_test: dict[str, list[Check]] = {}
+        for check in dict.fromkeys(check for checks, _ in distinct for check in checks):
+            by_test.setdefault(check.test, []).append(check)
+        rows: dict[Probe, int] = {(): 0}
 
-    @cached_property
-    def owners(self) -> np.ndarray:
-        """For each foil, its caption."""
-        return np.repeat(np.arange(len(self.each)), [len(query.foils) for query in self.each])
+        def number(probes: Iterable[Probe]) -> list[int]:
+            return [rows.setdefault(probe, len(rows)) for probe in probes]
 
-    @cached_property
-    def foil_groups(self) -> dict[str, FoilGroup]:
-        """The foils by kind."""
-        foils = [foil for query in self.each for foil in query.foils]
-        phrases = np.concatenate([query.phrases for query in self.each])
-        claims, kinds = np.array([foil.claim for foil in foils]), np.array([f.kind for f in foils])
-        places = {kind: np.flatnonzero(kinds == kind) for kind in np.unique(kinds).tolist()}
-        return {kind: FoilGroup(at, phrases[at].T, claims[at]) for kind, at in places.items()}
+        asked = {}
+        for test, checks in by_test.items():
+            thing, other, word, other_word = np.array([number(_check_probes(c)) for c in checks]).T
+            rivals = np.array(number(map(_word, TESTS[test].rivals)), dtype=np.intp)
+            values = np.array([check.value for check in checks], dtype=np.float32)
+            asked[test] = Asked(thing, other, word, other_word, values, rivals)
+        places = {c: i for i, c in enumerate(c for checks in by_test.values() for c in checks)}
+        return ClaimPlan(
+            self._table(list(rows)),
+            list(places),
+            asked,
+            _sparse([[(places[c], 1.0) for c in checks] for checks, _ in distinct], len(places)),
+            np.array([denied for _, denied in distinct]),
+            [group_of(checks[0].test, denied) for checks, denied in distinct],
+            members,
+            np.repeat(np.arange(len(self.each)), [len(query.claims) for query in self.each]),
+        )
+
+    def _table(self, probes: list[Probe]) -> Table:
+        texts = list(dict.fromkeys(text for probe in probes for text, _ in probe))
+        vectors, rows = distinct_rows(np.stack([self.known[text] for text in texts]))
+        row = dict(zip(texts, rows.tolist(), strict=True))
+        entries = [[(row[text], weight) for text, weight in probe] for probe in probes]
+        return Table(_sparse(entries, len(vectors)), vectors)
 
 
-def _needs_parsing(text: Any, with_foils: bool) -> bool:
-    return not isinstance(text, Segments) or (with_foils and text.graph is None)
+def group_of(test: str, denied: bool) -> str:
+    """Name the entry of the scales that weighs a claim."""
+    return "absence" if denied and test == "presence" else test
 
 
-def _renumber(each: list[Query], rows: np.ndarray) -> list[Query]:
-    return [q._replace(members=rows[q.members], phrases=rows[q.phrases]) for q in each]
+def _word_probe(segment: str, things: list[Thing]) -> Probe:
+    """Return a segment as the sum of its names and attributes, or whole if it is hand-made."""
+    words = [word for thing in things for word in _weighted(thing)]
+    return _mean(words) if words else _word(segment)
+
+
+def _check_probes(check: Check) -> tuple[Probe, ...]:
+    words = (check.word, check.other_word)
+    said = (
+        [_alone(Text(w)) for w in words] if TESTS[check.test].reads_phrases else map(_word, words)
+    )
+    return _thing(check.thing), _thing(check.other), *said
+
+
+def _thing(thing: Thing | None) -> Probe:
+    return _mean(_weighted(thing)) if thing else ()
+
+
+def _weighted(thing: Thing) -> list[tuple[str, float]]:
+    words = [(thing.name, 1.0), *((word, _ATTRIBUTE_WEIGHT) for word in thing.attributes)]
+    return words + [(thing.owner, _OWNER_WEIGHT)] * bool(thing.owner)
+
+
+def _mean(words: list[tuple[str, float]]) -> Probe:
+    """Weigh the words so that the sum is as long as one of them, if they are unrelated."""
+    length = sum(weight**2 for _, weight in words) ** 0.5
+    return tuple(sorted((Text(prompt(word), True), weight / length) for word, weight in words))
+
+
+def _word(word: str) -> Probe:
+    return _alone(Text(prompt(word), True)) if word else ()
+
+
+def _alone(text: Text) -> Probe:
+    return ((text, 1.0),)
+
+
+def _number(items: Iterable[T]) -> tuple[list[T], np.ndarray]:
+    numbers: dict[T, int] = {}
+    positions = np.array([numbers.setdefault(item, len(numbers)) for item in items], dtype=np.intp)
+    return list(numbers), positions
+
+
+def _sparse(rows: list[list[tuple[int, float]]], width: int) -> Any:
+    entries = np.reshape([entry for row in rows for entry in sorted(row)], (-1, 2))
+    starts = np.cumsum([0, *map(len, rows)])
+    parts = (entries[:, 1].astype(np.float32), entries[:, 0].astype(np.intp), starts)
+    return csr_array(parts, shape=(len(rows), width))

@@ -13,7 +13,7 @@ from ._storage import Contents
 
 def shortlist(contents: Contents, queries: Any, size: int) -> np.ndarray:
     """Return, for each query, the positions of the images with the best plain similarity."""
-    wholes = queries.vectors[queries.wholes] if isinstance(queries, Queries) else queries
+    wholes = np.take(*queries.wholes, axis=0) if isinstance(queries, Queries) else queries
     if size >= len(contents.ids):
         return np.tile(np.arange(len(contents.ids)), (len(wholes), 1))
     plain = (wholes @ contents.wholes.T).take(contents.slots, axis=1)
@@ -35,8 +35,8 @@ def score_stored(
     order = np.argsort(flat, kind="stable")
     for places in np.split(order, np.flatnonzero(np.diff(flat[order])) + 1) if len(flat) else ():
         slot, asking = flat[places[0]], owners[places]
-        record, boxes = contents.record(slot), comparison.regions.boxes
-        view = contents.layout.unpack(contents.wholes[slot], record, boxes)
+        record = contents.record(slot)
+        view = contents.layout.unpack(contents.wholes[slot], record, comparison.regions)
         # Picking out the queries costs more than it saves, unless few of them ask.
         if 4 * len(asking) >= len(slots):
             scores[places] = comparison.terms(view, queries).scores[asking]

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from scipy.linalg import eigh
 
+from ..regions._api import Regions, View, find_discs
 from ..samples._identity import Picture
 from ..scoring._matching import SegmentComparison
-from ..scoring._outline import SIDE
-from ..scoring._regions import View
 
 RANK = 24
+SIDE = 56
 
 
 @dataclass(frozen=True)
@@ -40,23 +40,23 @@ class Layout:
         )
         return np.dtype([("scales", "<f4", (self.rank,)), basis, mix, edges])
 
-    def pack(self, view: View) -> bytes:
+    def pack(self, view: View, edges: np.ndarray) -> bytes:
         """Return an image's record."""
         record = np.zeros((), self.dtype)
-        record["edges"] = view.outline.edges
+        record["edges"] = edges
         if self.rank:
             record["scales"], record["basis"], record["mix"] = factorise(
-                view.regions - view.whole, self.rank
+                view.vectors - view.whole, self.rank
             )
         else:
-            record["regions"] = view.regions
+            record["regions"] = view.vectors
         return record.tobytes()
 
-    def unpack(self, whole: np.ndarray, data: Any, boxes: np.ndarray) -> View:
+    def unpack(self, whole: np.ndarray, data: Any, regions: Regions) -> View:
         """Return the view that the scorer reads."""
         record = np.frombuffer(data, self.dtype)[0]
-        regions = _Factors(whole, record) if self.rank else record["regions"]
-        return View(boxes, regions, whole.copy, record["edges"].copy)
+        vectors = _Factors(whole, record) if self.rank else record["regions"]
+        return regions.stored(vectors, whole, lambda: find_discs(record["edges"]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +65,9 @@ class _Factors:
 
     whole: np.ndarray
     record: Any
+
+    def __len__(self) -> int:
+        return int(self.record["mix"].shape[1])
 
     def __matmul__(self, columns: np.ndarray) -> np.ndarray:
         along = self.record["basis"].astype(np.float32) @ columns * self.record["scales"][:, None]
@@ -97,8 +100,9 @@ def encode(
         wholes = comparison.embedder.images(pictures).astype("<f4")
         return Layout(wholes.shape[1], 0, 0), [(whole.tobytes(), b"") for whole in wholes]
     entries = []
-    for _, view in comparison.regions.each(pictures):
-        boxes, width = view.regions.shape
+    for [position], view in comparison.regions.each(pictures):
+        boxes, width = view.vectors.shape
         layout = Layout(width, boxes, min(RANK, boxes, width) if compress else 0)
-        entries.append((view.whole.astype("<f4").tobytes(), layout.pack(view)))
+        record = layout.pack(view, comparison.regions.edges(pictures[position]))
+        entries.append((view.whole.astype("<f4").tobytes(), record))
     return layout, entries

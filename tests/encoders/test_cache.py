@@ -29,7 +29,8 @@ def test_a_grid_search_makes_one_pass_over_each_image(tiny_siglip, passes):
     pipeline = make_pipeline(Segmenter(), CropSegmentScorer(tiny_siglip))
     GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(IMAGES, CAPTIONS)
     GlobalScorer(tiny_siglip).score(IMAGES, CAPTIONS)
-    assert passes == {"images": 4, "texts": len([*CAPTIONS, "cat", "dog"])}
+    # Beside the captions and their segments: the reference words, "cat" and "dog" among them.
+    assert passes == {"images": 4, "texts": len([*CAPTIONS, "cat", "dog"]) + 159}
 
 
 def test_exact_crops_are_shared_between_settings(tiny_siglip, passes):

@@ -103,7 +103,9 @@ def test_crops_cut_on_the_device_match_pillows(model, device, monkeypatch, reque
     def score(device):
         encoder = Encoder(folder, device=device, precision="float32", cache=False)
         scorer = CropSegmentScorer(encoder, regions="exact", crop_sizes=[16, (56, 112)], stride=50)
-        return scorer.set_params(global_weight=0).similarity([image], ["cat", "a red dog"])
+        return scorer.set_params(global_weight=0, foil_weight=0).similarity(
+            [image], ["cat", "a red dog"]
+        )
 
     expected = score("cpu")
     monkeypatch.setattr(Hardware, "cuts_on_device", True)

@@ -16,7 +16,7 @@ from structscore.datasets import load_sample_scenes
 from structscore.edits import CODES
 from structscore.samples._captions import MAX_CHARACTERS
 from structscore.samples._images import is_image
-from structscore.text._foils import find_foils
+from structscore.text._claims import find_claims
 
 WORDS = "a two red big cat dogs and on left of without is not 's , . -"
 PIECES = st.sampled_from(WORDS.split()) | st.text(st.characters(exclude_categories=()), max_size=4)
@@ -75,7 +75,7 @@ def test_another_languages_pipeline_binds_colours():
 def test_any_text_is_segmented_and_ends_its_own_segments(texts):
     for text, segments in zip(texts, Segmenter("fine").transform(texts), strict=True):
         assert list(segments)[-1] == text
-        assert all(all(foil.true + foil.false) for foil in find_foils(segments.graph))
+        assert all(claim.text and claim.foil for claim in find_claims(segments.graph))
 
 
 @QUICK

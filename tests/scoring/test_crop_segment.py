@@ -20,7 +20,7 @@ from structscore import (
     similarity,
 )
 from structscore.datasets import load_sample_scenes
-from structscore.scoring._crops import PUBLISHED_SIZES, make_boxes
+from structscore.regions._crops import PUBLISHED_SIZES, make_boxes
 from structscore.scoring._kernel import aggregate
 
 CAPTION = "a red cat and a blue dog"
@@ -70,7 +70,7 @@ def test_regions_bind_colours_where_the_plain_model_does_not():
 
 
 @pytest.mark.real_model
-def test_foils_solve_the_other_sample_scenes_too():
+def test_claims_solve_the_other_sample_scenes_too():
     scenes = load_sample_scenes()
     chosen = [i for i, tag in enumerate(scenes.tags) if tag != "color"]
     X, y = [scenes.images[i] for i in chosen], [scenes.captions[i] for i in chosen]
@@ -110,7 +110,8 @@ def test_one_box_and_one_segment_is_the_global_score(tiny_siglip, regions):
     images, texts = [noise(0), noise(1)], [CAPTION, "a dog"]
     encoder = Encoder(tiny_siglip, precision="float32")
     pipeline = make_pipeline(
-        Segmenter("none"), CropSegmentScorer(encoder, crop_sizes=[224], regions=regions)
+        Segmenter("none"),
+        CropSegmentScorer(encoder, crop_sizes=[224], regions=regions, foil_weight=0),
     )
     plain = Plain(tiny_siglip)
     expected = plain.images(images) @ plain.texts(texts).T

@@ -5,14 +5,18 @@ from __future__ import annotations
 import base64
 import io
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from PIL import Image
 
+from ..._validation import check_option
+from ...samples._display import printable
 from ...samples._images import original_size
+from ...scoring._api import Account, claim_table
 
 BOX = ["left", "top", "right", "bottom"]
 
@@ -34,13 +38,16 @@ class Explanation:
     score : float
     parts : DataFrame
         One row for each part of the score. ``kind`` is "segment", "whole" (the plain
-        similarity), "foil" or "hubness". ``left``, ``top``, ``right`` and ``bottom`` are the box
-        in the upright image's own pixels. ``share`` adds up to `score`; with your own
-        aggregation, the segments' shares are NaN.
+        similarity), "foil" (what the doubt about the claims costs) or "hubness". ``left``,
+        ``top``, ``right`` and ``bottom`` are the box in the upright image's own pixels. ``share``
+        adds up to `score`; with your own aggregation, the segments' shares are NaN.
     foils : DataFrame
-        The foils that fitted better than the caption, with their ``kind``, ``text`` and the
-        caption's ``support`` against them, from -1 to 0. The first is the one that counts.
+        For each claim that is more likely false than true, what the image seems to show instead,
+        with its ``kind``, ``text`` and the claim's ``support``, from -1 to 0. The first costs most.
     image : PIL.Image.Image
+    claims : DataFrame
+        One row for each claim: its ``kind`` and ``text``, its ``start`` and ``end`` in the caption,
+        the ``probability`` that it holds from an even prior, and the box where it was checked.
     """
 
     caption: str
@@ -48,6 +55,8 @@ class Explanation:
     parts: pd.DataFrame
     foils: pd.DataFrame
     image: Image.Image
+    claims: pd.DataFrame = field(default_factory=lambda: claim_table([]))
+    _account: Account | None = None
 
     @property
     def weakest(self) -> str:
@@ -57,13 +66,15 @@ class Explanation:
             return self.caption
         return str(segments.loc[segments["similarity"].idxmin(), "text"])
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draw each segment's box on the image, with a legend of the parts beside it.
+    def plot(self, ax: Any = None, *, kind: str = "boxes") -> Any:
+        """Show where each thing was found, with a legend of the score's parts beside the image.
 
         Parameters
         ----------
         ax : matplotlib Axes, default=None
             By default, a new figure.
+        kind : {"boxes", "heat"}, default="boxes"
+            Draw a box around each thing, or shade its map.
 
         Returns
         -------
@@ -71,22 +82,31 @@ class Explanation:
         """
         from matplotlib.patches import Patch
 
+        check_option("kind", kind, ("boxes", "heat"))
         if ax is None:
             from matplotlib import pyplot
 
             ax = pyplot.subplots(figsize=_PLOT_INCHES, layout="compressed")[1]
-        drawn, keys = self._draw(ax), []
+        drawn, keys = self._draw(ax, kind), []
         for part, key in drawn:
-            note = " (weakest)" if part.text == self.weakest and len(drawn) > 2 else ""
+            is_weakest = part.text == self.weakest and len(drawn) > 1
+            note = " (weakest)" * is_weakest if part.is_found else " (not found)"
             key.set_label(f"{part.similarity:.3f}  {shorten(part.text)}{note}")
             keys.append(key)
+        notes = []
+        if left_out := (self.parts["kind"] == "segment").sum() - len(drawn):
+            notes.append(f"{left_out} more phrase{'s are' if left_out > 1 else ' is'} not drawn")
         for part in self.parts[self.parts["kind"] != "segment"].itertuples():
             labels = {
                 "whole": f"{part.similarity:.3f}  plain similarity",
-                "foil": f"{part.share:+.3f}  \u201c{shorten(part.text)}\u201d fits better",
+                "foil": f"{part.share:+.3f}  doubt about the claims",
                 "hubness": f"{part.share:+.3f}  hubness",
             }
-            keys.append(Patch(color="none", label=labels[part.kind]))
+            notes.append(labels[part.kind])
+        findings = self._account.findings if self._account else []
+        doubted = sorted((f for f in findings if f.is_doubted), key=lambda f: -f.doubt)
+        notes += [f"    {f.probability:.0%} likely: {shorten(f.claim.text)}" for f in doubted[:3]]
+        keys += [Patch(color="none", label=note) for note in notes]
         legend = ax.legend(
             handles=keys, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small"
         )
@@ -96,32 +116,34 @@ class Explanation:
         ax.set_title(title, loc="left", fontsize="medium", parse_math=False)
         return ax
 
-    def _draw(self, ax: Any) -> list[tuple[Any, Any]]:
-        """Draw the image and the boxes, and return each segment's row with a key for it."""
+    def _draw(self, ax: Any, kind: str = "boxes") -> list[tuple[Any, Any]]:
+        """Draw the image and its things, and return each one's share with a key for it."""
         from matplotlib.patches import Patch, Rectangle
 
         (width, height), shown = original_size(self.image), self.image.copy()
         shown.thumbnail((_PLOT_PIXELS, _PLOT_PIXELS))
+        shown = shown.convert("L").convert("RGB") if kind == "heat" else shown
         ax.imshow(shown, extent=(0, width, height, 0))
         ax.set_axis_off()
-        segments = self.parts[self.parts["kind"] == "segment"]
+        if self._account is None:
+            return []
+        things = [share for share in self._account.shares if share.heat is not None]
+        weakest = sorted(range(len(things)), key=lambda i: things[i].similarity)[:_MOST_SHOWN]
         drawn: list[tuple[Any, Any]] = []
         seen = []
-        for part in segments.nsmallest(_MOST_SHOWN, "similarity").sort_index().itertuples():
-            seen.append(box := (part.left, part.top, part.right, part.bottom))
-            # Boxes that coincide are drawn one inside the other.
-            inset = min(seen.count(box), 6) * 0.012 * min(width, height)
-            corner = (part.left + inset, part.top + inset)
-            sides = (part.right - part.left - 2 * inset, part.bottom - part.top - 2 * inset)
-            line = "-" if len(drawn) < len(_COLORS) else ":"
-            style = {
-                "fill": False,
-                "lw": 2,
-                "ls": line,
-                "color": _COLORS[len(drawn) % len(_COLORS)],
-            }
-            ax.add_patch(Rectangle(corner, *sides, **style))
-            drawn.append((part, Patch(**style)))
+        for number, part in enumerate(things[i] for i in sorted(weakest)):
+            color, line = _COLORS[number % len(_COLORS)], "-" if number < len(_COLORS) else ":"
+            style = {"fill": kind == "heat", "lw": 2, "ls": line, "color": color}
+            drawn.append((part, Patch(**style) if part.is_found else Patch(color="none")))
+            if part.is_found and kind == "heat":
+                _shade(ax, part.heat, color, self._account.seen)
+            elif part.is_found and part.box:
+                seen.append(part.box)
+                # Boxes that coincide are drawn one inside the other.
+                inset = min(seen.count(part.box) - 1, 6) * 0.012 * min(width, height)
+                left, top, right, bottom = np.add(part.box, [inset, inset, -inset, -inset])
+                ax.add_patch(Rectangle((left, top), right - left, bottom - top, **style))
+        ax.set(xlim=(0, width), ylim=(height, 0))
         return drawn
 
     def _save_plot(self, file: Any) -> None:
@@ -135,20 +157,34 @@ class Explanation:
         self._save_plot(png := io.BytesIO())
         source = "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
         table = self._readable().to_html(index=False)
-        return f'<div><img src="{source}" alt="{escape(self.caption)}">{table}</div>'
+        return f'<div><img src="{source}" alt="{escape(printable(self.caption))}">{table}</div>'
 
     def __repr__(self) -> str:
         lines = [f"score {self.score:.4f}", self._readable().to_string(index=False)]
         lines.append(f"least supported: {self.weakest}")
-        lines += [f"fits better: {text}" for text in self.foils["text"]]
-        return "\n".join(lines)
+        things = self.claims[self.claims["kind"] == "object"]
+        lines += [f"not found: {text}" for text in things["text"][things["probability"] < 0.5]]
+        others = self.foils[self.foils["kind"] != "object"]
+        lines += [f"fits better: {text}" for text in others["text"]]
+        return "\n".join([*lines[:2], *map(printable, lines[2:])])
 
     def _readable(self) -> pd.DataFrame:
         numbers = self.parts[["similarity", "share"]].map("{:.4f}".format).replace("nan", "")
         boxes = self.parts[BOX].astype("string").fillna("")
-        return pd.concat([self.parts[["kind", "text"]], boxes, numbers], axis=1)
+        return pd.concat([self.parts[["kind", "text"]].map(printable), boxes, numbers], axis=1)
+
+
+def _shade(ax: Any, heat: Any, color: str, box: tuple[int, ...]) -> None:
+    """Lay a colour over the picture, opaque in step with the upper part of a map."""
+    from matplotlib.colors import to_rgb
+
+    strength = (heat - np.median(heat)) / max(heat.max() - np.median(heat), 1e-12)
+    layer = np.dstack([np.broadcast_to(to_rgb(color), (*heat.shape, 3)), heat])
+    layer[..., 3] = 0.8 * ((strength - 0.3) / 0.5).clip(0, 1)
+    left, top, right, bottom = box
+    ax.imshow(layer, extent=(left, right, bottom, top), interpolation="bilinear")
 
 
 def shorten(text: str, width: int = 44) -> str:
     """Wrap a label, and cut it after three lines."""
-    return textwrap.fill(text.encode(errors="replace").decode(), width, max_lines=3)
+    return textwrap.fill(printable(" ".join(text.split())), width, max_lines=3)

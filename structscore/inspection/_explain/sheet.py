@@ -20,7 +20,10 @@ def save_contact_sheet(results: Sequence[Explanation], titles: Sequence[str], fi
     styles: dict[str, Any] = {}
     for number, (result, title) in enumerate(zip(results, titles, strict=True), 1):
         ax = figure.add_subplot(rows, columns, number)
-        styles.update((part.text, key) for part, key in result._draw(ax))
+        drawn = result._draw(ax)
+        styles.update((part.text, key) for part, key in drawn if part.is_found)
+        if missing := [part.text for part, _ in drawn if not part.is_found]:
+            title = f"{title} (not found: {', '.join(missing)})"
         ax.set_title(shorten(title, 36), fontsize="small", parse_math=False)
     labels = [shorten(text) for text in styles]
     legend = figure.legend(

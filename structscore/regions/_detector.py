@@ -1,0 +1,139 @@
+"""Separate things from an object detector that the user names, for counting."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from .._once import load_once
+from ..encoders._checkpoint import Checkpoint, find_checkpoint
+from ..encoders._embedder import Embedder
+from ..encoders._frame import FRAME, center_frame
+from ..samples._identity import Picture
+from ._view import Things
+
+Detector = Callable[[Image.Image], Iterable[Mapping[str, Any]]]
+
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_LEAST_SCORE = 0.3
+_LONGEST_SIDE = 640
+_LABEL_BYTES = 64
+
+# From the names that timm gives a ResNet's weights to those of transformers' own.
+_RESNET_NAMES = (
+    (r"model\.conv1\.", "model.embedder.embedder.convolution."),
+    (r"model\.bn1\.", "model.embedder.embedder.normalization."),
+    (r"model\.layer(\d)\.", lambda m: f"model.encoder.stages.{int(m[1]) - 1}.layers."),
+    (r"\.conv(\d)\.", lambda m: f".layer.{int(m[1]) - 1}.convolution."),
+    (r"\.bn(\d)\.", lambda m: f".layer.{int(m[1]) - 1}.normalization."),
+    (r"\.downsample\.0\.", ".shortcut.convolution."),
+    (r"\.downsample\.1\.", ".shortcut.normalization."),
+)
+
+
+def check_detector(detector: Any) -> None:
+    """Refuse what is neither a name, a folder nor a function."""
+    if not (detector is None or callable(detector) or isinstance(detector, (str, os.PathLike))):
+        raise TypeError(
+            "detector must be None, the hub name or folder of a transformers object detector, or "
+            f"a function from a PIL image to detections; got {detector!r}."
+        )
+
+
+def detect(detector: Any, embedder: Embedder, picture: Picture, center_crop: bool) -> Things:
+    """Return what the detector finds. A named one's answers are cached with the embeddings."""
+
+    def read(picture: Picture) -> Image.Image:
+        return center_frame(picture.read()) if center_crop else picture.read()
+
+    if callable(detector):
+        rows = _rows(detector, read(picture))
+    else:
+        found = find_checkpoint(detector)
+        name = f"detections:{found.source}@{found.revision}"
+        rows = embedder.from_pixels(
+            f"center-{name}" if center_crop else name,
+            picture,
+            lambda p: _rows(load_once(name, lambda: _load(found)), read(p)),
+        )
+    labels = tuple(
+        bytes(row[5:].astype(np.uint8)).rstrip(b"\0").decode(errors="ignore") for row in rows[1:]
+    )
+    return Things(rows[1:, :4], rows[1:, 4], labels)
+
+
+def _rows(detector: Detector, image: Image.Image) -> np.ndarray:
+    """Return one array that a cache can keep: a blank row, then box, score and label's bytes."""
+    rows = [np.zeros(5 + _LABEL_BYTES)]
+    for found in detector(image):
+        try:
+            box = np.array([found["box"][corner] for corner in _CORNERS], dtype=float)
+            label = found["label"].encode()[:_LABEL_BYTES].ljust(_LABEL_BYTES, b"\0")
+            rows.append(np.r_[box * FRAME / np.tile(image.size, 2), found["score"], list(label)])
+        except (AttributeError, LookupError, TypeError, ValueError):
+            raise TypeError(
+                "detector must return a dict for each thing, with 'label', 'score' and a 'box' of "
+                f"{', '.join(_CORNERS)}, as transformers' detection pipeline does; got {found!r}."
+            ) from None
+    return np.array(rows, dtype=np.float32)
+
+
+def _load(checkpoint: Checkpoint) -> Detector:
+    import torch
+    import transformers
+
+    config = checkpoint.config
+    if config.get("model_type") == "detr" and not config.get("backbone_config"):
+        network = _detr_without_timm(checkpoint)
+    else:
+        network = checkpoint.load(transformers.AutoModelForObjectDetection.from_pretrained)
+    processor = checkpoint.load(transformers.AutoImageProcessor.from_pretrained)
+    size = {"shortest_edge": _LONGEST_SIDE, "longest_edge": _LONGEST_SIDE}
+    options = {"size": size} if "shortest_edge" in dict(processor.size) else {}
+
+    def run(image: Image.Image) -> list[Mapping[str, Any]]:
+        with torch.inference_mode():
+            output = network(**processor(images=image, return_tensors="pt", **options))
+        [found] = processor.post_process_object_detection(output, _LEAST_SCORE, [image.size[::-1]])
+        names = network.config.id2label
+        return [
+            {"label": names[label], "score": score, "box": dict(zip(_CORNERS, box, strict=True))}
+            for label, score, box in zip(
+                *(found[key].tolist() for key in ("labels", "scores", "boxes")), strict=True
+            )
+        ]
+
+    return run
+
+
+def _detr_without_timm(checkpoint: Checkpoint) -> Any:
+    """Load the published DETR on transformers' own ResNet, so that timm is not needed."""
+    import transformers
+    from safetensors.torch import load_file
+
+    depths = {"resnet50": [3, 4, 6, 3], "resnet101": [3, 4, 23, 3]}.get(
+        checkpoint.config["backbone"]
+    )
+    if depths is None or checkpoint.config.get("dilation"):
+        return checkpoint.load(transformers.DetrForObjectDetection.from_pretrained)
+    weights = {}
+    for name, tensor in load_file(checkpoint.file("model.safetensors")).items():
+        for old, new in _RESNET_NAMES if "backbone" in name else ():
+            name = re.sub(old, new, name)  # type: ignore[call-overload]
+        weights[name] = tensor
+    backbone = transformers.ResNetConfig(depths=depths, out_features=["stage4"])
+    changes = {"backbone_config": backbone, "backbone": None, "use_timm_backbone": False}
+    config = transformers.DetrConfig(**checkpoint.config | changes, use_pretrained_backbone=False)
+    network, report = checkpoint.load(
+        lambda *_, **__: transformers.DetrForObjectDetection.from_pretrained(
+            None, config=config, state_dict=weights, output_loading_info=True
+        )
+    )
+    if missing := sorted(report["missing_keys"]):
+        raise OSError(f"The detector {checkpoint.source!r} lacks weights, such as {missing[0]}.")
+    return network

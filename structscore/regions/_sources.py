@@ -1,0 +1,65 @@
+"""The ways to get an image's regions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..encoders._embedder import Embedder
+from ..encoders._frame import WHOLE
+from ..samples._identity import Picture
+from ._view import patch_boxes
+
+if TYPE_CHECKING:
+    from ._regions import Regions
+
+Found = tuple[np.ndarray, np.ndarray, Callable[[], np.ndarray]]
+"""One image's boxes, their vectors, and the way to get its whole vector."""
+
+
+class Source(NamedTuple):
+    """A value of the scorer's ``regions``.
+
+    Attributes
+    ----------
+    read : callable
+        Yields what is found in each picture.
+    suits : callable
+        Tells whether a model can give such regions.
+    is_grid : bool
+        Whether they are a square grid of patches, and not the boxes that segments are matched to.
+    """
+
+    read: Callable[[Regions, Sequence[Picture]], Iterator[Found]]
+    suits: Callable[[Embedder], bool]
+    is_grid: bool = False
+
+
+def _patches(regions: Regions, pictures: Sequence[Picture]) -> Iterator[Found]:
+    for vectors in regions.embedder.patch_regions(pictures):
+        yield patch_boxes(len(vectors) - 1), vectors[:-1], vectors[-1].copy
+
+
+def _pooled(regions: Regions, pictures: Sequence[Picture]) -> Iterator[Found]:
+    for vectors in regions.embedder.pooled_regions(
+        pictures, np.concatenate([regions.boxes, WHOLE])
+    ):
+        yield regions.boxes, vectors[:-1], vectors[-1].copy
+
+
+def _exact(regions: Regions, pictures: Sequence[Picture]) -> Iterator[Found]:
+    def whole(picture: Picture) -> np.ndarray:
+        return regions.embedder.images([picture])[0]
+
+    for picture in pictures:
+        yield regions.boxes, regions.cut(picture, regions.boxes), partial(whole, picture)
+
+
+SOURCES = {
+    "patches": Source(_patches, lambda embedder: embedder.can_pool, is_grid=True),
+    "pooled": Source(_pooled, lambda embedder: embedder.can_pool),
+    "exact": Source(_exact, lambda embedder: True),
+}

@@ -1,0 +1,9 @@
+"""What the other packages use of this one."""
+
+from ._account import Account, claim_table
+from ._base import BaseScorer
+from ._calibration import Calibration
+from ._matching import SegmentComparison
+from ._queries import Queries
+
+__all__ = ["Account", "BaseScorer", "Calibration", "Queries", "SegmentComparison", "claim_table"]

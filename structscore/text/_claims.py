@@ -1,0 +1,306 @@
+"""What a caption claims of its picture, and the checks that would bear each claim out."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from ._english import words
+from ._graph import Link, Piece, SceneGraph, SceneObject, Span, join
+from ._render import Part, in_full
+
+Kind = Literal["object", "attribute", "count", "position", "absence", "role"]
+
+# How far along the caption an object looks for another to be compared with.
+_NEIGHBOURS = 6
+_OWNING = words.POSSESSION | {"in", "dressed"}
+_DENIAL = r"(?:no|not|never|without|neither|nor|none|\w+n['\u2019]t)"
+_SMALL_WORDS = words.DETERMINERS | words.CONJUNCTIONS | words.COPULAS | words.RELATIVES
+_LEAD_IN = re.compile(rf"{_DENIAL}|{'|'.join(_SMALL_WORDS)}|with|of|there|do|does|has|have|\W*")
+
+
+class Thing(NamedTuple):
+    """An object to look for: its name, what it is like, and what has or wears it."""
+
+    name: str
+    attributes: tuple[str, ...] = ()
+    owner: str = ""
+
+
+class Check(NamedTuple):
+    """One question about a picture.
+
+    Attributes
+    ----------
+    test : str
+        Which evidence answers it.
+    thing : Thing
+    other : Thing or None
+        The object that it is compared with, if there is one.
+    word, other_word : str
+        An attribute or a verb of the thing, and the one of the same class that the other has.
+    value : (int, int)
+        The two counts; 1 for larger and -1 for smaller; or a direction as (rightwards, downwards).
+    """
+
+    test: str
+    thing: Thing
+    other: Thing | None = None
+    word: str = ""
+    other_word: str = ""
+    value: tuple[int, int] = (0, 0)
+
+
+class Claim(NamedTuple):
+    """One statement of a caption. It holds if all its checks pass or, if denied, unless they do.
+
+    Attributes
+    ----------
+    kind : str
+    text : str
+        The statement in words.
+    span : (int, int) or None
+        Its place in the caption. For an attribute, that of the attribute's words.
+    checks : tuple of Check
+    foil : str
+        What the picture would show if the claim were false.
+    denied : bool
+    """
+
+    kind: Kind
+    text: str
+    span: Span | None
+    checks: tuple[Check, ...]
+    foil: str
+    denied: bool = False
+
+
+def find_claims(graph: SceneGraph) -> list[Claim]:
+    """Return the distinct claims of a caption, in the caption's order.
+
+    Examples
+    --------
+    >>> from structscore import Segments
+    >>> graph = Segments.from_graph("a black cat, a dog", {"cat": ["black"], "dog": []}).graph
+    >>> [(claim.kind, claim.text) for claim in find_claims(graph)]
+    [('attribute', 'black cat'), ('object', 'cat'), ('object', 'dog')]
+    """
+    reading = _Reading(graph)
+    claims = [claim for index in range(len(graph.objects)) for claim in reading.of_object(index)]
+    claims += [claim for link in graph.links for claim in reading.of_link(link)]
+    distinct: dict[object, Claim] = {}
+    for claim in sorted(claims, key=lambda claim: claim.span or (0, 0)):
+        distinct.setdefault((claim.kind, claim.text, claim.checks[0].thing.owner), claim)
+    return list(distinct.values())
+
+
+def affirmed(text: str, graph: SceneGraph) -> str:
+    """Return the caption without what it denies, which a model would read as being there.
+
+    Examples
+    --------
+    >>> from structscore import Segments
+    >>> objects = ["street", {"name": "cars", "negated": True}]
+    >>> affirmed(text := "a street with no cars", Segments.from_graph(text, objects).graph)
+    'a street'
+    """
+    cuts = [_span(in_full(item)) for item in graph.objects if item.negated]
+    cuts += [piece.span for item in graph.objects for piece in item.denied]
+    for link in graph.links:
+        if link.negated or (link.object is not None and graph.objects[link.object].negated):
+            cuts += [piece.span for piece in link.verb + link.preposition]
+        elif graph.objects[link.subject].negated:
+            cuts += [piece.span for piece in link.verb]
+    if not any(cuts):
+        return text
+    marked = list(text.replace("\0", " "))
+    for start, end in filter(None, cuts):
+        marked[start:end] = "\0" * (end - start)
+    # The small words that lead up to a cut go with it.
+    *pieces, rest = re.split("\0+", "".join(marked))
+    kept: list[str] = []
+    for piece in pieces:
+        before = piece.split()
+        while before and _LEAD_IN.fullmatch(before[-1].lower()):
+            before.pop()
+        kept += before
+    left = " ".join([*kept, *rest.split()])
+    return left if re.search(r"\w", left) else "a photo"
+
+
+def things_in(graph: SceneGraph | None, parts: Iterable[Part]) -> list[list[Thing]]:
+    """Return, for each segment, the objects that it says are there, as it describes them."""
+    reading = _Reading(graph or SceneGraph())
+    there = {item.head: index for index, item in enumerate(reading.objects) if not item.negated}
+
+    def named(part: Part) -> list[Thing]:
+        if part.kind == "whole":
+            return [reading.described(index) for index in there.values()]
+        return [
+            Thing(head.text, tuple(p.text for p in reading.seen[there[head]] if p in part.pieces))
+            for head in part.pieces
+            if head in there
+        ]
+
+    return list(map(named, parts))
+
+
+def attribute_test(attribute: str) -> str:
+    """Name the test for an attribute: "colour", "material" or "quality"."""
+    last = _last_word(attribute)
+    return (
+        "colour" if last in words.COLOURS else "material" if last in words.MATERIALS else "quality"
+    )
+
+
+class _Reading:
+    """A scene graph, with each object's visible attributes and its owner."""
+
+    def __init__(self, graph: SceneGraph) -> None:
+        self.objects = graph.objects
+        self.seen = [[p for p in item.modifiers if _is_visible(p)] for item in self.objects]
+        self.owners: dict[int, int] = {}
+        for link in graph.links:
+            if link.object is not None and not link.negated:
+                if link.predicate == "of":
+                    self.owners.setdefault(link.subject, link.object)
+                elif _OWNING.issuperset(link.predicate.split()):
+                    self.owners.setdefault(link.object, link.subject)
+
+    def bare(self, index: int) -> Thing:
+        owner = self.owners.get(index)
+        return Thing(
+            self.objects[index].name, (), "" if owner is None else self.objects[owner].name
+        )
+
+    def described(self, index: int) -> Thing:
+        return Thing(self.objects[index].name, tuple(piece.text for piece in self.seen[index]))
+
+    def others(self, index: int) -> Iterator[int]:
+        """Yield the nearby objects that can be told from this one, and are no part of it."""
+        near = range(max(0, index - _NEIGHBOURS), min(len(self.objects), index + _NEIGHBOURS + 1))
+        for other in sorted(near, key=lambda other: abs(other - index)):
+            is_part = self.owners.get(index) == other or self.owners.get(other) == index
+            item = self.objects[other]
+            if not (is_part or item.negated or item.proper) and self.bare(other) != self.bare(
+                index
+            ):
+                yield other
+
+    def of_object(self, index: int) -> Iterator[Claim]:
+        item, thing = self.objects[index], self.bare(index)
+        if item.proper:
+            return
+        there = Check("presence", Thing(item.name))
+        if item.negated:
+            like = [_attribute(thing, piece.text) for piece in self.seen[index]]
+            phrase = join([*self.seen[index], item.head])
+            span = _span([*self.seen[index], item.head])
+            yield Claim("absence", f"no {phrase}", span, (there, *like), phrase, denied=True)
+            return
+        yield Claim("object", item.name, item.head.span, (there,), f"no {item.name}")
+        for piece in self.seen[index]:
+            yield self.of_attribute(index, piece)
+        for piece in filter(_is_visible, item.denied):
+            text, foil = f"{item.name} not {piece.text}", f"{piece.text} {item.name}"
+            checks = (_attribute(thing, piece.text),)
+            yield Claim("attribute", text, piece.span, checks, foil, denied=True)
+        yield from self.of_count(index)
+
+    def of_attribute(self, index: int, piece: Piece) -> Claim:
+        name, check = self.objects[index].name, _attribute(self.bare(index), piece.text)
+        foil, own = f"{name} not {piece.text}", self.described(index).attributes
+        size = words.SIZES.get(_last_word(piece.text))
+        rivals = (
+            (other, rival.text)
+            for other in self.others(index)
+            for rival in self.seen[other]
+            if rival.text not in own
+            and piece.text not in self.described(other).attributes
+            and attribute_test(rival.text) == check.test
+            and words.SIZES.get(_last_word(rival.text)) == (size and -size)
+        )
+        if found := next(rivals, None):
+            other, rival = found
+            check = check._replace(other=self.bare(other), other_word=rival)
+            check = check._replace(test="size", value=(size, 0)) if size else check
+            swapped = {index: f"{rival} {name}", other: f"{piece.text} {self.objects[other].name}"}
+            foil = " and ".join(swapped[place] for place in sorted(swapped))
+        return Claim("attribute", f"{piece.text} {name}", piece.span, (check,), foil)
+
+    def of_count(self, index: int) -> Iterator[Claim]:
+        item, thing = self.objects[index], self.described(index)
+        span = (item.count or item.head).span
+        if any(piece.text in words.PORTIONS for piece in item.modifiers):
+            return
+        if item.count and item.quantity:
+            check = Check("count", thing, value=(item.quantity, 0))
+            counted = (o for o in self.others(index) if self.objects[o].quantity)
+            if (other := next(counted, None)) is not None:
+                value = (item.quantity, self.objects[other].quantity or 0)
+                check = check._replace(other=self.described(other), value=value)
+            text = f"{item.count.text} {item.name}"
+            yield Claim("count", text, span, (check,), f"not {text}")
+        elif item.plural is not None:
+            one, many = f"one {item.name}", f"several {item.name}"
+            text, foil = (many, f"not {many}") if item.plural else (one, f"more than {one}")
+            check = Check("number", Thing(item.name), value=(1 if item.plural else -1, 0))
+            yield Claim("count", text, span, (check,), foil)
+
+    def of_link(self, link: Link) -> Iterator[Claim]:
+        ends = [index for index in (link.subject, link.object) if index is not None]
+        items = [self.objects[index] for index in ends]
+        if items[0].negated or items[0].proper:
+            return
+        names = [join([*self.seen[index], self.objects[index].head]) for index in ends]
+        verb = [w for w in join(link.verb).split() if not re.fullmatch(_DENIAL, w)]
+        verb = [w for w in verb if w not in words.COPULAS and w not in _OWNING]
+        if verb and _is_animate(items[0]):
+            action = " ".join(verb)
+            doing, not_doing = f"{items[0].name} {action}", f"{items[0].name} not {action}"
+            text, foil = (not_doing, doing) if link.negated else (doing, not_doing)
+            check = Check("action", Thing(items[0].name), word=action)
+            # "not sitting on the bench" may well be sitting elsewhere.
+            if not (link.negated and link.object is not None):
+                yield Claim("attribute", text, _span(link.verb), (check,), foil, link.negated)
+        things = [self.described(index) for index in ends]
+        if items[-1].negated or items[-1].proper or len(set(things)) < len(things):
+            return
+        text = " ".join([names[0], link.predicate, *names[1:]])
+        foil = " ".join([names[-1], link.predicate, names[0]]) if names[1:] else f"not {text}"
+        span, other = _span(link.verb + link.preposition), things[1] if things[1:] else None
+        predicate = link.predicate.lower().split()
+        place = next((w for w in join(link.preposition).split() if w in words.DIRECTIONS), None)
+        size = next((words.SIZES[w] for w in predicate if w in words.SIZES), 0)
+        if size and other and "than" in predicate:
+            check = Check("larger", things[0], other, value=(size, 0))
+            yield Claim("attribute", text, span, (check,), foil, link.negated)
+        elif place and (other or place in words.PLACES - words.DEPTHS):
+            test = "depth" if place in words.DEPTHS else "position"
+            check = Check(test, things[0], other, value=words.DIRECTIONS[place])
+            yield Claim("position", text, span, (check,), foil, link.negated)
+        elif verb and other and not (link.mutual or link.negated) and all(map(_is_animate, items)):
+            yield Claim("role", text, span, (Check("role", things[0], other, text, foil),), foil)
+
+
+def _attribute(thing: Thing, word: str) -> Check:
+    return Check(attribute_test(word), thing, word=word)
+
+
+def _is_visible(attribute: Piece) -> bool:
+    last = _last_word(attribute.text)
+    return last not in words.PORTIONS | words.STATES and words.is_visible_attribute(attribute.text)
+
+
+def _is_animate(item: SceneObject) -> bool:
+    return _last_word(item.name) in words.ANIMATE
+
+
+def _last_word(text: str) -> str:
+    return text.lower().replace("-", " ").rstrip().rpartition(" ")[2]
+
+
+def _span(pieces: Iterable[Piece]) -> Span | None:
+    spans = [piece.span for piece in pieces if piece.span]
+    return (min(start for start, _ in spans), max(end for _, end in spans)) if spans else None

@@ -1,0 +1,62 @@
+"""Patches against plain transformers, and maps against sums done by hand."""
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from toys import Plain, noise
+
+from structscore import CropSegmentScorer, Encoder, Segments
+from structscore.regions._view import View, patch_boxes
+from structscore.samples._identity import identify_images
+from structscore.scoring._scales import _NOUNS
+
+
+def plain_patches(plain, image):
+    pixels = plain.processor(images=[image], return_tensors="pt")["pixel_values"]
+    tower = plain.model.vision_model
+    attention, tokens = tower.head.attention, tower(pixels).last_hidden_state[0]
+    weight, bias = attention.in_proj_weight.chunk(3)[2], attention.in_proj_bias.chunk(3)[2]
+    return plain.unit(attention.out_proj(torch.nn.functional.linear(tokens, weight, bias)))
+
+
+def grid_view(side, crops=((0, 0, 224, 224),)):
+    return View(patch_boxes(side**2), None, np.array(crops), None, None)
+
+
+def test_patches_are_the_heads_value_and_output_projections(tiny_siglip):
+    scorer = CropSegmentScorer(Encoder(tiny_siglip, precision="float32"), regions="patches")
+    [(_, view)] = scorer._open().regions.each(list(identify_images([noise(0)])))
+    plain = Plain(tiny_siglip)
+    assert_allclose(view.vectors, plain_patches(plain, noise(0)), atol=1e-5)
+    assert_allclose(view.whole, plain.images([noise(0)])[0], atol=1e-5)
+    assert view.boxes[5].tolist() == [56, 56, 112, 112]
+
+
+def test_a_segment_is_its_words_mean_map_over_its_best_box(tiny_siglip):
+    plain, caption = Plain(tiny_siglip), Segments.from_graph("pets", {"cat": ["red"]})
+    centre = plain.texts([f"a photo of a {noun}" for noun in _NOUNS.split()]).mean(axis=0)
+    cat, red, whole = plain.texts(["a photo of a cat", "a photo of a red", "pets"]) - centre
+    halves = plain_patches(plain, noise(0)).reshape(2, 8, -1).mean(axis=1)
+    expected = (halves @ np.column_stack([(cat + 0.6 * red) / 1.36**0.5, whole])).max(0).mean()
+    scorer = CropSegmentScorer(
+        Encoder(tiny_siglip, precision="float32"),
+        regions="patches",
+        crop_sizes=[(224, 112)],
+        overlap=False,
+        global_weight=0,
+        foil_weight=0,
+    )
+    assert scorer.similarity([noise(0)], [caption]).item() == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_crops_similarity_weighs_the_patches_by_its_share_of_them():
+    view = grid_view(2, [(0, 0, 168, 112)])
+    assert view.over_crops(np.array([[3.0, 6, 100, 100]])).item() == pytest.approx(4)
+
+
+def test_the_box_frames_the_heaviest_area_and_not_a_lone_spike():
+    grid = np.zeros((14, 14), dtype=np.float32)
+    grid[4:10, 2:6], grid[12, 12] = 1, 2
+    assert_allclose(grid_view(14).frame(grid.ravel()), [32, 64, 96, 160], atol=4)
+    assert grid_view(14).frame(np.zeros(196, dtype=np.float32)).tolist() == [0, 0, 224, 224]
