@@ -342,9 +342,16 @@ class ImageIndex(BaseEstimator):
                 "scorer must be a GlobalScorer or a CropSegmentScorer, after text steps only. "
                 "Apply any image step before you index."
             )
-        if getattr(scorer, "zoom", False):
-            raise ValueError("An index keeps no pixels to zoom on. Use a scorer with zoom=False.")
-        return scorer, carrier
+        if getattr(scorer, "zoom", False) or getattr(scorer, "detector", None) is not None:
+            raise ValueError(
+                "An index keeps no pixels to zoom on or to show to a detector. Use a scorer with "
+                "zoom=False and detector=None."
+            )
+        stored = vars(self).get("_settings")
+        if stored is None and self.path is not None:
+            folder = Path(self.path).expanduser()
+            stored = _settings.read(folder) if (folder / _settings.SETTINGS).exists() else None
+        return _settings.as_stored(scorer, stored), carrier
 
     @property
     def _estimator(self) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import io
 import json
 import os
@@ -48,6 +49,14 @@ def describe(estimator: Any, comparison: Any, compress: bool) -> dict[str, Any]:
     except TypeError:
         steps = None
     return {"version": VERSION, "model": model.name, "vectors": vectors, "scorer": steps}
+
+
+def as_stored(scorer: Any, stored: dict[str, Any] | None) -> Any:
+    """Have a scorer that leaves the choice of regions open read the pooled ones of an index."""
+    is_pooled = stored is not None and stored["vectors"].get("regions") == "pooled"
+    if is_pooled and getattr(scorer, "regions", None) == "auto":
+        return copy.copy(scorer).set_params(regions="pooled")
+    return scorer
 
 
 def check_same(folder: Path, stored: dict[str, Any], wanted: dict[str, Any]) -> None:
@@ -126,7 +135,7 @@ def _as_values(value: Any, is_name: bool = False) -> Any:
     if type(value) in _CLASSES.values():
         params = value.get_params(deep=False).items()
         return {"class": type(value).__name__} | {
-            k: _as_values(v, k in _NAMES) for k, v in params if k not in _LOCAL
+            k: _as_values(v, k in _NAMES) for k, v in params if k not in (*_LOCAL, "detector")
         }
     if isinstance(value, (np.generic, np.ndarray)):
         return value.tolist()

@@ -137,3 +137,15 @@ def test_no_flipped_bit_in_the_catalogue_gives_a_bare_error_or_other_results(sav
             assert found.ids.tolist() == expected.ids.tolist()
             assert records == [expected.record(slot).tobytes() for slot in expected.slots]
     assert errors > 100
+
+
+def test_a_scorer_that_would_choose_patches_reads_pooled_regions(
+    tiny_siglip, tmp_path, monkeypatch
+):
+    images = [noise(0), noise(1)]
+    ImageIndex(CropSegmentScorer(tiny_siglip, regions="pooled")).fit(images).save(tmp_path)
+    expected = ImageIndex.load(tmp_path).search(["a red cat"])
+    monkeypatch.setattr("structscore.scoring._crop_segment.best_source", lambda name: "patches")
+    assert_allclose(
+        ImageIndex.load(tmp_path, CropSegmentScorer(tiny_siglip)).search(["a red cat"]), expected
+    )
