@@ -34,6 +34,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except (ValueError, TypeError, OSError, ImportError, MemoryError, ResourceError) as error:
-        say("error", error)
+        say("error", str(error) or type(error).__name__)
         return 1
     return 0

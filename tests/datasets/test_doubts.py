@@ -42,6 +42,14 @@ def test_a_folder_that_is_named_for_the_table_stands_against_a_few_copies(write,
     assert load_pairs(write("0.png,a cat\n1.png,a dog", "captions_val.csv")).images == images
 
 
+def test_another_split_does_not_stand_in_for_an_empty_folder(write, tmp_path):
+    image, path = write("", "train/7.png"), write("7.png,a cat", "val.csv")
+    assert load_pairs(path).images == [image]
+    (tmp_path / "val").mkdir()
+    with pytest.raises(ValueError, match=r"val lacks '7.png'"):
+        load_pairs(path)
+
+
 def test_two_folders_of_one_archive_are_a_question(write, tmp_path):
     with zipfile.ZipFile(tmp_path / "images.zip", "w") as archive:
         for name in ("train/0.png", "train/7.png", "val/0.png"):

@@ -13,6 +13,7 @@ from zipfile import BadZipFile, ZipInfo
 
 from ...samples._images import SUFFIXES
 from .columns import without_number
+from .folders import SPLIT
 from .reading import existing
 from .stored import ZipImage, open_zip
 from .table import Table
@@ -128,6 +129,13 @@ class Finder:
         if not any(held.values()):
             return None
         first, *others = (place for place in held if held[place])
+        splits = [self._own.root / name for name in self._meant if SPLIT.fullmatch(name)]
+        if first is not self._own and SPLIT.fullmatch(first.root.name) and first.root not in splits:
+            for meant in filter(Path.is_dir, splits):
+                raise ValueError(
+                    f"{meant} lacks {min(names)!r}, and {first.root} is another split. "
+                    "Name the right folder with images."
+                )
         for other in others:
             # The table's own folder stands against an equal, and any folder against its archive.
             stands = first is self._own or isinstance(other, Archive)

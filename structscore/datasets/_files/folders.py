@@ -20,7 +20,7 @@ _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx")
 _NO_TABLES = ("dataset_info.json", "dataset_infos.json", "state.json")
 # As Hugging Face's datasets tells a split: from a shard's name, or from a word in the path.
 _SHARD = re.compile(r"([^/]+)-\d{5}-of-\d{5}[^/]*$")
-_SPLIT = re.compile(
+SPLIT = re.compile(
     r"(?<![a-z])(train|training|val|valid|validation|dev|test|testing|eval)(?![a-z])"
 )
 
@@ -60,7 +60,8 @@ def downloads_of(path: Path) -> Path:
     for beside in (path.with_suffix(".tar"), path.with_suffix("")):
         if beside != path and beside.exists():
             names = set(map(plain, parquet_columns(path)))
-            return beside if "url" in names and names.isdisjoint(IMAGE_NAMES) else path
+            is_shard = beside.is_file() or beside.name.isdigit()
+            return beside if is_shard and "url" in names and names.isdisjoint(IMAGE_NAMES) else path
     return path
 
 
@@ -106,7 +107,7 @@ def _survey(folder: Path) -> tuple[list[Path], int, int]:
 
 def _split_of(folder: Path, path: Path) -> str | None:
     name = path.relative_to(folder).as_posix().lower()
-    match = _SHARD.search(name) or _SPLIT.search(name)
+    match = _SHARD.search(name) or SPLIT.search(name)
     return match[1] if match else None
 
 
