@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from .._validation import check_option
 from ._captions import Caption, captions_in, flatten_captions, map_captions
 from ._carrier import AMBIGUOUS_TEXTS, Carrier, mark_guessed
+from ._images import is_image
 from ._rows import as_column, as_pair_table, as_rows, holds_images, is_pair_table
 
 
@@ -108,6 +109,8 @@ class TextStep(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # 
         column = _text_column(items)
         rows = as_rows(items if column is None else items[column], "X")
         has_images = column != "text" and holds_images(items, rows)
+        if has_images and self.apply_to != "y" and not holds_images(items, []):
+            _check_not_captions(rows)
         if self.apply_to == "X" and (has_images or isinstance(X, Carrier)):
             raise ValueError(
                 "apply_to='X' needs texts in X, and must come before steps that change y. "
@@ -128,6 +131,18 @@ class TextStep(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # 
         tags.input_tags.two_d_array = False
         tags.transformer_tags.preserves_dtype = []
         return tags
+
+
+def _check_not_captions(rows: list[Any]) -> None:
+    """Raise if the rows are mostly captions, and only a few look like images."""
+    if all(isinstance(row, str) for row in rows):
+        names = [index for index, row in enumerate(rows) if is_image(row)]
+        if len(names) <= sum(bool(row.strip()) for row in rows) / 2:
+            raise ValueError(
+                f"Row {names[0]} of X, {rows[names[0]]!r}, looks like an image's path or address, "
+                "but the other rows look like captions. Drop that row, or pass X as a DataFrame "
+                "whose one column is named 'text' or 'image'."
+            )
 
 
 def _text_column(X: Any) -> Any:

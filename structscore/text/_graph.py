@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
-from ._english.words import QUANTIFIERS
+from ._english.words import is_quantifier
 
 Span = tuple[int, int]
 
@@ -73,8 +73,8 @@ class SceneObject:
 
     @property
     def attribute_pieces(self) -> tuple[Piece, ...]:
-        """The count, unless it is as vague as "several", and then the modifiers."""
-        if self.count is None or self.count.text in QUANTIFIERS:
+        """The count, unless it is "one" or as vague as "several", and then the modifiers."""
+        if self.count is None or is_quantifier(self.count.text):
             return self.modifiers
         return (self.count, *self.modifiers)
 

@@ -1,7 +1,14 @@
 """Rules for English captions.
 
-Small statistical parsers often misread captions, which are seldom full sentences. So spaCy's
-tags become roles (``tagging``) and are corrected (``corrections``), the words are grouped into
-phrases (``phrases``), and the phrases are linked (``linking``), with spaCy's tree settling where
-a preposition attaches.
+Small statistical parsers often misread captions, which are seldom full sentences, so spaCy only
+supplies tags and a hint of where each preposition attaches. ``reading`` runs these steps:
+
+1. ``syntax`` cuts the caption into sentences, and blanks out weights, flags and measures.
+2. ``tagging``, ``corrections`` and ``rereading`` give each word a role.
+3. ``lists`` parts tags and keywords, and ``phrases`` groups the words.
+4. ``framing`` and ``titles`` set aside what claims nothing about the picture.
+5. ``linking`` relates the phrases of a sentence, and ``denials`` spreads each denial.
+6. ``merging`` makes one graph of all the sentences.
+
+``words`` holds the closed word classes, and ``vocabulary`` those that come from WordNet.
 """

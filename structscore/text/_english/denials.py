@@ -16,13 +16,12 @@ def spread_denials(reading: Reading, *, denied: bool) -> Reading:
     for mention in mentions if denied else ():
         _deny(mention)
     for link in reading.links:
-        absent = mentions[link.subject].item.negated
         if link.object is not None:
-            target = mentions[link.object]
+            absent, target = mentions[link.subject].item.negated, mentions[link.object]
             if (absent and _depends(link, target)) or (link.negated and _is_denied(link, target)):
                 _deny(target)
-            absent = absent or target.item.negated
-        links.append(replace(link, negated=True) if absent else link)
+            link = replace(link, negated=link.negated or target.item.negated)
+        links.append(link)
     return Reading(mentions, links)
 
 

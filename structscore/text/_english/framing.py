@@ -42,7 +42,7 @@ def _mark_unseen(clause: list[Phrase], is_listed: bool) -> None:
             else:
                 # "depth of field" names no field.
                 idiom = abstract and before.text == "of" and _is_bare(phrase)
-                phrase.seen = not idiom and _can_be_seen(phrase, abstract)
+                phrase.seen = not idiom and _can_be_seen(phrase, abstract, is_tag)
                 abstract = not phrase.seen
             if not phrase.seen and before.role is Role.POSSESSIVE:
                 phrase_at(clause, i - 2).seen = False
@@ -53,6 +53,8 @@ def _mark_unseen(clause: list[Phrase], is_listed: bool) -> None:
 def _is_the_picture(clause: list[Phrase], i: int) -> bool:
     """Tell "a photo of a dog" and "in the picture" from "a picture on the wall"."""
     phrase, before, after = clause[i], phrase_at(clause, i - 1), phrase_at(clause, i + 1)
+    if phrase.text == "the camera":  # The one that took the picture.
+        return before.text in ("at", "faces", "facing", "for", "from", "to", "toward", "towards")
     if vocabulary.singular(phrase.last) not in lexicon.MEDIA:
         return False
     if before.role is Role.PREPOSITION and phrase.determiner in ("the", "this"):
@@ -81,12 +83,15 @@ def _is_style(clause: list[Phrase]) -> bool:
     """Whether a tag is about how the picture is made, or is a feature such as "oven safe"."""
     phrase, after = clause[0], phrase_at(clause, 1)
     if len(clause) == 2 and (after.role is Role.ADJECTIVE or after.text.endswith("ed")):
-        return after.last not in lexicon.DESCRIPTIVE and not lexicon.is_animate(phrase.last)
-    if (len(clause) > 1 and not after.text.isdecimal()) or _is_coloured(phrase):
+        return (
+            after.last not in lexicon.DESCRIPTIVE | lexicon.PREDICATES
+            and not lexicon.is_animate(phrase.last)
+        )
+    if (len(clause) > 1 and after.role is not Role.PRONOUN) or _is_coloured(phrase):
         return False
-    if vocabulary.singular(phrase.last) in lexicon.MEDIA | lexicon.TECHNIQUES:
-        return not _is_name(phrase)
-    unknown = vocabulary.kind_of(phrase.last) is None and not phrase.item.plural
+    if (noun := vocabulary.singular(phrase.last)) in lexicon.MEDIA | lexicon.TECHNIQUES:
+        return noun in lexicon.MEDIA or not _is_name(phrase)
+    unknown = vocabulary.kind_of(phrase.last) is None and not phrase.last.endswith("s")
     return (unknown and not phrase.item.modifiers) or vocabulary.is_opinion(phrase.text)
 
 
@@ -98,14 +103,17 @@ def _is_coloured(phrase: Phrase) -> bool:
     return any(lexicon.class_of(word.text) in ("colour", "material") for word in phrase.words[:-1])
 
 
-def _can_be_seen(phrase: Phrase, abstract: bool) -> bool:
+def _can_be_seen(phrase: Phrase, abstract: bool, is_tag: bool) -> bool:
     if not lexicon.CRAFT.isdisjoint((phrase.last, vocabulary.singular(phrase.last))):
-        return False
+        spelled_apart = "".join(phrase.item.name.split()[-2:])  # "run way"
+        return spelled_apart != phrase.last and vocabulary.listed_kind(spelled_apart) is Kind.THING
+    if vocabulary.singular(phrase.last) in lexicon.GENERIC:
+        return _is_described(phrase) or bool(phrase.item.quantity)
     kind = vocabulary.kind_of(phrase.last)
     if _is_name(phrase):
         return True
     if kind is Kind.IDEA:
-        return bool(phrase.determiner) and _is_coloured(phrase)
+        return _is_coloured(phrase) and not is_tag
     if kind in (Kind.EITHER, Kind.SELDOM) and not _is_described(phrase):
         return not abstract and not (kind is Kind.SELDOM and _is_bare(phrase))
     return True
@@ -115,7 +123,8 @@ def _is_proper(phrase: Phrase) -> bool:
     if phrase.determiner in ("a", "an") or phrase.item.count or _is_described(phrase):
         return False
     kinds = {vocabulary.kind_of(phrase.item.name), vocabulary.kind_of(phrase.last)}
-    return Kind.NAME in kinds or (kinds == {None} and _is_bare(phrase))
+    unknown = kinds == {None} and _is_bare(phrase) and phrase.last not in lexicon.ANIMATE
+    return Kind.NAME in kinds or unknown
 
 
 def _is_bare(phrase: Phrase) -> bool:

@@ -253,7 +253,10 @@ class _Linker:
             # "a girl in white". The wearer is the nearest who can wear anything.
             near = self.actors if before.role is not Role.NOUN else self.latest[-1:]
             wearers = [index for index in (*self.subjects, *near) if self.is_animate(index)]
-            self.describe(wearers[-1:] or near, phrase.item)
+            # Anything else is of that colour: "a name written in blue".
+            colours = (piece_of([word]) for word in phrase.words if word.text in lexicon.COLOURS)
+            painted = SceneObject(Piece(""), tuple(colours))
+            self.describe(wearers[-1:] or near, phrase.item if wearers else painted)
             self.open = None
         elif before.role is Role.AUXILIARY:
             self.describe(self.actors, phrase.item)
@@ -280,9 +283,14 @@ class _Linker:
             item = mention.item
             modifiers, joiners = item.modifiers + words.modifiers, item.joiners + words.joiners
             # "lid up", "hair pulled back" and "girl in white" cannot be turned round.
-            turns = words.name_last and modifiers[-1].text.split()[-1] not in lexicon.STATES
+            endings = {piece.text.split()[-1] for piece in words.modifiers[-1:]}
+            turns = words.name_last and endings.isdisjoint(lexicon.STATES | lexicon.PREDICATES)
             mention.item = replace(
-                item, modifiers=modifiers, joiners=joiners, name_last=item.name_last and turns
+                item,
+                modifiers=modifiers,
+                joiners=joiners,
+                name_last=item.name_last and turns,
+                denied=item.denied + words.denied,
             )
 
     def verb(self, i: int) -> None:

@@ -10,6 +10,7 @@ from . import vocabulary
 from . import words as lexicon
 from .roles import NOMINAL, OPENERS, Role, Word, at
 
+_OTHERS = ("another", "different", "other", "second", "third")
 _WORN = lexicon.COLOURS | lexicon.SHADES | {"all", "and", ","}
 
 
@@ -40,8 +41,8 @@ class Phrase:
 
     @property
     def last(self) -> str:
-        """The last word."""
-        return self.words[-1].text
+        """The last word of the name, or else of the phrase."""
+        return (self.item.name or self.words[-1].text).rpartition(" ")[2]
 
     @property
     def determiner(self) -> str:
@@ -57,7 +58,8 @@ class Phrase:
     @property
     def is_another(self) -> bool:
         """Whether the phrase says that its thing is not one that has been named."""
-        return any(word.text in ("another", "other", "second", "third") for word in self.words)
+        stands_in = self.words[-1].text in ("one", "ones") and not self.item.negated
+        return stands_in or any(word.text in _OTHERS for word in self.words)
 
 
 def phrase_at(phrases: list[Phrase], i: int) -> Phrase:
@@ -252,13 +254,16 @@ def _noun_phrase(words: list[Word]) -> Phrase:
         elif word.role is Role.CONJUNCTION or (i > 0 and _is_portion(words, i - 1)):
             joiners.append(piece_of([word]))
         elif word.role not in (Role.DETERMINER, Role.COMMA, Role.PREPOSITION):
-            if word.text in lexicon.INTENSIFIERS and end < name_start:
+            if word.text in lexicon.INDEFINITE or (
+                word.text in lexicon.INTENSIFIERS and end < name_start
+            ):
                 i += 1
                 continue
             while end < name_start and _starts_attribute(words[end - 1], words[end]):
                 end += 1
             redundant = words[end - 1].text.startswith("colo") and end - i > 1
             redundant = redundant and words[end - 2].text in lexicon.COLOURS  # "green colored"
+            redundant = redundant or (words[end - 1].text == "looking" and end - i > 1)
             modifiers.append(piece_of(words[i : end - redundant]))
         i = end
     named = name_start < len(words)
@@ -285,9 +290,10 @@ def _is_plural(words: list[Word]) -> bool | None:
     last = words[-1]
     if last.text in lexicon.PAIRED:
         return None
-    inflected = vocabulary.singular(last.text) != last.text
+    inflected = last.text.endswith("s") and last.tag == "NNS"
+    inflected = inflected or vocabulary.singular(last.text) != last.text
     counted = any((lexicon.quantity(word.text) or 0) > 1 for word in words[:2])
-    if last.tag in ("NNS", "NNPS") or (inflected and (counted or not last.tag.startswith("NN"))):
+    if counted or (inflected and last.tag not in ("NN", "NNP")):
         return True
     if any(word.text == "of" for word in words):
         return None

@@ -13,7 +13,13 @@ _STARTS_PHRASE = (Role.DETERMINER, Role.NUMBER)
 def reread(words: list[Word]) -> list[Word]:
     """Correct the roles of ``words`` in place, and return them."""
     for i, word in enumerate(words):
-        word.role = _denial(words, i) or _name(words, i) or _verb(words, i) or word.role
+        word.role = (
+            _denial(words, i)
+            or _comparison(words, i)
+            or _name(words, i)
+            or _verb(words, i)
+            or word.role
+        )
     return words
 
 
@@ -33,12 +39,24 @@ def _denial(words: list[Word], i: int) -> Role | None:
     return None
 
 
+def _comparison(words: list[Word], i: int) -> Role | None:
+    """Read "bigger than" as a preposition."""
+    word, after = words[i], at(words, i + 1)
+    if after.text == "than" and word.text.endswith("er") and word.text != "other":
+        after.role = Role.PREPOSITION
+        return Role.PREPOSITION
+    return None
+
+
 def _name(words: list[Word], i: int) -> Role | None:
     """Find the nouns that were taken for something else."""
     before, word, after = at(words, i - 1), words[i], at(words, i + 1)
     if word.role not in (Role.ADJECTIVE, Role.VERB, Role.ADVERB, Role.OTHER):
         return None
     ends = after.role not in (*NOMINAL, *_STARTS_PHRASE)
+    if word.text in lexicon.ANIMATE and after.text in lexicon.PREDICATES:
+        after.role = Role.ADJECTIVE
+        return Role.NOUN  # "a baby asleep"
     if before.role is Role.NOUN and ends and lexicon.is_name(before.text, word.text):
         acts = word.role is Role.VERB and lexicon.is_animate(before.text)
         return None if acts or word.text in lexicon.COLOURS else Role.NOUN
@@ -54,6 +72,7 @@ def _name(words: list[Word], i: int) -> Role | None:
     if word.role is Role.ADJECTIVE and word.text not in lexicon.MATERIALS | lexicon.FEATURES:
         # "pizza box" is a name, and the "remote" of "remote on couch" is a thing.
         alone = before.role in (Role.BREAK, Role.CONJUNCTION) and after.role is Role.PREPOSITION
+        alone = alone or len(words) == 1
         return Role.NOUN if alone or not vocabulary.is_adjective(word.text) else None
     opens = before.role is Role.BREAK and before.text in ("", ",", ";")
     if opens and after.role is Role.BREAK:
@@ -62,10 +81,18 @@ def _name(words: list[Word], i: int) -> Role | None:
 
 
 def _verb(words: list[Word], i: int) -> Role | None:
-    """Find the verbs that were taken for something else."""
+    """Find the verbs and other predicates that were taken for something else."""
     before, word, after = at(words, i - 1), words[i], at(words, i + 1)
+    if word.text in lexicon.PREDICATES and after.role in (Role.BREAK, Role.PREPOSITION):
+        said = before.role in (Role.NOUN, Role.AUXILIARY) and after.text != "of"
+        return Role.ADJECTIVE if said else None
     if word.text in ("has", "have") and after.role in (*NOMINAL, *_STARTS_PHRASE):
         return Role.VERB
+    if word.role is Role.NOUN and before.text in lexicon.ANIMATE and word.text.endswith("s"):
+        named = vocabulary.kind_of(word.text) in (Kind.BEING, Kind.THING, Kind.EITHER)
+        if vocabulary.is_verb(word.text) and not named and before.role in NOMINAL:
+            before.role = Role.NOUN
+            return Role.VERB  # "a baby laughs"
     if word.role is not Role.NOUN or before.role is not Role.NOUN:
         return None
     if not vocabulary.is_verb(word.text) or lexicon.is_name(before.text, word.text):
@@ -79,7 +106,8 @@ def _verb(words: list[Word], i: int) -> Role | None:
     # A plural is seldom the first half of a name: "finches perch on a fence".
     plural = before.tag == "NNS" and vocabulary.kind_of(before.text) in (Kind.BEING, Kind.THING)
     follows = after.role in (Role.PREPOSITION, Role.ADVERB, Role.DETERMINER) and after.text != "of"
-    return Role.VERB if plural and follows and not word.text.endswith("s") else None
+    agrees = not word.text.endswith("s") and _opener(words, i).text not in ("a", "an")
+    return Role.VERB if plural and follows and agrees else None
 
 
 def _opener(words: list[Word], i: int) -> Word:

@@ -47,7 +47,7 @@ _NOISE = re.compile(
             r"(?<!:): ?-?\d+(?:\.\d+)?(?= ?[)\]}])|(?<=[)\]])\d+(?:\.\d+)?",  # weights
             r"\b(?:file|fig\.|figure|table|plate|imagine|prompt)(?: \d+| prompt)?:",
             rf"(?:\u00a9|\b{_CREDIT} (?:by|courtesy|credit)\b|\b(?:credits?|source):)[^.,;()|]*",
-            r"\b(?:in the style of|inspired by|click (?:here|to))\b[^.,;()|]*",
+            r"\b(?:in the style of|inspired by|trending on|click (?:here|to))\b[^.,;()|]*",
             # What a sign says is no part of the scene.
             r"(?:(?<=says )|(?<=reads )|(?<=saying )|(?<=reading )|(?<=word )|(?<=words ))"
             r"[\"\u201c][^\"\u201d]{1,200}[\"\u201d]",

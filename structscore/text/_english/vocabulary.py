@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import gzip
+import re
+import unicodedata
 from collections.abc import Iterator
 from enum import Enum
 from functools import cache
@@ -41,6 +43,9 @@ class Kind(Enum):
     """One person or place."""
 
 
+_COMMON = tuple(kind for kind in Kind if kind is not Kind.NAME)
+
+
 @cache
 def _classes() -> dict[str, frozenset[str]]:
     lines = gzip.decompress(TABLE.read_bytes()).decode().splitlines()
@@ -60,14 +65,27 @@ def _stems(word: str) -> Iterator[str]:
 
 def kind_of(noun: str) -> Kind | None:
     """Return the most visible kind of a noun and its singular, or None if WordNet lacks it."""
-    stems = (noun.replace(" ", "_"), singular(noun))
-    return next((kind for kind in Kind if not _classes()[kind.value].isdisjoint(stems)), None)
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", noun))
+    if kind := listed_kind(plain.replace(" ", "_")):
+        return kind
+    # A newer word is often made of two old ones: "smartphone", "wetsuit".
+    for cut in range(3, min(len(plain) - 3, 12)):
+        first, second = plain[:cut], plain[cut:]
+        if listed_kind(second) is Kind.THING and (listed_kind(first) or is_adjective(first)):
+            return Kind.THING
+    return None
+
+
+def listed_kind(noun: str) -> Kind | None:
+    """Return the kind of a noun that WordNet lists as it is spelled."""
+    forms = (noun, singular(noun))
+    return next((kind for kind in Kind if not _classes()[kind.value].isdisjoint(forms)), None)
 
 
 def singular(noun: str) -> str:
     """Return the singular of a noun, or the noun itself if it has no other."""
     _, *stems = _stems(noun)
-    known = (stem for stem in stems if any(stem in _classes()[kind.value] for kind in Kind))
+    known = (stem for stem in stems if any(stem in _classes()[kind.value] for kind in _COMMON))
     return next(known, noun)
 
 

@@ -78,7 +78,10 @@ COLLECTIVES = _words(
 )
 """Nouns that only count what follows their "of"."""
 QUANTIFIERS = VAGUE_COUNTS | {"both", "one"} | {f"{word} of" for word in COLLECTIVES - {"group"}}
-"""Counts that describe nothing about the object, and so are no attribute of it."""
+INDEFINITE = _words(
+    "additional assorted different entire few identical main more same single various whole"
+)
+"""Adjectives that pick a thing out or count it, and describe nothing."""
 PAIRED = _words(
     """binoculars clothes eyeglasses glasses goggles headphones jeans leggings overalls pajamas
     pants pliers scissors shorts slacks stairs sunglasses tights tongs trousers trunks"""
@@ -123,7 +126,9 @@ SIZES = {
 }
 """Words for size: 1 for the large end and -1 for the small."""
 DESCRIPTIVE = COLOURS | MATERIALS | QUALITIES
-INTENSIFIERS = _words("almost very extremely really quite slightly mostly partly partially")
+INTENSIFIERS = _words(
+    "almost completely extremely mostly partially partly quite really slightly somewhat very"
+)
 ADJECTIVE_ENDINGS = _words(
     """colored coloured covered edged haired leaved legged looking patterned shaped sized skinned
     sleeved themed toned"""
@@ -164,6 +169,8 @@ FIXED_NAMES = frozenset(
 )
 """Names whose first word looks like an attribute and is none."""
 PARTICLES = _words("around down off out up")
+PREDICATES = _words("afloat alone asleep awake barefoot indoors outdoors outside")
+"""Adjectives that follow their noun."""
 STATES = _words("back down off out up")
 """Particles that describe their subject when nothing follows: "the lid is up"."""
 NOUNS = _words("key oven skateboard ski snowboard surfboard")
@@ -194,12 +201,14 @@ EVOKING = tuple(
 )
 """How the verbs begin that lead from a thing to an impression."""
 CRAFT = _words(
-    """aesthetic ambiance ambience angle anything art atmosphere backdrop background color colour
-    composition distance element everything expression focus foreground item lighting location
-    masterpiece nature nothing object others palette perspective place scene scenery setting
-    something space style subject texture thing vibe view viewer way weather"""
+    """aesthetic air ambiance ambience angle anything art atmosphere backdrop background color
+    colour composition distance element everything expression focus foreground lighting location
+    masterpiece nature nothing others palette perspective place scene scenery setting space style
+    subject texture vibe view viewer way weather"""
 )
 """Nouns that WordNet can take for things, but that name no particular thing in a picture."""
+GENERIC = _words("item object one something thing")
+"""Nouns that name a thing only with an attribute: "a red object", "a large one"."""
 TECHNIQUES = _words(
     """anime camera design engine film filter grain lens light photography shadow wallpaper
     watercolor"""
@@ -218,6 +227,11 @@ def class_of(attribute: str) -> str | None:
     last = attribute.lower().rpartition(" ")[2]
     classes = {"colour": COLOURS, "size": SIZES, "material": MATERIALS}
     return next((name for name, members in classes.items() if last in members), None)
+
+
+def is_quantifier(count: str) -> bool:
+    """Whether a count describes nothing about its object: "several", "a long row of"."""
+    return " ".join(count.split()[-2:]) in QUANTIFIERS
 
 
 def is_animate(name: str) -> bool:
