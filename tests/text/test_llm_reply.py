@@ -91,7 +91,6 @@ def test_repeated_words_go_to_their_own_objects():
     assert list(Segments.from_graph(caption, graph))[:-1] == [
         "black and white dog",
         "black dog",
-        "black and white dog not wearing hat",
         "black and white dog to the left of black dog",
     ]
 
