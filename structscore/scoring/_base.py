@@ -40,6 +40,9 @@ class Comparison(Protocol):
     def embed(self, texts: Sequence[Any]) -> Any:
         """Turn texts into arrays, which can be sent to a worker."""
 
+    def leads(self, queries: Any) -> list[np.ndarray]:
+        """Return, for each embedded text, rows that its best images' whole vectors are near."""
+
     def matrix(self, items: Sequence[Any], queries: Any) -> np.ndarray:
         """Compare every item with every text that was embedded."""
 

@@ -57,6 +57,9 @@ class WholeComparison:
     def embed(self, texts: Sequence[Any]) -> np.ndarray:
         return self.embedder.texts([text_of(text) for text in texts])
 
+    def leads(self, queries: np.ndarray) -> list[np.ndarray]:
+        return list(queries[:, None])
+
     def matrix(self, items: Sequence[Any], queries: np.ndarray) -> np.ndarray:
         queries, columns = distinct_rows(queries)
         candidates, rows = distinct_rows(self._items(items))

@@ -19,6 +19,7 @@ from ._account import Account, take_apart
 from ._calibration import Calibration
 from ._evidence import Sight, features
 from ._kernel import Aggregation, aggregate
+from ._leads import find_leads
 from ._queries import ClaimPlan, Queries
 from ._scales import Scales
 
@@ -105,6 +106,9 @@ class SegmentComparison:
         """Turn captions into arrays."""
         by_word, claims = self.regions.is_grid, self.foil_weight > 0
         return Queries.embed(self.embedder, self.scales, texts, by_word, claims)
+
+    def leads(self, queries: Queries) -> list[np.ndarray]:
+        return [find_leads(queries, query) for query in queries.each]
 
     def terms(self, view: View, queries: Queries) -> Terms:
         """Score one image against the captions."""
