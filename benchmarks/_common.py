@@ -78,13 +78,9 @@ def load_sugarcrepe(data: Path) -> tuple[list[Path], list[HardNegative]]:
 def describe_machine(encoder: Encoder) -> str:
     import torch
 
-    model = encoder._open_model()
-    hardware = getattr(model, "hardware", None)
-    precision, device = (
-        (hardware.precision, hardware.device) if hardware else (model.dtype, model.device)
-    )
+    about = "{model}, {precision} on {device}, runtime {runtime}".format_map(encoder.describe())
     return (
-        f"{model.name}, {precision} on {device}; {os.cpu_count()} {platform.machine()} "
+        f"{about}; {os.cpu_count()} {platform.machine()} "
         f"cores with {torch.backends.cpu.get_cpu_capability()}; torch {torch.__version__}"
     )
 

@@ -147,9 +147,9 @@ def peak_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], ro
 
         def tower(model=model, images=images, size=size) -> None:
             for start in range(0, len(images), size):
-                model.encode_patches(images[start : start + size])
+                model.encode_tokens(images[start : start + size])
 
-        model.encode_patches(images[:size])
+        model.encode_tokens(images[:size])
         numbers = model.hardware.numbers
         rate, most = operations / in_turn({"": tower}, rounds)[""], peak(numbers)
         print_row(numbers, round(rate / 1e9), round(most / 1e9), f"{rate / most:.0%}")

@@ -21,7 +21,7 @@ def bag():
 def passes(monkeypatch):
     """Empty the process's embedding cache, and count what goes through SigLIP's towers."""
     from structscore import _once
-    from structscore.encoders._siglip import Siglip
+    from structscore.encoders.families._siglip import Siglip
 
     monkeypatch.delitem(_once._objects, "embeddings", raising=False)
     counts = {"images": 0, "texts": 0}

@@ -148,6 +148,36 @@ def save_tiny_clip(folder):
     return _save(folder, CLIPModel(config), CLIPTokenizer.from_pretrained(folder), processor)
 
 
+def save_tiny_naflex(folder, siglip):
+    from tokenizers import Tokenizer, models, normalizers
+    from transformers import GemmaTokenizerFast, Siglip2Config, Siglip2Model
+
+    vocabulary = ["<pad>", "<eos>", "<bos>", "<unk>", "<mask>", "▁", *string.ascii_lowercase]
+    letters = Tokenizer(models.BPE({t: i for i, t in enumerate(vocabulary)}, [], unk_token="<unk>"))
+    letters.normalizer = normalizers.Replace(" ", "▁")
+    options = {"add_bos_token": False, "add_eos_token": True, "padding_side": "right"}
+    tokenizer = GemmaTokenizerFast(tokenizer_object=letters, **options)
+    tokens = {"vocab_size": 32, "bos_token_id": 2, "eos_token_id": 1, "pad_token_id": 0}
+    config = Siglip2Config(
+        text_config=_TOWER | tokens, vision_config=_TOWER | {"num_patches": 16, "patch_size": 8}
+    )
+    processor = _processor("Siglip2ImageProcessor")(patch_size=8, max_num_patches=16)
+    return _save(folder, Siglip2Model(config), tokenizer, processor)
+
+
+def save_tiny_chinese_clip(folder, siglip):
+    """Write an architecture that has no family here. Its text tower is a BERT."""
+    from transformers import AutoTokenizer, ChineseCLIPConfig, ChineseCLIPModel
+
+    config = ChineseCLIPConfig(
+        text_config=_TOWER | {"vocab_size": 32},
+        vision_config=_TOWER | {"image_size": 32, "patch_size": 8},
+        projection_dim=16,
+    )
+    processor = _processor("ChineseCLIPImageProcessor")(size={"shortest_edge": 32}, crop_size=32)
+    return _save(folder, ChineseCLIPModel(config), AutoTokenizer.from_pretrained(siglip), processor)
+
+
 class Plain:
     """A model used in the ordinary transformers way, as the reference."""
 

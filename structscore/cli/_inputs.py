@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from ..datasets import Data, load_winoground
 from ..datasets._api import Table, benchmark_of, find_table, pairs_of
 from ..encoders import Encoder
-from ..encoders._encoder import DEFAULT_ENCODER
+from ..encoders._api import DEFAULT_ENCODER
 from ..samples._identity import identify_images
 from ..samples._pixels import ImageError
 from ..samples._rows import images_in

@@ -5,14 +5,20 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from .._once import load_once
+
+T = TypeVar("T")
+
+TOWER_METHODS = ("get_image_features", "get_text_features")
+# In transformers' order of preference.
+_WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,74 @@ class Checkpoint:
     source: str
     revision: str
     config: dict[str, Any]
+
+    def once(self, key: Hashable, factory: Callable[[], T]) -> T:
+        """Return a part of this model, which a process makes only once."""
+        return load_once((self.source, self.revision, key), factory)
+
+    def architecture(self) -> Any:
+        """Return the model's class in transformers, or None if there is none."""
+        from transformers import CONFIG_MAPPING, MODEL_MAPPING
+
+        kind = self.config.get("model_type")
+        return MODEL_MAPPING.get(CONFIG_MAPPING[kind], None) if kind in CONFIG_MAPPING else None
+
+    def network(self, device: Any, dtype: Any) -> Any:
+        """Load the transformers model."""
+        import transformers
+        from packaging.version import Version
+
+        is_recent = Version(transformers.__version__) >= Version("4.56")
+        # Given a name on the hub and a .bin file, transformers would go online to convert it.
+        network, report = replace(self, source=str(self.weight_files()[0].parent)).load(
+            self.architecture().from_pretrained,
+            output_loading_info=True,
+            **{"dtype" if is_recent else "torch_dtype": dtype},
+        )
+        if missing := sorted(report["missing_keys"]):
+            raise OSError(
+                f"The encoder {self.source!r} lacks {len(missing)} weights, such as {missing[0]}. "
+                "Save the whole model, with both towers."
+            )
+        return network.to(device).eval().requires_grad_(False)
+
+    def evaluating(self) -> AbstractContextManager[None]:
+        """Return a context in which the network drops nothing out."""
+        return nullcontext()
+
+    def tokenizer(self) -> Any:
+        """Load the transformers tokenizer."""
+        from transformers import AutoTokenizer
+
+        def load(source: str, **options: Any) -> Any:
+            return check_vocabulary(AutoTokenizer.from_pretrained(source, **options))
+
+        return self.load(load)
+
+    def image_processor(self) -> Any:
+        """Load the transformers image processor."""
+        from transformers import AutoProcessor
+
+        def load(source: str, **options: Any) -> Any:
+            return AutoProcessor.from_pretrained(source, **options).image_processor
+
+        return self.load(load)
+
+    def image_settings(self) -> dict[str, Any]:
+        """Return the saved settings of the image processor, without transformers."""
+        flat = "preprocessor_config.json"
+        # transformers 5 saves these settings inside those of the whole processor.
+        self.file(flat, "processor_config.json")
+        whole = self.optional_file("processor_config.json", download=False)
+        saved = read_json(whole).get("image_processor") if whole else None
+        return saved or read_json(self.file(flat))
+
+    def weight_files(self) -> list[Path]:
+        """Return the files that hold the weights, downloading them if need be."""
+        path = self.file(*(name + end for name in _WEIGHT_FILES for end in ("", ".index.json")))
+        if path.name in _WEIGHT_FILES:
+            return [path]
+        return [self.file(name) for name in sorted(set(read_json(path)["weight_map"].values()))]
 
     def load(self, loader: Callable[..., Any], **options: Any) -> Any:
         """Call a ``from_pretrained``-like function on this checkpoint."""
@@ -60,7 +134,7 @@ class Checkpoint:
         """Return the hub's commit or, for a folder, a digest that a copy of it shares."""
         if not os.path.isdir(self.source):
             return self.revision
-        return load_once(("digest", self.source, self.revision), self._digest_files)
+        return self.once("digest", self._digest_files)
 
     def _digest_files(self) -> str:
         digest = hashlib.sha256()
@@ -73,7 +147,7 @@ class Checkpoint:
 
     def sentence_kind(self) -> str | None:
         """Name the sentence-transformers class that saved this model, or None if none did."""
-        return load_once(("sentence kind", self.source, self.revision), self._find_sentence_kind)
+        return self.once("sentence kind", self._find_sentence_kind)
 
     def _find_sentence_kind(self) -> str | None:
         if self.optional_file(_MODULES) is None:
@@ -155,6 +229,13 @@ def _optional_file(
 def _is_absent(error: OSError) -> bool:
     """Tell a file that the hub does not have from a hub that cannot be asked."""
     return getattr(getattr(error.__cause__, "response", None), "status_code", None) == 404
+
+
+def check_vocabulary(tokenizer: Any) -> Any:
+    """Refuse the tokenizer without words that transformers 5 makes when its files are missing."""
+    if len(tokenizer) <= len(set(tokenizer.all_special_tokens)):
+        raise OSError("its tokenizer files are missing.")
+    return tokenizer
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import logging
+import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from contextlib import AbstractContextManager
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,7 +17,7 @@ from .._progress import progress
 from ..samples._identity import Picture
 from ._cache import Cache
 from ._frame import WHOLE, center_frame, to_pixels
-from ._model import Model, PoolingModel, Role
+from ._model import Model, PatchModel, PoolingModel, Purpose
 from ._reading import Reader, read_ahead
 from ._store import Store
 
@@ -48,12 +50,22 @@ class Embedder:
 
     @property
     def can_pool(self) -> bool:
-        """Whether the model gets regions from one pass."""
+        """Whether the model gets any boxes from one pass."""
         return isinstance(self.model, PoolingModel)
 
-    def texts(self, texts: Sequence[str], role: Role = "query") -> np.ndarray:
+    @property
+    def has_patches(self) -> bool:
+        """Whether the model gives a vector for each patch."""
+        return isinstance(self.model, (PatchModel, PoolingModel))
+
+    @property
+    def prefers_patches(self) -> bool:
+        """Whether a model that cannot pool is to give patches unasked, and not exact crops."""
+        return isinstance(self.model, PatchModel) and self.model.prefers_patches
+
+    def texts(self, texts: Sequence[str], purpose: Purpose = "query") -> np.ndarray:
         """Return an array of shape (texts, width)."""
-        prepared = [self.model.prepare_text(text, role) for text in texts]
+        prepared = [self.model.prepare_text(text, purpose) for text in texts]
         # Texts of like length share a batch, which saves padding.
         distinct = sorted(dict.fromkeys(prepared), key=len)
         self.too_long |= {_text_key(text): text[:40] for text in self.model.too_long(distinct)}
@@ -75,7 +87,7 @@ class Embedder:
             return self._unit(self.model.encode_images(read(batch)), len(batch))
 
         keys = [f"image:{picture.key}" for picture in pictures]
-        with read_ahead(self.model, self._unseen(pictures)) as read:
+        with self._reading("patches" if self.can_pool else "image", pictures) as read:
             return np.stack(self._fetch(keys, pictures, encode, self.model.image_batch, "image"))
 
     def pooled_regions(
@@ -92,7 +104,9 @@ class Embedder:
             patches = self._unit(self._pooling.project(tokens), len(tokens))
             return np.concatenate([patches, self._pool(tokens, WHOLE)])
 
-        return self._from_tokens(pictures, "patches", project)
+        if self.can_pool:
+            return self._from_tokens(pictures, "patches", project)
+        return self._in_batches(pictures, "grid", "grid:{}", self._grids, self._kept)
 
     def exact_regions(self, picture: Picture, boxes: np.ndarray, center_crop: bool) -> np.ndarray:
         """Return an array of shape (boxes, width), from one pass over each crop."""
@@ -133,11 +147,10 @@ class Embedder:
         """Log ``notice`` before the first crop that the cache does not have."""
         self._crop_notice = notice
 
-    def _unseen(self, pictures: Sequence[Picture]) -> list[Picture]:
-        """Return the pictures that have had no pass through the vision tower."""
-        kind = "patches" if self.can_pool else "image"
+    def _reading(self, kind: str, pictures: Sequence[Picture]) -> AbstractContextManager[Reader]:
+        """Read ahead the pictures for which nothing of this kind is kept."""
         by_key = {f"{self._prefix}:{kind}:{picture.key}": picture for picture in pictures}
-        return [by_key[key] for key in self._kept.lacking(by_key)]
+        return read_ahead(self.model, [by_key[key] for key in self._kept.lacking(by_key)])
 
     @property
     def _pooling(self) -> PoolingModel:
@@ -148,7 +161,7 @@ class Embedder:
         return self._fetch(
             [f"patches:{picture.key}" for picture in pictures],
             pictures,
-            lambda batch: self._pooling.encode_patches(read(batch)),
+            lambda batch: self._pooling.encode_tokens(read(batch)),
             self.model.image_batch,
         )
 
@@ -160,16 +173,47 @@ class Embedder:
     ) -> Iterator[np.ndarray]:
         """Yield ``derive`` of each picture's tokens, which is kept in memory under ``name``."""
 
-        def encode(batch: list[Picture]) -> list[np.ndarray]:
+        def encode(read: Reader, batch: list[Picture]) -> list[np.ndarray]:
             return [derive(tokens) for tokens in self._tokens(batch, read)]
 
+        return self._in_batches(pictures, "patches", f"regions:{{}}:{name}", encode, self._derived)
+
+    def _grids(self, read: Reader, pictures: list[Picture]) -> list[np.ndarray]:
+        """Return the patches and then the whole of each picture, from a model that cannot pool."""
+        assert isinstance(self.model, PatchModel)
+        output = self.model.encode_patches(read(pictures))
+        if not (isinstance(output, tuple) and len(output) == 2):
+            raise TypeError(
+                f"encode_patches of {self.model.name} must return a tuple of two arrays, for the "
+                f"whole images and for their patches; got {type(output).__name__}."
+            )
+        wholes, patches = self._unit(output[0], len(pictures)), self._as_array(output[1])
+        side = math.isqrt(patches.shape[1]) if patches.ndim == 3 else 0
+        if side < 2 or patches.shape != (len(wholes), side**2, wholes.shape[1]):
+            raise ValueError(
+                f"encode_patches of {self.model.name} returned patches of shape {patches.shape}, "
+                f"not ({len(wholes)}, side * side, {wholes.shape[1]}). Give each image a square "
+                "grid, row by row and with no class token, in the space of the text vectors."
+            )
+        pairs = zip(patches, wholes, strict=True)
+        return [np.vstack([self._unit(grid, side**2), whole]) for grid, whole in pairs]
+
+    def _in_batches(
+        self,
+        pictures: Sequence[Picture],
+        kind: str,
+        pattern: str,
+        encode: Callable[[Reader, list[Picture]], list[np.ndarray]],
+        storage: Cache | Store,
+    ) -> Iterator[np.ndarray]:
+        """Yield each picture's regions. A pass through the tower is kept under ``kind``."""
         size = self.model.image_batch
         ready: list[np.ndarray] = []
-        with read_ahead(self.model, self._unseen(pictures)) as read:
+        with self._reading(kind, pictures) as read:
             for start in range(0, len(pictures), size):
                 batch = pictures[start : start + size]
-                keys = [f"regions:{picture.key}:{name}" for picture in batch]
-                ready += self._fetch(keys, batch, encode, size, cache=self._derived)
+                keys = [pattern.format(picture.key) for picture in batch]
+                ready += self._fetch(keys, batch, partial(encode, read), size, cache=storage)
                 if len(ready) * len(ready[0]) >= _REGIONS_AT_ONCE:
                     yield from ready
                     ready = []
@@ -182,7 +226,7 @@ class Embedder:
         encode: Callable[[list[T]], Any],
         batch_size: int,
         unit: str = "image",
-        cache: Cache | None = None,
+        cache: Cache | Store | None = None,
     ) -> list[np.ndarray]:
         """Return each key's array, encoding and storing, batch by batch, those not yet known."""
         storage = self._kept if cache is None else cache
@@ -206,17 +250,20 @@ class Embedder:
             found.update(new)
         return [found[key] for key in keys]
 
-    def _unit(self, output: Any, count: int) -> np.ndarray:
-        """Check a model's output, and return it as float32 rows of length one (or zero)."""
+    def _as_array(self, output: Any) -> np.ndarray:
         if hasattr(output, "detach"):
             output = output.detach().float().cpu().numpy()
         try:
-            vectors = np.ascontiguousarray(output, dtype=np.float32)
+            return np.ascontiguousarray(output, dtype=np.float32)
         except (TypeError, ValueError) as error:
             raise TypeError(
                 f"The encoder {self.model.name} must return an array or a tensor with one row for "
                 f"each input; got {type(output).__name__}."
             ) from error
+
+    def _unit(self, output: Any, count: int) -> np.ndarray:
+        """Check a model's output, and return it as float32 rows of length one (or zero)."""
+        vectors = self._as_array(output)
         if vectors.ndim != 2 or len(vectors) != count:
             raise ValueError(
                 f"The encoder {self.model.name} returned shape {vectors.shape} for {count} inputs. "

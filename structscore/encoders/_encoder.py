@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,30 +10,28 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, TransformerMixin
 
 from .._once import load_once
 from .._validation import check_number, check_option
 from ..samples._captions import flatten_captions, text_of
 from ..samples._identity import identify_images
 from ..samples._pixels import ImageError
-from ..samples._rows import as_rows
-from ._black_box import BlackBox
+from ..samples._rows import as_rows, holds_images
 from ._cache import Cache
-from ._checkpoint import Checkpoint, find_checkpoint
+from ._checkpoint import find_checkpoint
 from ._embedder import Embedder
+from ._loaded import LoadedModel
 from ._model import Model
+from ._own import OwnModel, OwnPatchModel
+from ._published import DEFAULT_ENCODER, published_name
 from ._sentence import SentenceModel, is_sentence_transformer
 from ._store import Store
-
-DEFAULT_ENCODER = "google/siglip2-base-patch16-224"
+from .families import find_family, has_family
 
 _PRECISIONS = ("auto", "float32", "bfloat16", "float16", "int8")
 # The models whose vectors are known to stay within a cosine of 0.995 under int8 and the shortcuts.
 _MEASURED = (DEFAULT_ENCODER,)
-
-# By the model_type in config.json. Each module imports torch, so it is imported on demand.
-_FAMILIES = {"siglip": ("._siglip", "Siglip"), "clip": ("._clip", "Clip")}
 
 _PROCESS_MEMORY_BYTES = 256 * 2**20
 _CALL_MEMORY_BYTES = 32 * 2**20
@@ -44,9 +41,10 @@ _SPILL_BYTES = 8 * 2**30
 _block_caches: ContextVar[dict[str | int, tuple[Any, Cache]]] = ContextVar("block_caches")
 
 
-class Encoder(BaseEstimator):
-    """A SigLIP, SigLIP 2, CLIP or sentence-transformers model, and how to run it.
+class Encoder(TransformerMixin, BaseEstimator):
+    """An image-text model or a sentence-transformers model, and how to run it.
 
+    Pass it to a scorer, or use it as a transformer from images or texts to unit vectors.
     It holds parameters only. The weights load on first use, once in a process, so clones
     and pickles are small. A sentence-transformers model reads texts only, with its own query
     and document prompts, and needs ``pip install 'structscore[text]'``.
@@ -54,7 +52,9 @@ class Encoder(BaseEstimator):
     Parameters
     ----------
     name_or_folder : str or path
-        A name on huggingface.co, or a folder written by ``save_pretrained``.
+        A name on huggingface.co, or a folder written by ``save_pretrained``: SigLIP, SigLIP 2,
+        CLIP, or any other transformers model with ``get_image_features`` and
+        ``get_text_features``. For a model that is already loaded, see ``from_model``.
     device : str, default="auto"
         "cpu", "cuda", "cuda:N" or "mps". "auto" takes CUDA, then MPS, then the CPU.
     precision : {"auto", "float32", "bfloat16", "float16", "int8"}, default="auto"
@@ -69,22 +69,108 @@ class Encoder(BaseEstimator):
         True keeps embeddings until the process ends, in 256 MB of memory and then in a
         temporary file. A folder keeps them for later runs and shares them between processes.
         False keeps them for one call.
+    runtime : {"auto", "transformers"}, default="auto"
+        "auto" runs SigLIP on a CPU through this library's tuned towers, and everything else
+        through transformers. ``describe`` tells which is in use.
     """
+
+    runtime: str = "auto"  # For pickles from before this parameter.
 
     def __init__(
         self,
-        name_or_folder: str | os.PathLike[str] = DEFAULT_ENCODER,
+        name_or_folder: str | os.PathLike[str] | LoadedModel = DEFAULT_ENCODER,
         *,
         device: str = "auto",
         precision: str = "auto",
         batch_size: int | None = None,
         cache: bool | str | os.PathLike[str] = True,
+        runtime: str = "auto",
     ) -> None:
         self.name_or_folder = name_or_folder
         self.device = device
         self.precision = precision
         self.batch_size = batch_size
         self.cache = cache
+        self.runtime = runtime
+
+    @classmethod
+    def from_model(
+        cls,
+        model: Any,
+        processor: Any,
+        *,
+        batch_size: int | None = None,
+        cache: bool | str | os.PathLike[str] = True,
+    ) -> Encoder:
+        """Make an encoder of a transformers model that is already loaded.
+
+        The model runs where it is and in its own precision, and clones share it. Each call reads
+        the weights as they are then, so you can go on training: cached vectors belong to the
+        weights that made them. A pickle holds the weights.
+
+        Parameters
+        ----------
+        model : transformers model
+            With ``get_image_features`` and ``get_text_features``. SigLIP and CLIP give word maps.
+        processor : transformers processor
+            With the model's tokenizer and its image processor.
+        batch_size, cache
+            As for the constructor.
+
+        Returns
+        -------
+        Encoder
+        """
+        return cls(LoadedModel(model, processor), batch_size=batch_size, cache=cache)
+
+    def describe(self) -> dict[str, str]:
+        """Tell how the model runs on this machine.
+
+        Returns
+        -------
+        dict
+            "model" is the hub name of weights that are recognised, and otherwise their own name.
+            "runtime" is "tuned", "transformers" or "sentence-transformers". "device" and
+            "precision" are what "auto" came to.
+        """
+        model = self._open_model()
+        return {"model": model.known_as, **model.describe()}
+
+    def fit(self, X: Any, y: Any = None) -> Encoder:
+        """Check the parameters. Nothing is learnt, so this is optional.
+
+        Parameters
+        ----------
+        X, y : ignored
+
+        Returns
+        -------
+        self
+        """
+        self._open_model()
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Embed images, or else texts. As for a scorer, a missing file is an error and no text.
+
+        Parameters
+        ----------
+        X : sequence of images or of texts, or a DataFrame of one column
+
+        Returns
+        -------
+        ndarray of float32, shape (n, width)
+            Rows of length one.
+        """
+        rows = as_rows(X, "X")
+        if holds_images(X, rows):
+            return self._images(rows, "X")
+        return self._texts(rows, "X")
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the names of the columns that ``transform`` makes."""
+        width = self.encode_texts(["a"]).shape[1]
+        return np.array([f"encoder{column}" for column in range(width)], dtype=object)
 
     def encode_images(self, images: Iterable[Any]) -> np.ndarray:
         """Embed whole images.
@@ -98,12 +184,7 @@ class Encoder(BaseEstimator):
         ndarray of float32, shape (images, width)
             Rows of length one.
         """
-        embedder, pictures = open_embedder(self), []
-        for row, picture in enumerate(identify_images(as_rows(images, "images"))):
-            if isinstance(picture, ImageError):
-                raise type(picture)(f"Row {row} of images: {picture}")
-            pictures.append(picture)
-        return embedder.images(pictures)
+        return self._images(as_rows(images, "images"), "images")
 
     def encode_texts(self, texts: Iterable[str]) -> np.ndarray:
         """Embed whole texts, as queries.
@@ -117,7 +198,21 @@ class Encoder(BaseEstimator):
         ndarray of float32, shape (texts, width)
             Rows of length one.
         """
-        captions = flatten_captions(as_rows(texts, "texts"), "texts", documents=True)
+        rows = flatten_captions(as_rows(texts, "texts"), "texts", documents=True)
+        return self._texts(rows, "texts")
+
+    def _images(self, rows: list[Any], name: str) -> np.ndarray:
+        embedder, pictures = open_embedder(self), []
+        for row, picture in enumerate(identify_images(rows)):
+            if isinstance(picture, ImageError):
+                raise type(picture)(f"Row {row} of {name}: {picture}")
+            pictures.append(picture)
+        return embedder.images(pictures)
+
+    def _texts(self, rows: list[Any], name: str) -> np.ndarray:
+        captions = flatten_captions(rows, name, documents=True)
+        if len(captions) != len(rows):
+            raise ValueError(f"{name} has rows of several texts. Give each text a row of its own.")
         embedder = open_embedder(self)
         vectors = embedder.texts([text_of(caption) for caption in captions])
         embedder.warn_of_long_texts()
@@ -125,51 +220,57 @@ class Encoder(BaseEstimator):
 
     def _open_model(self) -> Model:
         check_option("precision", self.precision, _PRECISIONS)
+        check_option("runtime", self.runtime, ("auto", "transformers"))
         if self.batch_size is not None:
             check_number("batch_size", self.batch_size, 1, integer=True)
         if not isinstance(self.cache, (bool, str, os.PathLike)):
             raise TypeError(f"cache must be True, False or a folder; got {self.cache!r}.")
-        if not isinstance(self.name_or_folder, (str, os.PathLike)):
-            raise TypeError(f"name_or_folder must be a str or a path; got {self.name_or_folder!r}.")
-        from ._hardware import choose_device, choose_hardware
-
-        device = choose_device(self.device)
-        checkpoint = find_checkpoint(self.name_or_folder)
-        model_type = checkpoint.config.get("model_type")
-        model: Model
-        if model_type in _FAMILIES:
-            module, name = _FAMILIES[model_type]
-            family = getattr(importlib.import_module(module, __package__), name)
-            hardware = choose_hardware(
-                device,
-                self.precision,
-                can_int8=model_type == "siglip",
-                is_measured=checkpoint.source in _MEASURED,
-            )
-            model = family(checkpoint, hardware)
-        else:
-            _check_text_model(checkpoint)
-            precision = "float32" if self.precision == "auto" else self.precision
-            dtype = choose_hardware(device, precision).dtype
-            model = SentenceModel.from_checkpoint(checkpoint, device, dtype)
+        model = self._choose_model()
         if self.batch_size is not None:
             model.image_batch = model.text_batch = int(self.batch_size)
         return model
 
+    def _choose_model(self) -> Model:
+        if not isinstance(source := self.name_or_folder, (str, os.PathLike, LoadedModel)):
+            raise TypeError(
+                f"name_or_folder must be a str or a path; got {source!r:.60}. For a model that is "
+                "loaded, use Encoder.from_model(model, processor)."
+            )
+        from ._hardware import choose_device, choose_hardware, hardware_of
 
-def _check_text_model(checkpoint: Checkpoint) -> None:
-    kind = checkpoint.sentence_kind() or checkpoint.config.get("model_type")
-    if kind != "SentenceTransformer":
-        kind = "siglip2 (NaFlex)" if kind == "siglip2" else kind
-        raise ValueError(
-            f"The encoder {checkpoint.source!r} has the architecture {kind}, which is not "
-            "supported. Use a CLIP, SigLIP or fixed-resolution SigLIP 2 model, or a text model "
-            "saved by SentenceTransformer, or wrap this one in an object with encode_images and "
-            "encode_texts."
+        if isinstance(source, LoadedModel):
+            hardware = hardware_of(source.model, self.device, self.precision)
+            return find_family(source.model.config.model_type)(source.as_it_is(), hardware)
+        device, checkpoint = choose_device(self.device), find_checkpoint(source)
+        model_type = checkpoint.config.get("model_type")
+        if not has_family(model_type) and (kind := checkpoint.sentence_kind()):
+            if kind != "SentenceTransformer":
+                raise ValueError(
+                    f"The encoder {checkpoint.source!r} has the architecture {kind}, which is not "
+                    "supported. Use a model saved by SentenceTransformer, or wrap this one in an "
+                    "object with encode_texts."
+                )
+            precision = "float32" if self.precision == "auto" else self.precision
+            dtype = choose_hardware(device, precision).dtype
+            return SentenceModel.from_checkpoint(checkpoint, device, dtype)
+        family = find_family(model_type)
+        can_tune = family.has_tuned_runtime and self.runtime == "auto"
+        is_measured = published_name(checkpoint) in _MEASURED
+        hardware = choose_hardware(
+            device, self.precision, can_tune=can_tune, is_measured=is_measured
         )
+        return family(checkpoint, hardware)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        tags.input_tags.string = True
+        tags.input_tags.two_d_array = False
+        tags.transformer_tags.preserves_dtype = []
+        return tags
 
 
-def is_black_box(encoder: Any) -> bool:
+def is_own_encoder(encoder: Any) -> bool:
     """Tell whether ``encoder`` is the user's own object."""
     if is_sentence_transformer(encoder):
         return True
@@ -194,13 +295,14 @@ def open_embedder(encoder: Any) -> Embedder:
         model, cache = encoder._open_model(), encoder.cache
     elif is_sentence_transformer(encoder):
         model, cache = SentenceModel.from_object(encoder), False
-    elif is_black_box(encoder):
-        model = BlackBox(encoder)
+    elif is_own_encoder(encoder):
+        model = (OwnPatchModel if hasattr(encoder, "encode_patches") else OwnModel)(encoder)
         cache = model.key is not None
     else:
         raise TypeError(
             "encoder must be a hub name, a folder, an Encoder, a SentenceTransformer, or an object "
-            f"with the methods encode_images and encode_texts; got {type(encoder).__name__}."
+            f"with the methods encode_images and encode_texts; got {type(encoder).__name__}. For "
+            "a transformers model, use Encoder.from_model(model, processor)."
         )
     if cache is False:
         memory = _short_lived_cache(encoder, model)

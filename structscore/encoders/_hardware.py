@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +12,11 @@ from typing import Any
 
 import torch
 
-from ._int8 import has_int8
+from .._once import load_once
+from ._tuned.int8 import has_int8, is_x86
+from ._tuned.packed import can_pack
+
+logger = logging.getLogger("structscore")
 
 
 @dataclass(frozen=True)
@@ -26,12 +31,15 @@ class Hardware:
         Whether like text tokens are merged, and large JPEG files decoded at a reduced size.
     beside_int8 : {"float32", "bfloat16"}
         For the products that stay in floating point.
+    is_tuned : bool
+        Whether the tuned runtime computes the towers. Otherwise transformers does.
     """
 
     device: torch.device
     numbers: str
     takes_shortcuts: bool = False
     beside_int8: str = "float32"
+    is_tuned: bool = False
 
     @property
     def is_int8(self) -> bool:
@@ -58,8 +66,8 @@ class Hardware:
 
 @contextmanager
 def default_settings() -> Iterator[None]:
-    """Set aside the caller's autocast and default device, which would change the vectors."""
-    with ExitStack() as stack:
+    """Set aside the caller's gradients, autocast and default device."""
+    with torch.no_grad(), ExitStack() as stack:
         for kind in ("cpu", "cuda") if torch.cuda.is_available() else ("cpu",):
             stack.enter_context(torch.autocast(kind, enabled=False))
         # This context slows every operation down, so it is entered only when needed.
@@ -83,7 +91,6 @@ class Batches:
     def __init__(self) -> None:
         self._most: int | None = None
 
-    @default_settings()
     def run(self, tower: Callable[[Any], torch.Tensor], inputs: Sequence[Any]) -> torch.Tensor:
         """Return ``tower(inputs)``."""
         outputs, done = [], 0
@@ -153,11 +160,12 @@ def _lacks_kernels(device: torch.device) -> str | None:
 
 @default_settings()
 def choose_hardware(
-    device: torch.device, precision: str, *, can_int8: bool = False, is_measured: bool = False
+    device: torch.device, precision: str, *, can_tune: bool = False, is_measured: bool = False
 ) -> Hardware:
-    """Settle the precision.
+    """Settle the precision and the runtime.
 
-    "auto" takes int8 and the shortcuts only on a CPU, for a model whose accuracy with them
+    The tuned runtime is taken on a CPU if the model ``can_tune``, and torch has its operators.
+    "auto" takes int8 and the shortcuts only there, for a model whose accuracy with them
     ``is_measured``.
     """
     is_cpu = device.type == "cpu"
@@ -165,22 +173,53 @@ def choose_hardware(
     has_bfloat16 = has_amx or _cpu_has("avx512_bf16", "_is_avx512_bf16_supported")
     floats = "bfloat16" if is_cpu and has_bfloat16 else "float32"
     if precision == "int8":
-        if not (can_int8 and is_cpu and has_int8(getattr(torch, floats))):
+        if not (can_tune and is_cpu and has_int8(getattr(torch, floats))):
             raise ValueError(
-                "precision='int8' needs a SigLIP model, device='cpu', an x86 CPU with AVX2 and a "
-                "build of torch with oneDNN. Use precision='auto'."
+                "precision='int8' needs a SigLIP model from a name or a folder, runtime='auto', "
+                "device='cpu', an x86 CPU with AVX2 and a build of torch with oneDNN. Use "
+                "precision='auto'."
             )
-        return Hardware(device, "int8", beside_int8=floats)
+        return Hardware(device, "int8", beside_int8=floats, is_tuned=True)
+    is_tuned = can_tune and is_cpu and _is_there(can_pack(torch.float32), "packed weights")
     if precision != "auto":
-        return Hardware(device, precision)
+        return Hardware(device, precision, is_tuned=is_tuned)
     if device.type == "cuda":
         major = torch.cuda.get_device_capability(device)[0]
         return Hardware(device, {7: "float16"}.get(major, "bfloat16" if major > 7 else "float32"))
-    is_fast = is_cpu and is_measured
+    is_fast = is_tuned and is_measured
     # AMX shortens only the products, so rounding to int8 is likely to cost more than it saves.
-    if is_fast and not has_amx and has_int8(getattr(torch, floats)):
-        return Hardware(device, "int8", takes_shortcuts=True, beside_int8=floats)
-    return Hardware(device, floats, is_fast)
+    if is_fast and is_x86() and not has_amx:
+        if not _is_there(has_int8(getattr(torch, floats)), "int8"):
+            return Hardware(device, floats)
+        return Hardware(device, "int8", takes_shortcuts=True, beside_int8=floats, is_tuned=True)
+    return Hardware(device, floats, is_fast, is_tuned=is_tuned)
+
+
+def hardware_of(network: Any, device: Any, precision: str) -> Hardware:
+    """Return where a loaded model is. It is the user's, and so is neither moved nor converted."""
+    weight = next(p for p in network.parameters() if p.is_floating_point())
+    found = Hardware(weight.device, str(weight.dtype).removeprefix("torch."))
+    asked = found.device if device == "auto" else choose_device(device)
+    is_there = asked.type == found.device.type and asked.index in (None, found.device.index)
+    if not is_there or precision not in ("auto", found.numbers):
+        raise ValueError(
+            f"The loaded model is in {found.numbers} on {found.device}, but its Encoder has "
+            f"device={device!r} and precision={precision!r}. Leave those at 'auto', and change "
+            "the model itself with model.to(...)."
+        )
+    return found
+
+
+def _is_there(works: bool, operators: str) -> bool:
+    """Say once in a process that operators of the tuned runtime are missing."""
+    if not works:
+        notice = (
+            f"torch {torch.__version__} lacks the tuned runtime's operators for {operators}, so "
+            "the model runs through transformers, which is slower. Encoder(runtime='transformers') "
+            "hides this notice."
+        )
+        load_once("missing operators", lambda: logger.warning(notice))
+    return works
 
 
 def _cpu_has(feature: str, older_function: str) -> bool:

@@ -11,7 +11,7 @@ from PIL import Image
 
 from ._frame import Box
 
-Role = Literal["query", "document"]
+Purpose = Literal["query", "document"]
 
 
 class Model(ABC):
@@ -38,7 +38,21 @@ class Model(ABC):
         """What tells these weights from any others, on any machine; None if that is unknown."""
         return self.key
 
-    def prepare_text(self, text: str, role: Role) -> str:
+    @property
+    def known_as(self) -> str:
+        """The name under which these weights were measured, if they were; otherwise ``name``."""
+        return self.name
+
+    @property
+    def sees_center(self) -> bool:
+        """Whether the patches tile the image's centre square, and not the whole of it."""
+        return False
+
+    def describe(self) -> dict[str, str]:
+        """Name the runtime, the device and the precision, as far as they are known."""
+        return {}
+
+    def prepare_text(self, text: str, purpose: Purpose) -> str:
         """Return the string that the model is given, under which its vector is cached."""
         return str(text)
 
@@ -63,17 +77,33 @@ class Model(ABC):
         return self.encode_images([image.crop(box) for box in boxes])
 
 
-class PoolingModel(Model):
-    """A model that gets any number of regions from one pass over an image."""
+class PatchModel(Model):
+    """A model that gives a vector for each patch, in the same pass as that of the whole image.
+
+    Attributes
+    ----------
+    prefers_patches : bool
+        Whether they are to be used unasked, in place of exact crops.
+    """
+
+    prefers_patches = False
 
     @abstractmethod
-    def encode_patches(self, images: Sequence[Image.Image]) -> np.ndarray:
+    def encode_patches(self, images: Sequence[Image.Image]) -> Any:
+        """Return arrays of shapes (images, width) and (images, patches, width)."""
+
+
+class PoolingModel(Model):
+    """A model whose tokens, from one pass, give the whole image, its patches and any boxes."""
+
+    @abstractmethod
+    def encode_tokens(self, images: Sequence[Image.Image]) -> np.ndarray:
         """Return the trunk's tokens for prepared images, with shape (images, patches, width)."""
 
     @abstractmethod
-    def pool(self, patches: np.ndarray, boxes: np.ndarray) -> Any:
+    def pool(self, tokens: np.ndarray, boxes: np.ndarray) -> Any:
         """Return one row for each box of the frame, from one image's tokens."""
 
     @abstractmethod
-    def project(self, patches: np.ndarray) -> Any:
+    def project(self, tokens: np.ndarray) -> Any:
         """Return one row for each of an image's tokens, in the space of the text vectors."""

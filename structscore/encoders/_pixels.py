@@ -39,6 +39,15 @@ class Preprocessing:
             image = image.resize(self._size, self._resample)
         return cut_center(image, self._side, self._side)
 
+    def keeps_center_square(self) -> bool:
+        """Tell whether ``fit`` keeps the centre square, and not the whole image."""
+        if self._size not in (self._side, (self._side, self._side)):
+            raise ValueError(
+                f"The image processor resizes to {self._size} and then crops to {self._side}, so "
+                "the patches cover neither the image nor its centre square. Use regions='exact'."
+            )
+        return self._size == self._side
+
     def stretch(self, image: Image.Image) -> Image.Image:
         """Bring the whole of an image to the model's size, with no centre crop."""
         return image.resize((self._side, self._side), self._resample)

@@ -5,6 +5,9 @@ from __future__ import annotations
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +15,11 @@ from PIL import Image
 
 from .._locks import Lock
 from .._once import load_once
-from ._checkpoint import Checkpoint
-from ._model import Model, Role
+from ._checkpoint import Checkpoint, check_vocabulary
+from ._model import Model, Purpose
 
-# A prepared text starts with its role, which can choose a prompt, a pooling or a whole tower.
-_ROLES: dict[str, Role] = {"q": "query", "d": "document"}
+# A prepared text starts with its purpose, which can choose a prompt, a pooling or a whole tower.
+_PURPOSES: dict[str, Purpose] = {"q": "query", "d": "document"}
 _PROMPT_NAMES = {"query": ("query",), "document": ("document", "passage", "corpus")}
 _CPU_PASS_TOKENS = 1024
 _GPU_PASS_TOKENS = 16_384
@@ -56,21 +59,24 @@ class SentenceModel(Model):
         """Where the model runs."""
         return self._network().device
 
-    @property
-    def dtype(self) -> Any:
-        """The precision of the weights."""
-        return next(self._network().parameters()).dtype
+    def describe(self) -> dict[str, str]:
+        dtype = next(self._network().parameters()).dtype
+        return {
+            "runtime": "sentence-transformers",
+            "device": str(self.device),
+            "precision": str(dtype).removeprefix("torch."),
+        }
 
-    def prepare_text(self, text: str, role: Role) -> str:
+    def prepare_text(self, text: str, purpose: Purpose) -> str:
         # Tokenizers refuse the lone surrogates that a wrong decoding leaves behind.
-        return role[0] + text.encode(errors="replace").decode()
+        return purpose[0] + text.encode(errors="replace").decode()
 
     def too_long(self, texts: Sequence[str]) -> list[str]:
         network = self._network()
         limit = getattr(network, "max_seq_length", None)
         if not isinstance(limit, int):
             return []
-        prompts = {mark: _prompt(network, role) for mark, role in _ROLES.items()}
+        prompts = {mark: _prompt(network, purpose) for mark, purpose in _PURPOSES.items()}
         whole = {prompts[text[0]] + text[1:]: text[1:] for text in texts}
         # A token spans at least a byte, apart from the marks at the two ends.
         long = [text for text in whole if len(text.encode()) > limit - 4]
@@ -86,12 +92,12 @@ class SentenceModel(Model):
         network = self._network()
         vectors: dict[Any, Any] = {}
         budget = _CPU_PASS_TOKENS if self.device.type == "cpu" else _GPU_PASS_TOKENS
-        for mark, role in _ROLES.items():
+        for mark, purpose in _PURPOSES.items():
             own = [text[1:] for text in texts if text[0] == mark]
             with _lock:
                 for batch in _passes(own, _count_tokens(network, own), budget):
                     keys = (mark + text for text in batch)
-                    vectors.update(zip(keys, _encode(network, batch, role), strict=True))
+                    vectors.update(zip(keys, _encode(network, batch, purpose), strict=True))
         return np.stack([vectors[text] for text in texts])
 
     def encode_images(self, images: Sequence[Image.Image]) -> Any:
@@ -118,13 +124,17 @@ def _load(checkpoint: Checkpoint, device: Any, dtype: Any) -> Any:
 
     def load(source: str, **options: Any) -> Any:
         network = SentenceTransformer(source, device=str(device), **options)
-        tokenizer = _tokenizer(network)
-        # Without its files, transformers 5 makes a tokenizer that knows no words.
-        if tokenizer is not None and len(tokenizer) <= len(set(tokenizer.all_special_tokens)):
-            raise OSError("its tokenizer files are missing.")
+        if (tokenizer := _tokenizer(network)) is not None:
+            check_vocabulary(tokenizer)
         return network
 
-    network = checkpoint.load(load).to(dtype).eval().requires_grad_(False)
+    # Given a name on the hub and a .bin file, transformers would go online to convert it.
+    cached = partial(checkpoint.optional_file, download=False)
+    network = None
+    if (weights := cached("pytorch_model.bin")) and not cached("model.safetensors"):
+        with suppress(OSError):  # The copy on disk may lack other files.
+            network = replace(checkpoint, source=str(weights.parent)).load(load)
+    network = (network or checkpoint.load(load)).to(dtype).eval().requires_grad_(False)
     _warn_unless_cosine(network, checkpoint.source)
     return network
 
@@ -139,17 +149,17 @@ def _warn_unless_cosine(network: Any, name: str) -> None:
         )
 
 
-def _encode(network: Any, texts: list[str], role: Role) -> np.ndarray:
+def _encode(network: Any, texts: list[str], purpose: Purpose) -> np.ndarray:
     options = {"batch_size": len(texts), "show_progress_bar": False, "convert_to_tensor": True}
-    if hasattr(network, f"encode_{role}"):
-        vectors = getattr(network, f"encode_{role}")(texts, **options)
+    if hasattr(network, f"encode_{purpose}"):
+        vectors = getattr(network, f"encode_{purpose}")(texts, **options)
     else:  # before sentence-transformers 5
-        vectors = network.encode(texts, prompt=_prompt(network, role) or None, **options)
+        vectors = network.encode(texts, prompt=_prompt(network, purpose) or None, **options)
     return vectors.float().cpu().numpy()
 
 
-def _prompt(network: Any, role: Role) -> str:
-    names = (*_PROMPT_NAMES[role], network.default_prompt_name)
+def _prompt(network: Any, purpose: Purpose) -> str:
+    names = (*_PROMPT_NAMES[purpose], network.default_prompt_name)
     return next((network.prompts[name] or "" for name in names if name in network.prompts), "")
 
 

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from .._locks import Lock
 from ._checkpoint import Checkpoint, read_json
 
 Tokenize = Callable[[Sequence[str], int], list[list[int]]]
+
+# A fast tokenizer fails when two threads set its length at once.
+_lock = Lock()
 
 
 class Tokenizer:
@@ -17,14 +22,19 @@ class Tokenizer:
     def __init__(self, checkpoint: Checkpoint) -> None:
         path = checkpoint.optional_file("tokenizer_config.json")
         settings = read_json(path) if path else {}
-        self._tokenize, self._padding = _load_gemma(checkpoint, settings) or _load_any(checkpoint)
-        self.pads_left = settings.get("padding_side") == "left"
-        # A fast tokenizer fails when two threads set its length at once.
-        self._lock = Lock()
+        if direct := _load_gemma(checkpoint, settings):
+            self._tokenize, self._padding = direct
+            self.pads_left = settings.get("padding_side") == "left"
+            self.longest = settings.get("model_max_length") or sys.maxsize
+        else:
+            tokenizer = checkpoint.tokenizer()
+            self._tokenize, self._padding = partial(_tokenize, tokenizer), tokenizer.pad_token_id
+            self.pads_left = tokenizer.padding_side == "left"
+            self.longest = tokenizer.model_max_length
 
     def __call__(self, texts: Sequence[str], length: int) -> list[list[int]]:
         """Return at most ``length`` ids for each text, keeping the end token."""
-        with self._lock:
+        with _lock:
             return self._tokenize(texts, length) if texts else []
 
     def pad(self, rows: list[list[int]], length: int, left: bool = False) -> list[list[int]]:
@@ -57,19 +67,5 @@ def _load_gemma(checkpoint: Checkpoint, settings: dict[str, Any]) -> tuple[Token
     return tokenize, tokenizer.token_to_id("<pad>")
 
 
-def _load_any(checkpoint: Checkpoint) -> tuple[Tokenize, int]:
-    from transformers import AutoTokenizer
-
-    def load(source: str, **options: Any) -> Any:
-        tokenizer = AutoTokenizer.from_pretrained(source, **options)
-        # Without its files, transformers 5 makes a tokenizer that knows no words.
-        if len(tokenizer) <= len(set(tokenizer.all_special_tokens)):
-            raise OSError("its tokenizer files are missing.")
-        return tokenizer
-
-    tokenizer = checkpoint.load(load)
-
-    def tokenize(texts: Sequence[str], length: int) -> list[list[int]]:
-        return tokenizer(list(texts), truncation=True, max_length=length)["input_ids"]
-
-    return tokenize, tokenizer.pad_token_id
+def _tokenize(tokenizer: Any, texts: Sequence[str], length: int) -> list[list[int]]:
+    return tokenizer(list(texts), truncation=True, max_length=length)["input_ids"]

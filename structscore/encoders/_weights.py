@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import copy
+import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,12 @@ from zipfile import is_zipfile
 import torch
 from safetensors import safe_open
 
-from ._checkpoint import Checkpoint, read_json
+from ._checkpoint import Checkpoint
 
-# In transformers' order of preference.
-_FILES = ("model.safetensors", "pytorch_model.bin")
 # Windows charges each private mapping in full against its memory, and cannot delete a mapped file.
 _STAYS_MAPPED = os.name != "nt"
+# A prime, so that the rows of a checksum never line up with those of a matrix.
+_ROW = 1021
 
 
 class Weights:
@@ -32,11 +33,15 @@ class Weights:
             )
         self._source, self._prefix = checkpoint.source, ""
         self._readers: dict[str, Callable[[], torch.Tensor]] = {}
-        for path in weight_files(checkpoint):
+        for path in checkpoint.weight_files():
             try:
                 self._readers |= {k.removeprefix("siglip."): v for k, v in _open(path).items()}
             except Exception as error:  # safetensors, zipfile and pickle each have their own.
                 raise OSError(f"{path} cannot be read ({error}). Get the model again.") from error
+
+    def names(self) -> list[str]:
+        """Return the full name of every tensor in the files."""
+        return list(self._readers)
 
     def __truediv__(self, name: str | int) -> Weights:
         part = copy.copy(self)
@@ -53,13 +58,24 @@ class Weights:
         return self._readers[name]()
 
 
-def weight_files(checkpoint: Checkpoint) -> list[Path]:
-    """Return the files that hold the weights, downloading them if need be."""
-    names = [name + suffix for name in _FILES for suffix in ("", ".index.json")]
-    path = checkpoint.file(*names)
-    if path.name in _FILES:
-        return [path]
-    return [checkpoint.file(name) for name in sorted(set(read_json(path)["weight_map"].values()))]
+def fingerprint(tensors: Iterable[tuple[str, torch.Tensor]]) -> str:
+    """Return a digest of named tensors, in any order and on any device.
+
+    Each tensor's bits are laid out in rows, and the sums of the rows and of the columns are
+    hashed. So every bit and its place count, at the speed of reading the memory twice.
+    """
+    digests = []
+    for name, tensor in tensors:
+        data = tensor.detach().contiguous().view(-1).view(torch.uint8)
+        if data.storage_offset() % 8 or data.data_ptr() % 8:
+            data = data.clone()
+        end = len(data) - len(data) % (8 * _ROW)
+        rows = data[:end].view(torch.int64).view(-1, _ROW) if end else data[:0].view(0, 0)
+        digest = hashlib.sha256(f"{name}:{tensor.dtype}:{list(tensor.shape)}".encode())
+        for part in (rows.sum(0), rows.sum(1), data[end:]):
+            digest.update(part.cpu().numpy())
+        digests.append(digest.digest())
+    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()[:32]
 
 
 def _open(path: Path) -> dict[str, Callable[[], torch.Tensor]]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._validation import check_option
-from ..encoders._frame import FRAME
+from ..encoders._api import FRAME
 
 PUBLISHED_SIZES = ((32, 32), (56, 56), (112, 112), (224, 224), (56, 112), (112, 56))
 MAX_CROPS = 20_000

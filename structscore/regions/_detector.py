@@ -11,9 +11,7 @@ import numpy as np
 from PIL import Image
 
 from .._once import load_once
-from ..encoders._checkpoint import Checkpoint, find_checkpoint
-from ..encoders._embedder import Embedder
-from ..encoders._frame import FRAME, center_frame
+from ..encoders._api import FRAME, Checkpoint, Embedder, center_frame, find_checkpoint
 from ..samples._identity import Picture
 from ._view import Things
 

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from ..encoders._frame import FRAME
+from ..encoders._api import FRAME
 
 SIDE = 56
 """The edge map has this many cells in each direction."""

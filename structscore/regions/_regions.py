@@ -11,8 +11,7 @@ import numpy as np
 
 from .._progress import progress
 from .._validation import check_option
-from ..encoders._embedder import Embedder
-from ..encoders._frame import WHOLE, center_frame, to_pixels
+from ..encoders._api import WHOLE, Embedder, center_frame, to_pixels
 from ..samples._identity import Picture
 from ..samples._layout import Samples
 from ._detector import check_detector, detect
@@ -52,13 +51,17 @@ class Regions:
         check_option("zoom", zoom, (True, False))
         check_detector(detector)
         if regions == "auto":
-            regions = best if SOURCES[best].suits(embedder) else "exact"
+            other = "patches" if embedder.prefers_patches else "exact"
+            regions = best if SOURCES[best].suits(embedder) else other
         if not SOURCES[regions].suits(embedder):
+            others = ", a CLIP model or an encoder with encode_patches" * (regions == "patches")
             raise ValueError(
-                f"regions={regions!r} needs a SigLIP or SigLIP 2 model, and {embedder.model.name} "
-                "is neither. Use regions='exact' or 'auto'."
+                f"regions={regions!r} needs a SigLIP or SigLIP 2 model{others}, and "
+                f"{embedder.model.name} is not one. Use regions='exact' or 'auto'."
             )
-        return cls(embedder, boxes, regions, center_crop and regions == "exact", zoom, detector)
+        if regions != "exact":
+            center_crop = embedder.model.sees_center
+        return cls(embedder, boxes, regions, center_crop, zoom, detector)
 
     @property
     def is_grid(self) -> bool:
@@ -75,10 +78,15 @@ class Regions:
         images, crops = len(samples.items), len(self.boxes)
         if self.method == "exact" and crops > 1 and images * crops >= _LONG_RUN_CROPS:
             cheaper = "regions='pooled', " if self.embedder.can_pool else ""
+            maps = (
+                " regions='patches' takes one pass; its accuracy with this model is unmeasured."
+                if self.embedder.has_patches and not cheaper
+                else ""
+            )
             self.embedder.announce_before_crops(
                 f"regions='exact' will encode up to {images * crops:,} crops ({crops} for each of "
                 f"{images:,} images) with {self.embedder.model.name}: {crops} times the cost of "
-                f"whole images. For less, use {cheaper}overlap=False or fewer crop_sizes."
+                f"whole images. For less, use {cheaper}overlap=False or fewer crop_sizes.{maps}"
             )
 
     def each(self, pictures: Sequence[Picture]) -> Iterator[tuple[list[int], View]]:

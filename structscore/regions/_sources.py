@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..encoders._embedder import Embedder
-from ..encoders._frame import WHOLE
+from ..encoders._api import WHOLE, Embedder
 from ..samples._identity import Picture
 from ._view import patch_boxes
 
@@ -59,7 +58,7 @@ def _exact(regions: Regions, pictures: Sequence[Picture]) -> Iterator[Found]:
 
 
 SOURCES = {
-    "patches": Source(_patches, lambda embedder: embedder.can_pool, is_grid=True),
+    "patches": Source(_patches, lambda embedder: embedder.has_patches, is_grid=True),
     "pooled": Source(_pooled, lambda embedder: embedder.can_pool),
     "exact": Source(_exact, lambda embedder: True),
 }

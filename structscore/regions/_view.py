@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from ..encoders._frame import FRAME, coverage
+from ..encoders._api import FRAME, coverage
 
 _MOST_CLOSE_UPS = 6
 _CLOSE_UP_RADII = 1.25

@@ -13,8 +13,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from .._parallel import count_workers, run, share_out
 from .._progress import progress
 from .._validation import check_option
-from ..encoders._embedder import Embedder
-from ..encoders._encoder import is_black_box
+from ..encoders._api import Embedder, is_own_encoder
 from ..metrics._measure import check_measurable, default_metric, measure
 from ..samples._identity import Picture
 from ..samples._layout import Samples, read_pairs, read_samples
@@ -235,7 +234,7 @@ class BaseScorer(TransformerMixin, BaseEstimator):
 
     def __sklearn_clone__(self) -> BaseScorer:
         """Share the user's own encoder with the clone, where scikit-learn would copy it."""
-        if not is_black_box(self.encoder):
+        if not is_own_encoder(self.encoder):
             return super().__sklearn_clone__()
         bare = copy.copy(self)
         bare.encoder = None

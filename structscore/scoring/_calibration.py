@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
-from ..encoders._embedder import Embedder
+from ..encoders._api import Embedder
 from ..samples._captions import text_of
 from ..samples._identity import Picture
 from ..samples._layout import Samples

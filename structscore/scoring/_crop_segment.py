@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from .._validation import check_number, check_option
 from ..encoders import Encoder
-from ..encoders._encoder import DEFAULT_ENCODER, open_embedder
+from ..encoders._api import DEFAULT_ENCODER, open_embedder
 from ..regions._api import PUBLISHED_SIZES, Regions, make_boxes
 from ..samples._layout import Samples
 from ._base import BaseScorer
@@ -44,12 +44,13 @@ class CropSegmentScorer(BaseScorer):
         crop's side if a float.
     regions : {"auto", "patches", "pooled", "exact"}, default="auto"
         "patches" reads a map of each word from the model's own patches, and "pooled" pools a
-        vector for each box. Both take one pass over the image, and need a SigLIP model. "exact"
+        vector for each box. Both take one pass over the image. Pooling needs a SigLIP model, and
+        patches also come from CLIP, unmeasured, or from your own ``encode_patches``. "exact"
         encodes every crop. "auto" takes patches for the models on which they are measured to
-        win, and otherwise pools where it can.
+        win and for your own, and otherwise pools where it can.
     center_crop : bool, default=False
         Cut exact crops from the image's centre square, resized to 224, as the paper does.
-        Patches and pooling always see the whole picture.
+        Patches and pooling see what the model does: the whole picture, or CLIP's centre square.
     aggregation : {"mean", "min", "softmin", "assignment"} or callable, default="mean"
         How the segments' best similarities become one. "assignment" is the highest mean with
         no region used twice. A callable gets the 1-D array of best similarities.
@@ -173,13 +174,13 @@ class CropSegmentScorer(BaseScorer):
             embedder,
             boxes,
             self.regions,
-            best_source(embedder.model.name),
+            best_source(embedder.model.known_as),
             center_crop=self.center_crop,
             zoom=self.zoom,
             detector=self.detector,
         )
         weights = (self.global_weight, self.foil_weight)
-        scales = find_scales(embedder.model.name, regions.method)
+        scales = find_scales(embedder.model.known_as, regions.method)
         return SegmentComparison(regions, scales, self.aggregation, self.temperature, *weights)
 
     def _open_fitted(self) -> SegmentComparison:

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..encoders._embedder import Embedder
-from ..encoders._encoder import DEFAULT_ENCODER, open_embedder
+from ..encoders._api import DEFAULT_ENCODER, Embedder, open_embedder
 from ..samples._captions import text_of
 from ..samples._identity import Picture
 from ..samples._layout import Samples

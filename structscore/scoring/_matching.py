@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.special import log_expit
 
-from ..encoders._embedder import Embedder
+from ..encoders._api import Embedder
 from ..regions._api import Regions, View
 from ..samples._identity import Picture
 from ..samples._layout import Samples

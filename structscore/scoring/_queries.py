@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..encoders._embedder import Embedder
+from ..encoders._api import Embedder
 from ..text import Segmenter, Segments
 from ..text._claims import Check, Claim, Thing, affirmed, find_claims, things_in
 from ._evidence import TESTS, Asked

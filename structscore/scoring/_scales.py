@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..encoders._embedder import Embedder
+from ..encoders._api import Embedder
 
 FOLDER = Path(__file__).parent / "scales"
 UNMEASURED = "unmeasured"

@@ -25,7 +25,7 @@ SETTINGS, BANK = "index.json", "calibration.npz"
 
 _CLASSES = {kind.__name__: kind for kind in (CropSegmentScorer, GlobalScorer, Segmenter, Encoder)}
 # These say how one machine runs the model, and so are not carried to the next.
-_LOCAL = ("device", "batch_size", "cache", "n_jobs")
+_LOCAL = ("device", "batch_size", "cache", "runtime", "n_jobs")
 _NAMES = ("encoder", "name_or_folder", "parser")  # Each may be a folder.
 
 

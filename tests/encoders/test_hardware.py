@@ -14,9 +14,10 @@ from PIL import Image
 from toys import noise
 
 from structscore import CropSegmentScorer, Encoder
-from structscore.encoders import _hardware, _operators, _weights
+from structscore.encoders import _hardware, _weights
 from structscore.encoders._hardware import Hardware, choose_device, choose_hardware
-from structscore.encoders._siglip import Siglip
+from structscore.encoders._tuned import packed
+from structscore.encoders.families._siglip import Siglip
 from structscore.samples._identity import Picture
 
 IMAGES = [noise(seed) for seed in range(7)]
@@ -36,15 +37,17 @@ IMAGES = [noise(seed) for seed in range(7)]
 )
 def test_auto_follows_the_cpu_and_the_model(monkeypatch, features, is_measured, expected):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features, raising=False)
-    monkeypatch.setattr(_hardware, "has_int8", lambda dtype: "avx2" in features)
-    chosen = choose_hardware(torch.device("cpu"), "auto", can_int8=True, is_measured=is_measured)
+    monkeypatch.setattr(_hardware, "is_x86", lambda: "avx2" in features)
+    for probe in ("has_int8", "can_pack"):
+        monkeypatch.setattr(_hardware, probe, lambda dtype: True)
+    chosen = choose_hardware(torch.device("cpu"), "auto", can_tune=True, is_measured=is_measured)
     assert chosen.precision == expected
 
 
 @pytest.mark.parametrize(("major", "expected"), [(6, "float32"), (7, "float16"), (9, "bfloat16")])
 def test_auto_follows_the_gpu(monkeypatch, major, expected):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (major, 0))
-    chosen = choose_hardware(torch.device("cuda"), "auto", can_int8=True, is_measured=True)
+    chosen = choose_hardware(torch.device("cuda"), "auto", can_tune=True, is_measured=True)
     assert (chosen.numbers, chosen.cuts_on_device) == (expected, major > 6)
 
 
@@ -78,7 +81,7 @@ def test_the_routes_of_arm_and_windows_give_the_same_vectors(tiny_siglip, tmp_pa
 
     expected, copy = vectors(tiny_siglip), shutil.copytree(tiny_siglip, tmp_path / "copy")
     monkeypatch.setattr(platform, "machine", lambda: "aarch64")
-    monkeypatch.setattr(_operators, "_can_pack", lambda _: torch.backends.mkldnn.is_available())
+    monkeypatch.setattr(packed, "_gains_by_packing", lambda _: torch.backends.mkldnn.is_available())
     monkeypatch.setattr(_weights, "_STAYS_MAPPED", False)
     assert_allclose(vectors(copy), expected, atol=1e-5)
     if sys.platform == "linux":

@@ -13,10 +13,10 @@ from safetensors.torch import load_file, save_file
 from toys import Plain, noise, save_tiny_siglip
 
 from structscore import CropSegmentScorer, Encoder, GlobalScorer
-from structscore.encoders import _siglip
+from structscore.encoders.families import _siglip
 
 
-@pytest.mark.parametrize(("model_type", "named"), [("siglip2", "NaFlex"), ("blip", "blip")])
+@pytest.mark.parametrize(("model_type", "named"), [("vit", "vit"), ("novel", "novel")])
 def test_other_architectures_are_refused_by_name(tmp_path, model_type, named):
     (tmp_path / "config.json").write_text(json.dumps({"model_type": model_type}))
     with pytest.raises(ValueError, match=f"{named}.*not supported.*encode_images"):
@@ -174,6 +174,7 @@ def test_weights_that_were_cut_short_are_named(tiny_siglip, tmp_path):
         {"device": "tpu"},
         {"device": "cuda:99"},
         {"precision": "int3"},
+        {"runtime": "onnx"},
         {"batch_size": 0},
         {"cache": 3},
         {"name_or_folder": None},

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 from toys import Plain, noise, save_tiny_siglip
 
 from structscore import Encoder
-from structscore.encoders import _operators
-from structscore.encoders._encoder import open_embedder
+from structscore.encoders._api import open_embedder
+from structscore.encoders._tuned import packed
 from structscore.samples._identity import identify_images
 
 IMAGES = [noise(0), noise(1, (97, 260)), noise(2, (20, 20))]
@@ -20,6 +20,7 @@ TEXTS = ["a red cat.", "two dogs on a blue rug", "dog " * 100]
         "tiny_siglip",
         "tiny_clip",
         pytest.param("google/siglip2-base-patch16-224", marks=pytest.mark.real_model),
+        pytest.param("google/siglip-base-patch16-224", marks=pytest.mark.real_model),
     ]
 )
 def source(request):
@@ -51,7 +52,7 @@ def test_both_kinds_of_linear_layer_equal_plain_transformers(tmp_path, monkeypat
     """Each machine takes only one of these paths."""
     if packs and not torch.backends.mkldnn.is_available():
         pytest.skip("no oneDNN")
-    monkeypatch.setattr(_operators, "_can_pack", lambda dtype: packs)
+    monkeypatch.setattr(packed, "_gains_by_packing", lambda dtype: packs)
     folder = save_tiny_siglip(tmp_path)
     encoder, plain = Encoder(folder, precision="float32"), Plain(folder)
     assert_allclose(encoder.encode_images(IMAGES), plain.images(IMAGES), atol=1e-4)
@@ -77,7 +78,8 @@ def test_other_devices_and_precisions_stay_close(model, device, precision, reque
 
 
 @pytest.mark.parametrize("image_size", [32, 36])
-def test_pooling_equals_the_head_under_an_attention_bias(tmp_path, image_size):
+@pytest.mark.parametrize("runtime", ["auto", "transformers"])
+def test_pooling_equals_the_head_under_an_attention_bias(tmp_path, image_size, runtime):
     folder = save_tiny_siglip(tmp_path, image_size)
     plain, image = Plain(folder), noise(3)
     boxes = np.array([[0, 0, 224, 224], [0, 0, 56, 112], [16, 48, 48, 80], [84, 28, 196, 84]])
@@ -95,7 +97,7 @@ def test_pooling_equals_the_head_under_an_attention_bias(tmp_path, image_size):
         pooled = tower.head.attention(tower.head.probe, tokens, tokens, attn_mask=bias)[0]
         expected.append(plain.unit(pooled + tower.head.mlp(tower.head.layernorm(pooled)))[0, 0])
 
-    embedder = open_embedder(Encoder(folder, precision="float32"))
+    embedder = open_embedder(Encoder(folder, precision="float32", runtime=runtime))
     [actual] = embedder.pooled_regions(list(identify_images([image])), boxes)
     assert_allclose(actual, expected, atol=1e-4)
     assert_allclose(actual[:1], plain.images([image]), atol=1e-4)

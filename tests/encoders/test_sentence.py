@@ -9,6 +9,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 from sklearn.base import clone
 from toys import noise
 
@@ -155,3 +156,20 @@ def test_minilm_by_name():
     name = "sentence-transformers/all-MiniLM-L6-v2"
     found = GlobalScorer(name).similarity(DOCUMENTS, QUERIES)
     np.testing.assert_allclose(found, cosines(SentenceTransformer(name), "", ""), atol=1e-5)
+
+
+def test_a_cached_model_with_only_a_bin_file_asks_no_server(model, tmp_path, monkeypatch):
+    home = tmp_path / "models--test--old-bert"
+    model.save(str(snapshot := home / "snapshots" / ("a" * 40)))
+    torch.save(load_file(snapshot / "model.safetensors"), snapshot / "pytorch_model.bin")
+    (snapshot / "model.safetensors").unlink()
+    (home / "refs").mkdir()
+    (home / "refs" / "main").write_text(snapshot.name)
+    asked = []
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    for name in ("has_file", "auto_conversion"):
+        target = f"transformers.modeling_utils.{name}"
+        monkeypatch.setattr(target, lambda *args, **options: asked.append(args))
+    expected = Encoder(snapshot).encode_texts(QUERIES)
+    np.testing.assert_allclose(Encoder("test/old-bert").encode_texts(QUERIES), expected, atol=1e-5)
+    assert asked == []

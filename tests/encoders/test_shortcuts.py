@@ -11,11 +11,12 @@ from toys import noise
 
 from structscore import Encoder
 from structscore.datasets import load_sample_scenes
-from structscore.encoders import _encoder, _merging
+from structscore.encoders import _encoder
 from structscore.encoders._hardware import Hardware, choose_hardware
-from structscore.encoders._int8 import has_int8, int8_linear
-from structscore.encoders._operators import Operators
-from structscore.encoders._towers import Layer
+from structscore.encoders._tuned import merging
+from structscore.encoders._tuned.int8 import has_int8, int8_linear
+from structscore.encoders._tuned.operators import Operators
+from structscore.encoders._tuned.towers import Layer
 from structscore.encoders._weights import Weights
 from structscore.samples import _identity
 from structscore.samples._images import read_image
@@ -79,7 +80,7 @@ def test_merging_equal_tokens_changes_nothing(tiny_siglip):
     weights = Weights(model.checkpoint) / "text_model" / "encoder" / "layers"
     first, second = (Layer(weights / i, Operators(model.hardware, model.text_config)) for i in "01")
     states = normal(6, 32)[torch.tensor([[0, 1, 1, 2, 1, 1], [3, 3, 4, 5, 0, 2]])]
-    merged, biases = _merging.merge_alike(states)
+    merged, biases = merging.merge_alike(states)
     assert [sorted(b.exp().round().tolist()) for b in biases] == [[1, 1, 1, 3], [1, 1, 1, 1, 2]]
     actual = second(first(merged, biases), biases, last_token=True)
     assert_allclose(actual, second(first(states))[:, -1], atol=1e-5)
@@ -89,7 +90,7 @@ def test_merging_equal_tokens_changes_nothing(tiny_siglip):
 def test_only_like_tokens_are_merged(cosine, groups):
     along, across = torch.tensor([[1.0, -1, 0, 0], [0, 0, 1, -1]])
     turned = cosine * along + (1 - cosine**2) ** 0.5 * across
-    assert _merging.merge_alike(torch.stack([along, turned, along])[None])[0].shape[1] == groups
+    assert merging.merge_alike(torch.stack([along, turned, along])[None])[0].shape[1] == groups
 
 
 def test_a_large_jpeg_is_decoded_smaller_and_looks_the_same():

@@ -15,7 +15,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 from ..._progress import progress
 from ..._validation import check_number
-from ...encoders._encoder import keep_embeddings
+from ...encoders._api import keep_embeddings
 from ...metrics._api import (
     Effect,
     check_bootstrap,

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.pipeline import make_pipeline
 
-from ...encoders._encoder import keep_embeddings
+from ...encoders._api import keep_embeddings
 from ...samples._layout import read_samples
 from ...samples._rows import as_pair_table, is_pair_table
 from ...samples._similarity import final_step, steps_of

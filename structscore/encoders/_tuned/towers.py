@@ -7,9 +7,10 @@ from collections.abc import Sequence
 import torch
 from torch.nn import functional
 
-from ._merging import merge_alike
-from ._operators import Operators
-from ._weights import Weights
+from .._weights import Weights
+from .merging import merge_alike
+from .operators import Operators
+from .packed import Function
 
 
 class VisionTower:
@@ -36,14 +37,14 @@ class VisionTower:
 class TextTower:
     """From token ids, padded to full length, to the vector that the last position holds."""
 
-    def __init__(self, weights: Weights, make: Operators, merges: bool) -> None:
+    def __init__(self, weights: Weights, make: Operators) -> None:
         # Most of this table is never looked up, so it stays on disk.
         self._words = weights["embeddings.token_embedding.weight"]
         self._positions = make.place(weights["embeddings.position_embedding.weight"])
         self._layers = [Layer(layer, make) for layer in _layer_weights(weights, make)]
         self._norm = make.norm(weights / "final_layer_norm")
         self._head = make.project(weights / "head")
-        self._merges = merges
+        self._merges = make.hardware.takes_shortcuts
 
     def __call__(self, ids: torch.Tensor) -> torch.Tensor:
         states = self._words[ids].to(self._positions) + self._positions
@@ -85,7 +86,6 @@ class Layer:
         parts = []
         for part, bias in zip(qkv.split(lengths, dim=1), biases or [None], strict=True):
             query, key, value = part.permute(2, 0, 3, 1, 4)
-            # On MPS, torch 2.8 attends wrongly from one token that is not contiguous.
             query = query[:, :, -1:].contiguous() if last_token else query
             parts.append(self._attend(query, key, value, bias))
         mixed = torch.cat([part.transpose(1, 2) for part in parts], dim=1).flatten(2)
@@ -94,6 +94,14 @@ class Layer:
             mixed = mixed.flatten(0, 1)
         states = self._out(mixed).float().add_(states)
         return self._mlp(self._norm2(states)).float().add_(states)
+
+
+def head_layers(head: Weights, make: Operators) -> tuple[Function, Function, Function]:
+    """Return the attention head's value projection, its output projection and its normed MLP."""
+    attention = head / "attention"
+    values = make.linear(*(attention[f"in_proj_{part}"].chunk(3)[2] for part in ("weight", "bias")))
+    norm, mlp = make.norm(head / "layernorm"), make.feed_forward(head / "mlp")
+    return values, make.project(attention / "out_proj"), lambda x: mlp(norm(x))
 
 
 def _layer_weights(weights: Weights, make: Operators) -> list[Weights]:

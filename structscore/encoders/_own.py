@@ -7,10 +7,10 @@ from typing import Any
 
 from PIL import Image
 
-from ._model import Model
+from ._model import Model, PatchModel
 
 
-class BlackBox(Model):
+class OwnModel(Model):
     """Pass lists of RGB PIL images and of unchanged strings to the user's methods."""
 
     def __init__(self, encoder: Any) -> None:
@@ -31,3 +31,16 @@ class BlackBox(Model):
                 "Add one that takes a list of PIL images."
             )
         return self._encoder.encode_images(list(images))
+
+
+class OwnPatchModel(OwnModel, PatchModel):
+    """The same, for an object that also has ``encode_patches``."""
+
+    prefers_patches = True
+
+    @property
+    def sees_center(self) -> bool:
+        return bool(getattr(self._encoder, "center_crop", False))
+
+    def encode_patches(self, images: Sequence[Image.Image]) -> Any:
+        return self._encoder.encode_patches(list(images))

@@ -1,21 +1,18 @@
-"""A network's smallest parts, built from its weights for one device and precision."""
+"""A network's smallest parts, built from its weights for one precision."""
 
 from __future__ import annotations
 
-import platform
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import torch
 from torch.nn import functional
 
-from ._hardware import Hardware
-from ._int8 import int8_linear
-from ._weights import Weights
-
-Function = Callable[[torch.Tensor], torch.Tensor]
+from .._hardware import Hardware
+from .._weights import Weights
+from .int8 import int8_linear
+from .packed import Function, float_linear
 
 # For these many tokens, two plain bfloat16 products on a CPU beat torch's fused attention.
 _PLAIN_ATTENTION = range(128, 257)
@@ -39,8 +36,8 @@ class Operators:
         return replace(self, hardware=replace(self.hardware, numbers=self.hardware.beside_int8))
 
     def place(self, tensor: torch.Tensor, dtype: torch.dtype = torch.float32) -> torch.Tensor:
-        """Copy a tensor to the device."""
-        return tensor.to(self.hardware.device, dtype, copy=True)
+        """Copy a tensor out of its file."""
+        return tensor.to(dtype, copy=True)
 
     def linear(self, weight: torch.Tensor, bias: torch.Tensor, *, gelu: bool = False) -> Function:
         """Return a linear layer, followed by the tanh form of GELU if asked."""
@@ -49,9 +46,7 @@ class Operators:
             layer = int8_linear(self.place(weight), self.place(bias), dtype)
             # The erf form is three times as fast, and differs by less than the rounding does.
             return (lambda x: torch.ops.aten.gelu_(layer(x))) if gelu else layer
-        is_packed = self.hardware.device.type == "cpu" and _can_pack(dtype)
-        make = _packed_linear if is_packed else _plain_linear
-        layer = make(self.place(weight, dtype), self.place(bias, dtype), gelu)
+        layer = float_linear(self.place(weight, dtype), self.place(bias, dtype), gelu)
         return lambda x: layer(x.to(dtype))
 
     def project(self, *parts: Weights, gelu: bool = False) -> Function:
@@ -64,7 +59,7 @@ class Operators:
     ) -> torch.Tensor:
         """Attend, in the shape (sequences, heads, tokens, width), with a bias for each key."""
         is_plain = self.hardware.dtype == torch.bfloat16 and query.shape[2] in _PLAIN_ATTENTION
-        if is_plain and query.is_cpu and bias is None:
+        if is_plain and bias is None:
             layout = {"dtype": torch.bfloat16, "memory_format": torch.contiguous_format}
             query, key, value = (x.to(**layout, copy=True) for x in (query, key, value))
             return (query.mul_(query.shape[-1] ** -0.5) @ key.mT).softmax(dim=-1) @ value
@@ -87,33 +82,3 @@ class Operators:
 
         activate = ACT2FN[self.config["hidden_act"]]
         return lambda x: reduce(activate(expand(x)))
-
-
-def _plain_linear(weight: torch.Tensor, bias: torch.Tensor, gelu: bool) -> Function:
-    if gelu:
-        return lambda x: functional.gelu(functional.linear(x, weight, bias), approximate="tanh")
-    return lambda x: functional.linear(x, weight, bias)
-
-
-def _packed_linear(weight: torch.Tensor, bias: torch.Tensor, gelu: bool) -> Function:
-    """Use the oneDNN operators behind ``torch.compile``, which reorder the weights only once."""
-    # On Arm the fused form can fall to oneDNN's reference kernels, and torch does not use it.
-    if gelu and platform.machine().lower() in ("aarch64", "arm64"):
-        layer = _packed_linear(weight, bias, gelu=False)
-        return lambda x: functional.gelu(layer(x), approximate="tanh")
-    packed = torch.ops.mkldnn._reorder_linear_weight(weight, 784)
-    fused: tuple[Any, ...] = ("gelu", [], "tanh") if gelu else ("none", [], "")
-    return lambda x: torch.ops.mkldnn._linear_pointwise(x, packed, bias, *fused)
-
-
-@lru_cache
-def _can_pack(dtype: Any) -> bool:
-    """Tell whether this build of torch has those operators for this type, and they are faster."""
-    is_avx2 = torch.backends.cpu.get_cpu_capability() == "AVX2"
-    if dtype == torch.float32 and is_avx2 and torch.backends.mkl.is_available():
-        return False
-    ones = torch.ones(16, 16, dtype=dtype)
-    try:
-        return bool((_packed_linear(ones, ones[0], gelu=True)(ones) == 17).all())
-    except (AttributeError, RuntimeError):
-        return False

@@ -48,10 +48,15 @@ def int8_linear(
     return apply
 
 
+def is_x86() -> bool:
+    """Tell whether this is a CPU that such layers are made for."""
+    return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+
+
 @lru_cache
 def has_int8(dtype: torch.dtype) -> bool:
     """Tell whether this CPU and this build of torch compute such layers, and rightly."""
-    if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
+    if not is_x86():
         return False
     # Turned, these rows are 1, 1, 1, 1... and 1, 0, 1, 0..., whose sums overflow if any can.
     rows = torch.ones(2, _BLOCK, dtype=torch.float32).tril().repeat(8, 1)

@@ -1,0 +1,22 @@
+"""What the other packages use of this one."""
+
+from ._checkpoint import Checkpoint, find_checkpoint
+from ._embedder import Embedder
+from ._encoder import is_own_encoder, keep_embeddings, open_embedder
+from ._frame import FRAME, WHOLE, center_frame, coverage, to_pixels
+from ._published import DEFAULT_ENCODER
+
+__all__ = [
+    "DEFAULT_ENCODER",
+    "FRAME",
+    "WHOLE",
+    "Checkpoint",
+    "Embedder",
+    "center_frame",
+    "coverage",
+    "find_checkpoint",
+    "is_own_encoder",
+    "keep_embeddings",
+    "open_embedder",
+    "to_pixels",
+]

@@ -1,0 +1,151 @@
+"""What the image-text families share."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar, TypeVar
+
+import torch
+from PIL import Image
+
+from ...samples._captions import fold
+from .._checkpoint import Checkpoint
+from .._frame import Box
+from .._hardware import Batches, Hardware, default_settings, keep_freed_memory
+from .._model import Model, Purpose
+from .._pixels import Preprocessing
+from .._published import published_name
+from .._tokenizer import Tokenizer
+
+T = TypeVar("T")
+
+
+class Family(Model):
+    """A light handle on a checkpoint, whose parts load on first use."""
+
+    has_tuned_runtime: ClassVar[bool] = False
+    folds_case: ClassVar[bool] = True
+
+    length: int
+    """The most tokens of a text that are read."""
+
+    def __init__(self, checkpoint: Checkpoint, hardware: Hardware) -> None:
+        self.checkpoint, self.hardware = checkpoint, hardware
+        self.name = checkpoint.source
+        self.key = f"{checkpoint.source}@{checkpoint.revision}:{hardware.precision}"
+        # The two runtimes round alike only in float32.
+        if self.has_tuned_runtime and not hardware.is_tuned and hardware.numbers != "float32":
+            self.key += " in transformers"
+        self.image_batch, self.text_batch = (4, 16) if hardware.device.type == "cpu" else (64, 256)
+        self._image_batches, self._text_batches = Batches(), Batches()
+        keep_freed_memory()
+
+    @property
+    def revision(self) -> str:
+        return self.checkpoint.portable_revision()
+
+    @property
+    def known_as(self) -> str:
+        return published_name(self.checkpoint)
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self._part("tokenizer", lambda: Tokenizer(self.checkpoint), shared=True)
+
+    def describe(self) -> dict[str, str]:
+        return {
+            "runtime": "tuned" if self.hardware.is_tuned else "transformers",
+            "device": str(self.hardware.device),
+            "precision": self.hardware.precision,
+        }
+
+    def prepare_text(self, text: str, purpose: Purpose) -> str:
+        # Tokenizers refuse the lone surrogates that a wrong decoding leaves behind.
+        text = text.encode(errors="replace").decode()
+        return fold(text) if self.folds_case else text
+
+    def too_long(self, texts: Sequence[str]) -> list[str]:
+        # A token spans at least a byte, apart from the marks at the two ends.
+        long = [text for text in texts if len(text.encode()) > self.length - 4]
+        with self.checkpoint.evaluating():
+            rows = self.tokenizer(long, self.length + 1) if long else []
+        return [text for text, ids in zip(long, rows, strict=True) if len(ids) > self.length]
+
+    def encode_texts(self, texts: Sequence[str]) -> torch.Tensor:
+        with self._running():
+            return self._text_batches.run(self._encode_ids, self.tokenizer(texts, self.length))
+
+    @abstractmethod
+    def _encode_ids(self, rows: list[list[int]]) -> torch.Tensor:
+        """Run the text tower on token ids that are not yet padded."""
+
+    @property
+    def _network(self) -> Any:
+        """The transformers model."""
+        device, dtype = self.hardware.device, self.hardware.dtype
+        return self._part("network", lambda: self.checkpoint.network(device, dtype))
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        with default_settings(), self.checkpoint.evaluating():
+            yield
+
+    def _part(self, name: str, factory: Callable[[], T], *, shared: bool = False) -> T:
+        """Return a part, which is ``shared`` if it serves every device and precision."""
+        with default_settings():
+            return self.checkpoint.once((None if shared else self.hardware, name), factory)
+
+
+class SquareFamily(Family):
+    """A family whose images have one size, and are prepared here by the processor's settings."""
+
+    # What transformers assumes where the checkpoint's files are silent.
+    text_defaults: ClassVar[dict[str, Any]]
+    vision_defaults: ClassVar[dict[str, Any]]
+    processor_defaults: ClassVar[dict[str, Any]]
+
+    def __init__(self, checkpoint: Checkpoint, hardware: Hardware) -> None:
+        super().__init__(checkpoint, hardware)
+        self.text_config = self.text_defaults | checkpoint.tower_config("text")
+        self.vision_config = self.vision_defaults | checkpoint.tower_config("vision")
+        self.length = self.text_config["max_position_embeddings"]
+        if hardware.takes_shortcuts:
+            self.least_side = 2 * self.vision_config["image_size"]
+
+    def image_preparer(self) -> Callable[[Image.Image], Image.Image]:
+        return self._preprocessing.fit
+
+    def encode_images(self, images: Sequence[Image.Image]) -> torch.Tensor:
+        return self._over_images(self._encode_pixels, images)
+
+    def encode_crops(self, image: Image.Image, boxes: Sequence[Box]) -> torch.Tensor:
+        preprocessing, device = self._preprocessing, self.hardware.device
+        if not self.hardware.cuts_on_device:
+            return self.encode_images([preprocessing.stretch(image.crop(box)) for box in boxes])
+        with self._running():
+            return self._image_batches.run(
+                lambda some: self._encode_pixels(preprocessing.cut(image, some, device)), boxes
+            )
+
+    @abstractmethod
+    def _encode_pixels(self, pixels: torch.Tensor) -> torch.Tensor:
+        """Run the vision tower on normalised float32 pixels."""
+
+    def _over_images(
+        self, tower: Callable[[torch.Tensor], torch.Tensor], images: Sequence[Image.Image]
+    ) -> torch.Tensor:
+        stack, device = self._preprocessing.stack, self.hardware.device
+        with self._running():
+            return self._image_batches.run(lambda some: tower(stack(some, device)), images)
+
+    @property
+    def _preprocessing(self) -> Preprocessing:
+        return self._part("preprocessing", self._load_preprocessing, shared=True)
+
+    def _load_preprocessing(self) -> Preprocessing:
+        saved, side = self.checkpoint.image_settings(), self.vision_config["image_size"]
+        settings = {"size": side, "resample": 3, "do_rescale": True, "do_normalize": True}
+        settings |= {"rescale_factor": 1 / 255, **self.processor_defaults}
+        return Preprocessing(settings | {k: v for k, v in saved.items() if v is not None}, side)

@@ -1,0 +1,86 @@
+"""Any transformers model that has ``get_image_features`` and ``get_text_features``."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar
+
+import torch
+from PIL import Image
+
+from .._checkpoint import TOWER_METHODS, Checkpoint
+from .._frame import Box
+from .._hardware import Hardware
+from ._family import Family
+
+_USUAL_LENGTH = 512
+
+
+class General(Family):
+    """The model's own processor prepares each input alone.
+
+    Only inputs of one shape share a pass. Nothing is padded, so no vector depends on its batch,
+    whatever the model makes of padding.
+    """
+
+    folds_case: ClassVar[bool] = False
+
+    def __init__(self, checkpoint: Checkpoint, hardware: Hardware) -> None:
+        if not all(hasattr(checkpoint.architecture(), method) for method in TOWER_METHODS):
+            kind = checkpoint.config.get("model_type")
+            raise ValueError(
+                f"The encoder {checkpoint.source!r} has the architecture {kind}, which is not "
+                f"supported. Use a transformers model with {' and '.join(TOWER_METHODS)}, or a "
+                "text model saved by SentenceTransformer, or wrap this one in an object with "
+                "encode_images and encode_texts."
+            )
+        super().__init__(checkpoint, hardware)
+        self.length = self._text_length()
+
+    def encode_images(self, images: Sequence[Image.Image]) -> torch.Tensor:
+        prepare = self._part("image processor", self.checkpoint.image_processor, shared=True)
+
+        def tower(some: Sequence[Image.Image]) -> torch.Tensor:
+            inputs = [prepare(images=[_tall_enough(image)], return_tensors="pt") for image in some]
+            return self._by_shape(self._network.get_image_features, inputs)
+
+        with self._running():
+            return self._image_batches.run(tower, images)
+
+    def encode_crops(self, image: Image.Image, boxes: Sequence[Box]) -> torch.Tensor:
+        # Most processors would cut the ends off an oblong crop.
+        crops = (image.crop(box) for box in boxes)
+        return self.encode_images([crop.resize((max(crop.size),) * 2) for crop in crops])
+
+    def _text_length(self) -> int:
+        positions = self.checkpoint.tower_config("text").get("max_position_embeddings")
+        # RoBERTa's first two positions are not for words, which its tokenizer knows.
+        return min(positions or _USUAL_LENGTH, self.tokenizer.longest)
+
+    def _encode_ids(self, rows: list[list[int]]) -> torch.Tensor:
+        ids = (torch.tensor([row]) for row in rows)
+        inputs = [{"input_ids": row, "attention_mask": torch.ones_like(row)} for row in ids]
+        return self._by_shape(self._network.get_text_features, inputs)
+
+    def _by_shape(
+        self, features: Callable[..., Any], inputs: Sequence[Mapping[str, torch.Tensor]]
+    ) -> torch.Tensor:
+        """Return one row for each input, which is a batch of one."""
+        groups: dict[tuple[Any, ...], list[int]] = {}
+        for position, tensors in enumerate(inputs):
+            groups.setdefault(tuple(x.shape for x in tensors.values()), []).append(position)
+        rows: dict[int, torch.Tensor] = {}
+        for group in groups.values():
+            batch = {name: torch.cat([inputs[i][name] for i in group]) for name in inputs[0]}
+            output = features(**{name: self._place(x) for name, x in batch.items()})
+            rows.update(zip(group, getattr(output, "pooler_output", output), strict=True))
+        return torch.stack([rows[position] for position in range(len(inputs))])
+
+    def _place(self, tensor: torch.Tensor) -> torch.Tensor:
+        dtype = self.hardware.dtype if tensor.is_floating_point() else tensor.dtype
+        return tensor.to(self.hardware.device, dtype)
+
+
+def _tall_enough(image: Image.Image) -> Image.Image:
+    """Enlarge an image of one or three rows, which processors take for its channels."""
+    return image.resize((2 * image.width, 2 * image.height)) if image.height in (1, 3) else image

@@ -1,0 +1,28 @@
+"""SigLIP 2 with NaFlex, which keeps each image's proportions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import torch
+from PIL import Image
+
+from .._frame import Box
+from ._general import General
+
+
+class NaFlex(General):
+    """Texts are in lower case and padded to full length, with no mask, as in every SigLIP."""
+
+    folds_case: ClassVar[bool] = True
+
+    def encode_crops(self, image: Image.Image, boxes: Sequence[Box]) -> torch.Tensor:
+        return self.encode_images([image.crop(box) for box in boxes])
+
+    def _text_length(self) -> int:
+        return self.checkpoint.tower_config("text").get("max_position_embeddings", 64)
+
+    def _encode_ids(self, rows: list[list[int]]) -> torch.Tensor:
+        ids = torch.tensor(self.tokenizer.pad(rows, self.length, self.tokenizer.pads_left))
+        return self._network.text_model(input_ids=self._place(ids))[1]

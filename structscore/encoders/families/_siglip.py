@@ -1,0 +1,145 @@
+"""SigLIP and the fixed-resolution SigLIP 2, which share one architecture."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from PIL import Image
+from torch.nn import functional
+
+from .._frame import FRAME, coverage
+from .._model import PoolingModel
+from .._tuned.operators import Operators
+from .._tuned.packed import Function
+from .._tuned.towers import TextTower, VisionTower, head_layers
+from .._weights import Weights
+from ._family import SquareFamily
+
+_TOWER = {
+    "num_hidden_layers": 12,
+    "num_attention_heads": 12,
+    "hidden_act": "gelu_pytorch_tanh",
+    "layer_norm_eps": 1e-6,
+}
+# Keeps a box far from the attention's peak from underflowing to 0 / 0.
+_LOWEST_LOGIT = -70.0
+_HEAD_WEIGHTS = ("probe", "attention.in_proj_weight", "attention.in_proj_bias")
+
+
+class Siglip(SquareFamily, PoolingModel):
+    """Images are stretched to a square; texts are padded to full length, with no mask."""
+
+    has_tuned_runtime: ClassVar[bool] = True
+    text_defaults: ClassVar[dict[str, Any]] = _TOWER | {"max_position_embeddings": 64}
+    vision_defaults: ClassVar[dict[str, Any]] = _TOWER | {"image_size": 224, "patch_size": 16}
+    processor_defaults: ClassVar[dict[str, Any]] = {"image_mean": 0.5, "image_std": 0.5}
+
+    def encode_tokens(self, images: Sequence[Image.Image]) -> np.ndarray:
+        # numpy has no bfloat16, so tokens travel as their bytes.
+        return self._over_images(self._trunk, images).view(torch.uint8).cpu().numpy()
+
+    def pool(self, tokens: np.ndarray, boxes: np.ndarray) -> torch.Tensor:
+        config, grid = self.vision_config, math.isqrt(len(tokens))
+        # Where patches do not tile the input exactly, its last few pixels are never seen.
+        extent = FRAME * grid * config["patch_size"] / config["image_size"]
+        seen = np.minimum(boxes, [extent - 1, extent - 1, extent, extent])
+        with self._running():
+            shares = torch.from_numpy(coverage(seen, grid, extent)).to(self.hardware.device)
+            return self._head(self._from_bytes(tokens), shares)
+
+    def project(self, tokens: np.ndarray) -> torch.Tensor:
+        with self._running():
+            return self._head.each_patch(self._from_bytes(tokens))
+
+    def _from_bytes(self, tokens: np.ndarray) -> torch.Tensor:
+        return torch.tensor(tokens, device=self.hardware.device).view(self.hardware.dtype)
+
+    def _encode_ids(self, rows: list[list[int]]) -> torch.Tensor:
+        ids = torch.tensor(self.tokenizer.pad(rows, self.length, self.tokenizer.pads_left))
+        if not self.hardware.is_tuned:
+            return self._network.text_model(input_ids=ids.to(self.hardware.device))[1]
+        return self._part("text tower", lambda: TextTower(*self._tuned_parts("text")))(ids)
+
+    def _encode_pixels(self, pixels: torch.Tensor) -> torch.Tensor:
+        patches = self._trunk(pixels)
+        whole = patches.new_ones(1, patches.shape[1], dtype=torch.float32)
+        return torch.cat([self._head(tokens, whole) for tokens in patches])
+
+    def _trunk(self, pixels: torch.Tensor) -> torch.Tensor:
+        if not self.hardware.is_tuned:
+            return self._network.vision_model(pixel_values=pixels.to(self.hardware.dtype))[0]
+        return self._part("vision tower", lambda: VisionTower(*self._tuned_parts("vision")))(pixels)
+
+    @property
+    def _head(self) -> RegionHead:
+        return self._part("head", self._tuned_head if self.hardware.is_tuned else self._plain_head)
+
+    def _tuned_parts(self, tower: str) -> tuple[Weights, Operators]:
+        config = self.text_config if tower == "text" else self.vision_config
+        return Weights(self.checkpoint) / f"{tower}_model", Operators(self.hardware, config)
+
+    def _tuned_head(self) -> RegionHead:
+        weights, make = self._tuned_parts("vision")
+        query = [(weights / "head")[name] for name in _HEAD_WEIGHTS]
+        heads = self.vision_config["num_attention_heads"]
+        return RegionHead(_logits(heads, *query), *head_layers(weights / "head", make))
+
+    def _plain_head(self) -> RegionHead:
+        head, dtype = self._network.vision_model.head, self.hardware.dtype
+        attention = head.attention
+        weight, bias = attention.in_proj_weight, attention.in_proj_bias
+        return RegionHead(
+            _logits(attention.num_heads, head.probe, weight, bias),
+            lambda x: functional.linear(x, weight.chunk(3)[2], bias.chunk(3)[2]),
+            # torch's attention reads these two tensors, and never calls the layer.
+            lambda x: functional.linear(
+                x.to(dtype), attention.out_proj.weight, attention.out_proj.bias
+            ),
+            lambda x: head.mlp(head.layernorm(x.to(dtype))),
+        )
+
+
+class RegionHead:
+    """Many regions from one pass: the attention head, confined to each box in turn.
+
+    The log of a box's share of each patch is added to that patch's logit. The head has one
+    learned query, so each patch has one logit for each attention head, and the softmax under all
+    the boxes together is two matrix products.
+    """
+
+    def __init__(
+        self, logits: torch.Tensor, values: Function, out: Function, mlp: Function
+    ) -> None:
+        self._logits, self._values, self._out, self._mlp = logits, values, out, mlp
+
+    def __call__(self, patches: torch.Tensor, shares: torch.Tensor) -> torch.Tensor:
+        """Map tokens (patches, width) and shares (boxes, patches) to vectors (boxes, width)."""
+        logits = patches.float() @ self._logits
+        weights = (logits - logits.amax(0)).clamp(min=_LOWEST_LOGIT).exp()
+        values = self._values(patches).float().view(*weights.shape, -1)
+        sums = shares @ (weights[..., None] * values).flatten(1)
+        means = sums.view(len(shares), *values.shape[1:]) / (shares @ weights)[..., None]
+        pooled = self._out(means.flatten(1)).float()
+        return pooled + self._mlp(pooled)
+
+    def each_patch(self, patches: torch.Tensor) -> torch.Tensor:
+        """Map tokens to one vector each, by the value and output projections alone.
+
+        The head's MLP expects a whole picture's mean, and blurs what a single patch holds.
+        """
+        return self._out(self._values(patches)).float()
+
+
+def _logits(
+    heads: int, probe: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor
+) -> torch.Tensor:
+    """Return the matrix that maps a token to its logit for each attention head."""
+    query_weight, key_weight, _ = weight.float().chunk(3)
+    query = (query_weight @ probe.float().flatten() + bias.float().chunk(3)[0]).view(heads, -1)
+    query = query * query.shape[1] ** -0.5
+    # The keys' bias moves all of a head's logits alike, which a softmax ignores.
+    return torch.einsum("hk,hkw->wh", query, key_weight.unflatten(0, (heads, -1)))
