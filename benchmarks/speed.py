@@ -57,7 +57,7 @@ _, name, file, text, precision = sys.argv
 
 def cold(function: Callable) -> float:
     _once._objects.pop("embeddings", None)
-    _identity._file_digest.cache_clear()
+    _identity._name_of_file.cache_clear()
     return seconds(function)
 
 

@@ -1,7 +1,7 @@
 """What the other packages use of this one."""
 
 from ._checkpoint import Checkpoint, find_checkpoint
-from ._embedder import Embedder
+from ._embedder import WORD_PROMPT, Embedder
 from ._encoder import is_own_encoder, keep_embeddings, open_embedder
 from ._frame import FRAME, WHOLE, center_frame, coverage, to_pixels
 from ._published import DEFAULT_ENCODER
@@ -10,6 +10,7 @@ __all__ = [
     "DEFAULT_ENCODER",
     "FRAME",
     "WHOLE",
+    "WORD_PROMPT",
     "Checkpoint",
     "Embedder",
     "center_frame",

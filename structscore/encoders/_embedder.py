@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import logging
 import math
+import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -19,12 +20,17 @@ from ._cache import Cache
 from ._frame import WHOLE, center_frame, to_pixels
 from ._model import Model, PatchModel, PoolingModel, Purpose
 from ._reading import Reader, read_ahead
+from ._shelf import Shelf
 from ._store import Store
 
 T = TypeVar("T")
 
 # numpy's threads spin for a while after a product, and slow the model's. So they seldom take turns.
 _REGIONS_AT_ONCE = 8192
+
+WORD_PROMPT = "a photo of a "
+"""What is put before a word, or a name of a few words, to get its vector."""
+_WORD = re.compile(rf"{WORD_PROMPT}\S+( \S+){{0,2}}")
 
 logger = logging.getLogger("structscore")
 
@@ -39,11 +45,15 @@ class Embedder:
         For what takes a pass through a tower.
     derived : Cache
         For pooled regions, which are large and quick to make again from the tokens.
+    words : Shelf, optional
+        For the vectors of single words, which recur in any later run.
     """
 
-    def __init__(self, model: Model, kept: Cache | Store, derived: Cache) -> None:
+    def __init__(
+        self, model: Model, kept: Cache | Store, derived: Cache, words: Shelf | None = None
+    ) -> None:
         self.model = model
-        self._kept, self._derived = kept, derived
+        self._kept, self._derived, self._words = kept, derived, words
         self._prefix = _digest(str(model.key).encode(errors="surrogatepass"))
         self._crop_notice: str | None = None
         self.too_long: dict[str, str] = {}
@@ -74,8 +84,11 @@ class Embedder:
         def encode(batch: list[str]) -> np.ndarray:
             return self._unit(self.model.encode_texts(batch), len(batch))
 
+        unknown = self._recall_words(distinct)
         vectors = self._fetch(keys, distinct, encode, self.model.text_batch, "text")
         by_text = dict(zip(distinct, vectors, strict=True))
+        if self._words:
+            self._words.put({key: by_text[word] for key, word in unknown.items()})
         return np.stack([by_text[text] for text in prepared])
 
     def images(self, pictures: Sequence[Picture]) -> np.ndarray:
@@ -86,7 +99,7 @@ class Embedder:
                 return np.concatenate([self._pool(t, WHOLE) for t in self._tokens(batch, read)])
             return self._unit(self.model.encode_images(read(batch)), len(batch))
 
-        keys = [f"image:{picture.key}" for picture in pictures]
+        keys = [f"image:{self._name(picture)}" for picture in pictures]
         with self._reading("patches" if self.can_pool else "image", pictures) as read:
             return np.stack(self._fetch(keys, pictures, encode, self.model.image_batch, "image"))
 
@@ -122,15 +135,15 @@ class Embedder:
             crops = [to_pixels(box, image().size) for box in batch]
             return self._unit(self.model.encode_crops(image(), crops), len(batch))
 
-        kind = "center-crop" if center_crop else "crop"
-        keys = [f"{kind}:{picture.key}:{','.join(map(str, box))}" for box in boxes.tolist()]
+        kind, name = "center-crop" if center_crop else "crop", self._name(picture, is_cut=True)
+        keys = [f"{kind}:{name}:{','.join(map(str, box))}" for box in boxes.tolist()]
         return np.stack(self._fetch(keys, list(boxes), encode, self.model.image_batch, "crop"))
 
     def from_pixels(
         self, name: str, picture: Picture, compute: Callable[[Picture], np.ndarray]
     ) -> np.ndarray:
         """Return ``compute(picture)``, kept under ``name`` beside the picture's embeddings."""
-        keys = [f"{name}:{picture.key}"]
+        keys = [f"{name}:{self._name(picture)}"]
         return self._fetch(keys, [picture], lambda batch: [compute(batch[0])], 1)[0]
 
     def warn_of_long_texts(self) -> None:
@@ -147,9 +160,27 @@ class Embedder:
         """Log ``notice`` before the first crop that the cache does not have."""
         self._crop_notice = notice
 
+    def _recall_words(self, texts: Sequence[str]) -> dict[str, str]:
+        """Fetch the words that an earlier run encoded, and return the other new ones by key."""
+        if self._words is None:
+            return {}
+        words = {f"{self._prefix}:{_text_key(t)}": t for t in texts if _WORD.fullmatch(t)}
+        lacking = self._kept.lacking(words)
+        self._kept.put(found := self._words.get(lacking) if lacking else {})
+        return {key: words[key] for key in lacking if key not in found}
+
+    def _name(self, picture: Picture, is_cut: bool = False) -> str:
+        """Return what a picture is kept under.
+
+        A large JPEG has other vectors than its decoded copy if it is read reduced. Otherwise a
+        folder knows it by its pixels, which is worth a decoding only there.
+        """
+        is_full_size = is_cut or not self.model.reads_reduced
+        return picture.pixel_key if is_full_size and isinstance(self._kept, Store) else picture.key
+
     def _reading(self, kind: str, pictures: Sequence[Picture]) -> AbstractContextManager[Reader]:
         """Read ahead the pictures for which nothing of this kind is kept."""
-        by_key = {f"{self._prefix}:{kind}:{picture.key}": picture for picture in pictures}
+        by_key = {f"{self._prefix}:{kind}:{self._name(picture)}": picture for picture in pictures}
         return read_ahead(self.model, [by_key[key] for key in self._kept.lacking(by_key)])
 
     @property
@@ -159,7 +190,7 @@ class Embedder:
 
     def _tokens(self, pictures: list[Picture], read: Reader) -> list[np.ndarray]:
         return self._fetch(
-            [f"patches:{picture.key}" for picture in pictures],
+            [f"patches:{self._name(picture)}" for picture in pictures],
             pictures,
             lambda batch: self._pooling.encode_tokens(read(batch)),
             self.model.image_batch,
@@ -212,7 +243,7 @@ class Embedder:
         with self._reading(kind, pictures) as read:
             for start in range(0, len(pictures), size):
                 batch = pictures[start : start + size]
-                keys = [pattern.format(picture.key) for picture in batch]
+                keys = [pattern.format(self._name(picture)) for picture in batch]
                 ready += self._fetch(keys, batch, partial(encode, read), size, cache=storage)
                 if len(ready) * len(ready[0]) >= _REGIONS_AT_ONCE:
                     yield from ready

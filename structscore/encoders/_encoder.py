@@ -24,8 +24,9 @@ from ._embedder import Embedder
 from ._loaded import LoadedModel
 from ._model import Model
 from ._own import OwnModel, OwnPatchModel
-from ._published import DEFAULT_ENCODER, published_name
+from ._published import DEFAULT_ENCODER, is_published, published_name
 from ._sentence import SentenceModel, is_sentence_transformer
+from ._shelf import open_shelf
 from ._store import Store
 from .families import find_family, has_family
 
@@ -67,7 +68,8 @@ class Encoder(TransformerMixin, BaseEstimator):
         The most images or texts in one pass. By default it suits the device.
     cache : bool or path, default=True
         True keeps embeddings until the process ends, in 256 MB of memory and then in a
-        temporary file. A folder keeps them for later runs and shares them between processes.
+        temporary file; the default model's vectors of single words stay in the user's cache for
+        later runs. A folder keeps them all for later runs and shares them between processes.
         False keeps them for one call.
     runtime : {"auto", "transformers"}, default="auto"
         "auto" runs SigLIP on a CPU through this library's tuned towers, and everything else
@@ -309,7 +311,10 @@ def open_embedder(encoder: Any) -> Embedder:
     else:
         memory = load_once("embeddings", lambda: Cache(_PROCESS_MEMORY_BYTES, _SPILL_BYTES))
     kept = memory if isinstance(cache, bool) else Store(Path(cache).expanduser().resolve())
-    return Embedder(model, kept, memory)
+    # A loaded model's key can differ from one process to the next.
+    is_saved = isinstance(encoder, Encoder) and not isinstance(encoder.name_or_folder, LoadedModel)
+    keeps_words = cache is True and is_saved and is_published(model.known_as)
+    return Embedder(model, kept, memory, open_shelf("words") if keeps_words else None)
 
 
 def _short_lived_cache(encoder: Any, model: Model) -> Cache:

@@ -23,13 +23,13 @@ class Model(ABC):
         For messages.
     key : str or None
         Differs between any two models whose vectors differ; None if that is unknown.
-    least_side : int or None
-        A whole image may be decoded at a reduced size, down to this many pixels a side.
+    reads_reduced : bool
+        Whether a large JPEG is decoded at a reduced size, for a pass over the whole of it.
     """
 
     name: str
     key: str | None
-    least_side: int | None = None
+    reads_reduced: bool = False
     image_batch: int = 32
     text_batch: int = 128
 

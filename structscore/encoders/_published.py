@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import os
 
+import numpy as np
+
 from ._checkpoint import Checkpoint
 from ._loaded import Snapshot
+from ._shelf import open_shelf
 
 DEFAULT_ENCODER = "google/siglip2-base-patch16-224"
 
@@ -28,6 +31,11 @@ _TOWERS = {
 }
 
 
+def is_published(name: str) -> bool:
+    """Tell whether this is the hub name of a measured model."""
+    return name in _MODELS
+
+
 def published_name(checkpoint: Checkpoint) -> str:
     """Return the hub name of a measured model that has these weights, or else their own name."""
     return checkpoint.once("published name", lambda: _recognise(checkpoint) or checkpoint.source)
@@ -42,13 +50,25 @@ def _recognise(checkpoint: Checkpoint) -> str | None:
     if isinstance(checkpoint, Snapshot):
         found = checkpoint.weights
     elif os.path.isdir(checkpoint.source):
-        from ._weights import Weights, fingerprint
-
-        weights = Weights(checkpoint)
-        sample = fingerprint((name, weights[name]) for name in weights.names() if name == _SAMPLE)
-        if sample not in (first for first, _ in _MODELS.values()):
-            return None
-        found = fingerprint((name, weights[name]) for name in weights.names())
+        found = _fingerprint_folder(checkpoint)
     else:
         return None
     return next((name for name, (_, whole) in _MODELS.items() if whole == found), None)
+
+
+def _fingerprint_folder(checkpoint: Checkpoint) -> str:
+    """Read all the weights only if they may be a known model's, and only once for these files."""
+    from ._weights import Weights, fingerprint
+
+    weights = Weights(checkpoint)
+    sample = fingerprint((name, weights[name]) for name in weights.names() if name == _SAMPLE)
+    if sample not in (first for first, _ in _MODELS.values()):
+        return ""
+    stats = map(os.stat, checkpoint.weight_files())
+    versions = [(s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in stats]
+    shelf, key = open_shelf("weights"), f"fingerprint:{checkpoint.source!a}:{versions}"
+    if known := shelf.get([key]):
+        return known[key].tobytes().hex()
+    found = fingerprint((name, weights[name]) for name in weights.names())
+    shelf.put({key: np.frombuffer(bytes.fromhex(found), np.uint8)})
+    return found

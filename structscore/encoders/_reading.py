@@ -25,7 +25,7 @@ def read_ahead(model: Model, expected: Iterable[Picture]) -> Iterator[Reader]:
         prepare = model.image_preparer()
 
         def load(picture: Picture) -> Image.Image:
-            image = picture.read(model.least_side)
+            image = picture.read(model.reads_reduced)
             return prepare(image) if prepare else image
 
         futures = []

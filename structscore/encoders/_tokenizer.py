@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+import re
 import sys
+import zlib
 from collections.abc import Callable, Sequence
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 from .._locks import Lock
 from ._checkpoint import Checkpoint, read_json
 
 Tokenize = Callable[[Sequence[str], int], list[list[int]]]
+
+# Of SigLIP 2's tokenizer.json and tokenizer.model. The second loads 25 times as fast, and gives
+# the same ids for printable ASCII with single spaces, unless "<" or "[" begins a special token.
+_TWIN_CHECKSUMS = (0x2BD1B96D, 0xDA2664BB)
+_PLAIN_TEXT = re.compile(r"([!-;=-Z\\-~]+( |\Z))*")
 
 # A fast tokenizer fails when two threads set its length at once.
 _lock = Lock()
@@ -47,8 +56,30 @@ def _load_gemma(checkpoint: Checkpoint, settings: dict[str, Any]) -> tuple[Token
     """Read SigLIP 2's tokenizer directly, which takes seconds less than through transformers."""
     if settings.get("tokenizer_class") not in ("GemmaTokenizer", "GemmaTokenizerFast"):
         return None
+    # transformers lets the settings overrule the file, so leave any other case to it.
+    if settings.get("add_bos_token"):
+        return None
+    # A model that is cached needs no network, so the twin comes only with the first download.
+    is_new = checkpoint.optional_file("tokenizer.json", download=False) is None
     if (path := checkpoint.optional_file("tokenizer.json")) is None:
         return None
+    full = cache(partial(_read_json_tokenizer, path))
+
+    def tokenize(texts: Sequence[str], length: int) -> list[list[int]]:
+        full().enable_truncation(length)
+        return [full().encode(text).ids for text in texts]
+
+    twin = None
+    with suppress(OSError):
+        twin = checkpoint.optional_file("tokenizer.model", download=is_new)
+    if twin and tuple(zlib.crc32(file.read_bytes()) for file in (path, twin)) == _TWIN_CHECKSUMS:
+        return _through_twin(twin, tokenize)
+    return (
+        (tokenize, full().token_to_id("<pad>")) if full().encode("").tokens == ["<eos>"] else None
+    )
+
+
+def _read_json_tokenizer(path: Path) -> Any:
     import tokenizers
 
     try:
@@ -56,15 +87,23 @@ def _load_gemma(checkpoint: Checkpoint, settings: dict[str, Any]) -> tuple[Token
     except Exception as error:  # The library raises no narrower type.
         raise OSError(f"{path} cannot be read ({error}). Get the model again.") from error
     tokenizer.no_padding()
-    # transformers lets the settings overrule the file, so leave any other case to it.
-    if settings.get("add_bos_token") or tokenizer.encode("").tokens != ["<eos>"]:
-        return None
+    return tokenizer
+
+
+def _through_twin(path: Path, other: Tokenize) -> tuple[Tokenize, int]:
+    from sentencepiece import SentencePieceProcessor
+
+    pieces = SentencePieceProcessor(model_proto=path.read_bytes())
 
     def tokenize(texts: Sequence[str], length: int) -> list[list[int]]:
-        tokenizer.enable_truncation(length)
-        return [tokenizer.encode(text).ids for text in texts]
+        return [
+            [*pieces.encode(text)[: length - 1], pieces.eos_id()]
+            if _PLAIN_TEXT.fullmatch(text)
+            else other([text], length)[0]
+            for text in texts
+        ]
 
-    return tokenize, tokenizer.token_to_id("<pad>")
+    return tokenize, pieces.pad_id()
 
 
 def _tokenize(tokenizer: Any, texts: Sequence[str], length: int) -> list[list[int]]:

@@ -31,7 +31,7 @@ class Weights:
                 f"The encoder {checkpoint.source!r} was saved with quantised weights, which are "
                 "not read. Pass the original model; precision='int8' quantises it."
             )
-        self._source, self._prefix = checkpoint.source, ""
+        self._source, self.prefix = checkpoint.source, ""
         self._readers: dict[str, Callable[[], torch.Tensor]] = {}
         for path in checkpoint.weight_files():
             try:
@@ -45,12 +45,12 @@ class Weights:
 
     def __truediv__(self, name: str | int) -> Weights:
         part = copy.copy(self)
-        part._prefix += f"{name}."
+        part.prefix += f"{name}."
         return part
 
     def __getitem__(self, name: str) -> torch.Tensor:
         """Return a tensor as it is stored. It stays on disk until its values are used."""
-        if (name := self._prefix + name) not in self._readers:
+        if (name := self.prefix + name) not in self._readers:
             raise OSError(
                 f"The encoder {self._source!r} lacks the weight {name}. Save the whole model, "
                 "with both towers."

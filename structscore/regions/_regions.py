@@ -123,8 +123,8 @@ class Regions:
             return self.embedder.from_pixels(
                 "center-edges", picture, lambda p: edge_map(center_frame(p.read()))
             )
-        side = self.embedder.model.least_side
-        return self.embedder.from_pixels("edges", picture, lambda p: edge_map(p.read(side)))
+        reduced = self.embedder.model.reads_reduced
+        return self.embedder.from_pixels("edges", picture, lambda p: edge_map(p.read(reduced)))
 
     def stored(self, vectors: Any, whole: np.ndarray, discs: Callable[[], np.ndarray]) -> View:
         """Return the view of an image of which only these were kept."""

@@ -1,51 +1,131 @@
-"""Naming images by their pixels, which also proves that they can be read."""
+"""Naming images by their content, which also proves that they can be read."""
 
 from __future__ import annotations
 
 import hashlib
+import io
 import os
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from PIL import Image
+from PIL import Image, JpegImagePlugin
 
 from .._progress import progress
-from ._images import out_of_memory, read_image
-from ._pixels import ImageError
+from ._images import StoredImage, original_size, out_of_memory, read_image
+from ._pixels import ImageError, check_size
 
 _CHUNK = 256
 DECODING_THREADS = min(8, os.cpu_count() or 1)
 
+# A JPEG with this many pixels on each side is large, and is reduced to no less than the second.
+_LARGE_SIDE, _REDUCED_SIDE = 896, 336
+# One call keeps its first images decoded, up to this size.
+_HELD_BYTES = 256 * 2**20
+
+
+@dataclass(eq=False, slots=True)
+class _Name:
+    """What one decoding tells of an image.
+
+    Attributes
+    ----------
+    key : str
+        A digest of the pixels, or of the bytes of a large JPEG.
+    area : int
+        The number of pixels at full size.
+    reduced : str or None
+        For a large JPEG, a digest of the reduced pixels.
+    pixels : str or None
+        For a large JPEG, a digest of all the pixels, once that was needed.
+    """
+
+    key: str
+    area: int
+    reduced: str | None = None
+    pixels: str | None = None
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Picture:
-    """An image that was read once without error, and a digest of its pixels."""
+    """An image that was read once without error."""
 
     source: Any
-    key: str
+    name: _Name
+    _decoded: Image.Image | None = field(default=None, repr=False)
 
-    def read(self, least_side: int | None = None) -> Image.Image:
-        """Decode the image, as ``read_image`` does."""
-        return read_image(self.source, least_side)
+    @property
+    def key(self) -> str:
+        """A digest that only pictures share for which ``read`` gives the same, reduced or not."""
+        return self.name.key
+
+    @property
+    def pixel_key(self) -> str:
+        """A digest of the pixels at full size. For a large JPEG it costs a decoding."""
+        if self.name.reduced and not self.name.pixels:
+            self.name.pixels = _digest(self.read())
+        return self.name.pixels or self.key
+
+    def read(self, reduced: bool = False) -> Image.Image:
+        """Return the image, as ``read_image`` does. Only a large JPEG is ever ``reduced``."""
+        is_large = self.name.reduced is not None
+        if self._decoded is not None and (reduced or not is_large):
+            return self._decoded.copy()
+        return read_image(self.source, _REDUCED_SIDE if reduced and is_large else None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Picture, (self.source, self.name)
 
 
 def identify_images(sources: Sequence[Any]) -> Iterator[Picture | ImageError]:
     """Yield each source as a ``Picture``, or as the error that reading it gave.
 
-    Only as many images as there are threads are decoded at any time.
+    The first pictures stay decoded, within a fixed amount of memory.
     """
+    room = _HELD_BYTES
+
+    def identify(source: Any) -> Picture | ImageError:
+        nonlocal room
+        try:
+            name, image = _identify(source)
+        except ImageError as error:
+            # A fresh error holds no traceback, and so no half-decoded image.
+            return type(error)(*error.args)
+        except MemoryError:
+            raise out_of_memory(source) from None
+        room -= 4 * image.width * image.height if image else 0
+        return Picture(locatable(source), name, image if room >= 0 else None)
+
     pool = ThreadPoolExecutor(DECODING_THREADS)
     with pool, progress(len(sources), "Checking", "image") as bar:
         for start in range(0, len(sources), _CHUNK):
             chunk = sources[start : start + _CHUNK]
             labels = [s if isinstance(s, (str, bytes)) else id(s) for s in chunk]
             distinct = dict(zip(labels, chunk, strict=True))
-            results = dict(zip(distinct, pool.map(_identify, distinct.values()), strict=True))
+            results = dict(zip(distinct, pool.map(identify, distinct.values()), strict=True))
             yield from (results[label] for label in labels)
             bar.update(len(chunk))
+
+
+def pixel_labels(pictures: Sequence[Picture | ImageError]) -> list[Hashable]:
+    """Return a label for each picture, which those with equal pixels share.
+
+    A large JPEG is decoded in full only if another picture could be its copy.
+    """
+    keys = defaultdict(set)
+    for picture in pictures:
+        if isinstance(picture, Picture):
+            keys[picture.name.area, picture.name.reduced].add(picture.key)
+
+    def label(picture: Picture) -> str:
+        area, reduced = picture.name.area, picture.name.reduced
+        may_have_copy = (area, None) in keys or len(keys[area, reduced]) > 1
+        return picture.pixel_key if may_have_copy else picture.key
+
+    return [label(p) if isinstance(p, Picture) else p.args for p in pictures]
 
 
 def is_file(source: Any) -> bool:
@@ -58,23 +138,49 @@ def locatable(source: Any) -> Any:
     return os.path.abspath(source) if is_file(source) else source
 
 
-def _identify(source: Any) -> Picture | ImageError:
-    try:
-        if is_file(source):
-            stat = os.stat(source)
-            version = (stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-            return Picture(locatable(source), _file_digest(os.fspath(source), version))
-        return Picture(source, _digest(read_image(source)))
-    except ImageError as error:
-        # A fresh error holds no traceback, and so no half-decoded image.
-        return type(error)(*error.args)
-    except MemoryError:
-        raise out_of_memory(source) from None
+def _identify(source: Any) -> tuple[_Name, Image.Image | None]:
+    """Return the name, and the image if it had to be decoded."""
+    known = []
+    if is_file(source):
+        stat = os.stat(source)
+        version = (stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        if known := _name_of_file(os.fspath(source), version):
+            return known[0], None
+    if large := _name_large_jpeg(source):
+        image, name = read_image(source, _REDUCED_SIDE), large
+        name.reduced = _digest(image)
+    else:
+        width, height = original_size(image := read_image(source))
+        name = _Name(_digest(image), width * height)
+    known.append(name)
+    return name, image if _is_encoded(source) else None
 
 
 @lru_cache(maxsize=2**16)
-def _file_digest(path: str, version: tuple[int, ...]) -> str:
-    return _digest(read_image(path))
+def _name_of_file(path: str, version: tuple[int, ...]) -> list[_Name]:
+    """Return the list in which this file's name is remembered."""
+    return []
+
+
+def _is_encoded(source: Any) -> bool:
+    return isinstance(source, (str, os.PathLike, bytes, bytearray, StoredImage))
+
+
+def _name_large_jpeg(source: Any) -> _Name | None:
+    try:
+        data = source.load() if isinstance(source, StoredImage) else source
+        is_bytes = isinstance(data, (bytes, bytearray))
+        if not (is_bytes or is_file(data)):
+            return None
+        with io.BytesIO(data) if is_bytes else open(data, "rb") as file:
+            width, height = JpegImagePlugin.JpegImageFile(file).size
+            if min(width, height) < _LARGE_SIDE:
+                return None
+            check_size(width, height)
+            file.seek(0)
+            return _Name(hashlib.sha256(file.read()).hexdigest()[:32], width * height)
+    except Exception:  # It is another format, or read_image will say what is wrong with it.
+        return None
 
 
 def _digest(image: Image.Image) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ._captions import Caption, HardNegative, caption_key, captions_in, flatten_captions
 from ._carrier import AMBIGUOUS_TEXTS, Carrier, is_guessed
-from ._identity import Picture, identify_images
+from ._identity import Picture, identify_images, pixel_labels
 from ._memory import check_array_fits
 from ._pixels import ImageError
 from ._rows import as_pair_table, as_rows, check_lengths, holds_images, images_in, is_pair_table
@@ -54,7 +54,7 @@ class Samples:
         """A number for each item, which equal items share, in order of first appearance."""
         if not self.has_images:
             return _number(map(caption_key, self.items))
-        return _number(p.key if isinstance(p, Picture) else p.args for p in self.pictures)
+        return _number(pixel_labels(self.pictures))
 
     @cached_property
     def text_ids(self) -> np.ndarray:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..encoders._api import Embedder
+from ..encoders._api import WORD_PROMPT, Embedder
 
 FOLDER = Path(__file__).parent / "scales"
 UNMEASURED = "unmeasured"
@@ -35,7 +35,7 @@ _FEW_AND_MANY = ("one {}", "two {}s", "four {}s", "five {}s")
 
 def prompt(word: str) -> str:
     """Return the text whose vector stands for a word."""
-    return f"a photo of a {word}"
+    return WORD_PROMPT + word
 
 
 class Reference(NamedTuple):

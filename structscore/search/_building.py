@@ -74,16 +74,16 @@ def add_images(
             tasks = share_out([locatable(images[key]) for key in stale], n_jobs, size)
             # A local process that loaded the model after a light task would be taken for a leak.
             found = run(_identify, ((task,) for task in tasks), n_jobs, prefer="threads")
-            digests = [digest for task in found for digest in task]
+            pictures = dict(zip(stale, (p for task in found for p in task), strict=True))
 
             rows: dict[str, list[tuple[Id, str, str | None]]] = {}
-            for key, digest in zip(stale, digests, strict=True):
-                if isinstance(digest, str):
-                    rows.setdefault(digest, []).append((key, digest, stamps[key]))
+            for key, picture in pictures.items():
+                if isinstance(picture, Picture):
+                    rows.setdefault(picture.key, []).append((key, picture.key, stamps[key]))
                 elif on_error == "skip":
-                    skipped[key] = str(digest)
+                    skipped[key] = str(picture)
                 else:
-                    raise type(digest)(f"Image {key!r}: {digest} Or pass on_error='skip'.")
+                    raise type(picture)(f"Image {key!r}: {picture} Or pass on_error='skip'.")
             slots = dict(zip(rows, storage.slots(rows), strict=True))
             known = [row for d, slot in slots.items() if slot is not None for row in rows[d]]
             storage.add(known, positions=positions)
@@ -92,7 +92,7 @@ def add_images(
 
             batches = share_out(missing, n_jobs, BATCH)
             work = (
-                (scorer, [Picture(locatable(images[rows[d][0][0]]), d) for d in batch], compress)
+                (scorer, [pictures[rows[digest][0][0]] for digest in batch], compress)
                 for batch in batches
             )
             for batch, (layout, entries) in zip(batches, run(_encode, work, n_jobs), strict=True):
@@ -104,8 +104,8 @@ def add_images(
     return skipped
 
 
-def _identify(images: Sequence[Any]) -> list[str | ImageError]:
-    return [found.key if isinstance(found, Picture) else found for found in identify_images(images)]
+def _identify(images: Sequence[Any]) -> list[Picture | ImageError]:
+    return list(identify_images(images))
 
 
 def _encode(

@@ -283,9 +283,12 @@ def test_a_measured_model_is_recognised_by_all_its_weights(
     weights, default = load_file(tiny_siglip / "model.safetensors"), _published.DEFAULT_ENCODER
     sample = [(_published._SAMPLE, weights[_published._SAMPLE])]
     known = {default: (fingerprint(sample), fingerprint(weights.items()))}
+    monkeypatch.setenv("STRUCTSCORE_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(_published, "_MODELS", known)
     monkeypatch.setattr(_published, "_TOWERS", {"num_attention_heads": 4})
     encoder = Encoder(folder := shutil.copytree(tiny_siglip, tmp_path / "copy"), device="cpu")
+    if form == "one weight":  # What is remembered of the files must not outlast them.
+        assert encoder.describe()["model"] == default
     if form == "shards":
         (folder / "model.safetensors").unlink()
         Plain(tiny_siglip).model.save_pretrained(folder, max_shard_size="20KB")

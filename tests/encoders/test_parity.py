@@ -1,5 +1,8 @@
 """Embeddings against plain transformers."""
 
+import random
+import string
+
 import numpy as np
 import pytest
 import torch
@@ -41,6 +44,8 @@ def test_siglip_2_has_the_token_ids_of_transformers():
     from transformers import AutoTokenizer
 
     texts = ["a cat .", "一只黑猫", "größe 42 ½", "🐶<eos><pad> x", "", "\u200b", "dog " * 100]
+    generator, letters = random.Random(0), string.printable[:95] + "aeiou " * 9
+    texts += ["".join(generator.choices(letters, k=n % 90)).strip() for n in range(2000)]
     model = Encoder()._open_model()
     options = {"padding": "max_length", "truncation": True, "max_length": 64}
     expected = AutoTokenizer.from_pretrained(model.name)(texts, **options)["input_ids"]

@@ -11,14 +11,12 @@ from toys import noise
 
 from structscore import Encoder
 from structscore.datasets import load_sample_scenes
-from structscore.encoders import _encoder
 from structscore.encoders._hardware import Hardware, choose_hardware
 from structscore.encoders._tuned import merging
-from structscore.encoders._tuned.int8 import has_int8, int8_linear
+from structscore.encoders._tuned.int8 import has_int8, int8_linear, quantise_weight
 from structscore.encoders._tuned.operators import Operators
 from structscore.encoders._tuned.towers import Layer
 from structscore.encoders._weights import Weights
-from structscore.samples import _identity
 from structscore.samples._images import read_image
 
 needs_int8 = pytest.mark.skipif(
@@ -37,6 +35,10 @@ def normal(*shape):
     return torch.randn(*shape, generator=torch.Generator().manual_seed(sum(shape)))
 
 
+def layer(weight, bias, dtype):
+    return int8_linear(*quantise_weight(weight, dtype), bias, dtype)
+
+
 def jpeg(image):
     image.save(file := io.BytesIO(), "JPEG", quality=95)
     return file.getvalue()
@@ -49,10 +51,10 @@ def test_int8_is_close_for_tokens_of_any_size(inputs, dtype):
     x, weight, bias = normal(2, 9, inputs), normal(40, inputs), normal(40)
     x[0, 0] *= 1000
     x[0, 1] = 0
-    expected, actual = x @ weight.T + bias, int8_linear(weight, bias, dtype)(x)
+    expected, actual = x @ weight.T + bias, layer(weight, bias, dtype)(x)
     assert ((actual - expected).norm(dim=-1) / expected.norm(dim=-1)).max() < 0.025
     assert_array_equal(actual[0, 1], bias)
-    assert_array_equal(int8_linear(weight, bias, dtype)(x[1, 3]), actual[1, 3])
+    assert_array_equal(layer(weight, bias, dtype)(x[1, 3]), actual[1, 3])
 
 
 @needs_int8
@@ -61,7 +63,7 @@ def test_int8_sums_do_not_overflow(rows, dtype):
     """A single channel turns into a block of equal size and equal signs: the largest sums."""
     x = torch.eye(64)[torch.arange(rows) % 64]
     weight = torch.cat([torch.eye(64), -torch.eye(64), torch.eye(64) + torch.eye(64).roll(1, 0)])
-    assert_allclose(int8_linear(weight, torch.zeros(192), dtype)(x), x @ weight.T, atol=0.02)
+    assert_allclose(layer(weight, torch.zeros(192), dtype)(x), x @ weight.T, atol=0.02)
 
 
 @pytest.mark.parametrize("tokens", [9, 196])
@@ -100,21 +102,6 @@ def test_a_large_jpeg_is_decoded_smaller_and_looks_the_same():
     assert np.abs(np.asarray(small, int) - np.asarray(expected)).mean() < 2
     assert read_image(jpeg(image), 301).size == (1200, 600)
     assert read_image(Image.open(io.BytesIO(jpeg(image))), 300).size == (2400, 1200)
-
-
-@pytest.mark.parametrize(("precision", "side"), [("auto", 64), ("float32", 512)])
-def test_only_auto_decodes_smaller(tiny_siglip, monkeypatch, precision, side):
-    sides = []
-
-    def read(*args):
-        sides.append((image := read_image(*args)).width)
-        return image
-
-    monkeypatch.setattr(_encoder, "_MEASURED", [str(tiny_siglip)])
-    monkeypatch.setattr(_identity, "read_image", read)
-    encoder = Encoder(tiny_siglip, device="cpu", precision=precision, cache=False)
-    encoder.encode_images([jpeg(noise(0, (512, 512)))])
-    assert sides == [512, side]
 
 
 @pytest.mark.real_model

@@ -20,19 +20,23 @@ _LARGEST = 127
 _TINY = 1e-30
 
 
-def int8_linear(
-    weight: torch.Tensor, bias: torch.Tensor, dtype: torch.dtype
-) -> Callable[[torch.Tensor], torch.Tensor]:
-    """Return a function close to ``x @ weight.T + bias``, which turns ``x`` in ``dtype``."""
-    outputs, inputs = weight.shape
-    block = math.gcd(inputs, _BLOCK)
-    turn, turned = _turn(block, dtype), _turn(block, torch.float32)(weight)
+def quantise_weight(weight: torch.Tensor, dtype: torch.dtype) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return the whole numbers and the steps that stand for a float32 weight."""
+    turned = _turn(math.gcd(weight.shape[1], _BLOCK), torch.float32)(weight)
     reach = _reach(turned)
     # Without VNNI, a CPU adds two neighbouring products in 16 bits, which hold 255 * 128 at most.
     # Every CPU with bfloat16 has VNNI.
     if dtype != torch.bfloat16:
         reach = torch.maximum(reach, _reach(turned[:, :-1:2] + turned[:, 1::2]))
-    levels, steps = _quantise(turned, reach)
+    return _quantise(turned, reach)
+
+
+def int8_linear(
+    levels: torch.Tensor, steps: torch.Tensor, bias: torch.Tensor, dtype: torch.dtype
+) -> Callable[[torch.Tensor], torch.Tensor]:
+    """Return a function close to ``x @ weight.T + bias``, which turns ``x`` in ``dtype``."""
+    outputs, inputs = levels.shape
+    turn = _turn(math.gcd(inputs, _BLOCK), dtype)
     packed = torch.ops.onednn.qlinear_prepack(levels, [784, inputs])
     weights = (packed, steps.flatten(), torch.zeros(outputs, dtype=torch.long))
 
@@ -61,7 +65,8 @@ def has_int8(dtype: torch.dtype) -> bool:
     # Turned, these rows are 1, 1, 1, 1... and 1, 0, 1, 0..., whose sums overflow if any can.
     rows = torch.ones(2, _BLOCK, dtype=torch.float32).tril().repeat(8, 1)
     try:
-        errors = int8_linear(rows, rows.new_zeros(16), dtype)(rows) - rows @ rows.T
+        layer = int8_linear(*quantise_weight(rows, dtype), rows.new_zeros(16), dtype)
+        errors = layer(rows) - rows @ rows.T
         return bool(errors.abs().max() < 0.02)
     except (AttributeError, RuntimeError):
         return False

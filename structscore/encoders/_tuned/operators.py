@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,12 +11,15 @@ import torch
 from torch.nn import functional
 
 from .._hardware import Hardware
+from .._shelf import open_shelf
 from .._weights import Weights
-from .int8 import int8_linear
+from .int8 import int8_linear, quantise_weight
 from .packed import Function, float_linear
 
 # For these many tokens, two plain bfloat16 products on a CPU beat torch's fused attention.
 _PLAIN_ATTENTION = range(128, 257)
+# Of the quantised weights that are kept. Any change to ``quantise_weight`` needs a new one.
+_FORMAT = "int8-1"
 
 
 @dataclass(frozen=True)
@@ -24,10 +28,13 @@ class Operators:
 
     Only matrix products take a lower precision. Normalisations and the sums between layers stay
     in float32, since a few channels there are so large that they would round the others away.
+
+    With ``kept_as``, a name for these very weights, they are quantised once for all processes.
     """
 
     hardware: Hardware
     config: dict[str, Any]
+    kept_as: str | None = None
 
     def without_int8(self) -> Operators:
         """Return the same, with floating point in place of int8."""
@@ -39,20 +46,41 @@ class Operators:
         """Copy a tensor out of its file."""
         return tensor.to(dtype, copy=True)
 
-    def linear(self, weight: torch.Tensor, bias: torch.Tensor, *, gelu: bool = False) -> Function:
+    def linear(
+        self, name: str, weight: Callable[[], torch.Tensor], bias: torch.Tensor, gelu: bool = False
+    ) -> Function:
         """Return a linear layer, followed by the tanh form of GELU if asked."""
         dtype = self.hardware.dtype
         if self.hardware.is_int8:
-            layer = int8_linear(self.place(weight), self.place(bias), dtype)
+            layer = int8_linear(*self._quantised(name, weight), self.place(bias), dtype)
             # The erf form is three times as fast, and differs by less than the rounding does.
             return (lambda x: torch.ops.aten.gelu_(layer(x))) if gelu else layer
-        layer = float_linear(self.place(weight, dtype), self.place(bias, dtype), gelu)
+        layer = float_linear(self.place(weight(), dtype), self.place(bias, dtype), gelu)
         return lambda x: layer(x.to(dtype))
 
     def project(self, *parts: Weights, gelu: bool = False) -> Function:
         """Return one linear layer whose output is that of these layers, side by side."""
-        weight, bias = (torch.cat([part[name] for part in parts]) for name in ("weight", "bias"))
-        return self.linear(weight, bias, gelu=gelu)
+
+        def joined(name: str) -> torch.Tensor:
+            return torch.cat([part[name] for part in parts]) if parts[1:] else parts[0][name]
+
+        name = "+".join(part.prefix for part in parts)
+        return self.linear(name, partial(joined, "weight"), joined("bias"), gelu)
+
+    def _quantised(
+        self, name: str, weight: Callable[[], torch.Tensor]
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        dtype = self.hardware.dtype
+        if self.kept_as is None:
+            return quantise_weight(self.place(weight()), dtype)
+        shelf = open_shelf("weights")
+        keys = [f"{_FORMAT}:{self.kept_as}:{dtype}:{name}{part}" for part in ("levels", "steps")]
+        if len(found := shelf.get(keys)) == len(keys):
+            levels, steps = (torch.from_numpy(found[key].copy()) for key in keys)
+        else:
+            levels, steps = quantise_weight(self.place(weight()), dtype)
+            shelf.put(dict(zip(keys, (levels.numpy(), steps.numpy()), strict=True)))
+        return levels, steps
 
     def attend(
         self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor | None

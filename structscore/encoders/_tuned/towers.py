@@ -99,7 +99,8 @@ class Layer:
 def head_layers(head: Weights, make: Operators) -> tuple[Function, Function, Function]:
     """Return the attention head's value projection, its output projection and its normed MLP."""
     attention = head / "attention"
-    values = make.linear(*(attention[f"in_proj_{part}"].chunk(3)[2] for part in ("weight", "bias")))
+    weight, bias = (attention[f"in_proj_{part}"].chunk(3)[2] for part in ("weight", "bias"))
+    values = make.linear(f"{attention.prefix}values.", lambda: weight, bias)
     norm, mlp = make.norm(head / "layernorm"), make.feed_forward(head / "mlp")
     return values, make.project(attention / "out_proj"), lambda x: mlp(norm(x))
 

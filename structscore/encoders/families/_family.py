@@ -111,8 +111,7 @@ class SquareFamily(Family):
         self.text_config = self.text_defaults | checkpoint.tower_config("text")
         self.vision_config = self.vision_defaults | checkpoint.tower_config("vision")
         self.length = self.text_config["max_position_embeddings"]
-        if hardware.takes_shortcuts:
-            self.least_side = 2 * self.vision_config["image_size"]
+        self.reads_reduced = hardware.takes_shortcuts
 
     def image_preparer(self) -> Callable[[Image.Image], Image.Image]:
         return self._preprocessing.fit

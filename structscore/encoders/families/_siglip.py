@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from .._frame import FRAME, coverage
 from .._model import PoolingModel
+from .._published import is_published
 from .._tuned.operators import Operators
 from .._tuned.packed import Function
 from .._tuned.towers import TextTower, VisionTower, head_layers
@@ -80,7 +81,11 @@ class Siglip(SquareFamily, PoolingModel):
 
     def _tuned_parts(self, tower: str) -> tuple[Weights, Operators]:
         config = self.text_config if tower == "text" else self.vision_config
-        return Weights(self.checkpoint) / f"{tower}_model", Operators(self.hardware, config)
+        # Folders that hold the same published weights share what is made of them.
+        name = self.known_as
+        kept_as = f"{name}@{self.checkpoint.revision}" if name == self.name else name
+        make = Operators(self.hardware, config, kept_as if is_published(name) else None)
+        return Weights(self.checkpoint) / f"{tower}_model", make
 
     def _tuned_head(self) -> RegionHead:
         weights, make = self._tuned_parts("vision")

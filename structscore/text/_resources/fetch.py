@@ -14,9 +14,9 @@ from io import BytesIO
 from pathlib import Path
 
 from filelock import FileLock
-from platformdirs import user_cache_dir
 
 from ..._network import opener
+from ..._user_cache import user_cache
 
 NETWORK_TIMEOUT = 8
 COMMAND_TIMEOUT = 300
@@ -33,8 +33,7 @@ class ResourceError(OSError):
 
 def resource_folder() -> Path:
     """Return the folder of the user's cache that holds language resources."""
-    root = os.environ.get("STRUCTSCORE_CACHE") or user_cache_dir("structscore")
-    return Path(root).expanduser().absolute() / "language"
+    return user_cache() / "language"
 
 
 def fetch(title: str, target: Path, sources: Mapping[str, Source], advice: str) -> Path:

@@ -1,0 +1,154 @@
+"""Images are decoded once, and words and quantised weights outlive the process."""
+
+import io
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+from toys import noise
+
+from structscore import CropSegmentScorer, Encoder, GlobalScorer, ImageIndex, _once
+from structscore.encoders import _encoder, _published
+from structscore.encoders._store import FILE_NAME
+from structscore.encoders._tuned import int8, operators
+from structscore.samples import _identity, _images
+from structscore.samples._layout import read_samples
+
+
+def jpeg(seed, side=900, **options):
+    grain = np.random.default_rng(seed).integers(256, size=(side, side, 3), dtype=np.uint8)
+    image = Image.blend(noise(seed, (side, side)), Image.fromarray(grain), 0.5)
+    image.save(file := io.BytesIO(), "JPEG", **options)
+    return file.getvalue()
+
+
+def decoded(data):
+    return Image.open(io.BytesIO(data)).convert("RGB")
+
+
+@pytest.fixture
+def measured(tiny_siglip, monkeypatch, tmp_path):
+    """Treat the tiny model as the default one, and return a function that starts a new run."""
+    if Encoder(tiny_siglip, device="cpu").describe()["runtime"] != "tuned":
+        pytest.skip("no oneDNN")
+    monkeypatch.setattr(_encoder, "_MEASURED", [str(tiny_siglip)])
+    monkeypatch.setattr(_published, "_MODELS", {str(tiny_siglip): ("", "")})
+    monkeypatch.setenv("STRUCTSCORE_CACHE", str(tmp_path / "user"))
+    ours = ("embeddings", str(tiny_siglip))
+    kept = {k: v for k, v in _once._objects.items() if not any(name in str(k) for name in ours)}
+
+    def restart():
+        monkeypatch.setattr(_once, "_objects", dict(kept))
+
+    restart()
+    return restart
+
+
+@pytest.fixture
+def decodings(monkeypatch):
+    """Record the width of each image that is decoded."""
+    widths, decode = [], _images.decode
+
+    def recorded(*args):
+        widths.append((image := decode(*args)).width)
+        return image
+
+    monkeypatch.setattr(_images, "decode", recorded)
+    return widths
+
+
+@pytest.mark.parametrize("job", ["score", "index"])
+def test_each_image_is_decoded_once(tiny_siglip, measured, decodings, tmp_path, job):
+    (path := tmp_path / "large.jpg").write_bytes(jpeg(0))
+    images = [path, jpeg(1), jpeg(2, 800)]
+    scorer = CropSegmentScorer(Encoder(tiny_siglip, device="cpu"))
+    if job == "score":
+        scorer.score(images, ["two cats", "three dogs", "a large cat and a small dog"])
+    else:
+        ImageIndex(scorer).fit(images)
+    assert sorted(decodings) == [450, 450, 800]
+
+
+def test_past_the_memory_for_them_images_are_decoded_again(
+    tiny_siglip, measured, decodings, monkeypatch
+):
+    images, encoder = [jpeg(0), jpeg(1)], Encoder(tiny_siglip, device="cpu", cache=False)
+    expected = encoder.encode_images(images)
+    monkeypatch.setattr(_identity, "_HELD_BYTES", 4 * 450**2)
+    monkeypatch.setattr(_identity, "DECODING_THREADS", 1)
+    decodings.clear()
+    assert_array_equal(encoder.encode_images(images), expected)
+    assert decodings == [450] * 3
+    [picture] = _identity.identify_images(images[:1])
+    assert len(pickle.dumps(picture)) < len(images[0]) + 1000
+
+
+@pytest.mark.parametrize("precision", ["auto", "float32"])
+@pytest.mark.parametrize("in_folder", [False, True])
+def test_it_does_not_matter_whether_a_file_or_its_decoded_copy_came_first(
+    tiny_siglip, measured, tmp_path, precision, in_folder
+):
+    forms, scores = [jpeg(0), decoded(jpeg(0))], []
+    for order in (1, -1):
+        measured()
+        cache = tmp_path / str(order) if in_folder else True
+        scorer = GlobalScorer(Encoder(tiny_siglip, device="cpu", precision=precision, cache=cache))
+        scores.append([scorer.similarity([form], ["cat"]).item() for form in forms[::order]])
+    assert scores[0] == scores[1][::-1]
+    assert (scores[0][0] == scores[0][1]) == (precision == "float32")
+    assert scores[0][0] == pytest.approx(scores[0][1], abs=0.05)
+
+
+def test_a_folder_knows_a_large_jpeg_by_its_pixels_in_float32(tiny_siglip, passes, tmp_path):
+    encoder = Encoder(tiny_siglip, precision="float32", cache=tmp_path)
+    assert_array_equal(encoder.encode_images([decoded(jpeg(0))]), encoder.encode_images([jpeg(0)]))
+    assert passes["images"] == 1
+
+
+@pytest.mark.parametrize("copy", [decoded(jpeg(0)), jpeg(0, comment="another file")], ids=type)
+def test_metrics_take_a_large_jpeg_and_its_copy_for_one_image(copy):
+    samples = read_samples([jpeg(0), jpeg(1), copy, jpeg(0)], list("abcd"))
+    assert samples.item_ids.tolist() == [0, 1, 0, 0]
+
+
+def test_words_outlive_the_process_and_captions_do_not(tiny_siglip, passes, measured, tmp_path):
+    def score(**params):
+        measured()
+        passes["texts"] = 0
+        scorer = CropSegmentScorer(Encoder(tiny_siglip, **params), regions="patches", foil_weight=0)
+        return scorer.similarity([noise(0)], ["a red cat"]), passes["texts"]
+
+    (expected, cold), (actual, warm) = score(), score()
+    assert_allclose(actual, expected, atol=2e-3)
+    # The caption and the 32 counting phrases are no single words.
+    assert (warm, cold > 100) == (33, True)
+    assert score(cache=False)[1] == score(precision="float16")[1] == cold
+
+
+@pytest.mark.skipif(not int8.has_int8(torch.float32), reason="no int8")
+@pytest.mark.parametrize("trouble", [None, "damaged", "unwritable"])
+def test_weights_are_quantised_once_if_they_can_be_kept(
+    tiny_siglip, measured, monkeypatch, tmp_path, caplog, trouble
+):
+    calls, quantise = [], operators.quantise_weight
+    monkeypatch.setattr(operators, "quantise_weight", lambda *a: calls.append(1) or quantise(*a))
+
+    def vectors():
+        measured()
+        calls.clear()
+        encoder = Encoder(tiny_siglip, device="cpu", precision="int8")
+        return np.vstack([encoder.encode_images([noise(0)]), encoder.encode_texts(["a cat"])])
+
+    expected, first = vectors(), len(calls)
+    file = tmp_path / "user" / "models" / "weights" / FILE_NAME
+    if trouble == "damaged":
+        file.write_bytes(file.read_bytes().replace(b"|i1", b"|u1"))
+    elif trouble == "unwritable":
+        monkeypatch.setenv("STRUCTSCORE_CACHE", str(file))
+    assert_array_equal(vectors(), expected)
+    assert first > 0
+    assert len(calls) == (first if trouble else 0)
+    assert caplog.text.count("set STRUCTSCORE_CACHE") == bool(trouble)
