@@ -1,14 +1,21 @@
-"""What the index's compression costs in accuracy, and how time and memory grow with its size."""
+"""What storing and shortlisting cost an index in accuracy, and how time and memory grow.
 
-import statistics
-import tempfile
+The indexes are kept in the work folder, and a run that was cut short goes on where it stopped.
+A million images take 24 GB there.
+"""
+
+import argparse
+import json
 import time
+import zlib
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 from _common import (
     describe_machine,
     load_flickr,
@@ -19,112 +26,223 @@ from _common import (
     print_row,
     seconds,
 )
+from _filler import splice
+from _halves import SCENES, Half
+from joblib import Parallel, delayed
 
-from structscore import CropSegmentScorer, Encoder, ImageIndex
-from structscore.metrics import group_score, recall_at_k
+from structscore import CropSegmentScorer, GlobalScorer, ImageIndex, make_pairs
+from structscore.metrics import group_score
+from structscore.search._nearest import ExactScan
+from structscore.search._storage import Storage
 
-QUERIES = 60
-
-
-def all_scores(index: ImageIndex, images: list, captions: list[str]) -> np.ndarray:
-    """Return the index's score for every image and caption, as ``similarity`` lays them out."""
-    ids, scores = index.fit(images, ids=range(len(images))).search(captions, len(images))
-    return np.take_along_axis(scores, ids.argsort(axis=1), axis=1).T
+PARTS = ("build", "storage", "recall", "time")
+HIDDEN_AMONG = 100_000
+BATCH = 2_000
 
 
-def accuracy(data: Path, scorer: CropSegmentScorer, folder: Path) -> None:
-    images, captions = load_flickr(data)
-    index = ImageIndex(scorer, path=folder)
-    exact, stored = scorer.similarity(images, captions), all_scores(index, images, captions)
-    size = sum(path.stat().st_size for path in folder.iterdir()) / len(images)
-    error = np.abs(exact - stored).mean()
-    print(f"{size / 1000:.1f} kB for each image. Scores move by {error:.4f} on average.\n")
-    print_row("data", "metric", "the scorer", "the index", header=True)
-    for direction in ("t2i", "i2t"):
-        recalls = [100 * recall_at_k(s, k=1, direction=direction) for s in (exact, stored)]
-        print_row("Flickr8k", f"`{direction}_recall@1`", *(f"{r:.1f}" for r in recalls))
-    found = index.search(captions, 1)[0][:, 0] == np.arange(len(images))
-    print_row(
-        "Flickr8k",
-        f"`t2i_recall@1`, shortlist of {index.shortlist}",
-        "",
-        f"{100 * found.mean():.1f}",
-    )
-    sets = {"colour scenes": (data / "scenes", "color"), "photo swaps": (data / "photo_swaps",)}
-    for name, source in sets.items():
-        X, y = load_swaps(*source)
-        flat = all_scores(
-            ImageIndex(scorer), *([i for pair in rows for i in pair] for rows in (X, y))
+class Bench:
+    """The photographs, their queries, and the indexes that hold them."""
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        self.args, self.scorer = args, CropSegmentScorer(make_encoder(args))
+        self.photos = sorted((args.data / "photos" / "images").glob("*.jpg"))
+        self.queries = Half(args.data, True).rows("queries.jsonl")
+        self.texts = [row["query"] for row in self.queries]
+
+    def real(self, name: str, images: list) -> ImageIndex:
+        index = ImageIndex(self.scorer, path=self.args.work / name)
+        return index.fit(images, ids=range(len(images)))
+
+    def open(self, size: int) -> ImageIndex:
+        """Return an index whose ids are its positions: the photographs, and then filler."""
+        folder = self.args.work / str(size)
+        if not (notes := folder.with_suffix(".json")).exists():
+            if not folder.exists():
+                self.real("photos", self.photos).save(folder)
+            real = self.real("flickr", load_flickr(self.args.data)[0])._read()
+            storage, spent = Storage(folder), {"storing": 0.0}
+            for start in range(len(storage.ids()), size, BATCH):
+                ids = range(start, min(start + BATCH, size))
+                entries = dict(zip(map(str, ids), splice(real, len(ids), start), strict=True))
+                rows = [(key, str(key), None) for key in ids]
+                spent["storing"] += processor_seconds(storage.add, rows, real.layout, entries)
+            spent["codes"] = processor_seconds(storage.update_codes)
+            notes.write_text(json.dumps(spent))
+        return ImageIndex.load(folder, self.scorer)
+
+
+def processor_seconds(function: Callable, *args: object) -> float:
+    start = time.process_time()
+    function(*args)
+    return time.process_time() - start
+
+
+def stored_scores(index: ImageIndex, texts: list[str], candidates: object) -> np.ndarray:
+    """Return the index's score for each text and each of its candidates, in order of the ids."""
+    ids, scores = index.rerank(texts, candidates)
+    return np.take_along_axis(scores, ids.astype(int).argsort(axis=1), axis=1)
+
+
+def storage(bench: Bench) -> None:
+    """Compare the scores of stored records with the scorer's own."""
+    index, count = bench.open(len(bench.photos)), len(bench.photos)
+    stored = stored_scores(index, bench.texts, [range(count)] * len(bench.texts))
+    exact = bench.scorer.similarity(bench.photos, bench.texts).T
+    print(f"A score moves by {np.abs(exact - stored).mean():.4f} on average.", end=" ")
+    print(f"A query's scores have a standard deviation of {exact.std(axis=1).mean():.4f}.\n")
+
+    print_row("data", "rows", "the scorer", "the index", header=True)
+    half, position = Half(bench.args.data, True), {p: i for i, p in enumerate(bench.photos)}
+    rows = pd.DataFrame(half.choices).query("tag != 'paragraph'")
+    texts, images = [*rows["caption"], *rows["negative_caption"]], [*rows["image"]] * 2
+    exact = bench.scorer.decision_function(make_pairs(images, texts))
+    stored = stored_scores(index, texts, [[position[image]] for image in images])
+    for name, scores in (("exact", exact), ("stored", stored)):
+        rows[name] = np.greater(*scores.reshape(2, -1))
+    kinds = rows["tag"].replace(r"(add|replace|swap)_.*", "SugarCrepe", regex=True)
+    for tag, own in rows.groupby(kinds):
+        print_row(tag, len(own), *(f"{100 * own[n].mean():.1f}" for n in ("exact", "stored")))
+    for tag in SCENES:
+        X, y = load_swaps(bench.args.data / "scenes", tag)
+        index = bench.real(tag, [image for pair in X for image in pair])
+        candidates = np.arange(2 * len(X)).reshape(-1, 2).repeat(2, axis=0)
+        blocks = stored_scores(index, [text for pair in y for text in pair], candidates)
+        groups = (bench.scorer.score(X, y), group_score(blocks.reshape(-1, 2, 2).swapaxes(1, 2)))
+        print_row(f"{tag} scenes", len(X), *(f"{100 * group:.1f}" for group in groups))
+
+
+def score_filler(args: argparse.Namespace, files: dict[range, Path]) -> None:
+    bench = Bench(args)
+    index = bench.open(HIDDEN_AMONG)
+    for ids, file in files.items():
+        np.save(
+            file.with_suffix(".new.npy"),
+            stored_scores(index, bench.texts, [ids] * len(bench.texts)),
         )
-        blocks = np.array([flat[i : i + 2, i : i + 2] for i in range(0, len(flat), 2)])
-        groups = (scorer.score(X, y), group_score(blocks))
-        print_row(name, "`group`", *(f"{100 * group:.1f}" for group in groups))
+        file.with_suffix(".new.npy").replace(file)
 
 
-def at_scale(data: Path, encoder: Encoder, source: Path, count: int) -> tuple:
-    """Build an index of real records, repeated with noisy whole vectors, and time it."""
-    scorer = CropSegmentScorer(encoder.set_params(cache=False))
-    real, rng = ImageIndex.load(source, scorer)._read(), np.random.default_rng(0)
+def recall(bench: Bench) -> None:
+    """Count the right photographs in the first ten, alone and among filler."""
+    exact = bench.scorer.similarity(bench.photos, bench.texts).T
+    words = GlobalScorer(bench.scorer.encoder)._open().embed(bench.texts)
+    names, tags = [p.name for p in bench.photos], np.array([row["tag"] for row in bench.queries])
+    relevant = [np.flatnonzero(np.isin(names, row["relevant"])) for row in bench.queries]
 
-    def repeated(scorer, pictures, compress):
-        slots = rng.integers(len(real.wholes), size=len(pictures))
-        wholes = real.wholes[slots] + rng.normal(0, 0.02, (len(slots), real.layout.width))
-        wholes = (wholes / np.linalg.norm(wholes, axis=1, keepdims=True)).astype("<f4")
-        return real.layout, [
-            (w.tobytes(), real.record(s).tobytes()) for w, s in zip(wholes, slots, strict=True)
-        ]
+    # Scoring all the filler takes minutes, so it is kept for as long as the scorer stays the same.
+    key, starts = (
+        zlib.crc32(exact[:, :4].round(3).tobytes()),
+        range(len(names), HIDDEN_AMONG, BATCH),
+    )
+    files = {
+        range(start, min(start + BATCH, HIDDEN_AMONG)): bench.args.work / f"all-{key}-{start}.npy"
+        for start in starts
+    }
+    bench.open(HIDDEN_AMONG)
+    missing, jobs = [item for item in files.items() if not item[1].exists()], bench.args.jobs
+    Parallel(jobs)(delayed(score_filler)(bench.args, dict(missing[i::jobs])) for i in range(jobs))
+    everything = np.hstack([exact, *map(np.load, files.values())])
 
-    pixels = list(np.arange(count, dtype="<u4").view(np.uint8).reshape(-1, 1, 4))
-    index = ImageIndex(scorer)
-    with mock.patch("structscore.search._building._encode", repeated):
-        build = seconds(index.fit, pixels)
-    opening = seconds(index._read)
+    columns = (*sorted(set(tags)), "all", "of the exhaustive ten")
+    print_row("images", "search", *columns, header=True)
+    for size in (len(names), HIDDEN_AMONG):
+        index = bench.open(size)
+        searches = {
+            "plain model": np.argsort(-words @ index.vectors_[:size].T)[:, :10],
+            "exhaustive scorer": (best := np.argsort(-everything[:, :size])[:, :10]),
+            "index": index.search(bench.texts)[0],
+        }
+        for name, found in searches.items():
+            right = np.array([np.isin(*pair).mean() for pair in zip(found, relevant, strict=True)])
+            shares = [right[tags == tag].mean() for tag in sorted(set(tags))]
+            shares += [right.mean(), overlap(found, best)]
+            print_row(f"{size:,}", name, *(f"{100 * share:.1f}" for share in shares))
 
-    texts = load_flickr(data)[1][: QUERIES + 1]
-    whole = [seconds(index.search, [text]) for text in texts[:11]][1:]
-    comparison, captions = index._queries(texts[1:])
-    queries, wholes = comparison.embed(captions), index._read().wholes
+
+def overlap(found: object, best: object) -> float:
+    return float(np.mean([np.isin(*pair).mean() for pair in zip(found, best, strict=True)]))
+
+
+def time_one(args: argparse.Namespace, size: int) -> tuple:
+    """Time one index in a fresh process, with the model loaded."""
+    import faiss
+
+    bench = Bench(args)
+    bench.scorer.set_params(encoder__cache=False).similarity(bench.photos[:1], ["a dog"])
+    start = time.perf_counter()
+    index = bench.open(size)
+    index._storage.finder  # noqa: B018
+    opening = time.perf_counter() - start
+    with_text = [seconds(index.search, text) for text in bench.texts[::20]]
+
+    bench.scorer.set_params(encoder=make_encoder(args))
+    comparison, captions = index._queries(bench.texts)
+    queries = [comparison.embed([caption]) for caption in captions]
     time.sleep(1)  # The model's threads stop spinning.
+    found, times = [], []
+    for query in queries:
+        times.append(seconds(lambda q=query: found.append(index._search(comparison, q, 10)[0][0])))
+    peak = peak_gigabytes()
 
-    def plain(vector: np.ndarray) -> np.ndarray:
-        scores = wholes @ vector
-        best = np.argpartition(scores, -10)[-10:]
-        return best[np.argsort(-scores[best])]
-
-    times = [
-        (
-            seconds(plain, queries.vectors[queries.wholes[i]]),
-            seconds(index._search, comparison, queries.take([i]), 10),
-        )
-        for i in range(QUERIES)
-    ]
-    plain_ms, ours_ms = (1000 * statistics.mean(column) for column in zip(*times, strict=True))
-    figures = (build, opening, plain_ms, ours_ms, ours_ms / plain_ms)
+    vars(index._storage)["finder"] = ExactScan(index._read())
+    agreement = overlap(found, index.search(bench.texts)[0])
+    plain = faiss.IndexFlatIP(index._read().layout.width)
+    plain.add(index._read().wholes.unchecked.view("<f4"))
+    flat = [seconds(plain.search, query.wholes[0], 10) for query in queries[::20]]
     return (
-        f"{count:,}",
-        *(f"{v:.2f}" for v in figures),
-        round(1000 * statistics.mean(whole)),
-        f"{peak_gigabytes():.2f}",
+        f"{size:,}",
+        f"{opening:.1f}",
+        *(round(1000 * t) for t in (np.mean(times), np.quantile(times, 0.95), np.mean(with_text))),
+        round(1000 * np.mean(flat)),
+        f"{100 * agreement:.1f}",
+        f"{peak:.1f}",
     )
+
+
+def time_building(bench: Bench, size: int) -> tuple:
+    """Report the build, and time ``partial_fit`` of 1,000 more images without the model."""
+    folder, real = bench.args.work / str(size), Storage(bench.args.work / "flickr").read()
+    spent, index = json.loads(folder.with_suffix(".json").read_text()), bench.open(size)
+    files = sum(path.stat().st_size for path in folder.iterdir())
+    each = files / len(index._read().wholes.checksums)
+    pixels = list(np.random.default_rng().integers(256, size=(1000, 2, 2, 3), dtype=np.uint8))
+    ids, entries = range(size, size + len(pixels)), iter(splice(real, len(pixels), 0))
+
+    def spliced(scorer: object, pictures: list, *options: object) -> tuple:
+        return real.layout, [next(entries) for _ in pictures]
+
+    with mock.patch("structscore.search._building._encode", spliced):
+        adding = seconds(lambda: index.set_params(path=folder).partial_fit(pixels, ids=ids))
+    index.remove(ids)
+    return f"{size:,}", f"{each:,.0f}", *(f"{t:.1f}" for t in (*spent.values(), adding))
+
+
+def times(bench: Bench) -> None:
+    columns = ("query, ms", "95th percentile", "with the text", "plain FAISS")
+    print_row("images", "open, s", *columns, "of the exact scan's ten", "peak, GB", header=True)
+    for size in bench.args.sizes:
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+            print_row(*fresh.submit(time_one, bench.args, size).result())
+    print()
+    print_row("images", "bytes each", "storing, s", "codes, s", "1,000 more, s", header=True)
+    for size in bench.args.sizes:
+        print_row(*time_building(bench, size))
 
 
 def main() -> None:
     parser = make_parser(__doc__)
-    parser.add_argument("--sizes", type=int, nargs="*", default=[1_000, 10_000, 100_000])
-    parser.add_argument("--index", type=Path, help="keep the Flickr8k index here, or reuse it")
-    args = parser.parse_args()
-    encoder = make_encoder(args)
-    print(describe_machine(encoder))
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = args.index or Path(scratch, "flickr")
-        if not folder.exists():
-            accuracy(args.data, CropSegmentScorer(encoder), folder)
-        columns = ("build, s", "open, s", "plain search, ms", "query, ms", "ratio")
-        print()
-        print_row("images", *columns, "with the text, ms", "peak, GB", header=True)
-        for count in args.sizes:
-            with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-                print_row(*fresh.submit(at_scale, args.data, encoder, folder, count).result())
+    parser.add_argument("work", type=Path, help="the folder for the indexes")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
+    parser.add_argument("--jobs", type=int, default=1, help="processes that score all the filler")
+    bench = Bench(args := parser.parse_args())
+    print(describe_machine(bench.scorer.encoder))
+    for size in args.sizes:
+        bench.open(size)
+    for name, part in zip(PARTS[1:], (storage, recall, times), strict=True):
+        if name in args.parts:
+            print()
+            part(bench)
 
 
 if __name__ == "__main__":

@@ -19,8 +19,9 @@ from ..samples._identity import Picture, identify_images, locatable
 from ..samples._images import StoredImage
 from ..samples._pixels import ImageError
 from ..samples._rows import as_rows
-from ._records import Layout, encode
-from ._storage import Id, Storage
+from ._contents import Id
+from ._records import Encoded, Layout, encode
+from ._storage import Storage
 
 BATCH = 16
 """How many images are encoded between two commits."""
@@ -64,7 +65,13 @@ def add_images(
     n_jobs: int | None,
 ) -> dict[Id, str]:
     """Bring these ids up to date, and return the reason for each that was skipped."""
-    scorer, skipped = _for_indexing(scorer), {}
+    scorer, skipped, version = _for_indexing(scorer), {}, storage.settings()["version"]
+
+    def skip(key: Id, error: ImageError) -> None:
+        if on_error != "skip":
+            raise type(error)(f"Image {key!r}: {error} Or pass on_error='skip'.")
+        skipped[key] = str(error)
+
     ids, size = list(images), _WAVE * BATCH * count_workers(n_jobs)
     with progress(len(ids), "Indexing", "image") as bar:
         for wave in (ids[start : start + size] for start in range(0, len(ids), size)):
@@ -80,10 +87,8 @@ def add_images(
             for key, picture in pictures.items():
                 if isinstance(picture, Picture):
                     rows.setdefault(picture.key, []).append((key, picture.key, stamps[key]))
-                elif on_error == "skip":
-                    skipped[key] = str(picture)
                 else:
-                    raise type(picture)(f"Image {key!r}: {picture} Or pass on_error='skip'.")
+                    skip(key, picture)
             slots = dict(zip(rows, storage.slots(rows), strict=True))
             known = [row for d, slot in slots.items() if slot is not None for row in rows[d]]
             storage.add(known, positions=positions)
@@ -92,14 +97,18 @@ def add_images(
 
             batches = share_out(missing, n_jobs, BATCH)
             work = (
-                (scorer, [pictures[rows[digest][0][0]] for digest in batch], compress)
+                (scorer, [pictures[rows[digest][0][0]] for digest in batch], compress, version)
                 for batch in batches
             )
-            for batch, (layout, entries) in zip(batches, run(_encode, work, n_jobs), strict=True):
-                new = dict(zip(batch, entries, strict=True))
-                storage.add(
-                    [row for digest in batch for row in rows[digest]], layout, new, positions
-                )
+            for batch, (layout, results) in zip(batches, run(_encode, work, n_jobs), strict=True):
+                new = {}
+                for digest, result in zip(batch, results, strict=True):
+                    if isinstance(result, ImageError):
+                        for key, *_ in rows[digest]:
+                            skip(key, result)
+                    else:
+                        new[digest] = result
+                storage.add([row for digest in new for row in rows[digest]], layout, new, positions)
                 bar.update(len(batch))
     return skipped
 
@@ -109,9 +118,16 @@ def _identify(images: Sequence[Any]) -> list[Picture | ImageError]:
 
 
 def _encode(
-    scorer: Any, pictures: list[Picture], compress: bool
-) -> tuple[Layout, list[tuple[bytes, bytes]]]:
-    return encode(scorer._open(), pictures, compress)
+    scorer: Any, pictures: list[Picture], *options: Any
+) -> tuple[Layout | None, Sequence[Encoded | ImageError]]:
+    """Return the error in place of a picture whose file has gone since it was checked."""
+    try:
+        return encode(scorer._open(), pictures, *options)
+    except ImageError as error:
+        if len(pictures) == 1:
+            return None, [type(error)(*error.args)]
+    each = [_encode(scorer, [picture], *options) for picture in pictures]
+    return next((layout for layout, _ in each if layout), None), [result for _, [result] in each]
 
 
 def _for_indexing(scorer: Any) -> Any:

@@ -13,7 +13,8 @@ from functools import cache
 from pathlib import Path
 
 from ..samples._folders import is_hidden
-from ._storage import Entry, Id
+from ._catalogue import Entry
+from ._contents import Id
 
 Entries = Mapping[Id, Entry]
 

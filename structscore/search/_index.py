@@ -2,43 +2,35 @@
 
 from __future__ import annotations
 
-import logging
+import math
 import os
-import warnings
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .._validation import check_number, check_option
+from .._validation import check_number
 from ..samples import make_pairs
-from ..samples._captions import flatten_captions
-from ..samples._carrier import Carrier
 from ..samples._images import is_image
 from ..samples._rows import as_rows
-from ..samples._similarity import final_step
-from ..scoring import CropSegmentScorer
-from ..scoring._base import BaseScorer
-from . import _changes, _settings
-from ._building import add_images, default_id, read_id, read_images
-from ._ranking import best_first, score_stored, shortlist
-from ._scratch import Scratch
-from ._storage import Contents, Id, Storage
+from . import _settings
+from ._building import read_id
+from ._contents import Contents
+from ._keeping import BaseIndex
+from ._queries import read_among, read_pictures, read_texts
+from ._ranking import Results, at_least, best_first, score_stored, score_wholes, shortlist
+from ._storage import Storage
 
-# The most plain similarities, and the most queries, that are in memory at once.
-_MOST_CELLS = 2**24
-_MOST_QUERIES = 1024
-
-logger = logging.getLogger("structscore")
+_MOST_QUERIES = 1024  # In memory at once.
 
 
-class ImageIndex(BaseEstimator):
-    """Search a collection of images by text.
+class ImageIndex(BaseIndex):
+    """Search a collection of images by text, or by another image.
 
-    A query is compared with every image's whole vector, and the best are then scored in full.
+    A query's caption and objects are compared with each image's whole vector, and the best
+    images are then scored in full. ``len(index)`` is the number of images.
 
     Parameters
     ----------
@@ -47,11 +39,11 @@ class ImageIndex(BaseEstimator):
     path : path, optional
         A folder that gets each batch as it is finished, so that indexing resumes after any
         interruption. By default the index is in a temporary folder until ``save``.
-    shortlist : int, default=32
+    shortlist : int, default=80
         How many images a query scores in full, or ``k`` if that is more.
     compress : bool, default=True
-        Store 24 directions in 8 bits in place of the region vectors: 31 kB an image in place of
-        836 kB, with the default scorer.
+        Store the regions in few bits: under 24 kB an image in place of 606 kB, with the default
+        scorer.
     on_error : {"raise", "skip"}, default="raise"
         With "skip", an image or a subfolder that cannot be read is listed in ``skipped_``, with one
         warning. What the index already holds of it stays.
@@ -62,21 +54,20 @@ class ImageIndex(BaseEstimator):
     ----------
     ids_ : ndarray
         The id of each image.
+    vectors_ : ndarray of shape (images, width)
+        The whole images' vectors, in the order of ``ids_``. Each use reads them into a new array.
     skipped_ : dict
         The reason for each id or subfolder that the last ``fit`` or ``partial_fit`` skipped.
     changes_ : dict
         How many images that call "added", "changed" and "removed".
     """
 
-    _storage: Storage
-    _settings: dict[str, Any]
-
     def __init__(
         self,
         scorer: Any = None,
         *,
         path: str | os.PathLike[str] | None = None,
-        shortlist: int = 32,
+        shortlist: int = 80,
         compress: bool = True,
         on_error: str = "raise",
         n_jobs: int | None = None,
@@ -92,7 +83,7 @@ class ImageIndex(BaseEstimator):
         """Make the index hold these images and no others. With `path`, known ones are not encoded.
 
         Images that could not be looked for stay: those that are skipped, and those of a subfolder
-        that is now empty, as an unmounted drive is.
+        that is now empty, as an unmounted drive is. An index of format 1 is upgraded.
 
         Parameters
         ----------
@@ -107,21 +98,23 @@ class ImageIndex(BaseEstimator):
         """
         state = dict(vars(self))  # This also keeps the earlier temporary folder until the end.
         try:
-            return self._add(X, ids, restart=True)
+            self._add(X, ids, restart=True)
         except BaseException:
             if self.path is None and "_storage" in state:
                 self.__dict__.update({"_scratch": None} | state)
             raise
+        return self
 
     def partial_fit(self, X: Any, y: Any = None, *, ids: Any = None) -> ImageIndex:
         """Add images, and update those whose id is known. Positions go on from the last call.
 
         The parameters are those of ``fit``.
         """
-        return self._add(X, ids, restart=False)
+        self._add(X, ids, restart=False)
+        return self
 
     def remove(self, ids: Any) -> ImageIndex:
-        """Take images out. Their space is freed by saving to a new folder.
+        """Take images out. ``save`` frees their space.
 
         Parameters
         ----------
@@ -133,7 +126,7 @@ class ImageIndex(BaseEstimator):
         """
         keys = [read_id(key) for key in as_rows(ids, "ids")]
         check_is_fitted(self)
-        if unknown := set(keys) - set(self._storage.ids()):
+        if unknown := set(keys) - self._storage.entries(keys).keys():
             raise KeyError(
                 f"The index has no id {unknown.pop()!r}, so nothing was removed. See ids_."
             )
@@ -141,34 +134,68 @@ class ImageIndex(BaseEstimator):
         self._removed = {*vars(self).get("_removed", ()), *keys}
         return self
 
-    def search(self, texts: Any, k: int = 10) -> tuple[np.ndarray, np.ndarray]:
+    def search(
+        self, texts: Any, k: int = 10, *, among: Any = None, min_score: float | None = None
+    ) -> Results:
         """Find the best images for each text.
 
         Parameters
         ----------
-        texts : sequence of str or Segments
+        texts : str or Segments, or a sequence of them
         k : int, default=10
-            Fewer are returned only if the index holds fewer.
+            Fewer are returned only if there are fewer to choose from.
+        among : sequence of ids, optional
+            Choose from these images alone.
+        min_score : float, optional
+            Leave out the images that score less. A row that is then shorter than the longest ends
+            in ids of None and scores of NaN.
 
         Returns
         -------
-        ids, scores : ndarray of shape (texts, k)
+        ids, scores : ndarray of shape (texts, k), or (k,) for a text that is in no sequence
             Best first.
         """
-        check_number("k", k, 1, integer=True)
         check_number("shortlist", self.shortlist, 1, integer=True)
-        contents, (comparison, captions) = self._read(), self._queries(texts)
-        if not len(contents.ids):
-            raise ValueError("The index holds no images. Add some with partial_fit.")
-        step = min(_MOST_QUERIES, max(1, _MOST_CELLS // len(contents.wholes)))
-        blocks = (comparison.embed(captions[i : i + step]) for i in range(0, len(captions), step))
-        ids, scores = zip(*(self._search(comparison, block, k) for block in blocks), strict=True)
+        rows, is_single = read_texts(texts)
+        allowed = self._check_search(k, among, min_score)
+        comparison, captions = self._queries(rows)
+        starts = range(0, len(captions), _MOST_QUERIES)
+        blocks = (comparison.embed(captions[i : i + _MOST_QUERIES]) for i in starts)
+        found = [self._search(comparison, block, k, allowed) for block in blocks]
         comparison.embedder.warn_of_long_texts()
-        return np.concatenate(ids), np.concatenate(scores)
+        ids, scores = map(np.concatenate, zip(*found, strict=True))
+        ids, scores = at_least(ids, scores, min_score)
+        return (ids[0], scores[0]) if is_single else (ids, scores)
 
-    def rerank(
-        self, texts: Any, candidates: Any, k: int | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def search_images(
+        self, images: Any, k: int = 10, *, among: Any = None, min_score: float | None = None
+    ) -> Results:
+        """Find the images most like each of these, by the cosine of their whole vectors.
+
+        An image that is in the index finds itself first.
+
+        Parameters
+        ----------
+        images : image, or sequence of images
+        k, among, min_score
+            As in ``search``.
+
+        Returns
+        -------
+        ids, scores : ndarray of shape (images, k), or (k,) for an image that is in no sequence
+            Best first.
+        """
+        allowed = self._check_search(k, among, min_score)
+        pictures, is_single = read_pictures(images)
+        vectors = self._scorer(self._checked_settings())[0]._open().embedder.images(pictures)
+        contents, leads = self._read(), list(vectors[:, None])
+        found = self._best(
+            leads, lambda slots: score_wholes(contents, vectors, slots), k, k, allowed
+        )
+        ids, scores = at_least(*found, min_score)
+        return (ids[0], scores[0]) if is_single else (ids, scores)
+
+    def rerank(self, texts: Any, candidates: Any, k: int | None = None) -> Results:
         """Order candidates that come from elsewhere, such as a vector database.
 
         Parameters
@@ -187,7 +214,7 @@ class ImageIndex(BaseEstimator):
         """
         if k is not None:
             check_number("k", k, 1, integer=True)
-        comparison, captions = self._queries(texts)
+        comparison, captions = self._queries(read_texts(as_rows(texts, "texts"))[0])
         rows = [
             [read_id(c) for c in as_rows(row, "A row of candidates")]
             for row in as_rows(candidates, "candidates")
@@ -195,21 +222,19 @@ class ImageIndex(BaseEstimator):
         if len(rows) != len(captions) or len(set(map(len, rows))) > 1:
             raise ValueError("candidates needs one row for each text, and all of one length.")
         contents = self._read() if self.__sklearn_is_fitted__() else None
-        known = dict(zip(contents.ids.tolist(), contents.slots, strict=True)) if contents else {}
-        ids, slots = (
-            np.array(rows, dtype=object),
-            np.array([[known.get(c, -1) for c in r] for r in rows]),
-        )
-        scores, is_new = np.empty(ids.shape, dtype=np.float32), slots < 0
+        known = contents.positions if contents else {}
+        ids = np.array(rows, dtype=object)
+        positions = np.array([[known.get(key, -1) for key in row] for row in rows])
+        scores, is_new = np.empty(ids.shape, dtype=np.float32), positions < 0
         if is_new.any():
             if unknown := [key for key in ids[is_new] if not is_image(key)]:
                 raise KeyError(
                     f"The candidate {unknown[0]!r} is no id of this index and no image's path."
                 )
             pairs = make_pairs(ids[is_new], [captions[row] for row in np.nonzero(is_new)[0]])
-            scores[is_new] = self._scorer()[0].decision_function(pairs)
+            scores[is_new] = self._scorer(vars(self).get("_settings"))[0].decision_function(pairs)
         if contents is not None and not is_new.all():
-            stored = [row[row >= 0] for row in slots]
+            stored = [contents.slots[row[row >= 0]] for row in positions]
             scores[~is_new] = np.concatenate(
                 score_stored(contents, comparison, comparison.embed(captions), stored)
             )
@@ -219,24 +244,14 @@ class ImageIndex(BaseEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the index to a folder, in place of any index of the same vectors there.
 
+        The space of removed images is freed, also when the folder is the index's own.
+
         Parameters
         ----------
         path : path
         """
         check_is_fitted(self)
-        settings = self._describe()
-        _settings.check_same(self._storage.folder, self._settings, settings)
-        target = Storage(Path(path).expanduser().resolve())
-        self._create(target, settings)
-        if target != self._storage:
-            others = self._storage.copy_to(target)
-            target.remove(others)
-            if unknown := others - vars(self).get("_removed", set()):
-                warnings.warn(
-                    f"{path} held {len(unknown)} image(s) that this index does not, and now lacks "
-                    "them. To add to a shared index, use ImageIndex(path=...).partial_fit.",
-                    stacklevel=2,
-                )
+        self._save(Path(path).expanduser().resolve())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], scorer: Any = None) -> ImageIndex:
@@ -254,7 +269,7 @@ class ImageIndex(BaseEstimator):
         ImageIndex
         """
         folder = Path(path).expanduser().resolve()
-        settings = _settings.read(folder)
+        settings = Storage(folder).settings()
         scorer = _settings.rebuild(folder, settings) if scorer is None else scorer
         self = cls(
             scorer,
@@ -262,155 +277,62 @@ class ImageIndex(BaseEstimator):
             compress=settings["vectors"].get("compress", True),
         )
         self._storage, self._settings, self.skipped_ = Storage(folder), settings, {}
+        self._checked_settings()
         self._read()
-        _settings.check_same(folder, settings, self._describe())
         return self
 
     @property
     def ids_(self) -> np.ndarray:
         return self._read().ids
 
-    def _add(self, X: Any, ids: Any, restart: bool, prune: bool = False) -> ImageIndex:
-        """Add images. With ``prune``, take out those that have left the folder ``X``."""
-        check_option("on_error", self.on_error, ("raise", "skip"))
-        check_number("shortlist", self.shortlist, 1, integer=True)
-        images, folder, skipped = read_images(X, self.on_error)
-        keys = None if ids is None else [read_id(key) for key in as_rows(ids, "ids")]
-        if keys is not None and not len(images) == len(keys) == len(set(keys)):
-            raise ValueError(
-                f"ids has {len(set(keys))} distinct values in {len(keys)} rows, and X has "
-                f"{len(images)} images. Give each image an id of its own."
-            )
-        earlier = self._earlier() if restart else None
-        storage, scorer = self._writable(restart), self._scorer()[0]
-        first, positions = 0 if restart else storage.given(), set()
-        if keys is None:
-            keys = [default_id(image, position) for position, image in enumerate(images, first)]
-            positions = {key for key in keys if isinstance(key, int)}
-        before = (earlier or storage).entries(None if restart or prune else keys)
-        wanted: dict[Id, Any] = dict(zip(keys, images, strict=True))
-        options = (self.compress, self.on_error, self.n_jobs)
-        skipped |= add_images(storage, scorer, wanted, () if restart else positions, *options)
-
-        given, gone = storage.entries(key for key in wanted if key not in skipped), set()
-        if restart:
-            # A position now stands for another image, so its old one is not kept for it.
-            gone = _changes.gone_after_fit(before, given, set(skipped) - positions, folder)
-        elif prune and folder:
-            gone = _changes.gone_from_folder(before, given, skipped, folder)
-        if earlier and (kept := before.keys() - given.keys() - gone):
-            earlier.copy_to(storage, only=kept)
-        storage.remove(gone)
-        # Only now, so that a call that was cut short gives the same positions when it is repeated.
-        storage.set_given(first + len(images))
-        storage.forget()
-
-        self.skipped_, self.changes_ = skipped, _changes.count_changes(before, given, gone)
-        level = logging.WARNING if gone and not prune else logging.INFO
-        logger.log(level, "Index: %d added, %d changed, %d removed.", *self.changes_.values())
-        new = {key for key in given if key not in before and isinstance(key, str)}
-        if new and ids is None and not restart:
-            _changes.warn_of_second_names(storage.same_files(), new)
-        if skipped:
-            warnings.warn(
-                f"Skipped {len(skipped)} image(s) or folder(s), which skipped_ lists. "
-                f"{next(iter(skipped.values()))}",
-                stacklevel=3,
-            )
-        return self
-
-    def _earlier(self) -> Storage | None:
-        """Return the index that a ``fit`` with no path replaces, if it has the same vectors."""
-        if self.path is not None or "_storage" not in vars(self):
-            return None
-        is_same = self._settings["vectors"] == self._describe()["vectors"]
-        return self._storage if is_same and self._storage.folder.is_dir() else None
-
-    def _search(self, comparison: Any, queries: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
-        contents = self._read()
-        chosen = shortlist(contents, queries, max(k, self.shortlist))
-        scores = score_stored(contents, comparison, queries, list(contents.slots[chosen]))
-        return best_first(contents.ids[chosen], np.array(scores), k)
-
-    def _scorer(self) -> tuple[BaseScorer, Carrier]:
-        """Return the scorer at the end of the Pipeline, and the text steps before it."""
-        images = [Image.new("RGB", (1, 1))]
-        scorer, carrier = final_step(self._estimator, images)
-        carrier = carrier if isinstance(carrier, Carrier) else Carrier(carrier)
-        if not isinstance(scorer, BaseScorer) or carrier.items is not images:
-            raise TypeError(
-                "scorer must be a GlobalScorer or a CropSegmentScorer, after text steps only. "
-                "Apply any image step before you index."
-            )
-        if getattr(scorer, "zoom", False) or getattr(scorer, "detector", None) is not None:
-            raise ValueError(
-                "An index keeps no pixels to zoom on or to show to a detector. Use a scorer with "
-                "zoom=False and detector=None."
-            )
-        stored = vars(self).get("_settings")
-        if stored is None and self.path is not None:
-            folder = Path(self.path).expanduser()
-            stored = _settings.read(folder) if (folder / _settings.SETTINGS).exists() else None
-        return _settings.as_stored(scorer, stored), carrier
-
     @property
-    def _estimator(self) -> Any:
-        return CropSegmentScorer() if self.scorer is None else self.scorer
+    def vectors_(self) -> np.ndarray:
+        contents = self._read()
+        return contents.vectors(contents.slots)
 
-    def _describe(self) -> dict[str, Any]:
-        check_option("compress", self.compress, (True, False))
-        settings = _settings.describe(self._estimator, self._scorer()[0]._open(), self.compress)
-        return settings | {"shortlist": int(self.shortlist)}
+    def __len__(self) -> int:
+        return len(self.ids_)
 
-    def _queries(self, texts: Any) -> tuple[Any, list[Any]]:
-        scorer, carrier = self._scorer()
-        rows = as_rows(texts, "texts")
-        if len(captions := flatten_captions(rows, "texts")) != len(rows):
-            raise ValueError("texts holds a list of captions in one row. Give each its own row.")
-        if self.__sklearn_is_fitted__():
-            _settings.check_same(self._storage.folder, self._settings, self._describe())
+    def __bool__(self) -> bool:
+        """An index is true as any estimator is, also when it is empty or not fitted."""
+        return True
+
+    def _check_search(self, k: int, among: Any, min_score: float | None) -> np.ndarray | None:
+        """Return the positions that ``among`` names."""
+        check_number("k", k, 1, integer=True)
+        if min_score is not None:
+            check_number("min_score", min_score, -math.inf)
+        if not len(self):
+            raise ValueError("The index holds no images. Add some with partial_fit.")
+        return None if among is None else read_among(among, self._read())
+
+    def _search(
+        self, comparison: Any, queries: Any, k: int, among: np.ndarray | None = None
+    ) -> Results:
+        def score(slots: Sequence[np.ndarray]) -> list[np.ndarray]:
+            return score_stored(self._read(), comparison, queries, slots)
+
+        return self._best(comparison.leads(queries), score, k, max(k, self.shortlist), among)
+
+    def _best(
+        self, leads: list[np.ndarray], score: Callable[..., Any], k: int, size: int, among: Any
+    ) -> Results:
+        """Score a shortlist of this size for each query, and return its ``k`` best."""
+        contents = self._read()
+        if size < len(contents.ids if among is None else among):
+            chosen = shortlist(self._storage.finder, leads, size, among)
+        else:
+            everything = np.arange(len(contents.ids)) if among is None else among
+            chosen = np.tile(everything, (len(leads), 1))
+        return best_first(contents.ids[chosen], np.array(score(list(contents.slots[chosen]))), k)
+
+    def _queries(self, captions: list[Any]) -> tuple[Any, list[Any]]:
+        stored = self._checked_settings() if self.__sklearn_is_fitted__() else None
+        scorer, carrier = self._scorer(stored)
         return scorer._open_fitted(), carrier.apply(captions)
 
     def _read(self) -> Contents:
         check_is_fitted(self)
+        if "contents" not in vars(self._storage):  # Another process may have upgraded the folder.
+            self._settings = self._storage.settings()
         return self._storage.contents
-
-    def _writable(self, restart: bool) -> Storage:
-        """Return the folder that changes go to. That of ``load`` is copied first."""
-        old = None if restart else vars(self).get("_storage")
-        settings = self._describe()
-        if old is not None:
-            _settings.check_same(old.folder, self._settings, settings)
-        scratch = vars(self).get("_scratch")
-        if self.path is not None:
-            storage = Storage(Path(self.path).expanduser().resolve())
-        else:
-            is_current = scratch and scratch.is_own and scratch.storage == old
-            scratch = scratch if scratch and is_current else Scratch()
-            storage = scratch.storage
-        if self._create(storage, settings) and old is None:
-            warnings.warn(
-                f"The index in {storage.folder} recorded another scorer, and now records this one. "
-                "To keep an index's scorer, use ImageIndex.load(path).set_params(path=path).",
-                stacklevel=4,
-            )
-        if old is not None and old != storage:
-            old.copy_to(storage)
-        self._storage, self._settings, self._scratch = storage, settings, scratch
-        storage.forget()
-        return storage
-
-    def _create(self, storage: Storage, settings: dict[str, Any]) -> bool:
-        scorer = self._scorer()[0]
-        bank = (
-            getattr(scorer, "calibration_", None) if getattr(scorer, "calibrate", False) else None
-        )
-        return storage.create(settings, bank)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_storage" in vars(self)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if state.get("_scratch") and self.path is None:
-            self._storage = state["_scratch"].storage

@@ -7,45 +7,69 @@ from typing import Any
 
 import numpy as np
 
-from ..scoring._queries import Queries
-from ._storage import Contents
+from ._contents import Contents
+from ._nearest import Finder
+
+Results = tuple[np.ndarray, np.ndarray]
 
 
-def shortlist(contents: Contents, queries: Any, size: int) -> np.ndarray:
-    """Return, for each query, the positions of the images with the best plain similarity."""
-    wholes = np.take(*queries.wholes, axis=0) if isinstance(queries, Queries) else queries
-    if size >= len(contents.ids):
-        return np.tile(np.arange(len(contents.ids)), (len(wholes), 1))
-    plain = (wholes @ contents.wholes.T).take(contents.slots, axis=1)
-    return np.sort(np.argpartition(plain, -size, axis=1)[:, -size:], axis=1)
+def shortlist(
+    finder: Finder, leads: Sequence[np.ndarray], size: int, among: np.ndarray | None
+) -> np.ndarray:
+    """Return ``size`` positions for each query. Its first lead has twice another's turns."""
+    chosen = []
+    for best in finder.nearest(leads, size, among):
+        turns = np.tile(2 * np.arange(size) + 1.5, (len(best), 1))
+        turns[0] = np.arange(size)
+        in_turn = best.ravel()[np.argsort(turns, axis=None, kind="stable")]
+        positions, firsts = np.unique(in_turn, return_index=True)
+        chosen.append(positions[np.sort(np.argsort(firsts)[:size])])
+    return np.array(chosen)
+
+
+def score_wholes(
+    contents: Contents, vectors: np.ndarray, slots: Sequence[np.ndarray]
+) -> list[np.ndarray]:
+    """Return each vector's cosine with the whole vector in each of its slots."""
+    return [(contents.vectors(own) * v).sum(axis=1) for own, v in zip(slots, vectors, strict=True)]
 
 
 def score_stored(
     contents: Contents, comparison: Any, queries: Any, slots: Sequence[np.ndarray]
 ) -> list[np.ndarray]:
     """Return each query's score for each of its slots, reading every record once."""
-    if not isinstance(queries, Queries):
-        return [
-            (contents.wholes[own] * q).sum(axis=1) for own, q in zip(slots, queries, strict=True)
-        ]
+    if not contents.layout.boxes:
+        return score_wholes(contents, queries, slots)
     owners = np.repeat(np.arange(len(slots)), [len(own) for own in slots])
     flat = np.concatenate(slots)
-    contents.prefetch(np.unique(flat).tolist())
+    contents.records.prefetch(np.unique(flat).tolist())
     scores = np.empty(len(flat), dtype=np.float32)
     order = np.argsort(flat, kind="stable")
     for places in np.split(order, np.flatnonzero(np.diff(flat[order])) + 1) if len(flat) else ():
         slot, asking = flat[places[0]], owners[places]
-        record = contents.record(slot)
-        view = contents.layout.unpack(contents.wholes[slot], record, comparison.regions)
+        whole, record = contents.wholes.row(slot).view("<f4"), contents.records.row(slot)
+        view = contents.layout.unpack(whole, record, comparison.regions)
         # Picking out the queries costs more than it saves, unless few of them ask.
         if 4 * len(asking) >= len(slots):
             scores[places] = comparison.terms(view, queries).scores[asking]
         else:
             scores[places] = comparison.terms(view, queries.take(asking)).scores
+    contents.records.release()
     return np.split(scores, np.cumsum([len(own) for own in slots[:-1]], dtype=np.intp))
 
 
-def best_first(ids: np.ndarray, scores: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+def best_first(ids: np.ndarray, scores: np.ndarray, k: int) -> Results:
     """Return each row's ``k`` best ids and scores. Ties keep their order."""
     order = np.argsort(-scores, axis=1, kind="stable")[:, :k]
     return np.take_along_axis(ids, order, axis=1), np.take_along_axis(scores, order, axis=1)
+
+
+def at_least(ids: np.ndarray, scores: np.ndarray, least: float | None) -> Results:
+    """Cut sorted rows off at a score. Those shorter than the longest end in None and NaN."""
+    if least is None:
+        return ids, scores
+    is_kept = scores >= least
+    ids, scores, is_kept = (a[:, : is_kept.sum(axis=1).max()] for a in (ids, scores, is_kept))
+    if is_kept.all():
+        return ids, scores
+    return np.where(is_kept, ids, np.array(None)), np.where(is_kept, scores, np.float32("nan"))

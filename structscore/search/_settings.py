@@ -16,11 +16,10 @@ from sklearn.pipeline import make_pipeline
 from ..encoders import Encoder
 from ..samples._similarity import steps_of
 from ..scoring import CropSegmentScorer, GlobalScorer
-from ..scoring._calibration import Calibration
-from ..scoring._matching import SegmentComparison
+from ..scoring._api import Calibration
 from ..text import Segmenter
 
-VERSION = 1
+VERSION = 2
 SETTINGS, BANK = "index.json", "calibration.npz"
 
 _CLASSES = {kind.__name__: kind for kind in (CropSegmentScorer, GlobalScorer, Segmenter, Encoder)}
@@ -36,19 +35,18 @@ def damaged(path: Path, cause: object) -> OSError:
     )
 
 
-def describe(estimator: Any, comparison: Any, compress: bool) -> dict[str, Any]:
+def describe(estimator: Any, comparison: Any, compress: bool, version: int) -> dict[str, Any]:
     """Return the settings of an index that this scorer makes."""
     model = comparison.embedder.model
     vectors: dict[str, Any] = {"revision": model.revision or model.name, "boxes": []}
-    if isinstance(comparison, SegmentComparison):
-        regions = comparison.regions
+    if regions := getattr(comparison, "regions", None):
         vectors |= {"boxes": regions.boxes.tolist(), "regions": regions.method}
         vectors |= {"center_crop": regions.center_crop, "compress": bool(compress)}
     try:
         steps = [_as_values(step) for step in steps_of(estimator)]
     except TypeError:
         steps = None
-    return {"version": VERSION, "model": model.name, "vectors": vectors, "scorer": steps}
+    return {"version": version, "model": model.name, "vectors": vectors, "scorer": steps}
 
 
 def as_stored(scorer: Any, stored: dict[str, Any] | None) -> Any:
@@ -77,34 +75,33 @@ def check_same(folder: Path, stored: dict[str, Any], wanted: dict[str, Any]) -> 
     )
 
 
-def write(folder: Path, settings: dict[str, Any], calibration: Calibration | None) -> None:
+def write(path: Path, settings: dict[str, Any], calibration: Calibration | None) -> None:
     """Replace the settings, each file in one step."""
     if calibration is not None:
         np.savez(bank := io.BytesIO(), images=calibration.images, captions=calibration.captions)
-        _replace(folder / BANK, bank.getvalue())
+        replace_file(path.parent / BANK, bank.getvalue())
     whole = settings | {"calibrated": calibration is not None}
     lines = (
         f" {json.dumps(k)}: {json.dumps(v)}"
         for k, v in (whole | {"crc32": _checksum(whole)}).items()
     )
-    _replace(folder / SETTINGS, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
+    replace_file(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
 
 
-def read(folder: Path) -> dict[str, Any]:
+def read(path: Path) -> dict[str, Any]:
     """Return the checked settings."""
-    path = folder / SETTINGS
     try:
         settings = json.loads(path.read_bytes())
         version = settings["version"]
     except (FileNotFoundError, NotADirectoryError):
         raise FileNotFoundError(
-            f"{folder} holds no index: {SETTINGS} is missing. Pass the folder that was saved."
+            f"{path.parent} holds no index: {SETTINGS} is missing. Pass the folder that was saved."
         ) from None
     except (ValueError, KeyError, TypeError) as error:
         raise damaged(path, error) from None
-    if version != VERSION:
+    if version not in range(1, VERSION + 1):
         raise ValueError(
-            f"{path} has format version {version}, and this release reads version {VERSION}. "
+            f"{path} has format version {version}, and this release reads up to {VERSION}. "
             "Upgrade structscore."
         )
     if settings.pop("crc32", None) != _checksum(settings):
@@ -161,10 +158,11 @@ def _checksum(settings: dict[str, Any]) -> int:
     return zlib.crc32(json.dumps(settings, sort_keys=True).encode())
 
 
-def _replace(path: Path, data: bytes) -> None:
-    draft = path.with_name(f"{path.name}.new")
-    with draft.open("wb") as file:
-        file.write(data)
+def replace_file(path: Path, *parts: Any) -> None:
+    """Write a file so that it is there whole or not at all."""
+    new = path.with_name(f"{path.name}.new")
+    with new.open("wb") as file:
+        file.writelines(parts)
         file.flush()
         os.fsync(file.fileno())
-    draft.replace(path)
+    new.replace(path)

@@ -7,82 +7,62 @@ under SQLite's write lock. So a reader sees whole batches only, whatever happens
 from __future__ import annotations
 
 import json
-import mmap
 import os
 import sqlite3
 import zlib
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Container, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .._locks import Lock
 from . import _settings
-from ._records import Layout
+from ._catalogue import (
+    ENTRIES,
+    TABLES,
+    Entry,
+    count_slots,
+    create_tables,
+    list_entries,
+    list_images,
+    read_generation,
+    row_checksum,
+    transaction,
+)
+from ._contents import CATALOGUE, Contents, FlatFile, Id, check_length
+from ._nearest import Approximate, Finder, choose_finder, lacks_codes
+from ._records import Encoded, Layout
 from ._settings import damaged
 
-CATALOGUE, WHOLES, RECORDS = "catalogue.sqlite", "wholes.bin", "records.bin"
-_SCHEMA = (
-    "CREATE TABLE layout (width INTEGER, boxes INTEGER, rank INTEGER)",
-    "CREATE TABLE counter (given INTEGER)",
-    "INSERT INTO counter VALUES (0)",
-    """CREATE TABLE slots (slot INTEGER PRIMARY KEY, pixels TEXT NOT NULL UNIQUE,
-        whole_crc32 INTEGER NOT NULL, record_crc32 INTEGER NOT NULL)""",
-    """CREATE TABLE images (id TEXT PRIMARY KEY, slot INTEGER NOT NULL, stamp TEXT,
-        crc32 INTEGER NOT NULL)""",
-)
-_LOCK_WAIT_SECONDS = 600
-_MISMATCH = f"does not match its checksum in {CATALOGUE}"
-
-# A child that was forked during a transaction would find the catalogue locked for good.
-_sqlite_lock = Lock(delays_fork=True)
-
-Id = str | int
-
-
-class Entry(NamedTuple):
-    """The digest of an image's pixels, and the size, times and inode that its file had."""
-
-    pixels: str
-    stamp: str | None
-
-
-@dataclass(frozen=True, eq=False)
-class Contents:
-    """What an index held at one moment. Images with the same pixels share a slot."""
-
-    folder: Path
-    layout: Layout
-    ids: np.ndarray
-    slots: np.ndarray
-    wholes: np.ndarray
-    records: np.ndarray
-    checksums: np.ndarray
-
-    def prefetch(self, slots: Iterable[int]) -> None:
-        """Ask for these records all at once. From a disk, page faults would fetch them in turn."""
-        mapping, size = getattr(self.records.base, "base", None), self.records.shape[1]
-        if isinstance(mapping, mmap.mmap) and hasattr(mmap, "MADV_WILLNEED"):
-            for slot in slots:
-                skew = slot * size % mmap.PAGESIZE
-                mapping.madvise(mmap.MADV_WILLNEED, slot * size - skew, size + skew)
-
-    def record(self, slot: int) -> np.ndarray:
-        """Return a slot's bytes, checked."""
-        if zlib.crc32((data := self.records[slot]).data) != self.checksums[slot]:
-            raise damaged(self.folder / RECORDS, f"record {slot} {_MISMATCH}")
-        return data
+_BINARY = getattr(os, "O_BINARY", 0)
 
 
 @dataclass(frozen=True)
 class Storage:
-    """Reads and changes the folder. Any number of processes may hold one."""
+    """Reads and changes the folder, or a draft in it. Any number of processes may hold one."""
 
     folder: Path
+    draft: int = 0
+
+    def exists(self) -> bool:
+        """Tell whether an index has been started here."""
+        return self._own(_settings.SETTINGS).exists()
+
+    def settings(self) -> dict[str, Any]:
+        """Return the checked settings. Those of an adopted draft count until ``settle``."""
+        path = self._own(_settings.SETTINGS)
+        if not self.draft and any(self.folder.glob("index-*.json")):
+            adopted = self._file(_settings.SETTINGS, self.generation())
+            path = adopted if adopted.exists() else path
+        return _settings.read(path)
+
+    def generation(self) -> int:
+        """Return how often the index has been written anew, which names its flat files."""
+        with self._transaction(write=False) as database:
+            return read_generation(database)
 
     def create(self, settings: dict[str, Any], calibration: Any) -> bool:
         """Start an index, or check that the one here has these vectors.
@@ -90,20 +70,60 @@ class Storage:
         Record the scorer, and tell whether that takes the place of another.
         """
         self.folder.mkdir(parents=True, exist_ok=True)
-        is_new = not (self.folder / _settings.SETTINGS).exists()
+        is_new, path = not self.exists(), self._own(_settings.SETTINGS)
         with self._transaction(create=is_new) as database:
             if is_new and not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-                for statement in _SCHEMA:
-                    database.execute(statement)
+                create_tables(database, settings["version"], self.draft)
+        self.settle()
         with self._transaction() as database:
             old = new = (settings["scorer"], calibration is not None)
-            if (self.folder / _settings.SETTINGS).exists():
-                _settings.check_same(self.folder, stored := _settings.read(self.folder), settings)
+            if path.exists():
+                _settings.check_same(self.folder, stored := _settings.read(path), settings)
                 old = (stored["scorer"], stored["calibrated"])
+                settings = settings | {"version": stored["version"]}
             elif database.execute("SELECT 1 FROM slots").fetchone():
-                raise damaged(self.folder / _settings.SETTINGS, "it is missing")
-            _settings.write(self.folder, settings, calibration)
+                raise damaged(path, "it is missing")
+            _settings.write(path, settings, calibration)
         return old != new
+
+    def adopt(self, draft: Storage, expected: Mapping[Id, Entry]) -> None:
+        """Put a draft in the place of the ``expected`` images, in one step."""
+        with self._transaction(attach=draft._own(CATALOGUE)) as database:
+            if list_entries(database) != expected:
+                raise OSError(
+                    f"Another process changed the index in {self.folder} while it was being "
+                    "written anew. Nothing is lost: run again when that process has finished."
+                )
+            for table in TABLES:
+                database.execute(f"DROP TABLE main.{table}")
+            create_tables(database, _settings.VERSION, draft.draft)
+            database.execute("DELETE FROM main.counter")
+            for table in TABLES:
+                rows = f"SELECT * FROM draft.{table} ORDER BY rowid"
+                database.execute(f"INSERT INTO main.{table} {rows}")
+        self.forget()
+
+    def settle(self) -> None:
+        """Give the settings of an adopted draft their lasting name."""
+        with self._transaction() as database:
+            adopted = self._file(_settings.SETTINGS, read_generation(database))
+            if adopted != self._own(_settings.SETTINGS) and adopted.exists():
+                adopted.replace(self._own(_settings.SETTINGS))
+
+    def has_spare_slots(self) -> bool:
+        """Tell whether the flat files hold vectors that no image uses."""
+        query = "SELECT count(*) > (SELECT count(DISTINCT slot) FROM images) FROM slots"
+        with self._transaction(write=False) as database:
+            return bool(database.execute(query).fetchone()[0])
+
+    def update_codes(self) -> None:
+        """Bring the saved approximate index up to date, if this many images need one."""
+        with self._transaction(write=False) as database:
+            wholes, count = self._flat_files(database)[0], count_slots(database)
+        if lacks_codes(wholes, count):
+            codes = Approximate(self.read())
+            with self._transaction():
+                codes.save()
 
     def given(self) -> int:
         """Return how many images finished calls were given, which is the next position."""
@@ -120,12 +140,11 @@ class Storage:
 
     def entries(self, ids: Iterable[Id] | None = None) -> dict[Id, Entry]:
         """Return what is known of each of these ids that the index has, or of all of its ids."""
-        query = "SELECT id, pixels, stamp FROM images JOIN slots USING (slot)"
+        query = f"{ENTRIES} WHERE id = ?"
         with self._transaction(write=False) as database:
             if ids is None:
-                self._images(database)
-                return {json.loads(row[0]): Entry(*row[1:]) for row in database.execute(query)}
-            query += " WHERE id = ?"
+                list_images(database)
+                return list_entries(database)
             rows = {key: database.execute(query, (json.dumps(key),)).fetchone() for key in ids}
         return {key: Entry(*row[1:]) for key, row in rows.items() if row}
 
@@ -146,7 +165,7 @@ class Storage:
         self,
         images: Sequence[tuple[Id, str, str | None]],
         layout: Layout | None = None,
-        entries: Mapping[str, tuple[bytes, bytes]] | None = None,
+        entries: Mapping[str, Encoded] | None = None,
         positions: Container[Id] = (),
     ) -> None:
         """Enter (id, pixels, stamp) rows and the entries of their new pixels: all, or none.
@@ -163,14 +182,16 @@ class Storage:
             if new and layout:
                 self._append(database, layout, new)
             for key, pixels, stamp in images:
-                text, [slot] = json.dumps(key), database.execute(find, (pixels,)).fetchone()
+                if not (found := database.execute(find, (pixels,)).fetchone()):
+                    raise OSError(f"Another process rewrote {self.folder} meanwhile. Run again.")
+                text, [slot] = json.dumps(key), found
                 other = "SELECT 1 FROM images WHERE id = ? AND slot != ?"
                 if key in positions and database.execute(other, (text, slot)).fetchone():
                     raise ValueError(f"The position {key} is already an id here. Pass ids.")
                 database.execute(
                     """INSERT INTO images VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE
                     SET slot = excluded.slot, stamp = excluded.stamp, crc32 = excluded.crc32""",
-                    (text, slot, stamp, _row_checksum(text, slot)),
+                    (text, slot, stamp, row_checksum(text, slot)),
                 )
 
     def remove(self, ids: Iterable[Id]) -> None:
@@ -181,84 +202,93 @@ class Storage:
     def ids(self) -> list[Id]:
         """Return the ids, oldest first."""
         with self._transaction(write=False) as database:
-            return self._images(database)[0]
+            return list_images(database)[0]
 
     @cached_property
     def contents(self) -> Contents:
         """What the folder held when this was first asked for."""
         return self.read()
 
+    @cached_property
+    def finder(self) -> Finder:
+        """The way to search ``contents``."""
+        return choose_finder(self.contents)
+
     def forget(self) -> None:
         """Let go of ``contents``, and so of its mapped files."""
-        vars(self).pop("contents", None)
+        for name in ("contents", "finder"):
+            vars(self).pop(name, None)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Storage, (self.folder,)
+        return Storage, (self.folder, self.draft)
 
     def read(self) -> Contents:
-        """Map the flat files, and check all but the records, which are checked as they are used."""
+        """Check the catalogue, and map the flat files."""
         with self._transaction(write=False) as database:
-            if (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-                raise sqlite3.DatabaseError(" ".join(verdict.split()))
-            sizes = database.execute("SELECT width, boxes, rank FROM layout").fetchone()
-            layout = Layout(*sizes or (0, 0, 0))
-            ids, slots = self._images(database)
-            sums = database.execute(
-                "SELECT whole_crc32, record_crc32 FROM slots ORDER BY slot"
-            ).fetchall()
-            numbers = [*astuple(layout), *(checksum for row in sums for checksum in row)]
-            if not all(isinstance(number, int) and number >= 0 for number in numbers):
-                raise sqlite3.DatabaseError("a size or a checksum is no number")
-            if max(slots, default=-1) >= len(sums):
-                raise sqlite3.DatabaseError("an image has no slot")
-        wholes = self._map(WHOLES, len(sums), 4 * layout.width)
-        for slot, (whole, (checksum, _)) in enumerate(zip(wholes, sums, strict=True)):
-            if zlib.crc32(whole.data) != checksum:
-                raise damaged(self.folder / WHOLES, f"vector {slot} {_MISMATCH}")
-        are_numbers = all(isinstance(key, int) for key in ids)
-        return Contents(
-            self.folder,
-            layout,
-            np.array(ids, dtype=np.int64 if are_numbers else object),
-            np.array(slots, dtype=np.intp),
-            wholes.view("<f4"),
-            self._map(RECORDS, len(sums), layout.dtype.itemsize),
-            np.array([checksum for _, checksum in sums], dtype=np.int64),
-        )
+            return self._read(database)
 
     def copy_to(self, other: Storage, only: Container[Id] | None = None) -> set[Id]:
         """Put these images in another index of the same vectors, and return its other ids."""
         with self._transaction(write=False) as database:
             query = "SELECT id, pixels, stamp, slot FROM images JOIN slots USING (slot)"
             rows = database.execute(f"{query} ORDER BY images.rowid").fetchall()
-        contents = self.read()
+            contents = self._read(database)
+        old = contents.layout
+        layout = old.upgraded() if other.settings()["version"] > 1 else old
+
+        def encoded(slot: int) -> Encoded:
+            whole, record = contents.wholes.row(slot), contents.records.row(slot)
+            data = record.tobytes() if layout == old else old.upgrade(whole.view("<f4"), record)
+            return whole.tobytes(), data
+
         rows = [row for row in rows if only is None or json.loads(row[0]) in only]
-        step = max(1, 2**24 // (contents.layout.dtype.itemsize + 4096))
+        step = max(1, 2**24 // (layout.dtype.itemsize + 4096))
         for start in range(0, len(rows), step):
             batch = rows[start : start + step]
-            entries = {
-                pixels: (contents.wholes[slot].tobytes(), contents.record(slot).tobytes())
-                for _, pixels, _, slot in batch
-            }
-            other.add([(json.loads(r[0]), r[1], r[2]) for r in batch], contents.layout, entries)
+            entries = {pixels: encoded(slot) for _, pixels, _, slot in batch}
+            other.add([(json.loads(r[0]), r[1], r[2]) for r in batch], layout, entries)
+            contents.wholes.release()
+            contents.records.release()
         other.set_given(max(self.given(), other.given()))
         return set(other.ids()) - {json.loads(row[0]) for row in rows}
 
+    def _read(self, database: sqlite3.Connection) -> Contents:
+        if (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            raise sqlite3.DatabaseError(" ".join(verdict.split()))
+        sizes = database.execute("SELECT * FROM layout").fetchone() or (0, 0, 0)
+        ids, slots = list_images(database)
+        query = "SELECT whole_crc32, record_crc32 FROM slots ORDER BY slot"
+        sums = [checksum for row in database.execute(query) for checksum in row]
+        are_sound = all(isinstance(number, int) and number >= 0 for number in (*sizes, *sums))
+        if not are_sound or len(sizes) not in (3, 5):
+            raise sqlite3.DatabaseError("a size or a checksum is no number")
+        if 2 * max(slots, default=-1) >= len(sums):
+            raise sqlite3.DatabaseError("an image has no slot")
+        layout, (wholes, records) = Layout(*sizes), self._flat_files(database)
+        are_numbers = all(isinstance(key, int) for key in ids)
+        return Contents(
+            layout,
+            np.array(ids, dtype=np.int64 if are_numbers else object),
+            np.array(slots, dtype=np.intp),
+            FlatFile(wholes, 4 * layout.width, np.array(sums[::2], dtype=np.int64)),
+            FlatFile(records, layout.dtype.itemsize, np.array(sums[1::2], dtype=np.int64)),
+        )
+
     def _append(
-        self, database: sqlite3.Connection, layout: Layout, new: Mapping[str, tuple[bytes, bytes]]
+        self, database: sqlite3.Connection, layout: Layout, new: Mapping[str, Encoded]
     ) -> None:
-        stored = database.execute("SELECT width, boxes, rank FROM layout").fetchone()
-        if stored is None:
-            database.execute("INSERT INTO layout VALUES (?, ?, ?)", astuple(layout))
-        elif Layout(*stored) != layout:
+        cursor = database.execute("SELECT * FROM layout")
+        sizes = astuple(layout)[: len(cursor.description)]
+        if (stored := cursor.fetchone()) is None:
+            database.execute(f"INSERT INTO layout VALUES ({','.join('?' * len(sizes))})", sizes)
+        if Layout(*stored or sizes) != layout:
             raise ValueError(
-                f"The index in {self.folder} has {Layout(*stored)}, and this encoder gives "
+                f"The index in {self.folder} has {Layout(*stored or sizes)}, and these images have "
                 f"{layout}. Use the same model, or another folder."
             )
-        [count] = database.execute("SELECT coalesce(max(slot) + 1, 0) FROM slots").fetchone()
-        for name, parts in zip((WHOLES, RECORDS), zip(*new.values(), strict=True), strict=True):
-            path, end = self.folder / name, count * len(parts[0])
-            self._check_length(name, end)
+        count, columns = count_slots(database), zip(*new.values(), strict=True)
+        for path, parts in zip(self._flat_files(database), columns, strict=True):
+            check_length(path, end := count * len(parts[0]))
             with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT | _BINARY, 0o666), "r+b") as file:
                 file.seek(end)
                 file.write(b"".join(parts))
@@ -269,54 +299,16 @@ class Storage:
             ((slot, key, *map(zlib.crc32, new[key])) for slot, key in enumerate(new, count)),
         )
 
-    def _images(self, database: sqlite3.Connection) -> tuple[list[Id], list[int]]:
-        rows = database.execute("SELECT id, slot, crc32 FROM images ORDER BY rowid").fetchall()
-        if any(_row_checksum(text, slot) != checksum for text, slot, checksum in rows):
-            raise sqlite3.DatabaseError("a row fails its checksum")
-        return json.loads(f"[{','.join(row[0] for row in rows)}]"), [row[1] for row in rows]
+    def _flat_files(self, database: sqlite3.Connection) -> list[Path]:
+        return [
+            self._file(name, read_generation(database)) for name in ("wholes.bin", "records.bin")
+        ]
 
-    def _map(self, name: str, count: int, size: int) -> np.ndarray:
-        if not count * size:
-            return np.empty((count, size), dtype=np.uint8)
-        self._check_length(name, count * size)
-        return np.asarray(np.memmap(self.folder / name, np.uint8, "r", shape=(count, size)))
+    def _file(self, name: str, generation: int) -> Path:
+        return self.folder / (name.replace(".", f"-{generation}.") if generation else name)
 
-    def _check_length(self, name: str, length: int) -> None:
-        path = self.folder / name
-        if (found := path.stat().st_size if path.exists() else 0) < length:
-            raise damaged(path, f"it has {found:,} bytes of the {length:,} that {CATALOGUE} lists")
+    def _own(self, name: str) -> Path:
+        return self._file(name, self.draft)
 
-    @contextmanager
-    def _transaction(
-        self, write: bool = True, create: bool = False
-    ) -> Iterator[sqlite3.Connection]:
-        path = self.folder / CATALOGUE
-        if not create and not path.exists():
-            raise damaged(path, "it is missing")
-        try:
-            with (
-                _sqlite_lock,
-                closing(sqlite3.connect(path, timeout=_LOCK_WAIT_SECONDS)) as database,
-                database,
-            ):
-                database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                yield database
-        # SQLite's message can quote damaged bytes, which Python then fails to decode.
-        except (sqlite3.Error, OSError, UnicodeDecodeError, json.JSONDecodeError) as error:
-            if isinstance(error, OSError) and error.errno is None:
-                raise
-            if isinstance(error, OSError) or str(error).startswith(_NOT_DAMAGE):
-                raise OSError(
-                    f"The index in {self.folder} cannot be {'written' if write else 'read'}: "
-                    f"{error}. It keeps every finished batch: mend the cause and run again."
-                ) from error
-            raise damaged(path, error) from None
-
-
-_BINARY = getattr(os, "O_BINARY", 0)
-# How SQLite's messages begin when the disk or another process is at fault, and not the file.
-_NOT_DAMAGE = ("database or disk is full", "disk I/O", "database is locked", "attempt", "unable")
-
-
-def _row_checksum(text: str, slot: int) -> int:
-    return zlib.crc32(f"{text}:{slot}".encode())
+    def _transaction(self, **options: Any) -> AbstractContextManager[sqlite3.Connection]:
+        return transaction(self._own(CATALOGUE), **options)

@@ -95,8 +95,8 @@ def test_what_load_cannot_open_is_named(saved, tmp_path):
     with pytest.raises(FileNotFoundError, match="holds no index"):
         ImageIndex.load(tmp_path)
     settings = json.loads((saved / "index.json").read_text())
-    (saved / "index.json").write_text(json.dumps(settings | {"version": 2}))
-    with pytest.raises(ValueError, match=r"format version 2.* Upgrade"):
+    (saved / "index.json").write_text(json.dumps(settings | {"version": 3}))
+    with pytest.raises(ValueError, match=r"format version 3.* Upgrade"):
         ImageIndex.load(saved, toy_scorer())
 
 
@@ -129,13 +129,13 @@ def test_no_flipped_bit_in_the_catalogue_gives_a_bare_error_or_other_results(sav
         file.write_bytes(sound[:place] + bytes([sound[place] ^ 128]) + sound[place + 1 :])
         try:
             found = index._storage.read()
-            records = [found.record(slot).tobytes() for slot in found.slots]
+            records = [found.records.row(slot).tobytes() for slot in found.slots]
         except OSError as error:
             assert "catalogue.sqlite" in str(error)
             errors += 1
         else:
             assert found.ids.tolist() == expected.ids.tolist()
-            assert records == [expected.record(slot).tobytes() for slot in expected.slots]
+            assert records == [expected.records.row(slot).tobytes() for slot in expected.slots]
     assert errors > 100
 
 

@@ -166,7 +166,5 @@ def test_bad_input(scorer):
         index.partial_fit(IMAGES[2:])
     with pytest.raises(KeyError, match="no id 9, so nothing was removed"):
         index.remove([2, 9])
-    with pytest.raises(TypeError, match="Wrap it in a list"):
-        index.search("cat")
     with pytest.raises(ValueError, match="holds no images"):
         index.remove([2, 3]).search(["cat"])

@@ -1,0 +1,84 @@
+"""What an index held at one moment: its ids, over flat files that are checked as they are used."""
+
+from __future__ import annotations
+
+import mmap
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ._records import Layout
+from ._settings import damaged
+
+CATALOGUE = "catalogue.sqlite"
+
+Id = str | int
+
+
+class FlatFile:
+    """Rows of bytes of one size, mapped into memory, with a checksum for each."""
+
+    def __init__(self, path: Path, size: int, checksums: np.ndarray) -> None:
+        self.path, self.size, self.checksums = path, size, checksums
+        self._mapping = None
+        if length := size * len(checksums):
+            check_length(path, length)
+            with path.open("rb") as file:
+                self._mapping = mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ)
+        self.unchecked = np.ndarray((len(checksums), size), np.uint8, self._mapping)
+        self._is_checked = np.zeros(len(checksums), dtype=bool)
+
+    def row(self, slot: int) -> np.ndarray:
+        """Return a slot's bytes, checked."""
+        if zlib.crc32((data := self.unchecked[slot]).data) != self.checksums[slot]:
+            raise damaged(self.path, f"slot {slot} does not match its checksum in {CATALOGUE}")
+        return data
+
+    def check(self, slots: np.ndarray) -> None:
+        """Check those of these slots that this has not been called for before."""
+        for slot in slots[~self._is_checked[slots]].tolist():
+            self.row(slot)
+            self._is_checked[slot] = True
+
+    def prefetch(self, slots: Iterable[int]) -> None:
+        """Ask for these rows all at once. From a disk, page faults would fetch them in turn."""
+        if self._mapping and hasattr(mmap, "MADV_WILLNEED"):
+            for slot in slots:
+                skew = slot * self.size % mmap.PAGESIZE
+                self._mapping.madvise(mmap.MADV_WILLNEED, slot * self.size - skew, self.size + skew)
+
+    def release(self) -> None:
+        """Leave what has been read to the system's file cache, so the process does not grow."""
+        if self._mapping and hasattr(mmap, "MADV_DONTNEED"):
+            self._mapping.madvise(mmap.MADV_DONTNEED)
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """The images, oldest first. Those with the same pixels share a slot of the two files."""
+
+    layout: Layout
+    ids: np.ndarray
+    slots: np.ndarray
+    wholes: FlatFile
+    records: FlatFile
+
+    @cached_property
+    def positions(self) -> dict[Id, int]:
+        """Where each id stands in ``ids``."""
+        return {key: position for position, key in enumerate(self.ids.tolist())}
+
+    def vectors(self, slots: np.ndarray) -> np.ndarray:
+        """Return the whole vectors in these slots."""
+        self.wholes.check(slots)
+        return self.wholes.unchecked[slots].view("<f4")
+
+
+def check_length(path: Path, length: int) -> None:
+    """Raise if a flat file is shorter than the catalogue says."""
+    if (found := path.stat().st_size if path.exists() else 0) < length:
+        raise damaged(path, f"it has {found:,} bytes of the {length:,} that {CATALOGUE} lists")

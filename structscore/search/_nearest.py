@@ -1,0 +1,189 @@
+"""Finding the whole vectors nearest to a query's: by an exact scan, or with FAISS."""
+
+from __future__ import annotations
+
+import logging
+import math
+import struct
+import warnings
+import zlib
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from ._contents import Contents
+from ._settings import replace_file
+
+APPROXIMATE_FROM = 200_000
+"""With fewer slots than this, an exact scan is quick enough."""
+
+_MOST_CELLS = 2**24  # Of similarities in memory at once.
+_BLOCK = 16_384  # Vectors that are copied at once.
+_MOST_UNSAVED = 10_000  # Vectors that each reader has to add to the saved codes.
+_SPARE = 4  # The codes pick this many times the wanted number, and exact vectors decide.
+_LEAST_PICKED = 256
+_HEADER = struct.Struct("<QII")
+
+logger = logging.getLogger("structscore")
+
+
+class Finder(Protocol):
+    """A way to search the whole vectors of some ``Contents``."""
+
+    def nearest(
+        self, leads: Sequence[np.ndarray], count: int, among: np.ndarray | None
+    ) -> list[np.ndarray]:
+        """Return, for each row of each array, the positions of its best images, best first.
+
+        ``among`` holds the positions to choose from, in order. There are at least ``count``.
+        """
+
+
+class ExactScan:
+    """Compares each lead with every image."""
+
+    def __init__(self, contents: Contents) -> None:
+        self.contents = contents
+
+    def nearest(
+        self, leads: Sequence[np.ndarray], count: int, among: np.ndarray | None
+    ) -> list[np.ndarray]:
+        slots = self.contents.slots if among is None else self.contents.slots[among]
+        wholes = self.contents.wholes
+        if 4 * len(slots) < len(wholes.checksums):
+            distinct, slots = np.unique(slots, return_inverse=True)
+            vectors = self.contents.vectors(distinct)
+        else:
+            wholes.check(slots)
+            vectors = wholes.unchecked.view("<f4")
+        rows, step = np.concatenate(leads), max(1, _MOST_CELLS // max(len(vectors), len(slots)))
+        best = np.array(
+            [
+                _best(similarities[slots], count)
+                for start in range(0, len(rows), step)
+                for similarities in (vectors @ rows[start : start + step].T).T
+            ]
+        )
+        ends = np.cumsum([len(own) for own in leads])
+        return np.split(best if among is None else among[best], ends[:-1])
+
+
+class Approximate:
+    """Lets FAISS pick candidates by codes of two bits a dimension, and scans those exactly.
+
+    The codes follow the slots, which only ever grow. So adding an image appends a code, and the
+    code of a removed one is passed over. They can always be made again from the whole vectors.
+    """
+
+    def __init__(self, contents: Contents) -> None:
+        self.contents, self._exact = contents, ExactScan(contents)
+        self._codes = _read_codes(contents) or _train(contents)
+        for start in range(self._codes.ntotal, total := len(contents.wholes.checksums), _BLOCK):
+            self._codes.add(contents.vectors(np.arange(start, min(start + _BLOCK, total))))
+            contents.wholes.release()
+
+    def nearest(
+        self, leads: Sequence[np.ndarray], count: int, among: np.ndarray | None
+    ) -> list[np.ndarray]:
+        return [self._nearest(own, count, among) for own in leads]
+
+    def save(self) -> None:
+        """Write the codes beside the whole vectors."""
+        import faiss
+
+        data, count = faiss.serialize_index(self._codes), self._codes.ntotal
+        header = _HEADER.pack(count, _fingerprint(self.contents, count), zlib.crc32(data))
+        replace_file(codes_file(self.contents.wholes.path), header, data)
+
+    def _nearest(self, leads: np.ndarray, count: int, among: np.ndarray | None) -> np.ndarray:
+        slots = self.contents.slots if among is None else self.contents.slots[among]
+        wanted, total = max(_LEAST_PICKED, _SPARE * count), self._codes.ntotal
+        picks = math.ceil(wanted * max(1, total / len(slots)))
+        if 4 * picks < len(slots):
+            is_picked = np.zeros(total + 1, dtype=bool)  # FAISS pads with -1.
+            is_picked[self._codes.search(leads, picks)[1]] = True
+            picked = np.flatnonzero(is_picked[slots])
+            # Too few are left if most of the nearest images are not among the allowed ones.
+            if 2 * len(picked) >= wanted:
+                among = picked if among is None else among[picked]
+                self.contents.wholes.prefetch(slots[picked].tolist())
+        [best] = self._exact.nearest([leads], count, among)
+        self.contents.wholes.release()
+        return best
+
+
+def choose_finder(contents: Contents) -> Finder:
+    """Return the quickest way to search this many images."""
+    if (total := len(contents.wholes.checksums)) < APPROXIMATE_FROM:
+        return ExactScan(contents)
+    if find_spec("faiss") is None:
+        warnings.warn(
+            f"Each query reads all {total:,} whole vectors. To search much faster, run "
+            "pip install 'structscore[faiss]'.",
+            stacklevel=2,
+        )
+        return ExactScan(contents)
+    return Approximate(contents)
+
+
+def codes_file(wholes: Path) -> Path:
+    """Return where the codes of a file of whole vectors are kept."""
+    return wholes.with_suffix(".faiss")
+
+
+def lacks_codes(wholes: Path, total: int) -> bool:
+    """Tell whether codes should be saved for a file of this many whole vectors."""
+    if total < APPROXIMATE_FROM or find_spec("faiss") is None:
+        return False
+    return not 0 <= total - _read_file(wholes)[0] <= min(_MOST_UNSAVED, total // 20)
+
+
+def _read_file(wholes: Path) -> tuple[int, int, np.ndarray | None]:
+    """Return the count, the fingerprint and the bytes of sound codes, or else a count of 0."""
+    path = codes_file(wholes)
+    data = np.fromfile(path, np.uint8) if path.exists() else np.empty(0, np.uint8)
+    if len(data) > _HEADER.size:
+        count, fingerprint, checksum = _HEADER.unpack_from(data.data)
+        if zlib.crc32(data[_HEADER.size :].data) == checksum:
+            return count, fingerprint, data[_HEADER.size :]
+    return 0, 0, None
+
+
+def _read_codes(contents: Contents) -> Any:
+    import faiss
+
+    count, fingerprint, data = _read_file(contents.wholes.path)
+    if 0 < count <= len(contents.wholes.checksums) and fingerprint == _fingerprint(contents, count):
+        return faiss.deserialize_index(data)
+    return None
+
+
+def _train(contents: Contents) -> Any:
+    import faiss
+
+    total, width = len(contents.wholes.checksums), contents.layout.width
+    logger.warning("Building the approximate index of %d images. fit and save store it.", total)
+    # A few dimensions of a text's vector are far larger than the rest. The rotation evens them.
+    pairs = math.ceil(width / 2)
+    codes = faiss.index_factory(width, f"RR{2 * pairs},PQ{pairs}x4fs", faiss.METRIC_INNER_PRODUCT)
+    # PQ takes at most 256 vectors for each of its 16 centroids.
+    for_training = np.array_split(np.linspace(0, total - 1, min(total, 4096), dtype=np.intp), 16)
+    sample = []
+    for slots in for_training:
+        sample.append(contents.vectors(slots))
+        contents.wholes.release()
+    codes.train(np.concatenate(sample))
+    return codes
+
+
+def _fingerprint(contents: Contents, count: int) -> int:
+    return zlib.crc32(contents.wholes.checksums[:count].astype("<u4").data)
+
+
+def _best(similarities: np.ndarray, count: int) -> np.ndarray:
+    """Return the positions of the highest numbers, best first. Ties keep their order."""
+    best = np.flatnonzero(similarities >= np.partition(similarities, -count)[-count])
+    return best[np.argsort(-similarities[best], kind="stable")[:count]]
