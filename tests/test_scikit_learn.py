@@ -28,6 +28,7 @@ from structscore import (
     Encoder,
     GlobalScorer,
     HardNegative,
+    ImageIndex,
     Segmenter,
     make_pairs,
     similarity,
@@ -50,7 +51,9 @@ def pipeline(bag):
 
 
 @pytest.mark.parametrize(
-    "estimator", [Segmenter(), ContrastiveEditor(), GlobalScorer(), CropSegmentScorer()], ids=repr
+    "estimator",
+    [Segmenter(), ContrastiveEditor(), GlobalScorer(), CropSegmentScorer(), ImageIndex()],
+    ids=repr,
 )
 @pytest.mark.parametrize(
     "check",

@@ -24,6 +24,8 @@ _OPTIONS = {
     r"\b(image|text)_column\b": r"--\1-column",
     r"folder with images\b": "folder with --images",
     r"with split=": "with --split",
+    r"use search_images": "run search with --like",
+    r"use search\.": "leave out --like.",
     r"^split must": "--split must",
 }
 

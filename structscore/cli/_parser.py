@@ -59,11 +59,20 @@ def make_parser() -> argparse.ArgumentParser:
     index = commands.add_parser("index", help="add a folder's images to an index, or update them")
     index.add_argument("folder")
     index.add_argument("--jobs", type=int, metavar="N", help="worker processes")
+    index.add_argument("--compact", action="store_true", help="free removed images' space")
     _add_on_error(index)
     _add_model(index)
 
-    search = command("search", "find the best images for a text", ("table", "csv", "json"))
-    search.add_argument("text")
+    search = command(
+        "search",
+        "find the best images for a text or a photograph",
+        ("table", "csv", "json", "jsonl"),
+    )
+    query = search.add_mutually_exclusive_group()
+    query.add_argument("text", nargs="?", help="default: one query for each line of standard input")
+    query.add_argument("--like", metavar="PHOTO", help="find images like this one")
+    search.add_argument("--min-score", type=float, metavar="X", help="leave out lower scores")
+    search.add_argument("--html", metavar="FILE", help="also write a page that shows why")
     search.add_argument("-k", type=int, default=8, help="how many; default: %(default)s")
     search.add_argument("--sheet", metavar="FILE", help="also draw them, with the matched boxes")
     for sub in (index, search):

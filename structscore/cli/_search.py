@@ -5,20 +5,20 @@ from __future__ import annotations
 import sys
 import warnings
 from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
 
-from .. import inspection
 from ..datasets._api import SkippedRowsWarning
 from ..encoders import Encoder
-from ..inspection._explain.sheet import save_contact_sheet
+from ..inspection._api import read_hits, render_results, save_contact_sheet, save_page
 from ..samples._display import printable
 from ..samples._similarity import steps_of
 from ..search import ImageIndex
-from ..search._api import holds_index, update_folder
+from ..search._api import holds_index, stored_scorer, update_folder
 from ._inputs import check_writable, make_estimator
-from ._output import print_table
+from ._output import print_table, print_tables, say
 
 
 def index(args: Namespace) -> None:
@@ -28,30 +28,83 @@ def index(args: Namespace) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Skipped ")
         update_folder(result, folder)
+    if args.compact:
+        result.save(args.index)
     if result.skipped_:
         warnings.warn(SkippedRowsWarning("Skipped", list(result.skipped_.values())), stacklevel=1)
     changes = ", ".join(f"{count:,} {kind}" for kind, count in result.changes_.items())
     print(f"structscore: {changes}.", file=sys.stderr)
-    print(f"{printable(args.index)} holds {len(result.ids_):,} images.")
+    print(f"{printable(args.index)} holds {len(result):,} images.")
 
 
 def search(args: Namespace) -> None:
     check_writable(args.sheet)
-    stored = ImageIndex.load(args.index)
-    [ids], [scores] = stored.search([args.text], args.k)
-    shown = [printable(key) for key in ids] if args.format == "table" else ids
-    table = {
-        "rank": range(1, len(ids) + 1),
-        # pandas' own type for text cannot hold a file name that is not UTF-8.
-        "image": pd.Series(shown, dtype=object),
-        "similarity": scores.astype(float).round(6),
-    }
-    print_table(pd.DataFrame(table), args.format)
-    if args.sheet:
-        paths = [Path(str(key)) for key in ids]
-        results = [inspection.explain(stored.scorer, path, args.text) for path in paths]
-        titles = [f"{printable(p.name)}: {s:.3f}" for p, s in zip(paths, scores, strict=True)]
-        save_contact_sheet(results, titles, args.sheet)
+    check_writable(args.html)
+    tables = _answers(ImageIndex.load(args.index), args)
+    if args.format != "table":
+        print_tables(tables, args.format)
+        return
+    for table in tables:
+        if "query" in table and not sys.stdin.isatty():
+            print(f"> {printable(table.attrs['query'])}")
+        shown = table.drop(columns="query", errors="ignore")
+        shown["image"] = [printable(str(key)) for key in table["image"]]
+        if len(shown):
+            print_table(shown, "table")
+        else:
+            print("No image scores that high.")
+        sys.stdout.flush()
+
+
+def _answers(index: ImageIndex, args: Namespace) -> Iterator[pd.DataFrame]:
+    """Yield the results of each query, and then draw them. One bad line does not end the run."""
+    is_single, sections, refused = args.text is not None or args.like is not None, [], 0
+    find = index.search if args.like is None else index.search_images
+    if not is_single:
+        # This loads the model, and stops at a bad option before any query is typed.
+        index.search("a red ball", args.k, min_score=args.min_score)
+    for query in [args.text if args.like is None else args.like] if is_single else _lines():
+        try:
+            ids, scores = find(query, args.k, min_score=args.min_score)
+        except (ValueError, TypeError) as error:
+            if is_single:
+                raise
+            say("error", error)
+            refused += 1
+            continue
+        columns = {
+            "rank": range(1, len(ids) + 1),
+            # pandas' own type for text cannot hold a file name that is not UTF-8.
+            "image": pd.Series(ids, dtype=object),
+            "similarity": scores.astype(float).round(6),
+        }
+        asked = {} if is_single else {"query": pd.Series([query] * len(ids), dtype=object)}
+        table = pd.DataFrame(asked | columns)
+        table.attrs["query"] = query
+        yield table
+        if args.sheet or args.html:
+            hits = read_hits(stored_scorer(index), None if args.like else query, ids, scores)
+            title = f"Like {query}" if args.like else query
+            if args.sheet:
+                save_contact_sheet(title, hits, args.sheet)
+            if args.html:
+                sections.insert(0, render_results(title, hits))
+                save_page(sections, args.html)
+    if refused and not sys.stdin.isatty():
+        raise ValueError(f"{refused} line(s) were refused, as said above. The others are answered.")
+
+
+def _lines() -> Iterator[str]:
+    """Yield each query as soon as it has been typed or piped in."""
+    if is_terminal := sys.stdin.isatty():
+        print("Type a query and press Enter. Ctrl-C ends.", file=sys.stderr)
+    while True:
+        if is_terminal:
+            print("> ", end="", file=sys.stderr, flush=True)
+        if not (line := sys.stdin.readline()):
+            return
+        if line := line.strip():
+            yield line
 
 
 def _open_index(args: Namespace) -> ImageIndex:

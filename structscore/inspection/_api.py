@@ -1,5 +1,15 @@
 """What the other packages may use of ``inspection``, beside its public names."""
 
 from ._audit.findings import findings, summary_table
+from ._explain.hits import read_hits
+from ._explain.page import render_results, save_page
+from ._explain.sheet import save_contact_sheet
 
-__all__ = ["findings", "summary_table"]
+__all__ = [
+    "findings",
+    "read_hits",
+    "render_results",
+    "save_contact_sheet",
+    "save_page",
+    "summary_table",
+]

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
@@ -16,23 +17,26 @@ from filelock import FileLock
 from . import _settings
 from ._storage import Storage
 
-_FILE = re.compile(r"(wholes|records)(?:-(\d+))?\.(?:bin|faiss)|(catalogue|index)-(\d+)\.\w+")
+_FILE = re.compile(
+    r"(?:wholes|records)(?:-(\d+))?\.(?:bin|faiss)"
+    r"|(?:catalogue|index)-(\d+)\.(?:sqlite|sqlite-journal|json)"
+)
 
 
 @contextmanager
 def drafting(storage: Storage, settings: dict[str, Any], calibration: Any) -> Iterator[Storage]:
     """Yield the draft of an index with these settings. One that was cut short is taken up."""
     with FileLock(storage.folder / "draft.lock"):
-        storage.settle()
+        sweep(storage)
         draft = Storage(storage.folder, storage.generation() + 1)
         is_resumed = draft.exists() and draft.settings()["vectors"] == settings["vectors"]
-        _delete_others(storage, draft.draft if is_resumed else None)
+        if not is_resumed:
+            for path in _files(storage, draft.draft, draft.draft):
+                path.unlink()
         draft.create(settings, calibration)
         yield draft
         draft.forget()
-        if storage.generation() == draft.draft:
-            storage.settle()
-            _delete_others(storage, None)
+        sweep(storage)
 
 
 def rewrite(storage: Storage, source: Storage, settings: dict[str, Any], calibration: Any) -> None:
@@ -45,13 +49,20 @@ def rewrite(storage: Storage, source: Storage, settings: dict[str, Any], calibra
         storage.adopt(draft, before)
 
 
-def _delete_others(storage: Storage, draft: int | None) -> None:
-    """Delete the files of all generations but the current one and this draft."""
-    current = storage.generation()
-    for path in storage.folder.iterdir():
-        if match := _FILE.fullmatch(path.name):
-            generation = int(match[2] or match[4] or 0)
-            if generation != draft and (match[3] or generation != current):
-                # Windows cannot delete a file that a reader has mapped. The next draft will.
-                with suppress(PermissionError):
+def sweep(storage: Storage) -> None:
+    """Finish what follows the adoption of a draft: delete the files that it has replaced."""
+    if current := storage.generation():
+        storage.settle()
+        for path in _files(storage, 0, current):
+            if path.stem not in (f"wholes-{current}", f"records-{current}"):
+                # Windows cannot delete a file that a reader has mapped. The next sweep will.
+                with suppress(PermissionError, FileNotFoundError):
                     path.unlink()
+
+
+def _files(storage: Storage, first: int, last: int) -> Iterator[Path]:
+    """Yield the flat files and the drafts of these generations."""
+    for path in list(storage.folder.iterdir()):
+        match = _FILE.fullmatch(path.name)
+        if match and first <= int(match[1] or match[2] or 0) <= last:
+            yield path

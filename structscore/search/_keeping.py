@@ -20,7 +20,7 @@ from ..scoring._api import BaseScorer
 from . import _changes, _settings
 from ._building import add_images, default_id, read_id, read_images
 from ._contents import Id
-from ._drafts import drafting, rewrite
+from ._drafts import drafting, rewrite, sweep
 from ._scratch import Scratch
 from ._storage import Storage
 
@@ -85,6 +85,7 @@ class BaseIndex(BaseEstimator):
         if upgrades and self._settings["version"] == 1 and not self._has_better_regions():
             rewrite(storage, storage, self._settings, self._bank())
         self._settings = storage.settings()
+        sweep(storage)
         storage.update_codes()
         storage.forget()
 
@@ -144,6 +145,7 @@ class BaseIndex(BaseEstimator):
             target.remove(others)
             if target.settings()["version"] > 1 and target.has_spare_slots():
                 rewrite(target, target, settings, bank)
+        sweep(target)
         target.update_codes()
         if target == self._storage:
             self._storage.forget()

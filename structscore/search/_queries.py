@@ -24,8 +24,8 @@ def read_texts(texts: Any) -> tuple[list[Any], bool]:
     for row, text in enumerate(rows):
         if _names_an_image(text) if isinstance(text, str) else _is_one_image(text):
             raise TypeError(
-                f"Row {row} of texts is an image or its path, {text!r:.80}, and not words. To find "
-                "images like it, use search_images."
+                f"{text!r:.80}{'' if is_single else f', in row {row} of texts,'} is an image or "
+                "its path, and not words. To find images like it, use search_images."
             )
     if len(captions := flatten_captions(rows, "texts")) != len(rows):
         raise ValueError("texts holds a list of captions in one row. Give each its own row.")
@@ -39,7 +39,7 @@ def read_pictures(images: Any) -> tuple[list[Picture], bool]:
     for row, (image, found) in enumerate(zip(rows, identify_images(rows), strict=True)):
         if not isinstance(found, Picture):
             hint = "" if is_image(image) else " To find images by words, use search."
-            raise type(found)(f"Row {row} of images: {found}{hint}")
+            raise type(found)(f"{'' if is_single else f'Row {row} of images: '}{found}{hint}")
         pictures.append(found)
     return pictures, is_single
 

@@ -5,16 +5,21 @@ import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from toys import PIXELS, BagOfWords, noise, scene
+from toys import PIXELS, BagOfWords, draw, noise, scene
 
 from structscore import CropSegmentScorer, GlobalScorer, ImageIndex
+from structscore.regions._outline import edge_map, find_discs
+from structscore.search._records import Layout
 
 VERSION_1 = Path(__file__).parent / "index-v1"
 """Four images, saved by the first release. It is never written again."""
+VERSION_2 = Path(__file__).parent / "index-v2"
+"""The same four in format 2."""
 
 
 def toy_scorer(key="bag-1", **params):
@@ -25,12 +30,12 @@ def snapshot(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
-@pytest.fixture
-def saved(tmp_path):
-    return Path(shutil.copytree(VERSION_1, tmp_path / "index"))
+@pytest.fixture(params=[VERSION_1, VERSION_2], ids=["1", "2"])
+def saved(request, tmp_path):
+    return Path(shutil.copytree(request.param, tmp_path / "index"))
 
 
-def test_version_1_opens_whole_and_grows(saved):
+def test_each_version_opens_whole_and_grows(saved):
     index = ImageIndex.load(saved, toy_scorer())
     assert index.ids_.tolist() == ["swap/a.png", "swap/b.png", 7, "caf\u00e9"]
     ids, scores = index.search(["a red cat and a blue dog", "red dog"], 2)
@@ -55,6 +60,31 @@ def test_the_documented_layout_reads_without_the_library():
     whole = np.fromfile(VERSION_1 / "wholes.bin", "<f4").reshape(-1, width)[slot]
     regions = whole + record["mix"].T * record["scales"] @ record["basis"]
     assert_allclose(regions * 2**0.5, [[1, 0, 1, 0], [0.5**0.5] * 4, [0, 1, 0, 1]], atol=0.01)
+
+
+def test_signs_and_discs_are_stored_as_documented():
+    rng, layout = np.random.default_rng(0), Layout.choose(768, 196, True, True, 2)
+    patches = (rng.normal(size=(196, 768)) * rng.uniform(1, 2, (196, 1)) + 3).astype("f4")
+    edges = edge_map(draw(("cat", 56, 56, 30), ("dog", 150, 170, 40)))
+    data = layout.pack(patches[0], patches, edges)
+    assert len(data) == 19_980
+
+    fields = [("steps", "<f4", 2), ("centre", "i1", 768), ("sizes", "i1", 196)]
+    fields += [("signs", "u1", (196, 96)), ("places", "u1", (48, 2)), ("radii", "<f2", 48)]
+    [record] = np.frombuffer(data, fields)
+    signs, centre = 2.0 * np.unpackbits(record["signs"], axis=1) - 1, patches.mean(axis=0)
+    read = (
+        record["steps"][0] * record["centre"]
+        + record["steps"][1] * record["sizes"][:, None] * signs
+    )
+    own = patches - centre
+    assert_allclose(((read - centre) * own).sum(axis=1), (own**2).sum(axis=1), rtol=0.01)
+
+    regions = SimpleNamespace(stored=lambda vectors, whole, discs: (vectors, discs()))
+    vectors, discs = layout.unpack(patches[0], data, regions)
+    assert_allclose(vectors @ np.eye(768, dtype="f4"), read, atol=1e-5)
+    assert len(discs) == 2
+    assert_allclose(discs, find_discs(edges), atol=0.05)
 
 
 @pytest.mark.parametrize(
@@ -137,15 +167,3 @@ def test_no_flipped_bit_in_the_catalogue_gives_a_bare_error_or_other_results(sav
             assert found.ids.tolist() == expected.ids.tolist()
             assert records == [expected.records.row(slot).tobytes() for slot in expected.slots]
     assert errors > 100
-
-
-def test_a_scorer_that_would_choose_patches_reads_pooled_regions(
-    tiny_siglip, tmp_path, monkeypatch
-):
-    images = [noise(0), noise(1)]
-    ImageIndex(CropSegmentScorer(tiny_siglip, regions="pooled")).fit(images).save(tmp_path)
-    expected = ImageIndex.load(tmp_path).search(["a red cat"])
-    monkeypatch.setattr("structscore.scoring._crop_segment.best_source", lambda name: "patches")
-    assert_allclose(
-        ImageIndex.load(tmp_path, CropSegmentScorer(tiny_siglip)).search(["a red cat"]), expected
-    )

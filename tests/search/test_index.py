@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from toys import PIXELS, noise, scene, swaps
 
 from structscore import CropSegmentScorer, GlobalScorer, ImageIndex, Segmenter, similarity
+from structscore.search import _building
 from structscore.search._records import Layout, factorise
 
 THINGS = list(PIXELS)
@@ -68,8 +69,9 @@ def test_factors_are_the_best_of_their_rank_but_for_rounding(shape):
     assert np.linalg.norm(rows - mix.T * scales @ basis) == pytest.approx(least, rel=1e-3)
 
 
-def test_the_default_takes_under_32_kb_an_image():
-    assert 4 * 768 + Layout(768, 270, 24).dtype.itemsize == 31_216
+@pytest.mark.parametrize(("boxes", "is_grid"), [(196, True), (270, False), (86, False)])
+def test_a_base_model_leaves_room_for_the_catalogue_in_24_kb(boxes, is_grid):
+    assert 4 * 768 + Layout.choose(768, boxes, is_grid, True, 2).dtype.itemsize < 23_200
 
 
 def test_only_the_shortlist_is_reranked(scorer):
@@ -142,6 +144,23 @@ def test_a_broken_image_stops_the_run_early_or_is_listed(bag, folder):
     assert (list(index.skipped_), len(index.ids_)) == ([str(folder / "z.jpg")], 4)
 
 
+def test_a_file_that_vanishes_before_it_is_encoded(scorer, folder, monkeypatch):
+    def identify_then_delete(images):
+        digests = identify(images)
+        (folder / "c.png").unlink()
+        return digests
+
+    identify = _building._identify
+    monkeypatch.setattr(_building, "_identify", identify_then_delete)
+    with pytest.warns(UserWarning, match="Skipped 1 image"):
+        index = ImageIndex(scorer, on_error="skip").fit(folder)
+    assert (list(index.skipped_), len(index)) == ([str(folder / "c.png")], 3)
+    assert index.search("blue dog", 1)[0].item() == str(folder / "more/d.png")
+    scene("red dog").save(folder / "c.png")
+    with pytest.raises(FileNotFoundError, match=r"c\.png.*on_error='skip'"):
+        ImageIndex(scorer).fit(folder)
+
+
 def test_rerank_takes_ids_and_paths(scorer, folder):
     paths = [str(folder / name) for name in ("a.png", "b.PNG", "c.png")]
     texts, candidates = ["red dog", "red cat"], [paths, paths[::-1]]
@@ -161,6 +180,8 @@ def test_bad_input(scorer):
         ImageIndex(scorer).fit(IMAGES[:2], ids=["a", "a"])
     with pytest.raises(ValueError, match="zoom=False"):
         ImageIndex(clone(scorer).set_params(zoom=True)).fit(IMAGES)
+    with pytest.raises(ValueError, match="detector=None"):
+        ImageIndex(clone(scorer).set_params(detector=list)).fit(IMAGES)
     index = ImageIndex(scorer).fit(IMAGES[:2], ids=[2, 3])
     with pytest.raises(ValueError, match="position 2 is already an id"):
         index.partial_fit(IMAGES[2:])

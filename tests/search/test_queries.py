@@ -1,0 +1,154 @@
+"""The ways to ask an index, and the two ways in which it finds a shortlist."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+from toys import PIXELS, Spotter, draw, noise, scene
+
+from structscore import CropSegmentScorer, GlobalScorer, ImageIndex
+from structscore.search import _nearest
+
+THINGS = list(PIXELS)
+
+
+@pytest.fixture
+def index(bag):
+    return ImageIndex(GlobalScorer(bag), shortlist=1).fit(list(map(scene, THINGS)), ids=THINGS)
+
+
+def test_one_text_gives_one_row(index):
+    ids, scores = index.search("red dog", 3)
+    assert ids.tolist() == ["red dog", "red cat", "blue dog"]
+    assert_allclose(scores, [1, 0.5, 0.5], atol=1e-6)
+
+
+def test_among(index):
+    assert index.search("red dog", 1, among={"blue cat", "blue dog"})[0].tolist() == ["blue dog"]
+    assert index.search(["red"], among=["blue cat"] * 2)[0].tolist() == [["blue cat"]]
+    assert [found.shape for found in index.search(["red"], among=[], min_score=0)] == [(1, 0)] * 2
+    with pytest.raises(KeyError, match="among holds 'rat'"):
+        index.search("red", among=["rat"])
+    with pytest.raises(TypeError, match="Wrap it in a list"):
+        index.search("red", among="red cat")
+
+
+def test_min_score(index):
+    assert index.search("red dog", min_score=0.6)[0].tolist() == ["red dog"]
+    assert index.search("red dog", min_score=2)[0].tolist() == []
+    ids, scores = index.search(["red dog", "cat"], min_score=0.6)
+    assert ids.tolist() == [["red dog", None], ["red cat", "blue cat"]]
+    assert_allclose(scores, [[1, np.nan], [0.5**0.5] * 2], atol=1e-6)
+    with pytest.raises(ValueError, match="min_score must be"):
+        index.search("cat", min_score=np.nan)
+
+
+def test_search_images(index, tmp_path):
+    scene("blue dog").save(path := tmp_path / "a.png")
+    for image in (path, str(path), scene("blue dog"), np.asarray(scene("blue dog"))):
+        assert index.search_images(image, 1)[0].tolist() == ["blue dog"]
+    ids, scores = index.search_images([path, scene("red cat")], 1, among=["red cat", "blue cat"])
+    assert ids.tolist() == [["blue cat"], ["red cat"]]
+    assert_allclose(scores, [[0.5], [1]], atol=1e-6)
+    with pytest.raises(FileNotFoundError, match="by words, use search"):
+        index.search_images("a blue dog")
+
+
+def test_an_image_is_not_read_as_words(index, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("my cat.png", "cat"):
+        scene("red cat").save(name, "PNG")
+    for query in ("my cat.png", "gone.JPG", "./cat", tmp_path / "cat", scene("red cat")):
+        for texts in (query, ["dog", query]):
+            with pytest.raises(TypeError, match="use search_images"):
+                index.search(texts)
+    assert index.search(["cat", "cat as in logo.png"], 1)[0].tolist() == [["red cat"]] * 2
+
+
+def test_len_and_vectors_follow_the_ids(index):
+    index.remove(["blue cat", "red dog"]).partial_fit([scene("red cat")], ids=["again"])
+    assert len(index) == 3
+    assert_allclose(index.vectors_ * 2**0.5, [[1, 0, 1, 0], [0, 1, 0, 1], [1, 0, 1, 0]], atol=1e-6)
+    assert ImageIndex()
+    assert not hasattr(ImageIndex(), "vectors_")
+
+
+def test_the_shortlist_avoids_what_is_denied():
+    scorer = CropSegmentScorer(Spotter(), crop_sizes=[112], overlap=False)
+    with_dog = [draw(("cat", 56, 56, 50), ("dog", 168, 168, radius)) for radius in (20, 22, 24)]
+    with_hat = draw(("cat", 56, 56, 50), ("hat", 168, 168, 26))
+    index = ImageIndex(scorer, shortlist=1).fit([*with_dog, with_hat])
+    assert index.search("a cat", 1)[0].item() == 0
+    assert index.search("a cat and no dog", 1)[0].item() == 3
+
+
+def test_the_shortlist_looks_for_each_object():
+    scorer = CropSegmentScorer(Spotter(), crop_sizes=[112], overlap=False)
+    mostly_cat = [Image.new("RGB", (8, 8), (250, 60 + i, 0)) for i in range(5)]
+    index = ImageIndex(scorer).fit([*mostly_cat, Image.new("RGB", (8, 8), (40, 250, 0))])
+    assert (
+        5
+        not in index.set_params(scorer__foil_weight=0, shortlist=5).search("a cat and a dog", 5)[0]
+    )
+    assert 5 in index.set_params(scorer__foil_weight=0.08).search("a cat and a dog", 5)[0]
+
+
+class Scatter:
+    """Gives each image and each text a random vector of its own."""
+
+    def encode_images(self, images):
+        return [np.random.default_rng(list(i.tobytes())).normal(size=33) for i in images]
+
+    def encode_texts(self, texts):
+        return [np.random.default_rng(list(text.encode())).normal(size=33) for text in texts]
+
+
+@pytest.fixture
+def large(tmp_path, monkeypatch):
+    pytest.importorskip("faiss")
+    monkeypatch.setattr(_nearest, "APPROXIMATE_FROM", 600)
+    monkeypatch.setattr(_nearest, "_LEAST_PICKED", 40)
+    monkeypatch.setattr("structscore.search._building.BATCH", 1000)
+    images = list(np.arange(1000, dtype="<u4").view(np.uint8).reshape(-1, 1, 4))
+    return ImageIndex(GlobalScorer(Scatter()), path=tmp_path, shortlist=3).fit(images)
+
+
+def check_finds_the_nearest(index, among=None):
+    texts = [f"query {number}" for number in range(20)]
+    scores = np.array(Scatter().encode_texts(texts)) @ index.vectors_.T
+    if among is not None:
+        scores[:, ~np.isin(index.ids_, among)] = -np.inf
+    assert_array_equal(
+        index.search(texts, 3, among=among)[0], index.ids_[(-scores).argsort()[:, :3]]
+    )
+    assert isinstance(index._storage.finder, _nearest.Approximate)
+
+
+def test_the_approximate_index_follows_changes(large, tmp_path):
+    check_finds_the_nearest(large)
+    saved = (tmp_path / "wholes.faiss").read_bytes()
+    large.partial_fit([noise(0, (2, 2))], ids=[-1]).remove(range(0, 900, 3))
+    assert (tmp_path / "wholes.faiss").read_bytes() == saved
+    assert large.search_images(noise(0, (2, 2)), 1)[0].item() == -1
+    for among in (None, large.ids_[100:], large.ids_[:9]):
+        check_finds_the_nearest(large, among)
+    large.save(tmp_path)
+    assert [path.name for path in tmp_path.glob("*.faiss")] == ["wholes-1.faiss"]
+    check_finds_the_nearest(ImageIndex.load(tmp_path, large.scorer))
+
+
+@pytest.mark.parametrize("harm", [lambda data: data[:-99], lambda data: b"\1" + data[1:], bytes])
+def test_damaged_codes_are_made_again(large, tmp_path, caplog, harm):
+    sound = (path := tmp_path / "wholes.faiss").read_bytes()
+    path.write_bytes(harm(sound))
+    caplog.clear()
+    check_finds_the_nearest(ImageIndex.load(tmp_path, large.scorer))
+    assert ("Building the approximate" in caplog.text) == (harm is not bytes)
+    large.save(tmp_path)
+    assert path.read_bytes() == sound
+
+
+def test_without_faiss_the_scan_is_exact_and_says_so(large, monkeypatch):
+    monkeypatch.setattr(_nearest, "find_spec", lambda name: None)
+    with pytest.warns(UserWarning, match=r"structscore\[faiss\]"):
+        assert large.search_images(np.zeros((1, 4), np.uint8), 1)[0].item() == 0
