@@ -58,7 +58,8 @@ def search(args: Namespace) -> None:
 
 def _answers(index: ImageIndex, args: Namespace) -> Iterator[pd.DataFrame]:
     """Yield the results of each query, and then draw them. One bad line does not end the run."""
-    is_single, sections, refused = args.text is not None or args.like is not None, [], 0
+    is_single, refused = args.text is not None or args.like is not None, 0
+    sections: list[str] = []
     find = index.search if args.like is None else index.search_images
     if not is_single:
         # This loads the model, and stops at a bad option before any query is typed.

@@ -54,7 +54,11 @@ def gone_from_folder(
 def count_changes(before: Entries, given: Entries, gone: set[Id]) -> dict[str, int]:
     """Count the ids that are new, those whose pixels differ, and those that were taken out."""
     known = [key for key in given if key in before]
-    changed = sum(before[key].pixels != given[key].pixels for key in known)
+    # An upgrade gives a large JPEG another digest, though its file is untouched.
+    touched = (
+        key for key in known if not given[key].stamp or given[key].stamp != before[key].stamp
+    )
+    changed = sum(before[key].pixels != given[key].pixels for key in touched)
     return {"added": len(given) - len(known), "changed": changed, "removed": len(gone)}
 
 

@@ -115,12 +115,10 @@ class BaseIndex(BaseEstimator):
             expected = storage.entries()
             skipped, given, gone = fill(draft, None)
             kept = before.keys() - given.keys() - gone
-            files: dict[Id, Any] = {
-                key: key for key in before if key in kept and os.path.isfile(str(key))
-            }
+            paths = (key for key in before if key in kept and before[key].stamp)
+            files: dict[Id, Any] = {key: key for key in paths if os.path.isfile(str(key))}
             add_images(draft, self._scorer(None)[0], files, (), self.compress, "skip", self.n_jobs)
-            found = {key: entry.pixels for key, entry in draft.entries(kept).items()}
-            if lacking := [key for key in kept if found.get(key) != before[key].pixels]:
+            if lacking := list(kept - draft.entries(kept).keys()):
                 warnings.warn(
                     f"The index keeps its pooled regions, because {len(lacking):,} of its images "
                     f"cannot be encoded again, such as {lacking[0]!r}. To finish the upgrade, "

@@ -33,9 +33,9 @@ ol { grid-template-columns: repeat(auto-fill, minmax(min(18rem, 100%), 1fr)) }
 .picture { position: relative }
 img { display: block; max-width: 100%; max-height: 16rem }
 .box { position: absolute; box-sizing: border-box; border: 3px solid var(--c) }
-.box span { display: block; width: fit-content; max-width: 12rem; padding: 0 .3em }
+.box span { position: relative; z-index: 1; display: block; flex: none; width: max-content }
 .box span { background: var(--c); color: #000; font-size: .8rem; white-space: nowrap }
-.box span { overflow: hidden; text-overflow: ellipsis }
+.box span { max-width: 10rem; padding: 0 .3em; overflow: hidden; text-overflow: ellipsis }
 .box.low { display: flex; align-items: end }
 p { margin: .4rem 0 }
 .row { display: flex; gap: .6rem; align-items: center }
@@ -86,6 +86,8 @@ def _card(rank: int, hit: Hit) -> str:
 def _boxes(explanation: Explanation) -> str:
     shares = explanation._account.shares if explanation._account else []
     things = [share for share in shares if share.heat is not None]
+    # A caption that names one thing has that thing's box.
+    things = [thing for thing in things if thing.text != explanation.caption] or things
     (width, height), boxes = original_size(explanation.image), []
     for number, (thing, color) in enumerate(zip(things, cycle(_COLORS))):
         if thing.is_found and thing.box:
