@@ -43,10 +43,11 @@ class Pooled(torch.nn.Module):
 
 
 class Peers:
-    """Makes each peer. The exported models are written to ``folder``."""
+    """Makes each peer. The exported models are written to ``folder``, unless they are there."""
 
     def __init__(self, name: str, folder: Path, calibration: tuple[list, list[str]]) -> None:
         self.name, self.folder, self.calibration = name, folder, calibration
+        self.openvino_floats = ""
         self.processor = AutoProcessor.from_pretrained(name)
         self.model = AutoModel.from_pretrained(name).float().eval().requires_grad_(False)
 
@@ -98,6 +99,8 @@ class Peers:
         towers = (self.model.vision_model, self.model.text_model)
         examples = self.inputs(*(rows[:2] for rows in self.calibration))
         for path, tower, example in zip(paths, towers, examples, strict=True):
+            if path.exists():
+                continue
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 shapes = ({0: torch.export.Dim("batch")},)
@@ -114,7 +117,9 @@ class Peers:
 
         def load(path: Path) -> Callable:
             if int8:
-                graph, path = onnx.load(path), path.with_suffix(".int8.onnx")
+                source, path = path, path.with_suffix(".int8.onnx")
+            if not path.exists():
+                graph = onnx.load(source)
                 del graph.graph.value_info[:]
                 options = {"per_channel": True, "reduce_range": True}
                 quantize_dynamic(graph, path, op_types_to_quantize=["MatMul"], **options)
@@ -132,14 +137,17 @@ class Peers:
         core = openvino.Core()
 
         def load(path: Path, examples: torch.Tensor) -> Callable:
-            graph = core.read_model(path)
             if int8:
+                source, path = path, path.with_suffix(".int8.xml")
+            if not path.exists():
                 import nncf
 
                 data = nncf.Dataset([row[None].numpy() for row in examples])
                 options = {"model_type": nncf.ModelType.TRANSFORMER, "subset_size": len(examples)}
-                graph = nncf.quantize(graph, data, **options)
-            compiled = core.compile_model(graph, "CPU")
+                graph = nncf.quantize(core.read_model(source), data, **options)
+                openvino.save_model(graph, path, compress_to_fp16=False)
+            compiled = core.compile_model(path, "CPU")
+            self.openvino_floats = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
             return lambda x: compiled(x.contiguous().numpy())[0]
 
         return self.join(*map(load, self.exported, self.inputs(*self.calibration)))

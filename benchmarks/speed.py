@@ -1,31 +1,43 @@
 """Speed on the CPU against other tools, from JPEG files and captions to scores.
 
-Every method has the same weights, has loaded them, and starts with empty caches. The quick ones
-run in turn, and the median round counts. Each peer has the better of two batch sizes.
+Every method has the same weights, has loaded them, and starts with no vector of any image, caption
+or word, unless its row says so. The methods take turns, so that a busy minute slows them all.
+Each peer has the better of two batch sizes.
 """
 
+import os
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 from _common import describe_machine, load_flickr, make_mosaics, make_parser, print_row, seconds
 from _peak import peak, tower_operations
 from _peers import Peer, Peers, decode
+from PIL import Image
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 from structscore import CropSegmentScorer, Encoder, GlobalScorer, Segmenter, _once, make_pairs
+from structscore._user_cache import user_cache
+from structscore.encoders import _encoder
+from structscore.encoders._shelf import Shelf
 from structscore.samples import _identity
+from structscore.text import _parse
 
 PLAIN, GLOBAL, DEFAULT = "transformers, float32", "`GlobalScorer`", "`CropSegmentScorer`"
 EQUAL_ACCURACY = 0.995
-SLOWEST = 2.0  # Seconds for a pair. A slower peer is timed once, on two pairs.
+KNOWN = ", words known"
+TURNS = 10
+FEW = 20  # Pairs, in the small tables.
 GRID = {
     "segmenter__granularity": ["coarse", "mid", "fine"],
     "cropsegmentscorer__overlap": [True, False],
@@ -55,90 +67,129 @@ _, name, file, text, precision = sys.argv
 }
 
 
-def cold(function: Callable) -> float:
-    _once._objects.pop("embeddings", None)
-    _identity._name_of_file.cache_clear()
-    return seconds(function)
+class Memory:
+    """What one method has cached: its embeddings, and a shelf of words that others may share."""
+
+    def __init__(self, words: Shelf | None = None) -> None:
+        self.folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        self.words, self.embeddings = words or Shelf(Path(self.folder.name), 2**30), None
+
+    def seconds(self, function: Callable, *args: object) -> float:
+        _identity._name_of_file.cache_clear()
+        _parse._memos.clear()
+        if self.embeddings:
+            _once._objects["embeddings"] = self.embeddings
+        else:
+            _once._objects.pop("embeddings", None)
+        with patch.object(_encoder, "open_shelf", lambda name: self.words):
+            took = seconds(function, *args)
+        self.embeddings = _once._objects.pop("embeddings", None)
+        return took
 
 
-def in_turn(methods: dict[str, Callable], rounds: int) -> dict[str, float]:
-    times = zip(
-        *([cold(method) for method in methods.values()] for _ in range(rounds)), strict=True
-    )
-    return dict(zip(methods, map(statistics.median, times), strict=True))
+def in_turn(methods: dict[str, Callable], rounds: int, words: Shelf | None = None) -> dict:
+    times = [[Memory(words).seconds(method) for method in methods.values()] for _ in range(rounds)]
+    return dict(zip(methods, map(statistics.median, zip(*times, strict=True)), strict=True))
 
 
-def in_batches(peer: Peer, files: list, texts: list[str], size: int) -> None:
+def in_batches(peer: Peer, size: int, files: list, texts: list[str]) -> None:
     for start in range(0, len(files), size):
         images, captions = peer(files[start : start + size], texts[start : start + size])
         (images * captions).sum(axis=1)
 
 
-def scoring(scorer, files: list, texts: list[str]) -> Callable:
-    scorer.decision_function(make_pairs(files[:1], texts[:1]))
-    return partial(scorer.decision_function, make_pairs(files, texts))
+def scoring(scorer) -> Callable:
+    def score(files: list, texts: list[str]) -> None:
+        scorer.decision_function(make_pairs(files, texts))
+
+    Memory().seconds(score, [Image.new("RGB", (64, 64))], ["a thing"])
+    return score
 
 
-def pairs_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], rounds: int) -> None:
-    truth = peers.all()[PLAIN]()(files, texts)
+def pairs_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], args) -> None:
+    """Only the default's time for a pair depends on how many there are, through recurring words.
+
+    So the two scorers get all the pairs, and the other rows the first few of each turn.
+    """
+    size, few = len(files) // TURNS, args.peer_pairs // TURNS
+    sample = files[:few], texts[:few]
+    truth = peers.all()[PLAIN]()(*sample)
 
     def cosine(vectors: tuple) -> float:
-        return min((a * b[: len(a)]).sum(axis=1).min() for a, b in zip(vectors, truth, strict=True))
+        return min((a * b).sum(axis=1).min() for a, b in zip(vectors, truth, strict=True))
 
-    methods, rates, cosines, failures = {}, {}, {}, {}
+    methods, cosines, failures, memories = {}, {}, {}, defaultdict(Memory)
     for name, make in peers.all().items():
         try:
             with redirect_stdout(sys.stderr):
                 peer = make()
-            cosines[name] = cosine(peer(files[:2], texts[:2]))
+            name += f" ({peers.openvino_floats})" if name.endswith("chooses") else ""
+            cosines[name] = cosine(peer(*sample))
         except Exception as error:  # Each tool fails in its own way, and the rest still run.
             failures[name] = f"{type(error).__name__}: {str(error).strip().splitlines()[0]}"
             continue
-        if (took := seconds(peer, files[:2], texts[:2]) / 2) > SLOWEST:
-            rates[name] = 1 / took
-            continue
-        cosines[name] = cosine(peer(files, texts))
-        sizes = (partial(in_batches, peer, files, texts, size) for size in (4, len(files)))
-        methods[name] = min(sizes, key=seconds)
+        sizes = (partial(in_batches, peer, batch) for batch in (4, few))
+        methods[name] = min(sizes, key=lambda method: seconds(method, *sample))
     accurate = [name for name, value in cosines.items() if value >= EQUAL_ACCURACY]
 
     exact = clone(encoder).set_params(precision="float32")
     for suffix, each in (("", encoder), (", float32", exact)):
-        value = cosine((each.encode_images(files), each.encode_texts(texts)))
-        for name, kind in ((GLOBAL, GlobalScorer), (DEFAULT, CropSegmentScorer)):
-            methods[name + suffix] = scoring(kind(each), files, texts)
-            cosines[name + suffix] = value
-    rates |= {name: len(files) / took for name, took in in_turn(methods, rounds).items()}
+        value = cosine((each.encode_images(sample[0]), each.encode_texts(sample[1])))
+        ours = {GLOBAL + suffix: GlobalScorer, DEFAULT + suffix: CropSegmentScorer}
+        for name, kind in (ours | {DEFAULT + suffix + KNOWN: CropSegmentScorer}).items():
+            methods[name], cosines[name] = scoring(kind(each)), value
+        memories[DEFAULT + suffix + KNOWN] = Memory(memories[DEFAULT + suffix].words)
 
-    crops, paper = '`regions="exact"`', "the paper's method, written plainly"
-    scorer = CropSegmentScorer(encoder, regions="exact")
-    rates[crops] = 1 / cold(partial(scorer.similarity, files[:1], texts[:1]))
-    rates[paper] = 1 / seconds(peers.paper, files[0], list(Segmenter().transform(texts[:1])[0]))
+    counts = {name: size if name in (GLOBAL, DEFAULT) else few for name in methods}
+    times = defaultdict(list)
+    for start in range(0, TURNS * size, size):
+        for name, method in methods.items():
+            turn = slice(start, start + counts[name])
+            times[name].append(memories[name].seconds(method, files[turn], texts[turn]))
+        print({name: round(took[-1], 2) for name, took in times.items()}, file=sys.stderr)
+    rates = {name: TURNS * counts[name] / sum(times[name]) for name in methods}
 
-    print_row("method", "pairs a second", "against the first", "lowest cosine", header=True)
-    for name in [*cosines, crops, paper]:
-        agreement = f"{cosines[name]:.4f}" if name in cosines else ""
-        print_row(name, f"{rates[name]:.3g}", f"{rates[name] / rates[PLAIN]:.3g}", agreement)
+    print_row("method", "pairs", "pairs a second", "lowest cosine", header=True)
+    for name, rate in rates.items():
+        print_row(name, TURNS * counts[name], f"{rate:.3g}", f"{cosines[name]:.4f}")
     for name, reason in failures.items():
         print_row(name, "did not run", reason, "")
     print()
     print_row("method", "against", "times as many pairs", header=True)
     best = max(accurate, key=rates.get)
-    for ours, theirs in ((DEFAULT, PLAIN), (GLOBAL, best), (DEFAULT, paper), (crops, paper)):
+    plain = max((name for name in accurate if name.startswith("transformers")), key=rates.get)
+    in_float32 = (DEFAULT + ", float32", DEFAULT + ", float32" + KNOWN)
+    ratios = [(DEFAULT, GLOBAL), (DEFAULT + KNOWN, GLOBAL), (DEFAULT, plain), (DEFAULT, best)]
+    for ours, theirs in (*ratios, *((name, PLAIN) for name in in_float32), (GLOBAL, best)):
         print_row(ours, theirs, f"{rates[ours] / rates[theirs]:.3g}")
 
 
-def large_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], rounds: int) -> None:
-    methods = {PLAIN: partial(in_batches, peers.all()[PLAIN](), files, texts, 4)}
-    for name, kind in ((GLOBAL, GlobalScorer), (DEFAULT, CropSegmentScorer)):
-        methods[name] = scoring(kind(encoder), files, texts)
-    times = in_turn(methods, rounds)
-    print_row("12-megapixel files", "pairs a second", "against the first", header=True)
-    for name, took in times.items():
-        print_row(name, f"{len(files) / took:.3g}", f"{times[PLAIN] / took:.3g}")
+def large_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], args) -> None:
+    sizes = {"small": files[:FEW], "large": make_mosaics(args.data, FEW)}
+    kinds = {PLAIN: partial(in_batches, peers.all()[PLAIN](), 4)}
+    kinds[GLOBAL] = scoring(GlobalScorer(encoder))
+    kinds[DEFAULT + KNOWN] = scoring(CropSegmentScorer(encoder))
+    # New words would add the same time to both sides, and hide the difference.
+    (memory := Memory()).seconds(kinds[DEFAULT + KNOWN], files[:1] * FEW, texts[:FEW])
+    print_row("pairs a second", "small files", "12-megapixel files", "ratio", header=True)
+    for name, method in kinds.items():
+        methods = {size: partial(method, some, texts[:FEW]) for size, some in sizes.items()}
+        small, large = in_turn(methods, 1 if name == PLAIN else args.rounds, memory.words).values()
+        print_row(name, f"{FEW / small:.3g}", f"{FEW / large:.3g}", f"{small / large:.2f}")
 
 
-def peak_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], rounds: int) -> None:
+def paper_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], args) -> None:
+    scoring(CropSegmentScorer(encoder, regions="exact", crop_sizes=[224]))  # Loads the model.
+    crops = partial(CropSegmentScorer(encoder, regions="exact").similarity, files[:1], texts[:1])
+    paper = partial(peers.paper, files[0], list(Segmenter().transform(texts[:1])[0]))
+    methods = {'`regions="exact"`': crops, "the paper's method, written plainly, float32": paper}
+    print_row("method", "seconds for one pair", header=True)
+    for name, took in in_turn(methods, 1).items():
+        print_row(name, f"{took:.1f}")
+
+
+def peak_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], args) -> None:
+    files, rounds = files[:8], args.rounds
     operations = len(files) * tower_operations(peers.model.config.vision_config)
     print_row("vision tower", "billion operations a second", "peak", "share", header=True)
     for precision in dict.fromkeys([encoder.precision, "float32"]):
@@ -155,9 +206,10 @@ def peak_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], ro
         print_row(numbers, round(rate / 1e9), round(most / 1e9), f"{rate / most:.0%}")
 
 
-def grid_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], rounds: int) -> None:
+def grid_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], args) -> None:
+    files, texts, rounds = files[:FEW], texts[:FEW], 1
     pipe = make_pipeline(Segmenter(), CropSegmentScorer(encoder))
-    pipe.score(files[:2], texts[:2])
+    Memory().seconds(pipe.score, files[:2], texts[:2])
     search = GridSearchCV(pipe, GRID, cv=3, error_score="raise")
     methods = {"one `score`": pipe.score, "12 candidates, 3 folds": search.fit}
     times = in_turn({name: partial(f, files, texts) for name, f in methods.items()}, rounds)
@@ -166,39 +218,58 @@ def grid_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], ro
         print_row(name, f"{took:.1f}", f"{took / times['one `score`']:.2f}")
 
 
-def start_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], rounds: int) -> None:
+def start_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], args) -> None:
     arguments = (peers.name, str(files[0]), texts[0], encoder.precision)
-    run = partial(subprocess.run, check=True, capture_output=True)
-    methods = {
-        name: partial(run, [sys.executable, "-c", code, *arguments])
-        for name, code in FIRST_SCORE.items()
+    # By the row: the code, and what is deleted from the user's cache before it runs.
+    rows = {
+        PLAIN: (PLAIN, "models"),
+        f"{DEFAULT}, the first time on a machine": (DEFAULT, "models"),
+        DEFAULT: (DEFAULT, "models/words"),
+        DEFAULT + KNOWN: (DEFAULT, None),
+        GLOBAL: (GLOBAL, None),
     }
-    print_row("a new process", "seconds to score one pair and end", header=True)
-    for name, took in in_turn(methods, rounds).items():
-        print_row(name, f"{took:.1f}")
+    times = defaultdict(list)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "language").symlink_to(user_cache() / "language")
+        environment = os.environ | {"STRUCTSCORE_CACHE": folder}
+        run = partial(subprocess.run, check=True, capture_output=True, env=environment)
+        for name, (kind, deleted) in [*rows.items()] * args.rounds:
+            if deleted:
+                shutil.rmtree(Path(folder, deleted), ignore_errors=True)
+            times[name].append(seconds(run, [sys.executable, "-c", FIRST_SCORE[kind], *arguments]))
+    print_row("a new process", "seconds to score one pair and end", "ratio", header=True)
+    for name, took in times.items():
+        median = statistics.median(took)
+        print_row(name, f"{median:.1f}", f"{median / statistics.median(times[PLAIN]):.2f}")
 
 
 def main() -> None:
     tables = {
         "pairs": pairs_table,
+        "start": start_table,
         "large": large_table,
         "peak": peak_table,
         "grid": grid_table,
-        "start": start_table,
+        "paper": paper_table,
     }
     parser = make_parser(__doc__, cache=False)
     parser.add_argument("--tables", nargs="+", choices=tables, default=list(tables))
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--pairs", type=int, default=1000, help="for the two scorers")
+    parser.add_argument("--peer-pairs", type=int, default=120, help="for the other rows")
+    parser.add_argument("--rounds", type=int, default=3, help="of the small tables")
+    parser.add_argument("--exports", type=Path, help="a folder that keeps the peers' models")
     args = parser.parse_args()
-    files, texts = load_flickr(args.data, "full_size")
+    # A time does not depend on whether a caption is true.
+    files = sorted((args.data / "photos" / "images").glob("*.jpg"))[: args.pairs]
+    texts = load_flickr(args.data)[1][: args.pairs]
     encoder = Encoder(args.model, device="cpu", precision=args.precision)
     print(describe_machine(encoder))
     with tempfile.TemporaryDirectory() as folder:
-        peers = Peers(args.model, Path(folder), tuple(x[-32:] for x in load_flickr(args.data)))
+        calibration = tuple(rows[-32:] for rows in load_flickr(args.data))
+        peers = Peers(args.model, args.exports or Path(folder), calibration)
         for table in args.tables:
             print()
-            given = make_mosaics(args.data, len(files)) if table == "large" else files
-            tables[table](peers, encoder, given, texts, args.rounds)
+            tables[table](peers, encoder, files, texts, args)
 
 
 if __name__ == "__main__":
