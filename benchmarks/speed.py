@@ -171,6 +171,9 @@ def large_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], a
     kinds[DEFAULT + KNOWN] = scoring(CropSegmentScorer(encoder))
     # New words would add the same time to both sides, and hide the difference.
     (memory := Memory()).seconds(kinds[DEFAULT + KNOWN], files[:1] * FEW, texts[:FEW])
+    # Past the first 256 MB of a call, no image stays decoded.
+    again = patch.object(_identity, "_HELD_BYTES", 0)(kinds[DEFAULT + KNOWN])
+    kinds[f"{DEFAULT}{KNOWN}, decoded again"] = again
     print_row("pairs a second", "small files", "12-megapixel files", "ratio", header=True)
     for name, method in kinds.items():
         methods = {size: partial(method, some, texts[:FEW]) for size, some in sizes.items()}

@@ -21,8 +21,8 @@ from ._pixels import ImageError, check_size
 _CHUNK = 256
 DECODING_THREADS = min(8, os.cpu_count() or 1)
 
-# A JPEG with this many pixels on each side is large, and is reduced to no less than the second.
-_LARGE_SIDE, _REDUCED_SIDE = 896, 336
+# A JPEG is large if it can be halved and keep this many pixels a side, twice the default model's.
+_REDUCED_SIDE = 448
 # One call keeps its first images decoded, up to this size.
 _HELD_BYTES = 256 * 2**20
 
@@ -174,7 +174,7 @@ def _name_large_jpeg(source: Any) -> _Name | None:
             return None
         with io.BytesIO(data) if is_bytes else open(data, "rb") as file:
             width, height = JpegImagePlugin.JpegImageFile(file).size
-            if min(width, height) < _LARGE_SIDE:
+            if min(width, height) < 2 * _REDUCED_SIDE:
                 return None
             check_size(width, height)
             file.seek(0)
