@@ -23,8 +23,9 @@ APPROXIMATE_FROM = 200_000
 _MOST_CELLS = 2**24  # Of similarities in memory at once.
 _BLOCK = 16_384  # Vectors that are copied at once.
 _MOST_UNSAVED = 10_000  # Vectors that each reader has to add to the saved codes.
-_SPARE = 4  # The codes pick this many times the wanted number, and exact vectors decide.
+_SPARE = 8  # The codes pick this many times the wanted number, and exact vectors decide.
 _LEAST_PICKED = 256
+_SAMPLE = 4096  # The most vectors that FAISS uses to find 16 centroids.
 _HEADER = struct.Struct("<QII")
 
 logger = logging.getLogger("structscore")
@@ -80,9 +81,10 @@ class Approximate:
 
     def __init__(self, contents: Contents) -> None:
         self.contents, self._exact = contents, ExactScan(contents)
-        self._codes = _read_codes(contents) or _train(contents)
+        (self._of_images, self._of_leads), self._codes = _read_codes(contents) or _train(contents)
         for start in range(self._codes.ntotal, total := len(contents.wholes.checksums), _BLOCK):
-            self._codes.add(contents.vectors(np.arange(start, min(start + _BLOCK, total))))
+            slots = np.arange(start, min(start + _BLOCK, total))
+            self._codes.add(contents.vectors(slots) @ self._of_images)
             contents.wholes.release()
 
     def nearest(
@@ -94,7 +96,11 @@ class Approximate:
         """Write the codes beside the whole vectors."""
         import faiss
 
-        data, count = faiss.serialize_index(self._codes), self._codes.ntotal
+        matrices = np.array([self._of_images, self._of_leads], "<f4").view(np.uint8).ravel()
+        data, count = (
+            np.concatenate([matrices, faiss.serialize_index(self._codes)]),
+            self._codes.ntotal,
+        )
         header = _HEADER.pack(count, _fingerprint(self.contents, count), zlib.crc32(data))
         replace_file(codes_file(self.contents.wholes.path), header, data)
 
@@ -104,7 +110,9 @@ class Approximate:
         picks = math.ceil(wanted * max(1, total / len(slots)))
         if 4 * picks < len(slots):
             is_picked = np.zeros(total + 1, dtype=bool)  # FAISS pads with -1.
-            is_picked[self._codes.search(leads, picks)[1]] = True
+            found = self._codes.search(leads @ self._of_leads, picks)[1]
+            # A shortlist takes fewer images from the later leads.
+            is_picked[found[0]] = is_picked[found[1:, : picks // 2]] = True
             picked = np.flatnonzero(is_picked[slots])
             # Too few are left if most of the nearest images are not among the allowed ones.
             if 2 * len(picked) >= wanted:
@@ -156,27 +164,35 @@ def _read_codes(contents: Contents) -> Any:
     import faiss
 
     count, fingerprint, data = _read_file(contents.wholes.path)
-    if 0 < count <= len(contents.wholes.checksums) and fingerprint == _fingerprint(contents, count):
-        return faiss.deserialize_index(data)
-    return None
+    if data is None or fingerprint != _fingerprint(contents, count):
+        return None
+    width = contents.layout.width
+    matrices, codes = np.split(data, [2 * 4 * width * (width + width % 2)])
+    return matrices.view("<f4").reshape(2, width, -1).copy(), faiss.deserialize_index(codes)
 
 
 def _train(contents: Contents) -> Any:
+    """Return two matrices that keep the products of images and leads, and the empty codes.
+
+    Rounding costs least when the two sides share the images' uneven spread equally. A random
+    rotation then gives each pair of dimensions a like part of it.
+    """
     import faiss
 
     total, width = len(contents.wholes.checksums), contents.layout.width
     logger.warning("Building the approximate index of %d images. fit and save store it.", total)
-    # A few dimensions of a text's vector are far larger than the rest. The rotation evens them.
-    pairs = math.ceil(width / 2)
-    codes = faiss.index_factory(width, f"RR{2 * pairs},PQ{pairs}x4fs", faiss.METRIC_INNER_PRODUCT)
-    # PQ takes at most 256 vectors for each of its 16 centroids.
-    for_training = np.array_split(np.linspace(0, total - 1, min(total, 4096), dtype=np.intp), 16)
-    sample = []
-    for slots in for_training:
-        sample.append(contents.vectors(slots))
+    parts = []
+    for slots in np.array_split(np.linspace(0, total - 1, min(total, _SAMPLE), dtype=np.intp), 16):
+        parts.append(contents.vectors(slots))
         contents.wholes.release()
-    codes.train(np.concatenate(sample))
-    return codes
+    sample, even = np.concatenate(parts), width + width % 2
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(sample.T)))
+    scales = (variances + 0.05 * variances.mean() + 1e-9) ** 0.25
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(even, even)))[0][:width]
+    matrices = np.array([axes / scales @ turn, axes * scales @ turn], dtype=np.float32)
+    codes = faiss.IndexPQFastScan(even, even // 2, 4, faiss.METRIC_INNER_PRODUCT)
+    codes.train(sample @ matrices[0])
+    return matrices, codes
 
 
 def _fingerprint(contents: Contents, count: int) -> int:

@@ -107,7 +107,7 @@ class Scatter:
 def large(tmp_path, monkeypatch):
     pytest.importorskip("faiss")
     monkeypatch.setattr(_nearest, "APPROXIMATE_FROM", 600)
-    monkeypatch.setattr(_nearest, "_LEAST_PICKED", 40)
+    monkeypatch.setattr(_nearest, "_LEAST_PICKED", 80)
     monkeypatch.setattr("structscore.search._building.BATCH", 1000)
     images = list(np.arange(1000, dtype="<u4").view(np.uint8).reshape(-1, 1, 4))
     return ImageIndex(GlobalScorer(Scatter()), path=tmp_path, shortlist=3).fit(images)
