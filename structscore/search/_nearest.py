@@ -101,7 +101,7 @@ class Approximate:
             np.concatenate([matrices, faiss.serialize_index(self._codes)]),
             self._codes.ntotal,
         )
-        header = _HEADER.pack(count, _fingerprint(self.contents, count), zlib.crc32(data))
+        header = _HEADER.pack(count, _fingerprint(self.contents, count), zlib.crc32(data.data))
         replace_file(codes_file(self.contents.wholes.path), header, data)
 
     def _nearest(self, leads: np.ndarray, count: int, among: np.ndarray | None) -> np.ndarray:
