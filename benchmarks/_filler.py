@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from structscore.search._contents import Contents
-from structscore.search._records import Encoded
+from structscore.search._records import Encoded, from_nibbles, to_nibbles
 
 _NOISE = 0.3  # Of the real whole vectors' spread.
 
@@ -13,8 +13,9 @@ _NOISE = 0.3  # Of the real whole vectors' spread.
 def splice(real: Contents, count: int, seed: int) -> list[Encoded]:
     """Return images whose left part is one real image's and whose right part is another's.
 
-    The cut is at a random column of patches, and half of the results are mirrored. The whole
-    vector mixes the two by their areas, with noise, and keeps the spread of the real vectors.
+    The cut is at a random column of patches, and half of the results are mirrored. Each part keeps
+    its image's main directions. The whole vector mixes the two by their areas, with noise, and
+    keeps the spread of the real vectors.
     """
     rng, side = np.random.default_rng(seed), math.isqrt(real.layout.boxes)
     records = real.records.unchecked.view(real.layout.dtype)[:, 0]
@@ -22,20 +23,21 @@ def splice(real: Contents, count: int, seed: int) -> list[Encoded]:
     left, right = rng.integers(len(wholes), size=(2, count))
     cuts, is_mirrored = rng.integers(1, side, size=count), rng.random(count) < 0.5
 
-    columns = np.where(is_mirrored[:, None], np.arange(side)[::-1], np.arange(side))
-    patches = (np.arange(side)[:, None] * side + columns[:, None]).reshape(count, -1)
-    sources = np.where(patches % side < cuts[:, None], left[:, None], right[:, None])
-    share = (cuts / side).astype(np.float32)[:, None]
-    centres = records["centre"] * records["steps"][:, :1]
-    parts = {
-        "centre": share * centres[left] + (1 - share) * centres[right],
-        "sizes": (records["sizes"] * records["steps"][:, 1:])[sources, patches],
-    }
+    rank, share = real.layout.rank, (cuts / side).astype(np.float32)[:, None]
+    is_left, directions = np.arange(rank) % 2 == 0, np.arange(rank) // 2
+    sources = np.where(is_left, left[:, None], right[:, None])
     result = np.zeros(count, real.layout.dtype)
-    result["signs"] = records["signs"][sources, patches]
-    for column, (name, values) in enumerate(parts.items()):
-        result["steps"][:, column] = steps = np.abs(values).max(axis=1) / 127
-        result[name] = np.rint(values / steps[:, None])
+    for name in ("scales", "zeros", "basis", "mix"):
+        result[name] = records[name][sources, directions]
+    mix = from_nibbles(result["mix"], side**2).reshape(count, rank, side, side)
+    is_own = (np.arange(side) < cuts[:, None])[:, None] == is_left[:, None]
+    mix = np.where(is_own[:, :, None], mix, result["zeros"][..., None, None])
+    mix[is_mirrored] = mix[is_mirrored, ..., ::-1]
+    result["mix"] = to_nibbles(mix.reshape(count, rank, -1))
+    centres = records["centre"] * records["step"][:, None]
+    centres = share * centres[left] + (1 - share) * centres[right]
+    result["step"] = np.abs(centres).max(axis=1) / 127
+    result["centre"] = np.rint(centres / result["step"][:, None])
 
     mean = wholes.mean(axis=0)
     mixed = share * (wholes[left] - mean) + (1 - share) * (wholes[right] - mean)

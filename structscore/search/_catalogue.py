@@ -17,7 +17,7 @@ from ._settings import damaged
 TABLES = ("layout", "counter", "slots", "images")
 _LAYOUTS = {
     1: "CREATE TABLE layout (width INTEGER, boxes INTEGER, rank INTEGER)",
-    2: """CREATE TABLE layout (width INTEGER, boxes INTEGER, rank INTEGER, signs INTEGER,
+    2: """CREATE TABLE layout (width INTEGER, boxes INTEGER, rank INTEGER, nibbles INTEGER,
         version INTEGER)""",
 }
 _SCHEMA = (

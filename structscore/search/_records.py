@@ -15,9 +15,12 @@ from ..samples._identity import Picture
 
 # These belong to the formats, and never follow a change elsewhere.
 _RANK = 24
+_PATCH_RANK = 39
 _FACTOR_BYTES = 20_000
 _DISCS = 48
 _EDGE_SIDE = 56
+
+_NIBBLE_STEP = 0.335  # Standard deviations. Sixteen even levels round a normal variable best so.
 
 Encoded = tuple[bytes, bytes]
 """An image's whole vector and its record."""
@@ -27,13 +30,14 @@ Encoded = tuple[bytes, bytes]
 class Layout:
     """The numbers that fix a record's bytes. Format 1 has only the first three.
 
-    The regions are kept as signs, or as factors of some rank, or with neither as they are.
+    The regions are kept as factors of some rank, in bytes or in ``nibbles`` of four bits. A rank of
+    0 keeps them as they are.
     """
 
     width: int
     boxes: int
     rank: int
-    signs: int = 0
+    nibbles: int = 0
     version: int = 1
 
     @classmethod
@@ -42,10 +46,10 @@ class Layout:
         rank = min(_RANK, boxes, width) if compress else 0
         if version == 1 or not rank:
             return cls(width, boxes, rank, 0, version)
-        rank = min(rank, _FACTOR_BYTES // (width + boxes + 4))
-        # Patches differ more than overlapping boxes do, so a few directions cannot hold them.
-        if not rank or (is_grid and rank < min(boxes, width)):
-            return cls(width, boxes, 0, 1, version)
+        rank = min(rank, _FACTOR_BYTES // (width + boxes + 4)) or 1
+        # Patches differ more than overlapping boxes do, and gain more from rank than from bits.
+        if is_grid and rank < min(boxes, width):
+            return cls(width, boxes, min(_PATCH_RANK, boxes, width), 1, version)
         return cls(width, boxes, rank, 0, version)
 
     @cached_property
@@ -55,9 +59,10 @@ class Layout:
         if not boxes:
             return np.dtype([])
         fields: list[Any] = [("regions", "<f4", (boxes, width))]
-        if self.signs:
-            fields = [("steps", "<f4", (2,)), ("centre", "i1", (width,)), ("sizes", "i1", (boxes,))]
-            fields += [("signs", "u1", (boxes, -(-width // 8)))]
+        if self.nibbles:
+            fields = [("step", "<f4"), ("centre", "i1", (width,)), ("scales", "<f4", (rank,))]
+            fields += [("zeros", "u1", (rank,)), ("basis", "u1", (rank, (width + 1) // 2))]
+            fields += [("mix", "u1", (rank, (boxes + 1) // 2))]
         elif rank:
             fields = [("scales", "<f4", (rank,)), ("basis", "i1", (rank, width))]
             fields += [("mix", "i1", (rank, boxes))]
@@ -74,8 +79,9 @@ class Layout:
             discs = find_discs(edges)[:_DISCS]
             record["places"][: len(discs)] = discs[:, :2].round()
             record["radii"][: len(discs)] = discs[:, 2]
-        if self.signs:
-            record["steps"], record["centre"], record["sizes"], record["signs"] = to_signs(vectors)
+        if self.nibbles:
+            for name, value in factorise_patches(vectors, self.rank).items():
+                record[name] = value
         elif self.rank:
             record["scales"], record["basis"], record["mix"] = factorise(vectors - whole, self.rank)
         else:
@@ -109,8 +115,8 @@ class Layout:
         return self.upgraded().pack(whole, vectors, record["edges"])
 
     def _vectors(self, whole: np.ndarray, record: Any) -> Any:
-        if self.signs:
-            return _Signs(record)
+        if self.nibbles:
+            return _Patches(record, self.boxes)
         return _Factors(whole, record) if self.rank else record["regions"]
 
 
@@ -129,33 +135,54 @@ class _Factors:
         return self.record["mix"].T.astype(np.float32) @ along + self.whole @ columns
 
 
-class _Signs:
-    """The same for patches of which only the signs were kept."""
+class _Patches:
+    """The same for factors of four bits."""
 
-    def __init__(self, record: Any) -> None:
-        self.centre = record["centre"] * record["steps"][0]
-        self.sizes = record["sizes"][:, None] * record["steps"][1]
-        bits = np.unpackbits(record["signs"], axis=1, count=len(self.centre))
-        self.bits = bits.astype(np.float32)
+    def __init__(self, record: Any, boxes: int) -> None:
+        self.centre = record["centre"] * record["step"]
+        self.basis = from_nibbles(record["basis"], len(self.centre)) - np.float32(7.5)
+        mix = from_nibbles(record["mix"], boxes).astype(np.float32) - record["zeros"][:, None]
+        self.mix = mix.T * record["scales"]
 
     def __len__(self) -> int:
-        return len(self.bits)
+        return len(self.mix)
 
     def __matmul__(self, columns: np.ndarray) -> np.ndarray:
-        signed = 2 * (self.bits @ columns) - columns.sum(axis=0)
-        return self.sizes * signed + self.centre @ columns
+        return self.mix @ (self.basis @ columns) + self.centre @ columns
 
 
-def to_signs(rows: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Return the two steps, the rows' mean, each row's size, and its signs about that mean.
+def factorise_patches(rows: np.ndarray, rank: int) -> dict[str, np.ndarray]:
+    """Return the fields that hold the rows' mean and their main directions about it, largest first.
 
-    The size keeps a row's product with itself. The size of least squared error is smaller, and
-    would flatten the peaks by which a word's map is judged.
+    The mix is fitted to the basis as it was rounded, which makes up for part of that rounding.
     """
-    [centre], [centre_step] = _quantise(rows.mean(axis=0, keepdims=True))
-    rows = rows - centre * centre_step
-    [sizes], [size_step] = _quantise([(rows**2).sum(axis=1) / (np.abs(rows).sum(axis=1) + 1e-30)])
-    return np.array([centre_step, size_step]), centre, sizes, np.packbits(rows > 0, axis=1)
+    [centre], [step] = _quantise(rows.mean(axis=0, keepdims=True))
+    rows = rows - centre * step
+    axes = eigh(rows @ rows.T, subset_by_index=(len(rows) - rank, len(rows) - 1))[1]
+    basis = axes.T[::-1] @ rows
+    steps = _NIBBLE_STEP * np.sqrt((basis**2).mean(axis=1, keepdims=True)) + 1e-30
+    basis = np.floor(basis / steps + 8).clip(0, 15)
+    levels = basis.astype(float) - 7.5
+    mix = np.linalg.solve(levels @ levels.T + 0.1 * np.eye(rank), levels @ rows.T)
+    low, high = mix.min(axis=1, initial=0), mix.max(axis=1, initial=0)
+    scales = (high - low) / 15 + 1e-30
+    zeros = np.rint(-low / scales)
+    mix = np.rint(mix / scales[:, None] + zeros[:, None]).clip(0, 15)
+    fields = {"step": step, "centre": centre, "scales": scales, "zeros": zeros}
+    return fields | {"basis": to_nibbles(basis), "mix": to_nibbles(mix)}
+
+
+def to_nibbles(numbers: np.ndarray) -> np.ndarray:
+    """Pack each row's first half into the low four bits of bytes, and its second into the high."""
+    half = (numbers.shape[-1] + 1) // 2
+    packed = numbers[..., :half].astype(np.uint8)
+    packed[..., : numbers.shape[-1] - half] |= numbers[..., half:].astype(np.uint8) << 4
+    return packed
+
+
+def from_nibbles(packed: np.ndarray, count: int) -> np.ndarray:
+    """Return the ``count`` numbers of each packed row."""
+    return np.concatenate([packed & 15, packed >> 4], axis=-1)[..., :count]
 
 
 def factorise(rows: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

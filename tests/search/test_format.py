@@ -62,29 +62,35 @@ def test_the_documented_layout_reads_without_the_library():
     assert_allclose(regions * 2**0.5, [[1, 0, 1, 0], [0.5**0.5] * 4, [0, 1, 0, 1]], atol=0.01)
 
 
-def test_signs_and_discs_are_stored_as_documented():
+def test_patches_and_discs_are_stored_as_documented():
     rng, layout = np.random.default_rng(0), Layout.choose(768, 196, True, True, 2)
-    patches = (rng.normal(size=(196, 768)) * rng.uniform(1, 2, (196, 1)) + 3).astype("f4")
+    patches = (rng.normal(size=(196, 39)) @ rng.normal(size=(39, 768)) + 3).astype("f4")
     edges = edge_map(draw(("cat", 56, 56, 30), ("dog", 150, 170, 40)))
     data = layout.pack(patches[0], patches, edges)
-    assert len(data) == 19_980
 
-    fields = [("steps", "<f4", 2), ("centre", "i1", 768), ("sizes", "i1", 196)]
-    fields += [("signs", "u1", (196, 96)), ("places", "u1", (48, 2)), ("radii", "<f2", 48)]
-    [record] = np.frombuffer(data, fields)
-    signs, centre = 2.0 * np.unpackbits(record["signs"], axis=1) - 1, patches.mean(axis=0)
-    read = (
-        record["steps"][0] * record["centre"]
-        + record["steps"][1] * record["sizes"][:, None] * signs
-    )
-    own = patches - centre
-    assert_allclose(((read - centre) * own).sum(axis=1), (own**2).sum(axis=1), rtol=0.01)
+    fields = [("step", "<f4"), ("centre", "i1", 768), ("scales", "<f4", 39), ("zeros", "u1", 39)]
+    fields += [("basis", "u1", (39, 384)), ("mix", "u1", (39, 98))]
+    [record] = np.frombuffer(data, [*fields, ("places", "u1", (48, 2)), ("radii", "<f2", 48)])
+    basis, mix = (np.hstack([record[n] % 16, record[n] // 16]) * 1.0 for n in ("basis", "mix"))
+    read = (mix.T - record["zeros"]) * record["scales"] @ (basis - 7.5)
+    read += record["step"] * record["centre"]
+    # Each factor's sixteen levels lose about 1% of the variance.
+    assert ((read - patches) ** 2).mean() < 0.03 * patches.var(axis=0).mean()
 
     regions = SimpleNamespace(stored=lambda vectors, whole, discs: (vectors, discs()))
     vectors, discs = layout.unpack(patches[0], data, regions)
-    assert_allclose(vectors @ np.eye(768, dtype="f4"), read, atol=1e-5)
+    assert_allclose(vectors @ np.eye(768, dtype="f4"), read, atol=1e-3)
     assert len(discs) == 2
     assert_allclose(discs, find_discs(edges), atol=0.05)
+
+
+@pytest.mark.parametrize("spread", [0, 1])
+def test_patches_of_odd_sizes_and_of_a_blank_image(spread):
+    rng, layout = np.random.default_rng(0), Layout.choose(65, 49, True, True, 2)
+    patches = (spread * rng.normal(size=(49, 2)) @ rng.normal(size=(2, 65)) + 1).astype("f4")
+    data = layout.pack(patches[0], patches, np.zeros((56, 56), np.uint8))
+    vectors = layout.unpack(patches[0], data, SimpleNamespace(stored=lambda *parts: parts[0]))
+    assert np.abs(vectors @ np.eye(65, dtype="f4") - patches).mean() <= 0.2 * spread + 1e-6
 
 
 @pytest.mark.parametrize(
