@@ -88,11 +88,12 @@ def _false_twin(check: Check, unsaid: list[str], generator: random.Random) -> Ch
 
 
 def _add_boxes(labels: Labels, half: Half, generator: random.Random) -> None:
-    """Add the counts and the relative sizes that people's boxes show."""
-    alone = defaultdict(dict)
+    """Add the things, the counts and the relative sizes that people's boxes show."""
+    alone, boxed = defaultdict(dict), defaultdict(dict)
     for row in half.of_photos("boxes.jsonl", half.photos):
         boxes, name = np.array(row["boxes"]), row["name"]
         areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
+        boxed[row["image"]][name] = areas.max() >= _SHOWN
         if areas.min() < _SHOWN or len(boxes) > 6:
             continue
         if len(boxes) == 1:
@@ -101,6 +102,18 @@ def _add_boxes(labels: Labels, half: Half, generator: random.Random) -> None:
         for count in (len(boxes), len(boxes) + generator.choice((-1, 1))):
             check = Check("count", Thing(_plural(name)), value=(count, 0))
             labels[row["image"]][check] = count == len(boxes)
+    # A thing that is absent, but goes with what is there, is the hard case for presence.
+    companions = defaultdict(list)
+    for names in boxed.values():
+        for name in names:
+            companions[name] += [other for other in names if other != name]
+    for image, names in boxed.items():
+        for name, is_shown in names.items():
+            likely = generator.choices(companions[name] or [name], k=5)
+            absent = next((other for other in likely if other not in names), None)
+            if is_shown and absent:
+                labels[image][Check("presence", Thing(name))] = True
+                labels[image][Check("presence", Thing(absent))] = False
     for image, areas in alone.items():
         for first, second in permutations(areas, 2):
             if not 0.5 < areas[first] / areas[second] < 2:

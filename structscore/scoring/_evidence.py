@@ -114,7 +114,8 @@ class Sight:
 
 
 def _presence(sight: Sight, asked: Asked) -> Features:
-    return 1, _peak(sight.maps[asked.thing]), sight.whole[asked.thing]
+    """The whole image's similarity is left out, since the score holds it already."""
+    return 1, _peak(sight.maps[asked.thing])
 
 
 def _attribute(sight: Sight, asked: Asked) -> Features:

@@ -14,10 +14,11 @@ Kind = Literal["object", "attribute", "count", "position", "absence", "role"]
 
 # How far along the caption an object looks for another to be compared with.
 _NEIGHBOURS = 6
-_OWNING = words.POSSESSION | {"in", "dressed"}
+_OWNING = words.POSSESSION | {"in", "dressed", "'s", "'", "\u2019s", "\u2019"}
+_NO_LOOKS = words.PORTIONS | words.STATES
 _DENIAL = r"(?:no|not|never|without|neither|nor|none|\w+n['\u2019]t)"
 _SMALL_WORDS = words.DETERMINERS | words.CONJUNCTIONS | words.COPULAS | words.RELATIVES
-_LEAD_IN = re.compile(rf"{_DENIAL}|{'|'.join(_SMALL_WORDS)}|with|of|there|do|does|has|have|\W*")
+_LEAD_IN = re.compile(rf"{_DENIAL}|{'|'.join(_SMALL_WORDS)}|--no|with|of|there|do|does|has|have|\W*")
 
 
 class Thing(NamedTuple):
@@ -108,12 +109,16 @@ def affirmed(text: str, graph: SceneGraph) -> str:
     cuts = [_span(in_full(item)) for item in graph.objects if item.negated]
     cuts += [piece.span for item in graph.objects for piece in item.denied]
     for link in graph.links:
-        if link.negated or (link.object is not None and graph.objects[link.object].negated):
-            cuts += [piece.span for piece in link.verb + link.preposition]
-        elif graph.objects[link.subject].negated:
+        to_absence = link.object is not None and graph.objects[link.object].negated
+        # "no dog in the park" still speaks of being in the park.
+        if graph.objects[link.subject].negated and not to_absence:
             cuts += [piece.span for piece in link.verb]
+        elif link.negated or to_absence:
+            cuts += [piece.span for piece in link.verb + link.preposition]
     if not any(cuts):
         return text
+    if all(item.negated for item in graph.objects):
+        return "a photo"
     marked = list(text.replace("\0", " "))
     for start, end in filter(None, cuts):
         marked[start:end] = "\0" * (end - start)
@@ -125,8 +130,7 @@ def affirmed(text: str, graph: SceneGraph) -> str:
         while before and _LEAD_IN.fullmatch(before[-1].lower()):
             before.pop()
         kept += before
-    left = " ".join([*kept, *rest.split()])
-    return left if re.search(r"\w", left) else "a photo"
+    return " ".join([*kept, *rest.split()])
 
 
 def things_in(graph: SceneGraph | None, parts: Iterable[Part]) -> list[list[Thing]]:
@@ -137,8 +141,9 @@ def things_in(graph: SceneGraph | None, parts: Iterable[Part]) -> list[list[Thin
     def named(part: Part) -> list[Thing]:
         if part.kind == "whole":
             return [reading.described(index) for index in there.values()]
+        said = _visible(part.pieces)
         return [
-            Thing(head.text, tuple(p.text for p in reading.seen[there[head]] if p in part.pieces))
+            Thing(head.text, tuple(p.text for p in reading.seen[there[head]] if p in said))
             for head in part.pieces
             if head in there
         ]
@@ -159,9 +164,13 @@ class _Reading:
 
     def __init__(self, graph: SceneGraph) -> None:
         self.objects = graph.objects
-        self.seen = [[p for p in item.modifiers if _is_visible(p)] for item in self.objects]
+        self.seen = [_visible(item.modifiers) for item in self.objects]
+        self.comparatives: dict[Link, Piece] = {}
         self.owners: dict[int, int] = {}
         for link in graph.links:
+            seen = self.seen[link.subject]
+            if link.predicate.endswith("than") and seen and seen[-1].text in words.SIZES:
+                self.comparatives[link] = seen.pop()
             if link.object is not None and not link.negated:
                 if link.predicate == "of":
                     self.owners.setdefault(link.subject, link.object)
@@ -202,7 +211,7 @@ class _Reading:
         yield Claim("object", item.name, item.head.span, (there,), f"no {item.name}")
         for piece in self.seen[index]:
             yield self.of_attribute(index, piece)
-        for piece in filter(_is_visible, item.denied):
+        for piece in _visible(item.denied):
             text, foil = f"{item.name} not {piece.text}", f"{piece.text} {item.name}"
             checks = (_attribute(thing, piece.text),)
             yield Claim("attribute", text, piece.span, checks, foil, denied=True)
@@ -267,10 +276,11 @@ class _Reading:
         things = [self.described(index) for index in ends]
         if items[-1].negated or items[-1].proper or len(set(things)) < len(things):
             return
-        text = " ".join([names[0], link.predicate, *names[1:]])
-        foil = " ".join([names[-1], link.predicate, names[0]]) if names[1:] else f"not {text}"
-        span, other = _span(link.verb + link.preposition), things[1] if things[1:] else None
-        predicate = link.predicate.lower().split()
+        said = [*filter(None, [self.comparatives.get(link)]), *link.verb, *link.preposition]
+        text = " ".join([names[0], join(said), *names[1:]])
+        foil = " ".join([names[-1], join(said), names[0]]) if names[1:] else f"not {text}"
+        span, other = _span(said), things[1] if things[1:] else None
+        predicate = join(said).lower().split()
         place = next((w for w in join(link.preposition).split() if w in words.DIRECTIONS), None)
         size = next((words.SIZES[w] for w in predicate if w in words.SIZES), 0)
         if size and other and "than" in predicate:
@@ -288,9 +298,13 @@ def _attribute(thing: Thing, word: str) -> Check:
     return Check(attribute_test(word), thing, word=word)
 
 
-def _is_visible(attribute: Piece) -> bool:
-    last = _last_word(attribute.text)
-    return last not in words.PORTIONS | words.STATES and words.is_visible_attribute(attribute.text)
+def _visible(attributes: Iterable[Piece]) -> list[Piece]:
+    """Return those that a picture could show, with "in white" as "white"."""
+    return [
+        piece._replace(text=piece.text.removeprefix("in "))
+        for piece in attributes
+        if _last_word(piece.text) not in _NO_LOOKS and words.is_visible_attribute(piece.text)
+    ]
 
 
 def _is_animate(item: SceneObject) -> bool:
