@@ -53,7 +53,7 @@ def label_checks(half: Half, captions_each: int) -> Labels:
         known = labels[row["image"]]
         said = {check.word for check in known} | {check.thing.name for check in known}
         for check in checks:
-            word = check.thing.name if check.test == "presence" else check.word
+            word = check.thing.name if check.test in ("presence", "trace") else check.word
             if word and word not in said and check.test != "role":
                 known.setdefault(check, False)
     _add_boxes(labels, half, generator)
@@ -82,7 +82,7 @@ def _false_twin(check: Check, unsaid: list[str], generator: random.Random) -> Ch
         return opposite
     if not unsaid:
         return None
-    if check.test == "presence":
+    if check.test in ("presence", "trace"):
         return check._replace(thing=Thing(unsaid[0]))
     return check._replace(word=unsaid[0])
 

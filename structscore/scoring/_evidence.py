@@ -215,12 +215,15 @@ class Test(NamedTuple):
     features : callable
     rivals : tuple of str
         The words that an attribute of this kind competes with.
+    sense : str
+        How such a word is put to the model, so that "orange" is no fruit.
     reads_phrases : bool
         Whether the check's words are phrases, to be encoded as they are.
     """
 
     features: Callable[[Sight, Asked], Features]
     rivals: tuple[str, ...] = ()
+    sense: str = "{}"
     reads_phrases: bool = False
 
 
@@ -231,15 +234,16 @@ def _rivals(words: str) -> tuple[str, ...]:
 _QUALITIES = _rivals("large small old young open empty striped wet round long dirty shiny")
 TESTS = {
     "presence": Test(_presence),
+    "trace": Test(_presence),
     "colour": Test(
-        _attribute, _rivals("black white gray brown red orange yellow green blue purple pink")
+        _attribute, _rivals("black white gray brown red orange yellow green blue purple pink"), "{} color"
     ),
     "material": Test(
-        _attribute, _rivals("wooden metal plastic glass stone brick paper leather cloth rubber")
+        _attribute, _rivals("wooden metal plastic glass stone brick paper leather cloth rubber"), "{} material"
     ),
     "quality": Test(_attribute, _QUALITIES),
     "action": Test(
-        _attribute, _rivals("standing sitting lying walking running jumping eating looking playing")
+        _attribute, _rivals("standing sitting lying walking running jumping eating looking playing"), "someone {}"
     ),
     "size": Test(_size, _QUALITIES),
     "larger": Test(_larger),

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from ..encoders._api import Embedder
 from ..text import Segmenter, Segments
-from ..text._claims import Check, Claim, Thing, affirmed, find_claims, things_in
+from ..text._claims import Check, Claim, Thing, affirmed, attribute_test, find_claims, things_in
 from ._evidence import TESTS, Asked
 from ._kernel import distinct_rows
 from ._scales import Reference, Scales, prompt
@@ -149,7 +149,7 @@ class Queries:
         by_word = (query for query in each if query.probes and query.probes[-1][0][0].is_centred)
         probes += [_thing(thing) for query in by_word for thing in query.things[-1]]
         probes += [probe for check in checks for probe in _check_probes(check)]
-        probes += [_word(word) for test in {c.test for c in checks} for word in TESTS[test].rivals]
+        probes += [probe for test in {c.test for c in checks} for probe in _rivals(test)]
         needed = sorted({text for probe in probes for text, _ in probe})
         vectors, is_centred = embedder.texts([t.text for t in needed]), [t[1] for t in needed]
         reference = scales.reference(embedder) if checks or any(is_centred) else None
@@ -199,7 +199,7 @@ class Queries:
         asked = {}
         for test, checks in by_test.items():
             thing, other, word, other_word = np.array([number(_check_probes(c)) for c in checks]).T
-            rivals = np.array(number(map(_word, TESTS[test].rivals)), dtype=np.intp)
+            rivals = np.array(number(_rivals(test)), dtype=np.intp)
             values = np.array([check.value for check in checks], dtype=np.float32)
             asked[test] = Asked(thing, other, word, other_word, values, rivals)
         places = {c: i for i, c in enumerate(c for checks in by_test.values() for c in checks)}
@@ -224,7 +224,7 @@ class Queries:
 
 def group_of(test: str, denied: bool) -> str:
     """Name the entry of the scales that weighs a claim."""
-    return "absence" if denied and test == "presence" else test
+    return "absence" if denied and test in ("presence", "trace") else test
 
 
 def _word_probe(segment: str, things: list[Thing]) -> Probe:
@@ -235,10 +235,19 @@ def _word_probe(segment: str, things: list[Thing]) -> Probe:
 
 def _check_probes(check: Check) -> tuple[Probe, ...]:
     words = (check.word, check.other_word)
-    said = (
-        [_alone(Text(w)) for w in words] if TESTS[check.test].reads_phrases else map(_word, words)
-    )
+    if TESTS[check.test].reads_phrases:
+        said = [_alone(Text(phrase)) for phrase in words]
+    else:
+        said = [_word(_sense(word, check.test)) if word else () for word in words]
     return _thing(check.thing), _thing(check.other), *said
+
+
+def _rivals(test: str) -> list[Probe]:
+    return [_word(_sense(word, test)) for word in TESTS[test].rivals]
+
+
+def _sense(word: str, test: str) -> str:
+    return TESTS[test].sense.format(word)
 
 
 def _thing(thing: Thing | None) -> Probe:
@@ -246,7 +255,7 @@ def _thing(thing: Thing | None) -> Probe:
 
 
 def _weighted(thing: Thing) -> list[tuple[str, float]]:
-    words = [(thing.name, 1.0), *((word, _ATTRIBUTE_WEIGHT) for word in thing.attributes)]
+    words = [(thing.name, 1.0), *((_sense(w, attribute_test(w)), _ATTRIBUTE_WEIGHT) for w in thing.attributes)]
     return words + [(thing.owner, _OWNER_WEIGHT)] * bool(thing.owner)
 
 
@@ -257,7 +266,7 @@ def _mean(words: list[tuple[str, float]]) -> Probe:
 
 
 def _word(word: str) -> Probe:
-    return _alone(Text(prompt(word), True)) if word else ()
+    return _alone(Text(prompt(word), True))
 
 
 def _alone(text: Text) -> Probe:

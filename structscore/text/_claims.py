@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Literal, NamedTuple
 
-from ._english import words
+from ._english import vocabulary, words
 from ._graph import Link, Piece, SceneGraph, SceneObject, Span, join
 from ._render import Part, in_full
 
@@ -16,6 +17,10 @@ Kind = Literal["object", "attribute", "count", "position", "absence", "role"]
 _NEIGHBOURS = 6
 _OWNING = words.POSSESSION | {"in", "dressed", "'s", "'", "\u2019s", "\u2019"}
 _NO_LOOKS = words.PORTIONS | words.STATES
+_BODY = frozenset(
+    """arm back body chest ear eye face finger foot hand head knee lap leg mouth neck nose paw
+    shoulder tail tongue tooth""".split()  # noqa: SIM905
+)
 _DENIAL = r"(?:no|not|never|without|neither|nor|none|\w+n['\u2019]t)"
 _SMALL_WORDS = words.DETERMINERS | words.CONJUNCTIONS | words.COPULAS | words.RELATIVES
 _LEAD_IN = re.compile(rf"{_DENIAL}|{'|'.join(_SMALL_WORDS)}|--no|with|of|there|do|does|has|have|\W*")
@@ -201,7 +206,7 @@ class _Reading:
         item, thing = self.objects[index], self.bare(index)
         if item.proper:
             return
-        there = Check("presence", Thing(item.name))
+        there = Check("trace" if _is_faint(item) else "presence", Thing(item.name))
         if item.negated:
             like = [_attribute(thing, piece.text) for piece in self.seen[index]]
             phrase = join([*self.seen[index], item.head])
@@ -269,7 +274,8 @@ class _Reading:
             action = " ".join(verb)
             doing, not_doing = f"{items[0].name} {action}", f"{items[0].name} not {action}"
             text, foil = (not_doing, doing) if link.negated else (doing, not_doing)
-            check = Check("action", Thing(items[0].name), word=action)
+            deed = " ".join([_in_progress(verb[0]), *verb[1:]])
+            check = Check("action", Thing(items[0].name), word=deed)
             # "not sitting on the bench" may well be sitting elsewhere.
             if not (link.negated and link.object is not None):
                 yield Claim("attribute", text, _span(link.verb), (check,), foil, link.negated)
@@ -305,6 +311,24 @@ def _visible(attributes: Iterable[Piece]) -> list[Piece]:
         for piece in attributes
         if _last_word(piece.text) not in _NO_LOOKS and words.is_visible_attribute(piece.text)
     ]
+
+
+def _is_faint(item: SceneObject) -> bool:
+    """Whether it is part of a body, or as vague as "area": both can be there and barely show."""
+    name = _last_word(item.name)
+    is_vague = vocabulary.kind_of(name) in (vocabulary.Kind.EITHER, vocabulary.Kind.SELDOM)
+    return vocabulary.singular(name) in _BODY or (is_vague and " " not in item.name)
+
+
+@cache
+def _in_progress(verb: str) -> str:
+    """Return "watching" for "watches", which a model would take for the noun."""
+    if verb.endswith("ing"):
+        return verb
+    from lemminflect import getAllLemmas, getInflection  # type: ignore[import-untyped]
+
+    lemmas = getAllLemmas(verb, "VERB").get("VERB")
+    return getInflection(lemmas[0], "VBG")[0] if lemmas and not verb.endswith("ed") else verb
 
 
 def _is_animate(item: SceneObject) -> bool:
