@@ -67,6 +67,12 @@ class Half:
     def flickr(self) -> list[Path]:
         return self.part(sorted((self.data / "flickr8k" / "images").glob("*.jpg")))
 
+    @cached_property
+    def grounding(self) -> list[dict]:
+        paths = sorted((self.data / "flickr8k" / "images").glob("*.jpg"))
+        ours = [path for path in paths if int(path.stem.split("_")[0]) % 2 == self.is_test]
+        return self.of_photos("grounding.jsonl", ours)
+
     def flickr_captions(self, each: int) -> list[list[str]]:
         """Return the last ``each`` of the five captions of every photograph."""
         text = (self.data / "flickr8k" / "Flickr8k.token.txt").read_text(encoding="utf-8")

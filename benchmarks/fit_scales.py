@@ -18,11 +18,12 @@ from _halves import Half
 from _labelled import Labels, label_checks
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from torch.nn.functional import softplus
 
 from structscore import CropSegmentScorer, Segments
 from structscore.samples._identity import identify_images
 from structscore.scoring._evidence import TESTS
-from structscore.scoring._matching import SegmentComparison
+from structscore.scoring._matching import PRIOR_DOUBT, SegmentComparison
 from structscore.scoring._queries import Queries, Query, Text
 from structscore.scoring._scales import UNMEASURED, Reference, Scales, file_of
 from structscore.text._claims import Claim
@@ -35,7 +36,8 @@ CREDIT = (
 CAPTIONS_EACH = 3
 RIVALS = 24  # Of the wrong pairs that a right one competes with, only the likeliest are kept.
 # How much each task counts. The others count 1.
-IMPORTANCE = {"text to image": 8.0, "image to text": 6.0, "search count": 0.3}
+IMPORTANCE = {"text to image": 15, "image to text": 20, "search conjunction": 2, "search count": 0.3}
+IMPORTANCE |= dict.fromkeys(("add_att", "replace_att", "replace_rel", "swap_att"), 2)
 
 
 def views(comparison: SegmentComparison, images: list):
@@ -43,48 +45,39 @@ def views(comparison: SegmentComparison, images: list):
 
 
 def fit_tests(comparison: SegmentComparison, labels: Labels, detector: str | None) -> dict:
-    each = [
-        Query(
-            Segments("-"), [], [], Text("-"), [Claim("object", "", None, (c,), "") for c in checks]
-        )
-        for checks in labels.values()
-    ]
+    claims = ([Claim("object", "", None, (c,), "") for c in checks] for checks in labels.values())
+    each = [Query(Segments("-"), [], [], Text("-"), own) for own in claims]
     queries, images = Queries.encode(comparison.embedder, comparison.scales, each), list(labels)
-    counting = replace(comparison.regions, detector=detector)
     rows = defaultdict(list)
-    for positions, view in views(comparison, images):
-        for position in positions:
-            own, known = queries.take([position]), labels[images[position]]
-            if not own.claims:
-                continue
-            found = [row for rows in comparison.evidence(view, own).values() for row in rows]
-            pairs = list(zip(own.claims.checks, found, strict=True))
-            if (
-                detector
-                and "count" in own.claims.asked
-                and images[position].parent.parent.name == "photos"
-            ):
-                [(_, view)] = counting.each(list(identify_images([images[position]])))
-                counts = [check for check in own.claims.checks if check.test == "count"]
-                pairs += zip(counts, comparison.evidence(view, own)["count"], strict=True)
-            for check, features in pairs:
-                rows[check.test].append(
-                    (
-                        features,
-                        known[check],
-                        check.value[0] * ("count" in check.test or "number" in check.test),
-                    )
-                )
+
+    def add(comparison: SegmentComparison, chosen: list[int], tests) -> None:
+        for positions, view in views(comparison, [images[i] for i in chosen]):
+            for image in (chosen[position] for position in positions):
+                own = queries.take([image])
+                found = (row for rows in comparison.evidence(view, own).values() for row in rows)
+                for check, features in zip(own.claims.checks, found, strict=True):
+                    stated = check.value[0] if check.test in ("count", "number") else 0
+                    if check.test in tests:
+                        rows[check.test].append((features, labels[images[image]][check], stated))
+
+    add(comparison, [i for i, image in enumerate(images) if labels[image]], TESTS)
+    # A detector costs several passes, so it sees only the photographs whose counts are tested.
+    counted = [
+        i
+        for i, image in enumerate(images)
+        if "photos" in image.parts and any(check.test == "count" for check in labels[image])
+    ]
+    if detector:
+        regions = replace(comparison.regions, detector=detector)
+        add(replace(comparison, regions=regions), counted, ["count"])
+
     print_row("test", "checks", "AUC", "weights", header=True)
     weights = {}
     for test in TESTS:
         X, y, stated = map(np.array, zip(*rows[test], strict=True))
         # Every stated count is true as often as false, so that none wins by being common.
-        sizes = Counter(zip(stated, y, strict=True))
-        balance = [
-            min(sizes[n, True], sizes[n, False]) / sizes[n, label]
-            for n, label in zip(stated, y, strict=True)
-        ]
+        sizes = Counter(kinds := list(zip(stated, y, strict=True)))
+        balance = [min(sizes[n, True], sizes[n, False]) / sizes[n, label] for n, label in kinds]
         model = LogisticRegression(C=3, fit_intercept=False, max_iter=1000).fit(X, y, balance)
         weights[test] = model.coef_[0].round(3).tolist()
         auc = roc_auc_score(y, model.decision_function(X), sample_weight=balance)
@@ -175,42 +168,41 @@ def gather(comparison: SegmentComparison, half: Half) -> Contests:
 def fit_doubts(contests: Contests, foil_weight: float) -> dict:
     pairs, groups, log_odds = torch.tensor(np.concatenate(contests.claims)).T
     pairs, groups, bases = pairs.long(), groups.long(), torch.tensor(contests.bases).double()
-    tasks = {}
+    counts, tasks = pairs.bincount(minlength=len(bases)), {}
     for name, rows in contests.tasks.items():
         shares, winners, rivals = zip(*rows, strict=True)
         rivals = torch.nn.utils.rnn.pad_sequence(list(map(torch.as_tensor, rivals)), True, -1)
         tasks[name] = (torch.tensor(shares).double() / sum(shares), torch.tensor(winners), rivals)
-    start = torch.tensor([-1.5, 0.0], dtype=torch.float64)
+    start = torch.tensor([-0.5, 0.0], dtype=torch.float64)
     doubts = start.repeat(len(GROUPS), 1).requires_grad_()
     sharpness = torch.full((len(tasks),), 5.0, dtype=torch.float64, requires_grad=True)
 
     def margins():
-        each = doubts[groups, 0].exp() * torch.nn.functional.softplus(-log_odds - doubts[groups, 1])
-        scores = bases + foil_weight * torch.expm1(
-            -torch.zeros_like(bases).index_add(0, pairs, each)
-        )
-        scores = torch.cat([scores, scores.new_tensor([-10.0])])
+        weights, shifts = doubts[groups].T
+        each = weights.exp() * (softplus(-log_odds - shifts) - math.log(2)) / counts[pairs].sqrt()
+        lost = (torch.zeros_like(bases).index_add(0, pairs, each) + PRIOR_DOUBT).sigmoid()
+        scores = torch.cat([bases - foil_weight * lost * (counts > 0), bases.new_tensor([-10.0])])
         for (name, (shares, winners, rivals)), sharp in zip(tasks.items(), sharpness, strict=True):
-            yield name, shares, (scores[rivals] - scores[winners, None]) * sharp.clamp(max=6).exp()
+            ahead = scores[rivals] - scores[winners, None]
+            yield name, shares, ahead * sharp.clamp(max=5.7).exp()
 
     def step():
         optimiser.zero_grad()
-        loss = 0.01 * ((doubts - start) ** 2).sum()
-        for name, shares, behind in margins():
-            loss = loss + IMPORTANCE.get(name, 1) * shares @ torch.nn.functional.softplus(
-                behind.logsumexp(1)
-            )
+        loss = 0.03 * ((doubts - start) ** 2).sum()
+        for name, shares, ahead in margins():
+            losses = softplus(ahead.logsumexp(1))
+            # Where only the first place counts, a hopeless case is no worse than a lost one.
+            losses = losses if name.startswith("search") else 2 * torch.tanh(losses / 2)
+            loss = loss + IMPORTANCE.get(name, 1) * shares @ losses
         loss.backward()
         return loss
 
     optimiser = torch.optim.LBFGS([doubts, sharpness], max_iter=80, line_search_fn="strong_wolfe")
     optimiser.step(step)
-    won = {name: shares @ (behind.amax(1) < 0).double() for name, shares, behind in margins()}
+    won = {name: shares @ (ahead.amax(1) < 0).double() for name, shares, ahead in margins()}
     print("\nRight pairs that come first:", ", ".join(f"{k} {100 * v:.1f}" for k, v in won.items()))
-    return {
-        g: [round(math.exp(w), 3), round(s, 2)]
-        for g, (w, s) in zip(GROUPS, doubts.tolist(), strict=True)
-    }
+    rounded = ([round(math.exp(weight), 3), round(shift, 2)] for weight, shift in doubts.tolist())
+    return dict(zip(GROUPS, rounded, strict=True))
 
 
 def prepare(scorer: CropSegmentScorer, half: Half, is_measured: bool, detector: str | None):

@@ -67,7 +67,7 @@ def flickr(scorer, half: Half, each: int = 3):
 
 def boxes(scorer, half: Half):
     inside, overlaps = [], []
-    for row in half.of_photos("grounding.jsonl", half.flickr):
+    for row in half.grounding:
         result, drawn = explain(scorer, row["image"], row["phrase"]), np.array(row["boxes"])
         box = result.parts.loc[0, ["left", "top", "right", "bottom"]].to_numpy(float)
         box /= np.tile(result.image.size, 2)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Box = tuple[int, ...]
 Size = tuple[int, int]
 
-_SLIGHT_DOUBT = 0.02
+_SLIGHT_DOUBT = 0.15
 _CLAIM_COLUMNS = {
     "kind": str,
     "text": object,

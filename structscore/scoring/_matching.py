@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy.special import log_expit
+from scipy.special import expit, log_expit
 
 from ..encoders._api import Embedder
 from ..regions._api import Regions, View
@@ -23,6 +24,9 @@ from ._leads import find_leads
 from ._queries import ClaimPlan, Queries
 from ._scales import Scales
 
+PRIOR_DOUBT = -1.0
+"""The doubt about a caption whose claims are all as likely true as false."""
+
 _MOST_LOG_ODDS = 15.0
 
 
@@ -35,7 +39,7 @@ class Terms(NamedTuple):
         Weighted, so that they add up to the scores.
     similarities : ndarray of shape (distinct segments, crop boxes)
     log_odds, doubts : ndarray of shape (claims,)
-        Of each claim of each caption in turn.
+        Of each claim of each caption in turn. A claim that is borne out has a negative doubt.
     """
 
     whole: np.ndarray
@@ -114,13 +118,15 @@ class SegmentComparison:
         """Score one image against the captions."""
         constants, (table, members, starts) = self._constants_of(queries), queries.segments
         similarities = view.over_crops(table.maps(view.vectors))
-        whole, doubt, hubness = np.zeros((3, len(queries.each)))
+        whole, lost, hubness = np.zeros((3, len(queries.each)))
         log_odds = doubts = np.empty(0)
         if plan := queries.claims:
             log_odds = combine(plan, self.check(view, queries))
-            doubts = -constants.weights * log_expit(log_odds + constants.shifts)
-            log_odds, doubts = log_odds[plan.members], doubts[plan.members]
-            doubt += np.bincount(plan.owners, doubts, len(doubt))
+            doubts = -constants.weights * (log_expit(log_odds + constants.shifts) + math.log(2))
+            counts = np.bincount(plan.owners, minlength=len(lost))
+            log_odds = log_odds[plan.members]
+            doubts = doubts[plan.members] / np.sqrt(counts[plan.owners])
+            lost += (counts > 0) * expit(np.bincount(plan.owners, doubts, len(lost)) + PRIOR_DOUBT)
         if self.calibration is not None:
             similarities -= constants.segment_hubness[:, None]
             hubness -= self.calibration.of_images(view.whole[None])
@@ -131,7 +137,7 @@ class SegmentComparison:
         return Terms(
             self.global_weight * whole,
             (1 - self.global_weight) * matched,
-            self.foil_weight * np.expm1(-doubt),
+            -self.foil_weight * lost,
             hubness,
             similarities,
             log_odds,

@@ -81,7 +81,7 @@ class Scales:
         For each test, the weights that turn its features into the log odds that it passes.
     doubts : dict
         For each test, and for "absence", a weight and a shift. A claim's doubt is
-        ``weight * log(1 + exp(-(log_odds + shift)))``.
+        ``-weight * log(2 * sigmoid(log_odds + shift))``.
     saved : Reference or None
     """
 

@@ -270,7 +270,7 @@ class _Reading:
         names = [join([*self.seen[index], self.objects[index].head]) for index in ends]
         verb = [w for w in join(link.verb).split() if not re.fullmatch(_DENIAL, w)]
         verb = [w for w in verb if w not in words.COPULAS and w not in _OWNING]
-        if verb and _is_animate(items[0]):
+        if verb and words.is_animate(items[0].name):
             action = " ".join(verb)
             doing, not_doing = f"{items[0].name} {action}", f"{items[0].name} not {action}"
             text, foil = (not_doing, doing) if link.negated else (doing, not_doing)
@@ -289,6 +289,7 @@ class _Reading:
         predicate = join(said).lower().split()
         place = next((w for w in join(link.preposition).split() if w in words.DIRECTIONS), None)
         size = next((words.SIZES[w] for w in predicate if w in words.SIZES), 0)
+        is_alive = all(words.is_animate(item.name) for item in items)
         if size and other and "than" in predicate:
             check = Check("larger", things[0], other, value=(size, 0))
             yield Claim("attribute", text, span, (check,), foil, link.negated)
@@ -296,7 +297,7 @@ class _Reading:
             test = "depth" if place in words.DEPTHS else "position"
             check = Check(test, things[0], other, value=words.DIRECTIONS[place])
             yield Claim("position", text, span, (check,), foil, link.negated)
-        elif verb and other and not (link.mutual or link.negated) and all(map(_is_animate, items)):
+        elif verb and other and not (link.mutual or link.negated) and is_alive:
             yield Claim("role", text, span, (Check("role", things[0], other, text, foil),), foil)
 
 
@@ -329,10 +330,6 @@ def _in_progress(verb: str) -> str:
 
     lemmas = getAllLemmas(verb, "VERB").get("VERB")
     return getInflection(lemmas[0], "VBG")[0] if lemmas and not verb.endswith("ed") else verb
-
-
-def _is_animate(item: SceneObject) -> bool:
-    return _last_word(item.name) in words.ANIMATE
 
 
 def _last_word(text: str) -> str:

@@ -46,14 +46,14 @@ def test_the_true_claim_is_likely_and_the_false_one_is_not(image, kind, true, fa
 
 def test_presence_and_its_cost_against_the_documented_formula(bag):
     image, scales = scene("red cat", "blue dog", size=(224, 224)), find_scales("toy", "exact")
-    halves, whole = np.array([[1, 0, 1, 0], [0, 1, 0, 1]]) / 2**0.5, np.full(4, 0.5)
+    halves = np.array([[1, 0, 1, 0], [0, 1, 0, 1]]) / 2**0.5
     nouns = np.zeros((len(_NOUNS.split()), 4))
     nouns[:2, 2:] = np.eye(2)  # The cat and the dog.
     cat = nouns[0] - nouns.mean(axis=0)
     spread = np.std(halves @ (nouns - nouns.mean(axis=0)).T)
-    log_odds = np.dot(scales.tests["presence"], [1, *np.array([halves[0], whole]) @ cat / spread])
+    log_odds = np.dot(scales.tests["presence"], [1, halves[0] @ cat / spread])
     weight, shift = scales.doubts["absence"]
-    lost = 0.3 * (1 - expit(shift - log_odds) ** weight)
+    lost = 0.3 * expit(-1 - weight * np.log(2 * expit(shift - log_odds)))
 
     scorer = CropSegmentScorer(bag, crop_sizes=[(112, 224)], overlap=False, foil_weight=0.3)
     result = explain(scorer, image, "no cat")
