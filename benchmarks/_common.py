@@ -17,6 +17,11 @@ from PIL import Image
 
 from structscore import Encoder, HardNegative
 
+CREDIT = (
+    "COCO (Lin et al., 2014), SugarCrepe (Hsieh et al., 2023), Flickr8k (Hodosh et al., 2013) and "
+    "this project's rendered scenes"
+)
+
 
 def make_parser(description: str | None, cache: bool = True) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)

@@ -5,7 +5,9 @@ photographs and the first 40 photo swaps.
 """
 
 import json
+import re
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import cached_property
 from pathlib import Path
 
@@ -86,6 +88,18 @@ class Half:
             for tag in SCENES
         }
         return sets | {"photo swaps": tuple(map(self.part, load_swaps(self.data / "photo_swaps")))}
+
+
+def changed_words(false: str, true: str) -> list[tuple[int, int]]:
+    """Return the spans of the words that the false caption has in place of, or beside, the true."""
+    ours, theirs = (list(re.finditer(r"\w+", text.lower())) for text in (false, true))
+    matcher = SequenceMatcher(None, [w[0] for w in ours], [w[0] for w in theirs], autojunk=False)
+    changes = (ours[i:j] for kind, i, j, _, _ in matcher.get_opcodes() if kind != "equal")
+    return [word.span() for words in changes for word in words]
+
+
+def overlaps(span: tuple[int, int], others: list[tuple[int, int]]) -> bool:
+    return any(start < span[1] and span[0] < end for start, end in others)
 
 
 def framed(path: Path) -> Image.Image:

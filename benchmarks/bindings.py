@@ -1,10 +1,11 @@
-"""Measure how often the Segmenter tells a caption from its attribute swap.
+"""Measure how often a caption's claims tell it from its attribute swap.
 
 Usage: python benchmarks/bindings.py DATA_FOLDER [--odd] [--errors]
 
 It reads the ``swap_att`` rows of ``photos/choices.jsonl`` whose image has an even id, or with
-``--odd`` the others. A row counts when some object is in both graphs, and the true caption gives
-it an attribute or a count that the negative does not.
+``--odd`` the others. A row counts when the negative contradicts a claim of the true caption: it
+gives that object another count or another attribute of the same class, or gives that attribute
+to another object.
 """
 
 from __future__ import annotations
@@ -15,30 +16,33 @@ import re
 from pathlib import Path
 
 from structscore.text import Segmenter, Segments
+from structscore.text._claims import find_claims
 from structscore.text._english.vocabulary import singular
 
 
-def bindings(segments: Segments) -> list[tuple[str, set[str]]]:
-    """Return each object's noun, with its attributes and its count."""
-    return [
-        (
-            singular(item.name.split()[-1]),
-            {piece.text for piece in (*item.modifiers, item.count) if piece},
-        )
-        for item in segments.objects
-    ]
+def bindings(segments: Segments) -> set[tuple]:
+    """Return the claims about attributes and counts, as noun, owner, class and what is said."""
+    found = set()
+    for claim in find_claims(segments.graph):
+        if claim.kind in ("attribute", "count"):
+            test, thing, _, word, _, (number, _) = claim.checks[0]
+            # "a" and "one" say the same.
+            said = word or {("number", -1): 1, ("number", 1): "several"}.get((test, number), number)
+            kind = "count" if claim.kind == "count" else test
+            found.add((singular(thing.name.split()[-1]), thing.owner, kind, said))
+    return found
 
 
 def differs(true: Segments, false: Segments) -> bool:
-    """Compare each object with the negative's next object of the same noun."""
-    others = bindings(false)
-    for name, attributes in bindings(true):
-        match = next((other for other in others if other[0] == name), None)
-        if match:
-            others.remove(match)
-            if attributes - match[1]:
-                return True
-    return False
+    ours, theirs = bindings(true), bindings(false)
+    return any(contradicts(a, b) for a in ours - theirs for b in theirs - ours)
+
+
+def contradicts(ours: tuple, theirs: tuple) -> bool:
+    said, is_alike = {ours[3], theirs[3]}, ours[0::2] == theirs[0::2]
+    if ours[2] == "count":
+        return is_alike and len(said) == 2 and ("several" not in said or 1 in said)
+    return is_alike if len(said) == 2 else ours[:2] != theirs[:2]
 
 
 def main() -> None:

@@ -13,7 +13,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from _common import make_encoder, make_parser, print_row, write_json
+from _common import CREDIT, make_encoder, make_parser, print_row, write_json
 from _halves import Half
 from _labelled import Labels, label_checks
 from sklearn.linear_model import LogisticRegression
@@ -23,21 +23,17 @@ from torch.nn.functional import softplus
 from structscore import CropSegmentScorer, Segments
 from structscore.samples._identity import identify_images
 from structscore.scoring._evidence import TESTS
-from structscore.scoring._matching import PRIOR_DOUBT, SegmentComparison
-from structscore.scoring._queries import Queries, Query, Text
+from structscore.scoring._matching import LEAST_DOUBT, PRIOR_DOUBT, SegmentComparison
+from structscore.scoring._queries import GROUPS, Queries, Query, Text
 from structscore.scoring._scales import UNMEASURED, Reference, Scales, file_of
 from structscore.text._claims import Claim
 
-GROUPS = [*TESTS, "absence"]
-CREDIT = (
-    "COCO (Lin et al., 2014), SugarCrepe (Hsieh et al., 2023), Flickr8k (Hodosh et al., 2013) and "
-    "this project's rendered scenes"
-)
 CAPTIONS_EACH = 3
 RIVALS = 24  # Of the wrong pairs that a right one competes with, only the likeliest are kept.
 # How much each task counts. The others count 1.
-IMPORTANCE = {"text to image": 15, "image to text": 20, "search conjunction": 2, "search count": 0.3}
+IMPORTANCE = {"text to image": 8, "image to text": 9, "search conjunction": 2, "search count": 0.3}
 IMPORTANCE |= dict.fromkeys(("add_att", "replace_att", "replace_rel", "swap_att"), 2)
+IMPORTANCE |= dict.fromkeys(("left_right", "negation", "photo swaps", "material"), 2)
 
 
 def views(comparison: SegmentComparison, images: list):
@@ -179,7 +175,8 @@ def fit_doubts(contests: Contests, foil_weight: float) -> dict:
 
     def margins():
         weights, shifts = doubts[groups].T
-        each = weights.exp() * (softplus(-log_odds - shifts) - math.log(2)) / counts[pairs].sqrt()
+        each = weights.exp() * (softplus(-log_odds - shifts) - math.log(2))
+        each = each.clamp(min=LEAST_DOUBT) / counts[pairs].sqrt()
         lost = (torch.zeros_like(bases).index_add(0, pairs, each) + PRIOR_DOUBT).sigmoid()
         scores = torch.cat([bases - foil_weight * lost * (counts > 0), bases.new_tensor([-10.0])])
         for (name, (shares, winners, rivals)), sharp in zip(tasks.items(), sharpness, strict=True):

@@ -1,26 +1,24 @@
-"""Learn match probabilities from a few labelled pairs, and drop the captions that do not fit."""
+"""Drop the captions that are not true of their photographs, and say which words are wrong."""
 
-import numpy as np
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
+from sklearn.datasets import load_sample_images
 
-from structscore import CropSegmentScorer, Segmenter, make_pairs
-from structscore.datasets import load_sample_scenes
+from structscore import CaptionVerifier, make_pairs
 
-# Each image of the colour swaps, once with its own caption and once with the swapped one.
-scenes = load_sample_scenes()
+temple, flower = load_sample_images().filenames  # Two photographs that ship with scikit-learn.
 rows = [
-    (images[i], captions[j], i == j)
-    for images, captions in zip(scenes.images[:6], scenes.captions[:6], strict=True)
-    for i, j in np.ndindex(2, 2)
+    (flower, "A close-up of an orange flower."),
+    (flower, "A close-up of a blue flower."),
+    (temple, "A tower rises above the trees, with a lake behind it."),
+    (temple, "A tower rises above the trees, with a giraffe beside it."),
 ]
-images, captions, is_match = zip(*rows, strict=True)
-pairs = make_pairs(images, captions)
+pairs = make_pairs(*zip(*rows, strict=True))
 
-classifier = CalibratedClassifierCV(LogisticRegression(), cv=2)
-model = make_pipeline(Segmenter(), CropSegmentScorer(), classifier).fit(pairs[:16], is_match[:16])
+verifier = CaptionVerifier()
+pairs["probability"] = verifier.predict_proba(pairs)[:, 1]
+claims = verifier.claims(pairs)
+weakest = claims.sort_values("probability").groupby("row").first()
+pairs["weakest claim"] = weakest["text"]
 
-new = pairs[16:].assign(probability=model.predict_proba(pairs[16:])[:, 1], true=is_match[16:])
-kept = new[new["probability"] > 0.5]
-print(kept.drop(columns="image").round(2).to_string(index=False))
+kept = pairs[pairs["probability"] >= 0.5]
+print(pairs.drop(columns="image").round(2).to_string(index=False))
+print(f"Kept {len(kept)} of {len(pairs)} captions.")

@@ -7,11 +7,12 @@ if TYPE_CHECKING:
     from .edits import ContrastiveEditor
     from .encoders import Encoder
     from .samples import HardNegative, make_pairs, similarity
-    from .scoring import CropSegmentScorer, GlobalScorer
+    from .scoring import CaptionVerifier, CropSegmentScorer, GlobalScorer
     from .search import ImageIndex
     from .text import Segmenter, Segments
 
 __all__ = [
+    "CaptionVerifier",
     "ContrastiveEditor",
     "CropSegmentScorer",
     "Encoder",
@@ -26,6 +27,7 @@ __all__ = [
 
 # Names load on first use, so that the command line's help does not wait for scikit-learn.
 _HOMES = {
+    "CaptionVerifier": "scoring",
     "ContrastiveEditor": "edits",
     "CropSegmentScorer": "scoring",
     "Encoder": "encoders",

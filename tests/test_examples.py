@@ -12,7 +12,7 @@ CHECKS = {
     "audit_two_models": lambda v: (
         v["tables"]["structured"].loc["ADJ-P", "ace"] > v["tables"]["plain"].loc["ADJ-P", "ace"]
     ),
-    "filter_captions": lambda v: v["kept"]["true"].tolist() == [True] * 4,
+    "filter_captions": lambda v: v["kept"].index.tolist() == [0, 2],
     "grid_search": lambda v: v["search"].best_index_ == 3,
     "own_encoder": lambda v: (
         v["plain"][0] == v["plain"][1] and v["structured"][0] > v["structured"][1] + 0.03

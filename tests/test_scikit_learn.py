@@ -23,6 +23,7 @@ from sklearn.utils.validation import check_is_fitted
 from toys import PIXELS, noise, scene, swaps
 
 from structscore import (
+    CaptionVerifier,
     ContrastiveEditor,
     CropSegmentScorer,
     Encoder,
@@ -52,7 +53,14 @@ def pipeline(bag):
 
 @pytest.mark.parametrize(
     "estimator",
-    [Segmenter(), ContrastiveEditor(), GlobalScorer(), CropSegmentScorer(), ImageIndex()],
+    [
+        Segmenter(),
+        ContrastiveEditor(),
+        GlobalScorer(),
+        CropSegmentScorer(),
+        CaptionVerifier(),
+        ImageIndex(),
+    ],
     ids=repr,
 )
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from ._inputs import check_writable, load_data, make_estimator, make_segmenter
 from ._output import print_json, print_table, records
 from ._search import index, search
 from ._streaming import print_results
+from ._verify import verify
 
 _METRICS = {
     "retrieval": ["t2i_recall@1", "i2t_recall@1"],
@@ -72,14 +73,15 @@ def explain(args: Namespace) -> None:
     check_writable(args.plot)
     result = inspection.explain(make_estimator(args, args.scorer), args.image, args.caption)
     if args.format == "json":
-        tables = {"parts": records(result.parts), "foils": records(result.foils)}
+        tables = {name: records(getattr(result, name)) for name in ("parts", "foils", "claims")}
         print_json({"score": result.score, "weakest": result.weakest} | tables)
     else:
         print(printable(result, keep="\n"))
     if args.plot:
-        result._save_plot(args.plot)
+        result._save_plot(args.plot, "heat" if args.heat else "boxes")
 
 
 COMMANDS: dict[str, Callable[[Namespace], None]] = {
-    command.__name__: command for command in (score, evaluate, audit, explain, index, search)
+    command.__name__: command
+    for command in (score, verify, evaluate, audit, explain, index, search)
 }

@@ -22,14 +22,18 @@ from ._output import say
 
 def make_estimator(args: Namespace, name: str) -> Any:
     """Return the scorer of this name, with its Segmenter."""
-    options = {"device": args.device, "precision": args.precision, "cache": args.cache or True}
-    encoder = Encoder(args.model or DEFAULT_ENCODER, **options)
+    encoder = make_encoder(args)
     if name == "global":
         if args.set and set(getattr(args, "scorers", [name])) == {name}:
             raise ValueError("--set is for CropSegmentScorer. Drop it, or choose another scorer.")
         return GlobalScorer(encoder)
     make: Any = CropSegmentScorer.as_published if name == "published" else CropSegmentScorer
     return make_pipeline(make_segmenter(args), make(encoder).set_params(**dict(args.set)))
+
+
+def make_encoder(args: Namespace) -> Encoder:
+    options = {"device": args.device, "precision": args.precision, "cache": args.cache or True}
+    return Encoder(args.model or DEFAULT_ENCODER, **options)
 
 
 def make_segmenter(args: Namespace) -> Segmenter:

@@ -32,6 +32,17 @@ def make_parser() -> argparse.ArgumentParser:
     _add_data(score)
     _add_model(score)
 
+    summary = "say whether each caption of a file is true, and which claim is the weakest"
+    verify = command("verify", summary, ("csv", "jsonl", "json"))
+    _add_data(verify)
+    verify.add_argument("--claims", action="store_true", help="print a row for every claim")
+    verify.add_argument("--threshold", type=float, default=0.5, help="default: %(default)s")
+    verify.add_argument("--report", metavar="FILE", help="also write the worst as an HTML page")
+    verify.add_argument("--fit", metavar="DATA", help="true pairs to learn from, for another model")
+    group = _add_encoder(verify)
+    group.add_argument("--regions", default="auto", help="patches, pooled or exact")
+    group.add_argument("--detector", metavar="NAME", help="an object detector, for counts")
+
     evaluate = command("evaluate", "compare scorers on a benchmark", ("table", "csv", "json"))
     _add_data(evaluate)
     evaluate.add_argument("--metrics", nargs="+", metavar="NAME", help="such as group i2t_mrr")
@@ -54,6 +65,7 @@ def make_parser() -> argparse.ArgumentParser:
     explain.add_argument("image")
     explain.add_argument("caption")
     explain.add_argument("--plot", metavar="FILE", help="also draw the boxes, as PNG, PDF or SVG")
+    explain.add_argument("--heat", action="store_true", help="draw heat maps in place of boxes")
     _add_model(explain)
 
     index = commands.add_parser("index", help="add a folder's images to an index, or update them")
@@ -99,7 +111,7 @@ def _add_on_error(group: Any) -> None:
 
 
 def _add_model(parser: argparse.ArgumentParser, several: bool = False) -> None:
-    group = parser.add_argument_group("the model")
+    group = _add_encoder(parser)
     if several:
         default = ["global", "default"]
         group.add_argument(
@@ -107,8 +119,6 @@ def _add_model(parser: argparse.ArgumentParser, several: bool = False) -> None:
         )
     else:
         group.add_argument("--scorer", choices=_SCORERS, default="default", help=_SCORER_HELP)
-    group.add_argument("--model", help="a name on huggingface.co, or a folder")
-    group.add_argument("--parser", metavar="PIPELINE", help="a spaCy pipeline, for other languages")
     group.add_argument(
         "--set",
         action="append",
@@ -117,9 +127,16 @@ def _add_model(parser: argparse.ArgumentParser, several: bool = False) -> None:
         metavar="NAME=VALUE",
         help="a parameter of CropSegmentScorer, such as foil_weight=0",
     )
+
+
+def _add_encoder(parser: argparse.ArgumentParser) -> Any:
+    group = parser.add_argument_group("the model")
+    group.add_argument("--model", help="a name on huggingface.co, or a folder")
+    group.add_argument("--parser", metavar="PIPELINE", help="a spaCy pipeline, for other languages")
     group.add_argument("--device", default="auto", help="cpu, cuda or mps")
     group.add_argument("--precision", default="auto", help="float32, bfloat16, float16 or int8")
     group.add_argument("--cache", metavar="FOLDER", help="keep embeddings for later runs")
+    return group
 
 
 def _setting(text: str) -> tuple[str, Any]:

@@ -20,6 +20,7 @@ from ._output import print_tables, say
 CHUNK_ROWS = 64
 
 # Given a pair table, returns rows of results whose index is the position of the pair they are for.
+# The table's column `place` says where each pair is from.
 Judge = Callable[[pd.DataFrame], pd.DataFrame]
 
 
@@ -39,7 +40,7 @@ def results(args: Namespace, judge: Judge) -> Iterator[pd.DataFrame]:
             # Images are checked only when one fails, since any of them can vanish after a check.
             while chunk:
                 try:
-                    labelled = _judged(chunk, judge)
+                    labelled = _judged(chunk, judge, table.where)
                 except ImageError:
                     places = [table.where(place) for place, _, _ in chunk]
                     if not (bad := unreadable([row[1] for row in chunk], places, args.on_error)):
@@ -53,10 +54,13 @@ def results(args: Namespace, judge: Judge) -> Iterator[pd.DataFrame]:
         raise ValueError(f"No row of {table.name} can be used. Correct them, or pass --images.")
 
 
-def _judged(chunk: list[tuple[Any, Any, str]], judge: Judge) -> pd.DataFrame:
+def _judged(
+    chunk: list[tuple[Any, Any, str]], judge: Judge, where: Callable[[Any], str]
+) -> pd.DataFrame:
     places, images, captions = zip(*chunk, strict=True)
-    found = judge(make_pairs(images, captions))
     names = [f"{len(i)} bytes" if isinstance(i, bytes) else str(i) for i in images]
+    named = [f"{where(place)}: {name}" for place, name in zip(places, names, strict=True)]
+    found = judge(make_pairs(images, captions).assign(place=named))
     labels = pd.DataFrame({"row": places, "image": names, "caption": captions}, dtype=object)
     parts = (labels.iloc[found.index], found)
     return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)

@@ -4,12 +4,15 @@ from ._audit.findings import findings, summary_table
 from ._explain.hits import read_hits
 from ._explain.page import render_results, save_page
 from ._explain.sheet import save_contact_sheet
+from ._verdicts import Verdict, verdict_page
 
 __all__ = [
+    "Verdict",
     "findings",
     "read_hits",
     "render_results",
     "save_contact_sheet",
     "save_page",
     "summary_table",
+    "verdict_page",
 ]

@@ -16,7 +16,7 @@ from ..encoders._api import FRAME, coverage
 _MOST_CLOSE_UPS = 6
 _CLOSE_UP_RADII = 1.25
 _KERNEL = np.array([0.2, 0.6, 0.2], dtype=np.float32)
-_BOX_LEVEL = 0.4  # Of the way from a map's median to its peak.
+_BOX_LEVEL = 0.45  # Of the way from a map's median to its peak.
 _BOX_CELLS = 56
 
 

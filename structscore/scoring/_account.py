@@ -21,6 +21,7 @@ Box = tuple[int, ...]
 Size = tuple[int, int]
 
 _SLIGHT_DOUBT = 0.15
+_NOT_FOUND = 1 / 3
 _CLAIM_COLUMNS = {
     "kind": str,
     "text": object,
@@ -41,7 +42,7 @@ class Share(NamedTuple):
         In the image's pixels.
     similarity, share : float
     heat : ndarray of shape (cells, cells) or None
-        The map of a segment that names one thing, over the part of the image that was seen.
+        The map of the first segment to name a thing, over the part of the image that was seen.
     is_found : bool
         False for a segment that names something which is probably not there.
     """
@@ -68,6 +69,11 @@ class Finding(NamedTuple):
         """Whether the claim is more likely false than true, by evidence that counts."""
         return self.probability < 0.5 and self.doubt > _SLIGHT_DOUBT
 
+    @property
+    def is_missing(self) -> bool:
+        """Whether the claim is of an object that was not found."""
+        return self.claim.kind == "object" and self.probability < _NOT_FOUND
+
 
 class Account(NamedTuple):
     """A score and its parts. ``seen`` is the box of the image that the model saw."""
@@ -85,19 +91,22 @@ def take_apart(comparison: SegmentComparison, view: View, queries: Queries, size
         Finding(claim, expit(odds), doubt, regions.in_pixels(locate(view, queries, claim), size))
         for claim, odds, doubt in zip(query.claims, terms.log_odds, terms.doubts, strict=True)
     ]
-    missing = {f.claim.text for f in findings if f.claim.kind == "object" and f.probability < 0.5}
-    similarities = terms.similarities[queries.segments.members]
+    missing = {finding.claim.text for finding in findings if finding.is_missing}
+    similarities = terms.similarities[queries.segments.members] + terms.offsets
     chosen, parts = apportion(similarities, comparison.aggregation, comparison.temperature)
     shares = []
     for index, part in enumerate(query.segments.parts):
         things = query.things[index]
         if regions.is_grid:
-            maps = _maps(view, [queries.locator(thing) for thing in things])
-            maps = maps or _maps(view, [queries.vector(query.probes[index])])
+            vectors, own = list(map(queries.locator, things)), queries.vector(query.probes[index])
+            # With one thing or none, the segment's own vector is about nothing else.
+            maps = _maps(view, vectors if vectors[1:] else [sum(vectors, own)])
             box = _union([view.frame(one) for one in maps])
         else:
             maps, box = [similarities[index]], view.boxes[chosen[index]]
-        is_single = len(things) == 1 or (not things and part.kind != "whole")
+        # "cat sleeping" would only repeat the map of "cat".
+        is_new = len(things) == 1 and things not in query.things[:index]
+        is_single = is_new or (not things and part.kind != "whole")
         shares.append(
             Share(
                 "segment",

@@ -52,10 +52,25 @@ class Comparison(Protocol):
         """Take apart the score of one pair, whose image has this size."""
 
 
-class BaseScorer(TransformerMixin, BaseEstimator):
-    """Every layout of ``X`` and ``y``, on top of a subclass's ``_open``."""
+class SharesEncoder:
+    """A mixin for an estimator with the parameter ``encoder``."""
 
     encoder: Any
+
+    def __sklearn_clone__(self) -> Any:
+        """Share the user's own encoder with the clone, where scikit-learn would copy it."""
+        if not is_own_encoder(self.encoder):
+            return super().__sklearn_clone__()  # type: ignore[misc]
+        bare = copy.copy(self)
+        bare.encoder = None
+        clone = bare.__sklearn_clone__()
+        clone.encoder = self.encoder
+        return clone
+
+
+class BaseScorer(SharesEncoder, TransformerMixin, BaseEstimator):
+    """Every layout of ``X`` and ``y``, on top of a subclass's ``_open``."""
+
     on_error: str
     n_jobs: int | None
 
@@ -184,19 +199,24 @@ class BaseScorer(TransformerMixin, BaseEstimator):
         return result
 
     def _listed(self, samples: Samples, wanted: np.ndarray) -> np.ndarray:
-        comparison, items, readable = self._begin(samples)
         result = np.full(wanted.shape, np.nan, dtype=np.float32)
+        texts = [[samples.texts[j] for j in row] for row in wanted]
+        for chunk, scores in self._by_chunk(samples, "listed", texts):
+            result[chunk] = scores
+        return result
+
+    def _by_chunk(
+        self, samples: Samples, method: str, texts: Sequence[Any], *options: Any
+    ) -> Iterator[tuple[Any, Any]]:
+        """Yield some readable items' positions at a time, with a method's result for them."""
+        comparison, items, readable = self._begin(samples)
         chunks = share_out(readable, self.n_jobs, _ITEM_CHUNK)
-        tasks = (
-            ([items[i] for i in chunk], [[samples.texts[j] for j in wanted[i]] for i in chunk])
-            for chunk in chunks
-        )
+        tasks = (([items[i] for i in c], [texts[i] for i in c], *options) for c in chunks)
         with progress(len(readable), "Scoring", "image") as bar:
-            for chunk, scores in zip(chunks, self._run(comparison, "listed", tasks), strict=True):
-                result[chunk] = scores
+            for chunk, result in zip(chunks, self._run(comparison, method, tasks), strict=True):
+                yield chunk, result
                 bar.update(len(chunk))
         comparison.embedder.warn_of_long_texts()
-        return result
 
     def _run(self, comparison: Comparison, method: str, tasks: Iterable[Any]) -> Iterator[Any]:
         """Yield a method's result for each task, from this process or from the workers."""
@@ -231,16 +251,6 @@ class BaseScorer(TransformerMixin, BaseEstimator):
                 f"{_describe(failures, 1)} With on_error='nan', such pairs score NaN instead."
             )
         return items, failures
-
-    def __sklearn_clone__(self) -> BaseScorer:
-        """Share the user's own encoder with the clone, where scikit-learn would copy it."""
-        if not is_own_encoder(self.encoder):
-            return super().__sklearn_clone__()
-        bare = copy.copy(self)
-        bare.encoder = None
-        clone = bare.__sklearn_clone__()
-        clone.encoder = self.encoder
-        return clone
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -128,13 +128,15 @@ def _attribute(sight: Sight, asked: Asked) -> Features:
     top = rivals.max(axis=0)
     others = (1 - np.eye(len(rivals), dtype=np.float32)) @ np.exp(rivals - top)
     wins = expit(word / _RIVAL_TEMPERATURE - (top + np.log(others + 1e-20))[nearest])
-    return (
+    alone = (
         1,
         np.log(_dot(place, wins) + 1e-4),
         _dot(place, word - sight.smooth[asked.rivals].mean(axis=0)),
         sight.whole[asked.word] - sight.whole[asked.rivals].mean(),
-        _compared(asked, lambda pairs: _exchange(sight, pairs)),
     )
+    # Beside a second object the exchange says more, so the rest is weighed anew.
+    split = (feature * case for case in (asked.other == 0, asked.other > 0) for feature in alone)
+    return *split, _compared(asked, lambda pairs: _exchange(sight, pairs))
 
 
 def _exchange(sight: Sight, pairs: Asked) -> np.ndarray:
@@ -236,14 +238,20 @@ TESTS = {
     "presence": Test(_presence),
     "trace": Test(_presence),
     "colour": Test(
-        _attribute, _rivals("black white gray brown red orange yellow green blue purple pink"), "{} color"
+        _attribute,
+        _rivals("black white gray brown red orange yellow green blue purple pink"),
+        "{} color",
     ),
     "material": Test(
-        _attribute, _rivals("wooden metal plastic glass stone brick paper leather cloth rubber"), "{} material"
+        _attribute,
+        _rivals("wooden metal plastic glass stone brick paper leather cloth rubber"),
+        "{} material",
     ),
     "quality": Test(_attribute, _QUALITIES),
     "action": Test(
-        _attribute, _rivals("standing sitting lying walking running jumping eating looking playing"), "someone {}"
+        _attribute,
+        _rivals("standing sitting lying walking running jumping eating looking playing"),
+        "someone {}",
     ),
     "size": Test(_size, _QUALITIES),
     "larger": Test(_larger),

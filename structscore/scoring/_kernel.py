@@ -34,6 +34,7 @@ def aggregate(
     starts: np.ndarray,
     aggregation: Aggregation,
     temperature: float,
+    offsets: np.ndarray | float = 0.0,
 ) -> np.ndarray:
     """Score one image against many captions.
 
@@ -47,6 +48,8 @@ def aggregate(
     aggregation : {"mean", "min", "softmin", "assignment"} or callable
     temperature : float
         Of the soft minimum.
+    offsets : ndarray of shape (captions,), optional
+        Added to all the similarities of each caption.
 
     Examples
     --------
@@ -58,12 +61,14 @@ def aggregate(
     """
     if aggregation == "assignment":
         captions = (similarities[rows] for rows in np.split(members, starts[1:]))
-        return np.array([c[range(len(c)), _assign(c)].mean(dtype=np.float64) for c in captions])
+        means = [c[range(len(c)), _assign(c)].mean(dtype=np.float64) for c in captions]
+        return np.add(means, offsets)
     # Sums in float64 do not depend on the order of the segments.
     best = similarities.max(axis=1)[members].astype(np.float64)
+    counts = np.diff(starts, append=len(members))
+    best += np.repeat(np.broadcast_to(offsets, counts.shape), counts)
     if callable(aggregation):
         return np.array([_checked(aggregation(part)) for part in np.split(best, starts[1:])])
-    counts = np.diff(starts, append=len(members))
     if aggregation == "mean":
         return np.add.reduceat(best, starts) / counts
     lowest = np.minimum.reduceat(best, starts)

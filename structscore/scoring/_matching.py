@@ -23,11 +23,15 @@ from ._kernel import Aggregation, aggregate
 from ._leads import find_leads
 from ._queries import ClaimPlan, Queries
 from ._scales import Scales
+from ._verdicts import Reading, read
 
 PRIOR_DOUBT = -1.0
 """The doubt about a caption whose claims are all as likely true as false."""
+LEAST_DOUBT = -2.0
+"""No claim may be borne out so well that it hides a false one."""
 
 _MOST_LOG_ODDS = 15.0
+_LEAD_WEIGHT = 2 / 3
 
 
 class Terms(NamedTuple):
@@ -38,6 +42,8 @@ class Terms(NamedTuple):
     whole, segments, claims, hubness : ndarray
         Weighted, so that they add up to the scores.
     similarities : ndarray of shape (distinct segments, crop boxes)
+    offsets : ndarray of shape (captions,)
+        To be added to the similarities of each caption's segments.
     log_odds, doubts : ndarray of shape (claims,)
         Of each claim of each caption in turn. A claim that is borne out has a negative doubt.
     """
@@ -47,6 +53,7 @@ class Terms(NamedTuple):
     claims: np.ndarray
     hubness: np.ndarray
     similarities: np.ndarray
+    offsets: np.ndarray
     log_odds: np.ndarray
     doubts: np.ndarray
 
@@ -118,28 +125,35 @@ class SegmentComparison:
         """Score one image against the captions."""
         constants, (table, members, starts) = self._constants_of(queries), queries.segments
         similarities = view.over_crops(table.maps(view.vectors))
-        whole, lost, hubness = np.zeros((3, len(queries.each)))
+        plain, offsets, lost, hubness = np.zeros((4, len(queries.each)))
         log_odds = doubts = np.empty(0)
         if plan := queries.claims:
             log_odds = combine(plan, self.check(view, queries))
             doubts = -constants.weights * (log_expit(log_odds + constants.shifts) + math.log(2))
             counts = np.bincount(plan.owners, minlength=len(lost))
             log_odds = log_odds[plan.members]
-            doubts = doubts[plan.members] / np.sqrt(counts[plan.owners])
+            doubts = doubts.clip(LEAST_DOUBT)[plan.members] / np.sqrt(counts[plan.owners])
             lost += (counts > 0) * expit(np.bincount(plan.owners, doubts, len(lost)) + PRIOR_DOUBT)
-        if self.calibration is not None:
-            similarities -= constants.segment_hubness[:, None]
-            hubness -= self.calibration.of_images(view.whole[None])
-        if self.global_weight > 0:
+        if self.global_weight > 0 or self.regions.is_grid:
             vectors, rows = queries.wholes
-            whole += (vectors @ view.whole - constants.whole_hubness)[rows]
-        matched = aggregate(similarities, members, starts, self.aggregation, self.temperature)
+            plain += (vectors @ view.whole - constants.whole_hubness)[rows]
+        if self.regions.is_grid:
+            # Some words run high in every picture, so only a box's lead over the whole counts.
+            similarities = _LEAD_WEIGHT * (similarities - table.maps(view.whole[None]))
+            offsets = plain
+        elif self.calibration is not None:
+            similarities -= constants.segment_hubness[:, None]
+        if self.calibration is not None:
+            hubness -= self.calibration.of_images(view.whole[None])
+        how = (self.aggregation, self.temperature)
+        matched = aggregate(similarities, members, starts, *how, offsets)
         return Terms(
-            self.global_weight * whole,
+            self.global_weight * plain,
             (1 - self.global_weight) * matched,
             -self.foil_weight * lost,
             hubness,
             similarities,
+            offsets,
             log_odds,
             doubts,
         )
@@ -147,6 +161,13 @@ class SegmentComparison:
     def account(self, picture: Picture, text: Any, size: tuple[int, int]) -> Account:
         [(_, view, queries)] = self.each([picture], [[text]])
         return take_apart(self, view, queries, size)
+
+    def read(self, items: Sequence[Picture], texts: Sequence[Any], boxes: bool) -> list[Reading]:
+        """Return what the verifier needs to know of each pair."""
+        readings = dict(read(self, items, texts, boxes))
+        # The claims reach past the token limit, so a long caption needs no warning.
+        self.embedder.too_long.clear()
+        return [readings[position] for position in range(len(items))]
 
     def evidence(self, view: View, queries: Queries) -> dict[str, np.ndarray]:
         """Return, for each test, the features of its checks."""

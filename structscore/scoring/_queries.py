@@ -13,11 +13,14 @@ from scipy.sparse import csr_array
 from ..encoders._api import Embedder
 from ..text import Segmenter, Segments
 from ..text._claims import Check, Claim, Thing, affirmed, attribute_test, find_claims, things_in
+from ..text._graph import SceneGraph
 from ._evidence import TESTS, Asked
 from ._kernel import distinct_rows
 from ._scales import Reference, Scales, prompt
 
 T = TypeVar("T", bound=Hashable)
+
+GROUPS = (*TESTS, "absence", "exchange")
 
 # Beside a name, whose weight is 1.
 _ATTRIBUTE_WEIGHT = 0.6
@@ -48,6 +51,8 @@ class Query(NamedTuple):
     whole : Text
         The caption, less what it denies if its claims are checked.
     claims : list of Claim
+    graph : SceneGraph or None
+        The one that the claims are from.
     """
 
     segments: Segments
@@ -55,6 +60,7 @@ class Query(NamedTuple):
     things: list[list[Thing]]
     whole: Text
     claims: list[Claim]
+    graph: SceneGraph | None = None
 
 
 class Table(NamedTuple):
@@ -88,7 +94,7 @@ class ClaimPlan(NamedTuple):
     parts : sparse array of shape (distinct claims, checks)
     denied : ndarray of bool, shape (distinct claims,)
     groups : list of str
-        Whose doubt each distinct claim takes: its test, or "absence".
+        Whose doubt each distinct claim takes: one of ``GROUPS``.
     members, owners : ndarray of shape (claims,)
         For each claim of each caption in turn, its distinct claim and its caption.
     """
@@ -138,7 +144,8 @@ class Queries:
             else:
                 probes = [_alone(Text(segment)) for segment in segments]
             probes[-1] = _alone(whole._replace(is_centred=by_word))
-            each.append(Query(segments, probes, things, whole, find_claims(graph) if graph else []))
+            found = find_claims(graph) if graph else []
+            each.append(Query(segments, probes, things, whole, found, graph))
         return cls.encode(embedder, scales, each)
 
     @classmethod
@@ -209,7 +216,7 @@ class Queries:
             asked,
             _sparse([[(places[c], 1.0) for c in checks] for checks, _ in distinct], len(places)),
             np.array([denied for _, denied in distinct]),
-            [group_of(checks[0].test, denied) for checks, denied in distinct],
+            [group_of(checks[0], denied) for checks, denied in distinct],
             members,
             np.repeat(np.arange(len(self.each)), [len(query.claims) for query in self.each]),
         )
@@ -222,9 +229,11 @@ class Queries:
         return Table(_sparse(entries, len(vectors)), vectors)
 
 
-def group_of(test: str, denied: bool) -> str:
-    """Name the entry of the scales that weighs a claim."""
-    return "absence" if denied and test in ("presence", "trace") else test
+def group_of(check: Check, denied: bool) -> str:
+    """Name the entry of the scales that weighs a claim, from its first check."""
+    if denied and check.test in ("presence", "trace"):
+        return "absence"
+    return "exchange" if check.other and check.test in ("colour", "material") else check.test
 
 
 def _word_probe(segment: str, things: list[Thing]) -> Probe:
@@ -255,7 +264,10 @@ def _thing(thing: Thing | None) -> Probe:
 
 
 def _weighted(thing: Thing) -> list[tuple[str, float]]:
-    words = [(thing.name, 1.0), *((_sense(w, attribute_test(w)), _ATTRIBUTE_WEIGHT) for w in thing.attributes)]
+    words = [
+        (thing.name, 1.0),
+        *((_sense(w, attribute_test(w)), _ATTRIBUTE_WEIGHT) for w in thing.attributes),
+    ]
     return words + [(thing.owner, _OWNER_WEIGHT)] * bool(thing.owner)
 
 

@@ -18,7 +18,7 @@ import numpy as np
 from ..encoders._api import WORD_PROMPT, Embedder
 
 FOLDER = Path(__file__).parent / "scales"
-UNMEASURED = "unmeasured"
+UNMEASURED, VERIFIER = "unmeasured", "verifier"
 
 # Everyday things of many kinds. What their vectors share says nothing of any one of them.
 _NOUNS = """man woman child crowd face hand hair shirt dress shoe hat coat dog cat horse cow bird
@@ -80,7 +80,7 @@ class Scales:
     tests : dict
         For each test, the weights that turn its features into the log odds that it passes.
     doubts : dict
-        For each test, and for "absence", a weight and a shift. A claim's doubt is
+        For each group of claims, a weight and a shift. A claim's doubt is
         ``-weight * log(2 * sigmoid(log_odds + shift))``.
     saved : Reference or None
     """
@@ -93,6 +93,27 @@ class Scales:
     def reference(self, embedder: Embedder) -> Reference:
         """Return the model's reference vectors, which cost 150 texts unless they were saved."""
         return self.saved or Reference.encode(embedder)
+
+
+class VerifierScales(NamedTuple):
+    """The verifier's numbers, which ``benchmarks/fit_verifier.py`` writes.
+
+    Attributes
+    ----------
+    claims : dict
+        For each entry of ``Scales.doubts``, a slope and a shift for the log odds of a claim.
+    head : list of float or None
+        The intercept and the weights of the general features, if they fit this model.
+    """
+
+    claims: dict[str, list[float]]
+    head: list[float] | None
+
+
+def find_verifier_scales(model: str, source: str) -> VerifierScales:
+    """Return the verifier's numbers. A claim's log odds mean the same for every model."""
+    saved = _read(VERIFIER)
+    return VerifierScales(saved["claims"], saved["heads"].get(model, {}).get(source))
 
 
 def best_source(model: str) -> str:

@@ -8,7 +8,9 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from ._english import vocabulary, words
+from ._english.syntax import sentences
 from ._graph import Link, Piece, SceneGraph, SceneObject, Span, join
+from ._normalise import normalise, restore_spans
 from ._render import Part, in_full
 
 Kind = Literal["object", "attribute", "count", "position", "absence", "role"]
@@ -23,7 +25,9 @@ _BODY = frozenset(
 )
 _DENIAL = r"(?:no|not|never|without|neither|nor|none|\w+n['\u2019]t)"
 _SMALL_WORDS = words.DETERMINERS | words.CONJUNCTIONS | words.COPULAS | words.RELATIVES
-_LEAD_IN = re.compile(rf"{_DENIAL}|{'|'.join(_SMALL_WORDS)}|--no|with|of|there|do|does|has|have|\W*")
+_LEAD_IN = re.compile(
+    rf"{_DENIAL}|{'|'.join(_SMALL_WORDS)}|--no|with|of|there|do|does|has|have|\W*"
+)
 
 
 class Thing(NamedTuple):
@@ -101,7 +105,7 @@ def find_claims(graph: SceneGraph) -> list[Claim]:
     return list(distinct.values())
 
 
-def affirmed(text: str, graph: SceneGraph) -> str:
+def affirmed(text: str, graph: SceneGraph, within: Span | None = None) -> str:
     """Return the caption without what it denies, which a model would read as being there.
 
     Examples
@@ -120,22 +124,34 @@ def affirmed(text: str, graph: SceneGraph) -> str:
             cuts += [piece.span for piece in link.verb]
         elif link.negated or to_absence:
             cuts += [piece.span for piece in link.verb + link.preposition]
+    part = slice(*within) if within else slice(None)
     if not any(cuts):
-        return text
+        return text[part]
     if all(item.negated for item in graph.objects):
         return "a photo"
     marked = list(text.replace("\0", " "))
     for start, end in filter(None, cuts):
         marked[start:end] = "\0" * (end - start)
     # The small words that lead up to a cut go with it.
-    *pieces, rest = re.split("\0+", "".join(marked))
+    *pieces, rest = re.split("\0+", "".join(marked[part]))
     kept: list[str] = []
     for piece in pieces:
         before = piece.split()
         while before and _LEAD_IN.fullmatch(before[-1].lower()):
             before.pop()
         kept += before
-    return " ".join([*kept, *rest.split()])
+    return " ".join([*kept, *rest.split()]) or "a photo"
+
+
+def affirmed_sentences(text: str, graph: SceneGraph | None, claims: list[Claim]) -> list[str]:
+    """Return what each sentence with a claim affirms. A caption of one sentence stays whole."""
+    graph, parts = graph or SceneGraph(), list(sentences(normalise(text)))
+    found = [Piece("", (s.start, s.start + len(s.text))) for s in parts if not s.denied]
+    places = restore_spans(SceneGraph(tuple(map(SceneObject, found))), text).objects
+    starts = [claim.span[0] for claim in claims if claim.span]
+    spans = [item.head.span for item in places if item.head.span and parts[1:]]
+    claiming = [span for span in spans if any(span[0] <= start < span[1] for start in starts)]
+    return [affirmed(text, graph, span).strip() for span in claiming] or [affirmed(text, graph)]
 
 
 def things_in(graph: SceneGraph | None, parts: Iterable[Part]) -> list[list[Thing]]:

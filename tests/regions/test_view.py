@@ -33,12 +33,14 @@ def test_patches_are_the_heads_value_and_output_projections(tiny_siglip):
     assert view.boxes[5].tolist() == [56, 56, 112, 112]
 
 
-def test_a_segment_is_its_words_mean_map_over_its_best_box(tiny_siglip):
+def test_a_segment_adds_the_lead_of_its_best_box_over_the_whole_image(tiny_siglip):
     plain, caption = Plain(tiny_siglip), Segments.from_graph("pets", {"cat": ["red"]})
     centre = plain.texts([f"a photo of a {noun}" for noun in _NOUNS.split()]).mean(axis=0)
     cat, red, whole = plain.texts(["a photo of a cat", "a photo of a red", "pets"]) - centre
     halves = plain_patches(plain, noise(0)).reshape(2, 8, -1).mean(axis=1)
-    expected = (halves @ np.column_stack([(cat + 0.6 * red) / 1.36**0.5, whole])).max(0).mean()
+    [image] = plain.images([noise(0)])
+    leads = (halves - image) @ np.column_stack([(cat + 0.6 * red) / 1.36**0.5, whole])
+    expected = image @ (whole + centre) + 2 / 3 * leads.max(axis=0).mean()
     scorer = CropSegmentScorer(
         Encoder(tiny_siglip, precision="float32"),
         regions="patches",

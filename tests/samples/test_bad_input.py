@@ -1,6 +1,7 @@
 """Bad input is refused, by row or parameter, before anything is encoded."""
 
 import io
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -80,7 +81,10 @@ def test_bad_samples(bag, X, y, message, in_pipeline):
         ({"crop_sizes": [1]}, "50,176 crops"),
         ({"overlap": "yes"}, "overlap must be one of True, False; got 'yes'"),
         ({"stride": 1.5}, "stride must be"),
-        ({"regions": "fast"}, "regions must be one of 'auto', 'pooled', 'exact'; got 'fast'"),
+        (
+            {"regions": "fast"},
+            "regions must be one of 'auto', 'patches', 'pooled', 'exact'; got 'fast'",
+        ),
         ({"aggregation": "max"}, "aggregation must be one of .* or a callable; got 'max'"),
         ({"temperature": 0}, "temperature must be"),
         ({"on_error": "skip"}, "on_error must be"),
@@ -129,7 +133,7 @@ def test_similarity_needs_a_scorer(bag):
         similarity(GridSearchCV(GlobalScorer(bag), {}), [CAT], ["cat"])
 
 
-@pytest.mark.parametrize("make", [GlobalScorer, CropSegmentScorer])
+@pytest.mark.parametrize("make", [GlobalScorer, partial(CropSegmentScorer, foil_weight=0)])
 def test_on_error_nan_reports_the_rows_and_scores_the_rest(bag, make):
     scorer, X, y = make(bag, on_error="nan"), [CAT, b"junk", DOG], ["red cat", "cat", "blue dog"]
     with pytest.warns(UserWarning, match="1 image.*Row 1 of X") as record:

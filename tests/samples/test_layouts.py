@@ -26,7 +26,7 @@ COSINES = np.array([[1, 0.5, 0], [0.5, 1, 0.5], [0, 0.5, 1]])
 def scorer(request, bag):
     if request.param == "global":
         return GlobalScorer(bag)
-    return make_pipeline(Segmenter(), CropSegmentScorer(bag, crop_sizes=[112]))
+    return make_pipeline(Segmenter(), CropSegmentScorer(bag, crop_sizes=[112], foil_weight=0))
 
 
 def test_true_pairs(scorer):

@@ -146,11 +146,11 @@ class Explanation:
         ax.set(xlim=(0, width), ylim=(height, 0))
         return drawn
 
-    def _save_plot(self, file: Any) -> None:
+    def _save_plot(self, file: Any, kind: str = "boxes") -> None:
         from matplotlib.figure import Figure
 
         figure = Figure(figsize=_PLOT_INCHES)
-        self.plot(figure.subplots())
+        self.plot(figure.subplots(), kind=kind)
         figure.savefig(file, dpi=100, bbox_inches="tight")
 
     def _repr_html_(self) -> str:
@@ -162,8 +162,8 @@ class Explanation:
     def __repr__(self) -> str:
         lines = [f"score {self.score:.4f}", self._readable().to_string(index=False)]
         lines.append(f"least supported: {self.weakest}")
-        things = self.claims[self.claims["kind"] == "object"]
-        lines += [f"not found: {text}" for text in things["text"][things["probability"] < 0.5]]
+        findings = self._account.findings if self._account else []
+        lines += [f"not found: {f.claim.text}" for f in findings if f.is_missing]
         others = self.foils[self.foils["kind"] != "object"]
         lines += [f"fits better: {text}" for text in others["text"]]
         return "\n".join([*lines[:2], *map(printable, lines[2:])])
