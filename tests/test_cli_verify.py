@@ -14,7 +14,7 @@ from structscore.cli import _streaming, _verify, main
 ROWS = [
     ("red cat", "a red cat"),
     ("red cat", "a blue cat <script>\x1b"),
-    ("blue dog", "=calm"),
+    ("blue dog", "=mood"),
 ]
 
 
@@ -40,7 +40,7 @@ def test_a_verdict_and_the_weakest_claim_for_each_row(run):
     verifier = CaptionVerifier(BagOfWords()).fit([(f"{t}.png", f"a {t}") for t in PIXELS] * 2)
     expected = verifier.predict_proba([(f"{thing}.png", text) for thing, text in ROWS])[:, 1]
     assert [float(row["probability"]) for row in rows] == pytest.approx(expected, abs=1e-4)
-    assert (status, "1 of 3 captions" in err, rows[2]["caption"]) == (0, True, "'=calm")
+    assert (status, "1 of 3 captions" in err, rows[2]["caption"]) == (0, True, "'=mood")
 
 
 def test_every_claim_as_json_lines(run):

@@ -36,7 +36,7 @@ def test_patches_are_the_heads_value_and_output_projections(tiny_siglip):
 def test_a_segment_adds_the_lead_of_its_best_box_over_the_whole_image(tiny_siglip):
     plain, caption = Plain(tiny_siglip), Segments.from_graph("pets", {"cat": ["red"]})
     centre = plain.texts([f"a photo of a {noun}" for noun in _NOUNS.split()]).mean(axis=0)
-    cat, red, whole = plain.texts(["a photo of a cat", "a photo of a red", "pets"]) - centre
+    cat, red, whole = plain.texts(["a photo of a cat", "a photo of a red color", "pets"]) - centre
     halves = plain_patches(plain, noise(0)).reshape(2, 8, -1).mean(axis=1)
     [image] = plain.images([noise(0)])
     leads = (halves - image) @ np.column_stack([(cat + 0.6 * red) / 1.36**0.5, whole])

@@ -77,7 +77,7 @@ def test_it_works_with_scikit_learns_tools(fitted):
     search = GridSearchCV(toy(), {"C": [1e-6, 1]}, cv=2).fit(PAIRS, IS_TRUE)
     assert search.cv_results_["mean_test_score"].tolist() == [0.75, 1]
     tuned = TunedThresholdClassifierCV(toy(C=1e-3), cv=2).fit(PAIRS, IS_TRUE)
-    assert (tuned.predict(PAIRS) == IS_TRUE).all()
+    assert (tuned.best_score_, tuned.best_threshold_ < 0.3) == (1, True)
     table = make_pairs(*zip(*PAIRS, strict=True))
     calibrated = CalibratedClassifierCV(toy(), method="isotonic", cv=2).fit(table, IS_TRUE)
     assert_allclose(calibrated.predict_proba(table)[:, 1], IS_TRUE)
