@@ -14,7 +14,7 @@ import pandas as pd
 from .. import inspection
 from ..datasets._api import SkippedRowsWarning, Table, read_table
 from ..inspection._api import findings, summary_table
-from ..samples._display import printable
+from ..samples._api import printable
 from ._inputs import check_writable, load_data, make_estimator
 from ._output import print_table
 

@@ -9,8 +9,7 @@ from itertools import combinations
 import pandas as pd
 
 from .. import inspection, metrics
-from ..samples._display import printable
-from ..samples._layout import read_samples
+from ..samples._api import printable, read_samples
 from ._audit import audit
 from ._inputs import check_writable, load_data, make_estimator, make_segmenter
 from ._output import print_json, print_table, records

@@ -12,9 +12,7 @@ from ..datasets import Data, load_winoground
 from ..datasets._api import Table, benchmark_of, find_table, pairs_of
 from ..encoders import Encoder
 from ..encoders._api import DEFAULT_ENCODER
-from ..samples._identity import identify_images
-from ..samples._pixels import ImageError
-from ..samples._rows import images_in
+from ..samples._api import ImageError, identify_images, images_in
 from ..scoring import CropSegmentScorer, GlobalScorer
 from ..text import Segmenter
 from ._output import say

@@ -13,7 +13,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..samples._display import printable
+from ..samples._api import printable
 
 # A spreadsheet runs a cell that begins with one of these.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")

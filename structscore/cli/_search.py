@@ -13,8 +13,7 @@ import pandas as pd
 from ..datasets._api import SkippedRowsWarning
 from ..encoders import Encoder
 from ..inspection._api import read_hits, render_results, save_contact_sheet, save_page
-from ..samples._display import printable
-from ..samples._similarity import steps_of
+from ..samples._api import printable, steps_of
 from ..search import ImageIndex
 from ..search._api import holds_index, stored_scorer, update_folder
 from ._inputs import check_writable, make_estimator

@@ -12,7 +12,7 @@ import pandas as pd
 from .._progress import progress
 from ..datasets._api import stream_pairs
 from ..samples import make_pairs
-from ..samples._pixels import ImageError
+from ..samples._api import ImageError
 from ._inputs import open_table, unreadable
 from ._output import print_tables, say
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..samples._captions import captions_in
+from ..samples._api import captions_in
 from ..text import Segmenter
 
 

@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..samples import HardNegative
-from ..samples._captions import Caption, text_of
-from ..samples._rows import as_rows
+from ..samples._api import Caption, as_rows, text_of
 
 _Words = tuple[str, ...]
 _Bag = frozenset[tuple[str, int]]

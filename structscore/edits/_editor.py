@@ -15,10 +15,17 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .._validation import check_number, check_option
-from ..samples._captions import Caption, Edited, captions_in, flatten_captions
-from ..samples._rows import as_pair_table, as_rows, is_pair_table
-from ..samples._text_step import TextStep
-from ..text._normalise import normalise
+from ..samples._api import (
+    Caption,
+    Edited,
+    TextStep,
+    as_pair_table,
+    as_rows,
+    captions_in,
+    flatten_captions,
+    is_pair_table,
+)
+from ..text._api import normalise
 from ._grammar import inflect, with_agreement
 from ._lists import OwnEdit
 from ._meaning import is_count, with_names_joined, without_reorderings

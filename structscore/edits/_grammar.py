@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from ..text._english import words as lexicon
+from ..text._api import lexicon
 from ._meaning import counted_noun, gap_before
 from ._rules import Change
 from ._wordnet import PLURAL_ONLY, base_forms

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..text._english import words as lexicon
-from ..text._normalise import normalise
+from ..text._api import lexicon, normalise
 from ._rules import Found, Substitute
 from ._words import TaggedWord
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from ..text._english import words as lexicon
+from ..text._api import lexicon
 from ._rules import Change
 from ._wordnet import compound_kinds
 from ._words import TaggedWord

@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..text._english import words as lexicon
-from ..text._resources import WORDNET_LOCK, load_wordnet
+from ..text._api import WORDNET_LOCK, lexicon, load_wordnet
 
 _PLURALS = "clothes glasses goggles pants rapids shorts stairs sunglasses tights trunks woods"
 PLURAL_ONLY = frozenset(_PLURALS.split())

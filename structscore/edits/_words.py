@@ -9,12 +9,17 @@ from typing import NamedTuple
 
 from .._locks import Lock
 from .._progress import progress
-from ..text._english import tagging
-from ..text._english import words as lexicon
-from ..text._english.tagging import Role
-from ..text._graph import Piece, SceneGraph, SceneObject
-from ..text._normalise import normalise, restore_spans
-from ..text._resources import load_pipeline
+from ..text._api import (
+    Piece,
+    Role,
+    SceneGraph,
+    SceneObject,
+    lexicon,
+    load_pipeline,
+    normalise,
+    restore_spans,
+    tagging,
+)
 
 MEMO_SIZE = 100_000
 

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._progress import progress
-from ..samples._identity import Picture
+from ..samples._api import Picture
 from ._cache import Cache
 from ._frame import WHOLE, center_frame, to_pixels
 from ._model import Model, PatchModel, PoolingModel, Purpose

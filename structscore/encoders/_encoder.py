@@ -14,10 +14,14 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from .._once import load_once
 from .._validation import check_number, check_option
-from ..samples._captions import flatten_captions, text_of
-from ..samples._identity import identify_images
-from ..samples._pixels import ImageError
-from ..samples._rows import as_rows, holds_images
+from ..samples._api import (
+    ImageError,
+    as_rows,
+    flatten_captions,
+    holds_images,
+    identify_images,
+    text_of,
+)
 from ._cache import Cache
 from ._checkpoint import find_checkpoint
 from ._embedder import Embedder

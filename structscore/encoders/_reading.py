@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from PIL import Image
 
-from ..samples._identity import DECODING_THREADS, Picture
+from ..samples._api import DECODING_THREADS, Picture
 from ._model import Model
 
 Reader = Callable[[Sequence[Picture]], list[Image.Image]]

@@ -11,9 +11,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ..samples._display import printable
-from ..samples._images import original_size, read_image
-from ..samples._pixels import ImageError
+from ..samples._api import ImageError, original_size, printable, read_image
 
 _PIXELS = 420
 _MOST_MARKED = 4

@@ -10,8 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import Bunch
 
-from ..samples._layout import Samples
-from ..samples._similarity import compare
+from ..samples._api import Samples, compare
 from ._measure import Measurement, check_measurable, default_metric, measure_each
 from ._names import check_names, get_metric
 from ._resampling import bootstrap_interval, check_bootstrap

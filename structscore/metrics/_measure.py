@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from ..samples._layout import Samples
-from ..samples._similarity import compare
+from ..samples._api import Samples, compare
 from ._names import get_metric, names_for
 from ._validation import check_similarity, check_weights
 

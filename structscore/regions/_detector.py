@@ -12,7 +12,7 @@ from PIL import Image
 
 from .._once import load_once
 from ..encoders._api import FRAME, Checkpoint, Embedder, center_frame, find_checkpoint
-from ..samples._identity import Picture
+from ..samples._api import Picture
 from ._view import Things
 
 Detector = Callable[[Image.Image], Iterable[Mapping[str, Any]]]

@@ -12,8 +12,7 @@ import numpy as np
 from .._progress import progress
 from .._validation import check_option
 from ..encoders._api import WHOLE, Embedder, center_frame, to_pixels
-from ..samples._identity import Picture
-from ..samples._layout import Samples
+from ..samples._api import Picture, Samples
 from ._detector import check_detector, detect
 from ._outline import edge_map, find_discs
 from ._sources import SOURCES, Found

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..encoders._api import WHOLE, Embedder
-from ..samples._identity import Picture
+from ..samples._api import Picture
 from ._view import patch_boxes
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import expit
 
 from ..regions._api import View
-from ..text._claims import Claim, Thing
+from ..text._api import Claim, Thing
 from ._kernel import apportion
 from ._queries import Queries
 

@@ -14,11 +14,16 @@ from .._parallel import count_workers, run, share_out
 from .._progress import progress
 from .._validation import check_option
 from ..encoders._api import Embedder, is_own_encoder
-from ..metrics._measure import check_measurable, default_metric, measure
-from ..samples._identity import Picture
-from ..samples._layout import Samples, read_pairs, read_samples
-from ..samples._pixels import ImageError
-from ..samples._rows import as_pair_table, is_pair_table
+from ..metrics._api import check_measurable, default_metric, measure
+from ..samples._api import (
+    ImageError,
+    Picture,
+    Samples,
+    as_pair_table,
+    is_pair_table,
+    read_pairs,
+    read_samples,
+)
 from ._account import Account
 
 # How many captions have their vectors in memory at once, and how many streamed items do.

@@ -9,9 +9,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from ..encoders._api import Embedder
-from ..samples._captions import text_of
-from ..samples._identity import Picture
-from ..samples._layout import Samples
+from ..samples._api import Picture, Samples, text_of
 
 _WEIGHT = 0.2
 _TEMPERATURE = 0.03

@@ -13,7 +13,7 @@ from .._validation import check_number, check_option
 from ..encoders import Encoder
 from ..encoders._api import DEFAULT_ENCODER, open_embedder
 from ..regions._api import PUBLISHED_SIZES, Regions, make_boxes
-from ..samples._layout import Samples
+from ..samples._api import Samples
 from ._base import BaseScorer
 from ._calibration import Calibration
 from ._kernel import AGGREGATIONS, Aggregation

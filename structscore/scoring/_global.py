@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..encoders._api import DEFAULT_ENCODER, Embedder, open_embedder
-from ..samples._captions import text_of
-from ..samples._identity import Picture
-from ..samples._layout import Samples
+from ..samples._api import Picture, Samples, text_of
 from ._account import Account, Share
 from ._base import BaseScorer
 from ._kernel import distinct_rows

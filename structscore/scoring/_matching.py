@@ -14,8 +14,7 @@ from scipy.special import expit, log_expit
 
 from ..encoders._api import Embedder
 from ..regions._api import Regions, View
-from ..samples._identity import Picture
-from ..samples._layout import Samples
+from ..samples._api import Picture, Samples
 from ._account import Account, take_apart
 from ._calibration import Calibration
 from ._evidence import Sight, features

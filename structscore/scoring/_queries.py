@@ -12,8 +12,16 @@ from scipy.sparse import csr_array
 
 from ..encoders._api import Embedder
 from ..text import Segmenter, Segments
-from ..text._claims import Check, Claim, Thing, affirmed, attribute_test, find_claims, things_in
-from ..text._graph import SceneGraph
+from ..text._api import (
+    Check,
+    Claim,
+    SceneGraph,
+    Thing,
+    affirmed,
+    attribute_test,
+    find_claims,
+    things_in,
+)
 from ._evidence import TESTS, Asked
 from ._kernel import distinct_rows
 from ._scales import Reference, Scales, prompt

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 import numpy as np
 from scipy.special import log_expit
 
-from ..samples._identity import Picture
-from ..samples._images import original_size
-from ..text._claims import Claim, Kind, affirmed_sentences
+from ..samples._api import Picture, original_size
+from ..text._api import Claim, Kind, affirmed_sentences
 from ._account import Box, locate
 from ._queries import group_of
 

@@ -18,8 +18,7 @@ from .._validation import check_number
 from ..edits import ContrastiveEditor
 from ..encoders._api import DEFAULT_ENCODER
 from ..samples import make_pairs
-from ..samples._captions import fold, text_of
-from ..samples._layout import read_pairs
+from ..samples._api import fold, read_pairs, text_of
 from ._account import Finding, claim_table
 from ._base import SharesEncoder
 from ._crop_segment import CropSegmentScorer

@@ -7,7 +7,7 @@ from typing import Any
 
 from sklearn.pipeline import make_pipeline
 
-from ..samples._similarity import steps_of
+from ..samples._api import steps_of
 from ._index import ImageIndex
 from ._storage import Storage
 

@@ -14,11 +14,15 @@ from sklearn.base import clone
 from .._parallel import count_workers, run, share_out
 from .._progress import progress
 from ..encoders import Encoder
-from ..samples._folders import list_images
-from ..samples._identity import Picture, identify_images, locatable
-from ..samples._images import StoredImage
-from ..samples._pixels import ImageError
-from ..samples._rows import as_rows
+from ..samples._api import (
+    ImageError,
+    Picture,
+    StoredImage,
+    as_rows,
+    identify_images,
+    list_images,
+    locatable,
+)
 from ._contents import Id
 from ._records import Encoded, Layout, encode
 from ._storage import Storage

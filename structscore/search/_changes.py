@@ -12,7 +12,7 @@ from collections.abc import Container, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
-from ..samples._folders import is_hidden
+from ..samples._api import is_hidden
 from ._catalogue import Entry
 from ._contents import Id
 

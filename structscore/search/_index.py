@@ -13,8 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._validation import check_number
 from ..samples import make_pairs
-from ..samples._images import is_image
-from ..samples._rows import as_rows
+from ..samples._api import as_rows, is_image
 from . import _settings
 from ._building import read_id
 from ._contents import Contents

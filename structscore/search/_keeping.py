@@ -12,9 +12,7 @@ from PIL import Image
 from sklearn.base import BaseEstimator
 
 from .._validation import check_number, check_option
-from ..samples._carrier import Carrier
-from ..samples._rows import as_rows
-from ..samples._similarity import final_step
+from ..samples._api import Carrier, as_rows, final_step
 from ..scoring import CropSegmentScorer
 from ..scoring._api import BaseScorer
 from . import _changes, _settings

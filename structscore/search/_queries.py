@@ -8,11 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ..samples._captions import Caption, flatten_captions
-from ..samples._identity import Picture, identify_images
-from ..samples._images import is_image
-from ..samples._pixels import is_array
-from ..samples._rows import as_rows
+from ..samples._api import (
+    Caption,
+    Picture,
+    as_rows,
+    flatten_captions,
+    identify_images,
+    is_array,
+    is_image,
+)
 from ._building import read_id
 from ._contents import Contents
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from ..regions._api import View, find_discs
-from ..samples._identity import Picture
+from ..samples._api import Picture
 
 # These belong to the formats, and never follow a change elsewhere.
 _RANK = 24

@@ -14,7 +14,7 @@ import numpy as np
 from sklearn.pipeline import make_pipeline
 
 from ..encoders import Encoder
-from ..samples._similarity import steps_of
+from ..samples._api import steps_of
 from ..scoring import CropSegmentScorer, GlobalScorer
 from ..scoring._api import Calibration
 from ..text import Segmenter

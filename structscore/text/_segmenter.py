@@ -9,8 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .._validation import check_option
-from ..samples._captions import Caption, text_of
-from ..samples._text_step import TextStep
+from ..samples._api import Caption, TextStep, text_of
 from ._graph import SceneGraph
 from ._llm import LLMParser
 from ._normalise import normalise

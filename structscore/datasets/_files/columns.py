@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from ...samples._images import SUFFIXES, StoredImage
+from ...samples._api import SUFFIXES, StoredImage
 from .table import Table, plain
 
 # Without case, spaces or punctuation. The first of each wins over the others.

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from zipfile import BadZipFile, ZipInfo
 
-from ...samples._images import SUFFIXES
+from ...samples._api import SUFFIXES
 from .columns import without_number
 from .folders import SPLIT
 from .reading import existing

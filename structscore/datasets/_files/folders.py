@@ -7,8 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ...samples._folders import is_hidden, list_images, walk
-from ...samples._images import SUFFIXES
+from ...samples._api import SUFFIXES, is_hidden, list_images, walk
 from .arrow import parquet_columns
 from .columns import IMAGE_NAMES
 from .table import Record, plain

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._validation import check_option
-from ...samples._captions import MAX_CHARACTERS
+from ...samples._api import MAX_CHARACTERS
 from .columns import captions_of, is_blank
 from .finding import Finder
 from .table import Table

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._locks import Lock
-from ...samples._images import StoredImage
-from ...samples._pixels import ImageError
+from ...samples._api import ImageError, StoredImage
 
 MAX_UNPACKED_BYTES = 2**30
 

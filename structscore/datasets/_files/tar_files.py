@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ...samples._images import SUFFIXES
+from ...samples._api import SUFFIXES
 from .columns import TEXT_NAMES
 from .stored import MAX_UNPACKED_BYTES, TarImage
 from .table import Record, plain

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, TypeVar
 import torch
 from PIL import Image
 
-from ...samples._captions import fold
+from ...samples._api import fold
 from .._checkpoint import Checkpoint
 from .._frame import Box
 from .._hardware import Batches, Hardware, default_settings, keep_freed_memory

@@ -10,18 +10,19 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ...metrics._api import Task, make_task, relevant_pairs
-from ...samples._carrier import Carrier
-from ...samples._layout import read_samples
-from ...samples._rows import (
+from ...samples._api import (
+    Carrier,
+    TextStep,
     as_column,
     as_pair_table,
     as_rows,
     check_lengths,
+    final_step,
     holds_images,
     is_pair_table,
+    read_samples,
+    steps_of,
 )
-from ...samples._similarity import final_step, steps_of
-from ...samples._text_step import TextStep
 
 
 def read_task(

@@ -14,8 +14,7 @@ from sklearn.base import clone
 from ...edits import CODES, ContrastiveEditor
 from ...edits._api import plain_name
 from ...samples import make_pairs
-from ...samples._captions import Edited
-from ...samples._text_step import TextStep
+from ...samples._api import Edited, TextStep
 from .table import shortened
 
 # The characters on each side of an example's arrow.

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...edits._api import subject_of
 from ...metrics._api import RESOLUTION
-from ...samples._display import printable
+from ...samples._api import printable
 from .table import by_effect, completed, details_of, shortened
 
 # A fall of the true pair's score is worth a remark from this share of its lead.

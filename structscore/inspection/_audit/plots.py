@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...samples._display import printable
+from ...samples._api import printable
 from .table import by_effect, check_table, completed, details_of, shortened, signed, tables_by_model
 
 # From Okabe and Ito's palette, which stays distinct under colour blindness.

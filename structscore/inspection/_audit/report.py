@@ -15,7 +15,7 @@ from typing import Any
 
 import pandas as pd
 
-from ...samples._display import printable
+from ...samples._api import printable
 from .findings import findings, verdict
 from .plots import bar_chart_size, draw_both_charts, heat_map_size, plot_ace_heatmap
 from .table import by_effect, details_of, tables_by_model, unmoved_captions

@@ -14,8 +14,7 @@ import pandas as pd
 from PIL import Image
 
 from ..._validation import check_option
-from ...samples._display import printable
-from ...samples._images import original_size
+from ...samples._api import original_size, printable
 from ...scoring._api import Account, claim_table
 
 BOX = ["left", "top", "right", "bottom"]

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
-from ...samples._images import read_image
-from ...samples._pixels import ImageError
+from ...samples._api import ImageError, read_image
 from .explanation import Explanation
 from .run import explain
 

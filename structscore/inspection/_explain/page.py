@@ -12,8 +12,7 @@ from pathlib import Path
 
 from PIL import ImageOps
 
-from ...samples._display import printable
-from ...samples._images import original_size
+from ...samples._api import original_size, printable
 from .explanation import _COLORS, Explanation
 from .hits import Hit
 

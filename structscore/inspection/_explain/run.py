@@ -6,11 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ...samples._captions import Caption, text_of
-from ...samples._images import original_size
-from ...samples._layout import read_samples
-from ...samples._pixels import ImageError
-from ...samples._similarity import final_step
+from ...samples._api import Caption, ImageError, final_step, original_size, read_samples, text_of
 from ...scoring._api import BaseScorer, claim_table
 from .explanation import BOX, Explanation
 

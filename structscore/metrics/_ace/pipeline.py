@@ -10,10 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.pipeline import make_pipeline
 
 from ...encoders._api import keep_embeddings
-from ...samples._layout import read_samples
-from ...samples._rows import as_pair_table, is_pair_table
-from ...samples._similarity import final_step, steps_of
-from ...samples._text_step import TextStep
+from ...samples._api import (
+    TextStep,
+    as_pair_table,
+    final_step,
+    is_pair_table,
+    read_samples,
+    steps_of,
+)
 from .._measure import check_measurable, default_metric, sample_weights
 from .._names import get_metric, split_effect
 from .task import make_task

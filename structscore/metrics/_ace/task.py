@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ...samples import HardNegative
-from ...samples._captions import text_of
-from ...samples._layout import Samples
+from ...samples._api import Samples, text_of
 from .._validation import check_similarity
 
 # Similarities asked for at once. Each call reads the whole corpus, so few calls are best.

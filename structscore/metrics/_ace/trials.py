@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ...samples._captions import text_of
-from ...samples._memory import check_array_fits
+from ...samples._api import check_array_fits, text_of
 from .._measure import check_layout
 from .._names import get_metric
 from .._ranks import rank_relevant

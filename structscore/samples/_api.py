@@ -1,0 +1,73 @@
+"""What the other packages use of this one, beside its public names."""
+
+from ._captions import (
+    MAX_CHARACTERS,
+    Caption,
+    Edited,
+    captions_in,
+    flatten_captions,
+    fold,
+    original_of,
+    text_of,
+)
+from ._carrier import Carrier
+from ._display import printable
+from ._folders import is_hidden, list_images, walk
+from ._identity import DECODING_THREADS, Picture, identify_images, locatable
+from ._images import SUFFIXES, StoredImage, is_image, original_size, read_image
+from ._layout import Samples, read_pairs, read_samples
+from ._memory import check_array_fits
+from ._pixels import ImageError, is_array
+from ._rows import (
+    as_column,
+    as_pair_table,
+    as_rows,
+    check_lengths,
+    holds_images,
+    images_in,
+    is_pair_table,
+)
+from ._similarity import compare, final_step, steps_of
+from ._text_step import TextStep
+
+__all__ = [
+    "DECODING_THREADS",
+    "MAX_CHARACTERS",
+    "SUFFIXES",
+    "Caption",
+    "Carrier",
+    "Edited",
+    "ImageError",
+    "Picture",
+    "Samples",
+    "StoredImage",
+    "TextStep",
+    "as_column",
+    "as_pair_table",
+    "as_rows",
+    "captions_in",
+    "check_array_fits",
+    "check_lengths",
+    "compare",
+    "final_step",
+    "flatten_captions",
+    "fold",
+    "holds_images",
+    "identify_images",
+    "images_in",
+    "is_array",
+    "is_hidden",
+    "is_image",
+    "is_pair_table",
+    "list_images",
+    "locatable",
+    "original_of",
+    "original_size",
+    "printable",
+    "read_image",
+    "read_pairs",
+    "read_samples",
+    "steps_of",
+    "text_of",
+    "walk",
+]

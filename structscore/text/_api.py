@@ -1,0 +1,42 @@
+"""What the other packages use of this one, beside its public names."""
+
+from ._claims import (
+    Check,
+    Claim,
+    Kind,
+    Thing,
+    affirmed,
+    affirmed_sentences,
+    attribute_test,
+    find_claims,
+    things_in,
+)
+from ._english import tagging
+from ._english import words as lexicon
+from ._english.tagging import Role
+from ._graph import Piece, SceneGraph, SceneObject
+from ._normalise import normalise, restore_spans
+from ._resources import WORDNET_LOCK, load_pipeline, load_wordnet
+
+__all__ = [
+    "WORDNET_LOCK",
+    "Check",
+    "Claim",
+    "Kind",
+    "Piece",
+    "Role",
+    "SceneGraph",
+    "SceneObject",
+    "Thing",
+    "affirmed",
+    "affirmed_sentences",
+    "attribute_test",
+    "find_claims",
+    "lexicon",
+    "load_pipeline",
+    "load_wordnet",
+    "normalise",
+    "restore_spans",
+    "tagging",
+    "things_in",
+]
