@@ -60,6 +60,7 @@ class Peers:
             "sentence-transformers": self.sentence_transformers,
             "ONNX Runtime, float32": lambda: self.onnx_runtime(int8=False),
             "ONNX Runtime, dynamic int8": lambda: self.onnx_runtime(int8=True),
+            "OpenVINO, float32": lambda: self.openvino(int8=False, INFERENCE_PRECISION_HINT="f32"),
             "OpenVINO, as it chooses": lambda: self.openvino(int8=False),
             "OpenVINO, int8 by NNCF": lambda: self.openvino(int8=True),
         }
@@ -131,7 +132,7 @@ class Peers:
 
         return self.join(*map(load, self.exported))
 
-    def openvino(self, int8: bool) -> Peer:
+    def openvino(self, int8: bool, **settings: str) -> Peer:
         import openvino
 
         core = openvino.Core()
@@ -146,7 +147,7 @@ class Peers:
                 options = {"model_type": nncf.ModelType.TRANSFORMER, "subset_size": len(examples)}
                 graph = nncf.quantize(core.read_model(source), data, **options)
                 openvino.save_model(graph, path, compress_to_fp16=False)
-            compiled = core.compile_model(path, "CPU")
+            compiled = core.compile_model(path, "CPU", settings)
             self.openvino_floats = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
             return lambda x: compiled(x.contiguous().numpy())[0]
 

@@ -47,10 +47,12 @@ def regions(encoder, images: list):
 
 
 def main() -> None:
-    args = make_parser(__doc__).parse_args()
+    parser = make_parser(__doc__)
+    parser.add_argument("--every", type=int, default=1, help="take every n-th image and caption")
+    args = parser.parse_args()
     encoder = make_encoder(args)
     encoders = (encoder, clone(encoder).set_params(precision="float32"))
-    images, captions = load_all(args.data)
+    images, captions = (rows[:: args.every] for rows in load_all(args.data))
     print(describe_machine(encoder) + "\n")
 
     def report(name: str, first, second) -> None:
@@ -67,7 +69,7 @@ def main() -> None:
 
     print()
     print_row("change in a true pair's score", "median", "99th percentile", "largest", header=True)
-    photographs = [rows[500:] for rows in load_flickr(args.data)]
+    photographs = [rows[500 :: args.every] for rows in load_flickr(args.data)]
     for kind in (GlobalScorer, CropSegmentScorer):
         first, second = (kind(e).similarity(*photographs).diagonal() for e in encoders)
         figures = np.quantile(abs(first - second), [0.5, 0.99, 1])

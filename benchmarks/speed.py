@@ -258,7 +258,7 @@ def main() -> None:
     parser = make_parser(__doc__, cache=False)
     parser.add_argument("--tables", nargs="+", choices=tables, default=list(tables))
     parser.add_argument("--pairs", type=int, default=1000, help="for the two scorers")
-    parser.add_argument("--peer-pairs", type=int, default=120, help="for the other rows")
+    parser.add_argument("--peer-pairs", type=int, default=80, help="for the other rows")
     parser.add_argument("--rounds", type=int, default=3, help="of the small tables")
     parser.add_argument("--exports", type=Path, help="a folder that keeps the peers' models")
     args = parser.parse_args()
