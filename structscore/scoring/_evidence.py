@@ -20,6 +20,7 @@ _PEAK_SHARE = 0.02  # Of the regions: four patches of 196.
 _PLACE_TEMPERATURE = 0.75
 _RIVAL_TEMPERATURE = 0.5
 _EXCLUSION = 0.33  # How much of the other object's map is taken off an object's own.
+_BESIDE_EXCHANGE = 0.4  # How much an attribute's own evidence counts where two can be exchanged.
 _IDENTITY_SCALE = 0.25
 _DISTANCE_SCALE = 0.2  # Of the picture's side.
 _USUAL_COUNT = 2.5
@@ -134,9 +135,8 @@ def _attribute(sight: Sight, asked: Asked) -> Features:
         _dot(place, word - sight.smooth[asked.rivals].mean(axis=0)),
         sight.whole[asked.word] - sight.whole[asked.rivals].mean(),
     )
-    # Beside a second object the exchange says more, so the rest is weighed anew.
-    split = (feature * case for case in (asked.other == 0, asked.other > 0) for feature in alone)
-    return *split, _compared(asked, lambda pairs: _exchange(sight, pairs))
+    share = np.where(asked.other > 0, _BESIDE_EXCHANGE, 1)
+    return *(share * feature for feature in alone), _compared(asked, lambda pairs: _exchange(sight, pairs))
 
 
 def _exchange(sight: Sight, pairs: Asked) -> np.ndarray:
