@@ -16,7 +16,7 @@ from torch.nn.functional import softplus
 from structscore import CaptionVerifier, make_pairs
 from structscore.scoring import _queries
 from structscore.scoring._scales import VERIFIER, file_of
-from structscore.scoring._verdicts import DOUBT_FLOOR, SURE
+from structscore.scoring._verdicts import ALLOWANCE, DOUBT_FLOOR, SURE
 
 GROUPS = [group for group in _queries.GROUPS if group != "number"]
 TEMPLATED = 0.3  # The weight of a sentence that a rule made, beside one that a person wrote.
@@ -70,6 +70,7 @@ def main() -> None:
         log_odds = scales[groups, 0] * evidence + scales[groups, 1]
         doubt = torch.zeros_like(length).index_add(0, owners, softplus(-log_odds)) / length
         weakest = torch.full_like(length, SURE).scatter_reduce(0, owners, log_odds, "amin")
+        weakest = weakest + ALLOWANCE * length.log()
         features = [torch.ones_like(length), similarity, (doubt + DOUBT_FLOOR).log(), weakest]
         loss = cross_entropy(
             head * units @ torch.stack(features), is_true, weights, reduction="sum"

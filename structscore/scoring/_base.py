@@ -241,7 +241,7 @@ class BaseScorer(SharesEncoder, TransformerMixin, BaseEstimator):
         if failures:
             warnings.warn(
                 f"{len(failures)} image(s) cannot be read and score NaN. {_describe(failures, 10)}",
-                stacklevel=4,
+                stacklevel=5,
             )
         readable = [i for i, item in enumerate(items) if not isinstance(item, ImageError)]
         return comparison, items, readable

@@ -136,7 +136,9 @@ def _attribute(sight: Sight, asked: Asked) -> Features:
         sight.whole[asked.word] - sight.whole[asked.rivals].mean(),
     )
     share = np.where(asked.other > 0, _BESIDE_EXCHANGE, 1)
-    return *(share * feature for feature in alone), _compared(asked, lambda pairs: _exchange(sight, pairs))
+    return *(share * feature for feature in alone), _compared(
+        asked, lambda pairs: _exchange(sight, pairs)
+    )
 
 
 def _exchange(sight: Sight, pairs: Asked) -> np.ndarray:

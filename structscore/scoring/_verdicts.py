@@ -25,7 +25,9 @@ GENERAL = 3
 SURE = 4.0
 """The log odds at which a weakest claim is capped, and which stands where there is none."""
 DOUBT_FLOOR = 0.02
-_SENTENCE_CLAIMS = 6
+ALLOWANCE = 0.6
+"""Of many true claims one will look weak, so the weakest gains this times the log of the length."""
+_SENTENCE_CLAIMS = 4
 
 
 class Reading(NamedTuple):
@@ -64,13 +66,10 @@ class Reading(NamedTuple):
         """Return the values of ``FEATURES``."""
         log_odds, kinds = self.weighed(scales), np.array([claim.kind for claim in self.claims], str)
         doubt = -log_expit(log_odds).sum() / self.length
-        weakest = (log_odds[kinds == kind].min(initial=SURE) for kind in KINDS)
-        return [
-            self.similarity,
-            math.log(doubt + DOUBT_FLOOR),
-            log_odds.min(initial=SURE),
-            *weakest,
-        ]
+        chosen = (log_odds, *(log_odds[kinds == kind] for kind in KINDS))
+        lowest, *by_kind = (some.min(initial=SURE) for some in chosen)
+        weakest = lowest + ALLOWANCE * math.log(self.length)
+        return [self.similarity, math.log(doubt + DOUBT_FLOOR), weakest, *by_kind]
 
 
 def read(

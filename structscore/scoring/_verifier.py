@@ -158,7 +158,7 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, BaseEsti
         ndarray of shape (n, 9)
             ``similarity``, the plain cosine averaged over sentences; ``log_doubt``, the log of the
             claims' negative log probabilities per sentence; and the log odds of the weakest claim,
-            of any kind and of each, which are at most 4.
+            with an allowance for length, and of the weakest of each kind.
         """
         return self._features(X)[0]
 

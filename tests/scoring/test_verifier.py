@@ -67,8 +67,10 @@ def test_claims_and_features_come_from_the_scorers_evidence(fitted):
     # Each of the two sentences with a claim has two of the four words that the image shows.
     assert features["similarity"] == pytest.approx(0.5**0.5)
     assert features["log_doubt"] == pytest.approx(np.log(-np.log(chances).sum() / 2 + 0.02))
-    assert features["weakest_attribute"] == features["weakest_claim"]
-    assert features["weakest_claim"] == pytest.approx(logit(chances[2]), abs=1e-4)
+    assert features["weakest_attribute"] == pytest.approx(logit(chances[2]), abs=1e-4)
+    assert features["weakest_claim"] - features["weakest_attribute"] == pytest.approx(
+        0.6 * np.log(2)
+    )
     assert features["weakest_position"] == 4
 
 
