@@ -43,6 +43,11 @@ def test_a_verdict_and_the_weakest_claim_for_each_row(run):
     assert (status, "1 of 3 captions" in err, rows[2]["caption"]) == (0, True, "'=mood")
 
 
+def test_a_caption_that_claims_nothing_passes_any_threshold(run):
+    rows = json.loads(run("--fit", "true.csv", "--threshold", "1", "--format", "json")[1])
+    assert [row["is_true"] for row in rows] == [False, False, True]
+
+
 def test_every_claim_as_json_lines(run):
     out = run("--fit", "true.csv", "--claims", "--format", "jsonl")[1]
     rows = [json.loads(line) for line in out.splitlines()]

@@ -29,7 +29,7 @@ def verify(args: Namespace) -> None:
     segmenter = make_segmenter(args)
     verifier = CaptionVerifier(make_encoder(args), regions=args.regions, detector=args.detector)
     if args.fit:
-        verifier.fit(segmenter.transform(make_pairs(*load_pairs(args.fit))))
+        verifier.fit(segmenter.transform(make_pairs(*load_pairs(args.fit, on_error=args.on_error))))
     worst: list[tuple[float, int, Verdict]] = []
     counts = {"total": 0, "rejected": 0}
 
@@ -37,9 +37,11 @@ def verify(args: Namespace) -> None:
         parsed = segmenter.transform(pairs)
         chances, claims = verifier.predict_proba(parsed)[:, 1], verifier.claims(parsed)
         claims = claims.set_index("row")
+        # A caption that claims nothing passes any threshold.
+        is_true = (chances >= args.threshold) | ~pairs.index.isin(claims.index)
         for row, (place, image, text) in enumerate(pairs[["place", "image", "text"]].to_numpy()):
             counts["total"] += 1
-            counts["rejected"] += int(chances[row] < args.threshold)
+            counts["rejected"] += int(not is_true[row])
             if args.report:
                 verdict = Verdict(place, image, text, chances[row], claims[claims.index == row])
                 push: Any = heapq.heappush if len(worst) < _MOST_REPORTED else heapq.heappushpop
@@ -48,7 +50,7 @@ def verify(args: Namespace) -> None:
         if args.claims:
             return claims.rename(columns={"text": "claim"})
         weakest = claims.sort_values("probability", kind="stable").groupby(level=0).head(1)
-        verdicts = {"is_true": chances >= args.threshold, "probability": chances.round(4)}
+        verdicts = {"is_true": is_true, "probability": chances.round(4)}
         return pd.DataFrame(verdicts).join(weakest[list(_WEAKEST)].rename(columns=_WEAKEST))
 
     try:

@@ -152,7 +152,7 @@ class Queries:
             else:
                 probes = [_alone(Text(segment)) for segment in segments]
             probes[-1] = _alone(whole._replace(is_centred=by_word))
-            found = find_claims(graph) if graph else []
+            found = find_claims(graph, parsed.text) if graph else []
             each.append(Query(segments, probes, things, whole, found, graph))
         return cls.encode(embedder, scales, each)
 

@@ -18,7 +18,7 @@ from .._validation import check_number
 from ..edits import ContrastiveEditor
 from ..encoders._api import DEFAULT_ENCODER
 from ..samples import make_pairs
-from ..samples._api import fold, read_pairs, text_of
+from ..samples._api import ImageError, fold, read_pairs, text_of
 from ._account import Finding, claim_table
 from ._base import SharesEncoder
 from ._crop_segment import CropSegmentScorer
@@ -94,8 +94,9 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, BaseEsti
         ----------
         X : pairs
         y : array-like of shape (n,), optional
-            Whether each caption is true, as two labels. Without it, all are taken to be true, and
-            `ContrastiveEditor` makes a false twin of each.
+            Whether each caption is true, as two labels of which the one that sorts last means
+            true. Without it, all are taken to be true, and `ContrastiveEditor` makes a false twin
+            of each.
         sample_weight : array-like of shape (n,), optional
 
         Returns
@@ -199,6 +200,9 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, BaseEsti
 
     def _read(self, X: Any, with_boxes: bool = False) -> Iterator[Reading]:
         samples = read_pairs(X)
+        for row, picture in enumerate(samples.pictures):
+            if isinstance(picture, ImageError):
+                raise type(picture)(f"Row {row} of X: {picture}")
         for _, readings in self._scorer()._by_chunk(samples, "read", samples.texts, with_boxes):
             yield from readings
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -18,6 +19,8 @@ Kind = Literal["object", "attribute", "count", "position", "absence", "role"]
 # How far along the caption an object looks for another to be compared with.
 _NEIGHBOURS = 6
 _OWNING = words.POSSESSION | {"in", "dressed", "'s", "'", "\u2019s", "\u2019"}
+_NOTHING = "a photo"
+_BOUND = re.compile(r"\b(?:least|most|than|up to|approximately|nearly|almost)\s+$", re.IGNORECASE)
 _NO_LOOKS = words.PORTIONS | words.STATES
 _BODY = frozenset(
     """arm back body chest ear eye face finger foot hand head knee lap leg mouth neck nose paw
@@ -86,7 +89,7 @@ class Claim(NamedTuple):
     denied: bool = False
 
 
-def find_claims(graph: SceneGraph) -> list[Claim]:
+def find_claims(graph: SceneGraph, text: str = "") -> list[Claim]:
     """Return the distinct claims of a caption, in the caption's order.
 
     Examples
@@ -96,7 +99,7 @@ def find_claims(graph: SceneGraph) -> list[Claim]:
     >>> [(claim.kind, claim.text) for claim in find_claims(graph)]
     [('attribute', 'black cat'), ('object', 'cat'), ('object', 'dog')]
     """
-    reading = _Reading(graph)
+    reading = _Reading(_with_true_counts(graph, text))
     claims = [claim for index in range(len(graph.objects)) for claim in reading.of_object(index)]
     claims += [claim for link in graph.links for claim in reading.of_link(link)]
     distinct: dict[object, Claim] = {}
@@ -115,6 +118,7 @@ def affirmed(text: str, graph: SceneGraph, within: Span | None = None) -> str:
     >>> affirmed(text := "a street with no cars", Segments.from_graph(text, objects).graph)
     'a street'
     """
+    graph = _with_true_counts(graph, text)
     cuts = [_span(in_full(item)) for item in graph.objects if item.negated]
     cuts += [piece.span for item in graph.objects for piece in item.denied]
     for link in graph.links:
@@ -128,7 +132,7 @@ def affirmed(text: str, graph: SceneGraph, within: Span | None = None) -> str:
     if not any(cuts):
         return text[part]
     if all(item.negated for item in graph.objects):
-        return "a photo"
+        return _NOTHING
     marked = list(text.replace("\0", " "))
     for start, end in filter(None, cuts):
         marked[start:end] = "\0" * (end - start)
@@ -140,7 +144,7 @@ def affirmed(text: str, graph: SceneGraph, within: Span | None = None) -> str:
         while before and _LEAD_IN.fullmatch(before[-1].lower()):
             before.pop()
         kept += before
-    return " ".join([*kept, *rest.split()]) or "a photo"
+    return " ".join([*kept, *rest.split()]) or _NOTHING
 
 
 def affirmed_sentences(text: str, graph: SceneGraph | None, claims: list[Claim]) -> list[str]:
@@ -151,7 +155,9 @@ def affirmed_sentences(text: str, graph: SceneGraph | None, claims: list[Claim])
     starts = [claim.span[0] for claim in claims if claim.span]
     spans = [item.head.span for item in places if item.head.span and parts[1:]]
     claiming = [span for span in spans if any(span[0] <= start < span[1] for start in starts)]
-    return [affirmed(text, graph, span).strip() for span in claiming] or [affirmed(text, graph)]
+    said = (affirmed(text, graph, span).strip() for span in claiming)
+    saying = [part for part in said if part != _NOTHING and any(map(str.isalpha, part))]
+    return saying or [affirmed(text, graph)]
 
 
 def things_in(graph: SceneGraph | None, parts: Iterable[Part]) -> list[list[Thing]]:
@@ -188,6 +194,11 @@ class _Reading:
         self.seen = [_visible(item.modifiers) for item in self.objects]
         self.comparatives: dict[Link, Piece] = {}
         self.owners: dict[int, int] = {}
+        self.denials = {link.object: link for link in graph.links if link.negated}
+        self.shown: dict[str, list[set[str]]] = {}
+        for item, seen in zip(self.objects, self.seen, strict=True):
+            if not item.negated:
+                self.shown.setdefault(_noun(item), []).append({piece.text for piece in seen})
         for link in graph.links:
             seen = self.seen[link.subject]
             if link.predicate.endswith("than") and seen and seen[-1].text in words.SIZES:
@@ -213,9 +224,8 @@ class _Reading:
         for other in sorted(near, key=lambda other: abs(other - index)):
             is_part = self.owners.get(index) == other or self.owners.get(other) == index
             item = self.objects[other]
-            if not (is_part or item.negated or item.proper) and self.bare(other) != self.bare(
-                index
-            ):
+            is_twin = self.bare(other) == self.bare(index)
+            if not (is_part or is_twin or item.negated or item.proper):
                 yield other
 
     def of_object(self, index: int) -> Iterator[Claim]:
@@ -224,10 +234,7 @@ class _Reading:
             return
         there = Check("trace" if _is_faint(item) else "presence", Thing(item.name))
         if item.negated:
-            like = [_attribute(thing, piece.text) for piece in self.seen[index]]
-            phrase = join([*self.seen[index], item.head])
-            span = _span([*self.seen[index], item.head])
-            yield Claim("absence", f"no {phrase}", span, (there, *like), phrase, denied=True)
+            yield from self.of_absence(index, there)
             return
         yield Claim("object", item.name, item.head.span, (there,), f"no {item.name}")
         for piece in self.seen[index]:
@@ -237,6 +244,22 @@ class _Reading:
             checks = (_attribute(thing, piece.text),)
             yield Claim("attribute", text, piece.span, checks, foil, denied=True)
         yield from self.of_count(index)
+
+    def of_absence(self, index: int, there: Check) -> Iterator[Claim]:
+        item, link = self.objects[index], self.denials.get(index)
+        said = {piece.text for piece in self.seen[index]}
+        # "One has a hat and one has none" and "not three dogs" leave the thing in the picture.
+        is_elsewhere = any(said <= other for other in self.shown.get(_noun(item), ()))
+        if is_elsewhere or (item.quantity or 0) > 1 or (link and link.predicate.endswith("than")):
+            return
+        pieces = [*self.seen[index], item.head]
+        checks = (there, *(_attribute(self.bare(index), word) for word in sorted(said)))
+        text, foil = f"no {join(pieces)}", join(pieces)
+        # "A dog not chasing a cat" is true beside a cat that it leaves alone.
+        if link and _deed(link) and words.is_animate(actor := self.objects[link.subject].name):
+            checks += (_action(actor, _deed(link)),)
+            text, foil = f"{actor} {link.predicate} {foil}", f"{actor} {' '.join(_deed(link))}"
+        yield Claim("absence", text, _span(pieces), checks, foil, denied=True)
 
     def of_attribute(self, index: int, piece: Piece) -> Claim:
         name, check = self.objects[index].name, _attribute(self.bare(index), piece.text)
@@ -284,14 +307,12 @@ class _Reading:
         if items[0].negated or items[0].proper:
             return
         names = [join([*self.seen[index], self.objects[index].head]) for index in ends]
-        verb = [w for w in join(link.verb).split() if not re.fullmatch(_DENIAL, w)]
-        verb = [w for w in verb if w not in words.COPULAS and w not in _OWNING]
+        verb = _deed(link)
         if verb and words.is_animate(items[0].name):
             action = " ".join(verb)
             doing, not_doing = f"{items[0].name} {action}", f"{items[0].name} not {action}"
             text, foil = (not_doing, doing) if link.negated else (doing, not_doing)
-            deed = " ".join([_in_progress(verb[0]), *verb[1:]])
-            check = Check("action", Thing(items[0].name), word=deed)
+            check = _action(items[0].name, verb)
             # "not sitting on the bench" may well be sitting elsewhere.
             if not (link.negated and link.object is not None):
                 yield Claim("attribute", text, _span(link.verb), (check,), foil, link.negated)
@@ -315,6 +336,28 @@ class _Reading:
             yield Claim("position", text, span, (check,), foil, link.negated)
         elif verb and other and not (link.mutual or link.negated) and is_alive:
             yield Claim("role", text, span, (Check("role", things[0], other, text, foil),), foil)
+
+
+def _with_true_counts(graph: SceneGraph, text: str) -> SceneGraph:
+    """Read "zero dogs" as a denial, and "at least two dogs" as no exact count."""
+
+    def settle(item: SceneObject) -> SceneObject:
+        if item.count and item.count.text in ("zero", "0"):
+            return replace(item, negated=True)
+        start = item.count.span[0] if item.count and item.count.span else 0
+        return replace(item, quantity=None) if _BOUND.search(text[:start][-20:]) else item
+
+    return replace(graph, objects=tuple(map(settle, graph.objects)))
+
+
+def _deed(link: Link) -> list[str]:
+    """Return the words of a link's verb that name something one could see being done."""
+    verb = (word for word in join(link.verb).split() if not re.fullmatch(_DENIAL, word))
+    return [word for word in verb if word not in words.COPULAS and word not in _OWNING]
+
+
+def _action(name: str, verb: list[str]) -> Check:
+    return Check("action", Thing(name), word=" ".join([_in_progress(verb[0]), *verb[1:]]))
 
 
 def _attribute(thing: Thing, word: str) -> Check:
@@ -346,6 +389,10 @@ def _in_progress(verb: str) -> str:
 
     lemmas = getAllLemmas(verb, "VERB").get("VERB")
     return getInflection(lemmas[0], "VBG")[0] if lemmas and not verb.endswith("ed") else verb
+
+
+def _noun(item: SceneObject) -> str:
+    return vocabulary.singular(item.name)
 
 
 def _last_word(text: str) -> str:

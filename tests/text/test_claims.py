@@ -3,7 +3,7 @@
 import pytest
 
 from structscore import Segmenter, Segments
-from structscore.text._claims import Thing, affirmed, find_claims
+from structscore.text._claims import Thing, affirmed, affirmed_sentences, find_claims
 
 
 def graph_of(caption):
@@ -11,7 +11,7 @@ def graph_of(caption):
 
 
 def claims_of(caption, kind):
-    return [claim for claim in find_claims(graph_of(caption)) if claim.kind == kind]
+    return [claim for claim in find_claims(graph_of(caption), caption) if claim.kind == kind]
 
 
 @pytest.mark.parametrize(
@@ -33,6 +33,14 @@ def claims_of(caption, kind):
         ("a cup on the right", "position", ["cup on the right"]),
         ("a man without a hat", "absence", ["no hat"]),
         ("a man without a hat", "object", ["man"]),
+        ("zero dogs", "absence", ["no dogs"]),
+        ("0 dogs on a sofa", "object", ["sofa"]),
+        ("more than two dogs", "count", ["several dogs"]),
+        ("there are not three dogs", "absence", []),
+        ("a dog not larger than a cat", "absence", []),
+        ("a dog not chasing a cat", "absence", ["dog not chasing cat"]),
+        ("a man with no beard and a woman with a beard", "absence", []),
+        ("a red car and no blue cars", "absence", ["no blue cars"]),
         ("no red cars", "absence", ["no red cars"]),
         ("a dog chasing a cat", "role", ["dog chasing cat"]),
         ("a dog chasing a dog", "role", []),
@@ -101,6 +109,11 @@ def test_directions(caption, test, value):
 )
 def test_what_is_denied_is_left_out_of_the_whole_caption(caption, expected):
     assert affirmed(caption, graph_of(caption)) == expected
+
+
+def test_only_sentences_that_affirm_something_are_compared_with_the_picture():
+    graph = graph_of(caption := "The mood is calm.  A Dog with no hat. There is no cat. A sofa.")
+    assert affirmed_sentences(caption, graph, find_claims(graph)) == ["A Dog", "A sofa"]
 
 
 def test_a_thing_that_is_named_again_is_one_claim():

@@ -15,7 +15,7 @@ from PIL import Image
 
 from ..._validation import check_option
 from ...samples._api import original_size, printable
-from ...scoring._api import Account, claim_table
+from ...scoring._api import Account, Share, claim_table
 
 BOX = ["left", "top", "right", "bottom"]
 
@@ -124,9 +124,7 @@ class Explanation:
         shown = shown.convert("L").convert("RGB") if kind == "heat" else shown
         ax.imshow(shown, extent=(0, width, height, 0))
         ax.set_axis_off()
-        if self._account is None:
-            return []
-        things = [share for share in self._account.shares if share.heat is not None]
+        things = [share for share in self._shares() if share.heat is not None]
         weakest = sorted(range(len(things)), key=lambda i: things[i].similarity)[:_MOST_SHOWN]
         drawn: list[tuple[Any, Any]] = []
         seen = []
@@ -134,7 +132,7 @@ class Explanation:
             color, line = _COLORS[number % len(_COLORS)], "-" if number < len(_COLORS) else ":"
             style = {"fill": kind == "heat", "lw": 2, "ls": line, "color": color}
             drawn.append((part, Patch(**style) if part.is_found else Patch(color="none")))
-            if part.is_found and kind == "heat":
+            if part.is_found and kind == "heat" and self._account:
                 _shade(ax, part.heat, color, self._account.seen)
             elif part.is_found and part.box:
                 seen.append(part.box)
@@ -144,6 +142,16 @@ class Explanation:
                 ax.add_patch(Rectangle((left, top), right - left, bottom - top, **style))
         ax.set(xlim=(0, width), ylim=(height, 0))
         return drawn
+
+    def _shares(self) -> list[Share]:
+        """Return the scorer's own account or, for an explanation without one, that of `parts`."""
+        if self._account:
+            return self._account.shares
+        rows = self.parts[self.parts["kind"] == "segment"].itertuples(index=False)
+        return [Share(*row[:2], row[2:6], *row[6:], np.zeros((1, 1))) for row in rows]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"claims": claim_table([])} | state)
 
     def _save_plot(self, file: Any, kind: str = "boxes") -> None:
         from matplotlib.figure import Figure
