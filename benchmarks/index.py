@@ -179,21 +179,21 @@ def time_one(args: argparse.Namespace, size: int) -> tuple:
     comparison, captions = index._queries(bench.texts)
     queries = [comparison.embed([caption]) for caption in captions]
     time.sleep(1)  # The model's threads stop spinning.
-    found, times = [], []
+    found, times, start = [], [], time.process_time()
     for query in queries:
         times.append(seconds(lambda q=query: found.append(index._search(comparison, q, 10)[0][0])))
-    peak = peak_gigabytes()
+    busy, peak = (time.process_time() - start) / len(queries), peak_gigabytes()
 
     vars(index._storage)["finder"] = ExactScan(index._read())
     agreement = overlap(found, index.search(bench.texts)[0])
     plain = faiss.IndexFlatIP(index._read().layout.width)
     plain.add(index._read().wholes.unchecked.view("<f4"))
-    flat = [seconds(plain.search, query.wholes[0], 10) for query in queries[::20]]
+    flat = [processor_seconds(plain.search, query.wholes[0], 10) for query in queries[::20]]
     return (
         f"{size:,}",
         f"{opening:.1f}",
         *(round(1000 * t) for t in (np.mean(times), np.quantile(times, 0.95), np.mean(with_text))),
-        round(1000 * np.mean(flat)),
+        *(round(1000 * t) for t in (busy, np.mean(flat))),
         f"{100 * agreement:.1f}",
         f"{peak:.1f}",
     )
@@ -218,7 +218,7 @@ def time_building(bench: Bench, size: int) -> tuple:
 
 
 def times(bench: Bench) -> None:
-    columns = ("query, ms", "95th percentile", "with the text", "plain FAISS")
+    columns = ("query, ms", "95th percentile", "with the text", "processor, ms", "plain FAISS")
     print_row("images", "open, s", *columns, "of the exact scan's ten", "peak, GB", header=True)
     for size in bench.args.sizes:
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
