@@ -38,11 +38,11 @@ def saved(request, tmp_path):
 def test_each_version_opens_whole_and_grows(saved):
     index = ImageIndex.load(saved, toy_scorer())
     assert index.ids_.tolist() == ["swap/a.png", "swap/b.png", 7, "caf\u00e9"]
-    ids, scores = index.search(["a red cat and a blue dog", "red dog"], 2)
+    ids, scores = index.search(texts := ["a red cat and a blue dog", "red dog"], 2)
     assert ids.tolist() == [["swap/a.png", "swap/b.png"], ["caf\u00e9", "swap/b.png"]]
-    # The wrong image's halves match its two phrases at 1 / sqrt(2), and the foil fits.
-    swapped = 0.75 + 0.25 * (1 + 2 * 0.5**0.5) / 3 - 0.08
-    assert_allclose(scores, [[1, swapped], [1, 0.75 * 0.5**0.5 + 0.25]], atol=5e-3)
+    swap = [scene("red cat", "blue dog"), scene("blue cat", "red dog")]
+    expected = toy_scorer().similarity([*swap, scene("red dog")], texts)
+    assert_allclose(scores, [expected[[0, 1], 0], expected[[2, 1], 1]], atol=5e-3)
 
     before = snapshot(saved)
     index.partial_fit([scene("blue dog")]).remove([7])
