@@ -170,16 +170,17 @@ class CropSegmentScorer(BaseScorer):
         check_number("foil_weight", self.foil_weight, 0)
         check_option("calibrate", self.calibrate, (True, False))
         embedder = open_embedder(self.encoder)
+        # With both weights 0 the score is the paper's, which is of boxes and phrases.
+        weights = (self.global_weight, self.foil_weight)
         regions = Regions.choose(
             embedder,
             boxes,
             self.regions,
-            best_source(embedder.model.known_as),
+            best_source(embedder.model.known_as) if any(weights) else "pooled",
             center_crop=self.center_crop,
             zoom=self.zoom,
             detector=self.detector,
         )
-        weights = (self.global_weight, self.foil_weight)
         scales = find_scales(embedder.model.known_as, regions.method)
         return SegmentComparison(regions, scales, self.aggregation, self.temperature, *weights)
 

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from PIL import Image
+from sklearn.base import clone
+from sklearn.datasets import load_sample_images
 from sklearn.pipeline import make_pipeline
 from toys import Plain, noise, scene, swaps
 
@@ -142,6 +144,16 @@ def test_auto_pools_for_siglip_alone(tiny_siglip, tiny_clip, bag):
     assert chosen == ["pooled", "exact", "exact"]
     with pytest.raises(ValueError, match="regions='pooled' needs a SigLIP"):
         CropSegmentScorer(tiny_clip, regions="pooled").fit([noise(0)])
+
+
+@pytest.mark.real_model
+def test_the_default_model_takes_patches_and_its_crop_and_segment_settings_count():
+    photo, caption = load_sample_images().filenames[:1], ["a red tower above green trees by a lake"]
+    pipe = make_pipeline(Segmenter(), CropSegmentScorer()).fit(photo)
+    changes = [{"segmenter__granularity": "fine"}, {"cropsegmentscorer__overlap": False}, {}]
+    scores = {similarity(clone(pipe).set_params(**c), photo, caption).item() for c in changes}
+    assert (pipe[-1].regions_, len(scores)) == ("patches", 3)
+    assert CropSegmentScorer(global_weight=0, foil_weight=0).fit(photo).regions_ == "pooled"
 
 
 def test_the_cost_is_told_before_a_long_exact_run_and_not_once_it_is_cached(bag, caplog, tmp_path):
