@@ -29,10 +29,11 @@ SCENES = ("color", "material", "size", "quantity")
 
 @dataclass
 class Half:
-    """One half of the data folder."""
+    """One half of the data folder, or of every so many of its images."""
 
     data: Path
     is_test: bool
+    every: int = 1
 
     def rows(self, name: str) -> list[dict]:
         lines = (self.data / "photos" / name).read_text(encoding="utf-8").splitlines()
@@ -44,12 +45,13 @@ class Half:
         return [r | {"image": paths[r["image"]]} for r in self.rows(name) if r["image"] in paths]
 
     def part(self, rows: list) -> list:
-        return rows[len(rows) // 2 :] if self.is_test else rows[: len(rows) // 2]
+        half = rows[len(rows) // 2 :] if self.is_test else rows[: len(rows) // 2]
+        return half[:: self.every]
 
     @cached_property
     def photos(self) -> list[Path]:
         paths = sorted((self.data / "photos" / "images").glob("*.jpg"))
-        return [path for path in paths if int(path.stem) % 2 == self.is_test]
+        return [path for path in paths if int(path.stem) % 2 == self.is_test][:: self.every]
 
     @cached_property
     def choices(self) -> list[dict]:
@@ -73,7 +75,7 @@ class Half:
     def grounding(self) -> list[dict]:
         paths = sorted((self.data / "flickr8k" / "images").glob("*.jpg"))
         ours = [path for path in paths if int(path.stem.split("_")[0]) % 2 == self.is_test]
-        return self.of_photos("grounding.jsonl", ours)
+        return self.of_photos("grounding.jsonl", ours[:: self.every])
 
     def flickr_captions(self, each: int) -> list[list[str]]:
         """Return the last ``each`` of the five captions of every photograph."""
@@ -84,7 +86,10 @@ class Half:
     @cached_property
     def swaps(self) -> dict[str, tuple[list, list]]:
         sets = {
-            tag: tuple(side[self.is_test :: 2] for side in load_swaps(self.data / "scenes", tag))
+            tag: tuple(
+                side[self.is_test :: 2 * self.every]
+                for side in load_swaps(self.data / "scenes", tag)
+            )
             for tag in SCENES
         }
         return sets | {"photo swaps": tuple(map(self.part, load_swaps(self.data / "photo_swaps")))}

@@ -115,10 +115,11 @@ def main() -> None:
     parser = make_parser(__doc__)
     parser.add_argument("--only", nargs="+", choices=measures, default=list(measures))
     parser.add_argument("--tuning", action="store_true", help="report the tuning half")
+    parser.add_argument("--every", type=int, default=1, help="use one image in so many")
     parser.add_argument("--detector", default="facebook/detr-resnet-50", help="for `counts`")
     parser.add_argument("--set", nargs="+", default=[], metavar="NAME=VALUE", help="of the scorer")
     args = parser.parse_args()
-    half, encoder = Half(args.data, not args.tuning), make_encoder(args)
+    half, encoder = Half(args.data, not args.tuning, args.every), make_encoder(args)
     params = {name: yaml.safe_load(value) for name, value in (s.split("=") for s in args.set)}
     print(describe_machine(encoder), end="\n\n")
     print_row("measure", "n", "plain model", "structscore", "gain", header=True)

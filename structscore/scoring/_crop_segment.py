@@ -47,7 +47,7 @@ class CropSegmentScorer(BaseScorer):
         vector for each box. Both take one pass over the image. Pooling needs a SigLIP model, and
         patches also come from CLIP, unmeasured, or from your own ``encode_patches``. "exact"
         encodes every crop. "auto" takes patches for the models on which they are measured to
-        win and for your own, and otherwise pools where it can.
+        win, unless both weights are 0, and for your own. Otherwise it pools where it can.
     center_crop : bool, default=False
         Cut exact crops from the image's centre square, resized to 224, as the paper does.
         Patches and pooling see what the model does: the whole picture, or CLIP's centre square.
