@@ -1,8 +1,9 @@
-"""Importing is light, and imports point one way."""
+"""Importing is light, imports point one way, and no package reaches into another."""
 
 import ast
 import subprocess
 import sys
+from functools import cache
 from importlib import import_module
 from importlib.util import resolve_name
 from inspect import ismodule
@@ -35,10 +36,18 @@ MODULES = sorted(
 )
 
 
-def forbidden_imports(module, source):
-    """Return the parts of structscore that a module imports and may not."""
-    path = Path(module)
-    package = ".".join(["structscore", *path.parent.parts])
+@cache
+def sources():
+    return {module: (ROOT / module).read_text(encoding="utf-8") for module in MODULES}
+
+
+def layer_of(module):
+    return Path(module).with_suffix("").parts[0]
+
+
+def imports_in(module, source):
+    """Return the dotted name of all that a module imports, as lists."""
+    package = ".".join(["structscore", *Path(module).parent.parts])
     names = []
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
@@ -46,17 +55,63 @@ def forbidden_imports(module, source):
         elif isinstance(node, ast.ImportFrom):
             base = resolve_name("." * node.level + (node.module or ""), package)
             names += [f"{base}.{alias.name}" for alias in node.names]
-    parts = [name.split(".") for name in names]
+    return [name.split(".") for name in names]
+
+
+def forbidden_imports(module, source):
+    """Return the parts of structscore that a module imports and may not."""
+    parts, layer = imports_in(module, source), layer_of(module)
     imported = {p[1] if len(p) > 1 else p[0] for p in parts if p[0] == "structscore"}
-    layer = path.with_suffix("").parts[0]
     allowed = [] if layer.startswith("_") else LAYERS[: LAYERS.index(layer) + 1]
     return {name for name in imported if name not in allowed and not name.startswith("_")}
 
 
+def unoffered_imports(module, source):
+    """Return what a module imports of another package that is in none of its two lists."""
+    found = set()
+    for top, *parts in imports_in(module, source):
+        if top == "structscore" and parts[1:] and parts[0] in set(LAYERS) - {layer_of(module)}:
+            *home, name = parts
+            is_door = home[1:] in ([], ["_api"])
+            if not (is_door and name in import_module(".".join([top, *home])).__all__):
+                found.add(".".join(parts))
+    return found
+
+
+@cache
+def private_members():
+    """Return, for each private method or attribute, the packages whose classes have one."""
+    owners = {}
+    for module, source in sources().items():
+        for node in ast.walk(ast.parse(source)):
+            names = []
+            if isinstance(node, ast.ClassDef):
+                names = [getattr(n, "name", "") for n in node.body]
+                names += [n.target.id for n in node.body if isinstance(n, ast.AnnAssign)]
+            elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+                names = [node.attr] if ast.unparse(node.value) == "self" else []
+            for name in names:
+                if name.startswith("_") and not name.endswith("__"):
+                    owners.setdefault(name, set()).add(layer_of(module))
+    return owners
+
+
+def foreign_members(module, source):
+    """Return the private members of other packages that a module uses, except by inheritance."""
+    used = set()
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Attribute) and ast.unparse(node.value) not in ("self", "super()"):
+            used.add(node.attr)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) in ("getattr", "hasattr"):
+            used.add(getattr(node.args[1], "value", None))
+    owners = private_members()
+    return {name for name in used if name in owners and layer_of(module) not in owners[name]}
+
+
 def test_importing_loads_no_heavy_library():
     code = (
-        "import sys, structscore, structscore.metrics, structscore.datasets;"
-        "print(sorted({'torch', 'transformers', 'spacy'} & set(sys.modules)))"
+        "import sys, structscore, structscore.metrics, structscore.cli._commands;"
+        "print(sorted({'torch', 'transformers', 'spacy', 'nltk'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
@@ -73,7 +128,7 @@ def test_only_documented_names_are_exported(package):
 
 
 def test_packages_import_only_from_those_above():
-    found = {m: forbidden_imports(m, (ROOT / m).read_text(encoding="utf-8")) for m in MODULES}
+    found = {module: forbidden_imports(module, text) for module, text in sources().items()}
     assert "metrics/_scorers.py" in found
     assert {module: names for module, names in found.items() if names} == {}
 
@@ -90,3 +145,39 @@ def test_packages_import_only_from_those_above():
 )
 def test_each_form_of_import_is_seen(module, source, expected):
     assert forbidden_imports(module, source) == expected
+
+
+@pytest.mark.parametrize("check", [unoffered_imports, foreign_members])
+def test_packages_use_only_what_the_others_offer(check):
+    assert {m: found for m, text in sources().items() if (found := check(m, text))} == {}
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("from ..samples import make_pairs; from ..samples._api import Picture", set()),
+        ("from ._records import encode; from .._once import load_once", set()),
+        ("from ..samples._identity import Picture", {"samples._identity.Picture"}),
+        ("from ..samples import _identity", {"samples._identity"}),
+        ("from ..scoring._api import copy", {"scoring._api.copy"}),
+        ("import structscore.encoders.families", {"encoders.families"}),
+    ],
+)
+def test_each_way_round_an_interface_is_seen(source, expected):
+    assert unoffered_imports("search/_a.py", source) == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("index._add(); row._replace(); self._open_fitted()", set()),
+        (
+            "scorer._open(); scorer._open_fitted(); scorer._begin()",
+            {"_open", "_open_fitted", "_begin"},
+        ),
+        ("self.step._transform_texts([]); result._account", {"_transform_texts", "_account"}),
+        ("hasattr(scorer, '_similarity')", {"_similarity"}),
+    ],
+)
+def test_each_use_of_a_private_member_is_seen(source, expected):
+    assert foreign_members("search/_a.py", source) == expected

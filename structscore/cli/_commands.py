@@ -9,6 +9,7 @@ from itertools import combinations
 import pandas as pd
 
 from .. import inspection, metrics
+from ..inspection._api import save_plot
 from ..samples._api import printable, read_samples
 from ._audit import audit
 from ._inputs import check_writable, load_data, make_estimator, make_segmenter
@@ -77,7 +78,7 @@ def explain(args: Namespace) -> None:
     else:
         print(printable(result, keep="\n"))
     if args.plot:
-        result._save_plot(args.plot, "heat" if args.heat else "boxes")
+        save_plot(result, args.plot, "heat" if args.heat else "boxes")
 
 
 COMMANDS: dict[str, Callable[[Namespace], None]] = {

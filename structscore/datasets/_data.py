@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..samples._api import captions_in
+from ..samples._api import captions_in, transform_texts
 from ..text import Segmenter
 
 
@@ -59,7 +59,7 @@ class Data(tuple[list[Any], list[Any]]):
             of the row has a segment besides itself.
         """
         rows = [captions_in(row) for row in self.captions]
-        parsed = iter((segmenter or Segmenter())._transform_texts([c for row in rows for c in row]))
+        parsed = iter(transform_texts(segmenter or Segmenter(), [c for row in rows for c in row]))
         segmented = [min(len(next(parsed)) for _ in row) > 1 for row in rows]
         return pd.DataFrame(({"tag": self.tags} if self.tags else {}) | {"segmented": segmented})
 

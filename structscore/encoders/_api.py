@@ -2,7 +2,7 @@
 
 from ._checkpoint import Checkpoint, find_checkpoint
 from ._embedder import WORD_PROMPT, Embedder
-from ._encoder import is_own_encoder, keep_embeddings, open_embedder
+from ._encoder import is_own_encoder, keep_embeddings, open_embedder, without_process_cache
 from ._frame import FRAME, WHOLE, center_frame, coverage, to_pixels
 from ._published import DEFAULT_ENCODER
 
@@ -20,4 +20,5 @@ __all__ = [
     "keep_embeddings",
     "open_embedder",
     "to_pixels",
+    "without_process_cache",
 ]

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 
 from .._once import load_once
 from .._validation import check_number, check_option
@@ -329,3 +329,12 @@ def _short_lived_cache(encoder: Any, model: Model) -> Cache:
     if key not in caches:
         caches[key] = encoder, Cache(_PROCESS_MEMORY_BYTES, _SPILL_BYTES)
     return caches[key][1]
+
+
+def without_process_cache(encoder: Any) -> Any:
+    """Return an encoder that keeps no vectors in this process. A cache on disk is still used."""
+    if isinstance(encoder, (str, os.PathLike)):
+        encoder = Encoder(encoder)
+    if isinstance(encoder, Encoder) and encoder.cache is True:
+        return clone(encoder).set_params(cache=False)
+    return encoder

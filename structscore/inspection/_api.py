@@ -1,6 +1,7 @@
 """What the other packages may use of ``inspection``, beside its public names."""
 
 from ._audit.findings import findings, summary_table
+from ._explain.explanation import save_plot
 from ._explain.hits import read_hits
 from ._explain.page import render_results, save_page
 from ._explain.sheet import save_contact_sheet
@@ -13,6 +14,7 @@ __all__ = [
     "render_results",
     "save_contact_sheet",
     "save_page",
+    "save_plot",
     "summary_table",
     "verdict_page",
 ]

@@ -27,8 +27,8 @@ from ._rows import (
     images_in,
     is_pair_table,
 )
-from ._similarity import compare, final_step, steps_of
-from ._text_step import TextStep
+from ._similarity import compare, compare_samples, final_step, steps_of, takes_samples
+from ._text_step import TextStep, check_step, transform_texts
 
 __all__ = [
     "DECODING_THREADS",
@@ -48,7 +48,9 @@ __all__ = [
     "captions_in",
     "check_array_fits",
     "check_lengths",
+    "check_step",
     "compare",
+    "compare_samples",
     "final_step",
     "flatten_captions",
     "fold",
@@ -68,6 +70,8 @@ __all__ = [
     "read_pairs",
     "read_samples",
     "steps_of",
+    "takes_samples",
     "text_of",
+    "transform_texts",
     "walk",
 ]

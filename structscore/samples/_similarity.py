@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 
 from ._layout import Samples, read_samples
+
+
+class SampleScorer(Protocol):
+    """A scorer that can be handed samples, so that their images are not read a second time."""
+
+    def _similarity(self, samples: Samples) -> np.ndarray: ...
 
 
 def similarity(estimator: Any, X: Any, y: Any = None) -> np.ndarray:
@@ -40,9 +46,19 @@ def compare(
     samples = read_samples(X, y)
     if check is not None:
         check(samples)
-    if hasattr(scorer, "_similarity"):
-        return samples, scorer._similarity(samples)
+    if takes_samples(scorer):
+        return samples, compare_samples(scorer, samples)
     return samples, np.asarray(scorer.similarity(X, y))
+
+
+def takes_samples(scorer: Any) -> bool:
+    """Tell whether ``compare_samples`` can use this scorer."""
+    return hasattr(scorer, "_similarity")
+
+
+def compare_samples(scorer: SampleScorer, samples: Samples) -> np.ndarray:
+    """Return ``scorer.similarity`` for samples that have been read."""
+    return scorer._similarity(samples)
 
 
 def steps_of(estimator: Any) -> list[Any]:

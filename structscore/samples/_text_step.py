@@ -133,6 +133,16 @@ class TextStep(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # 
         return tags
 
 
+def check_step(step: TextStep) -> None:
+    """Raise if a text step's parameters are wrong."""
+    step._check_params()
+
+
+def transform_texts(step: TextStep, texts: list[Any]) -> list[Any]:
+    """Apply a text step to a flat list of captions that have been checked already."""
+    return step._transform_texts(texts)
+
+
 def _check_not_captions(rows: list[Any]) -> None:
     """Raise if the rows are mostly captions, and only a few look like images."""
     if all(isinstance(row, str) for row in rows):

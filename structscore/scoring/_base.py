@@ -15,6 +15,7 @@ from .._progress import progress
 from .._validation import check_option
 from ..encoders._api import Embedder, is_own_encoder
 from ..metrics._api import check_measurable, default_metric, measure
+from ..regions._api import Regions
 from ..samples._api import (
     ImageError,
     Picture,
@@ -25,6 +26,7 @@ from ..samples._api import (
     read_samples,
 )
 from ._account import Account
+from ._calibration import Calibration
 
 # How many captions have their vectors in memory at once, and how many streamed items do.
 _TEXT_BLOCK = 16_384
@@ -37,6 +39,10 @@ class Comparison(Protocol):
     @property
     def embedder(self) -> Embedder:
         """The model behind its caches."""
+
+    @property
+    def regions(self) -> Regions | None:
+        """How an image is divided, or None if only its whole vector is used."""
 
     def expect(self, samples: Samples) -> None:
         """Refuse samples that cannot be scored, before any image is read."""
@@ -177,6 +183,18 @@ class BaseScorer(SharesEncoder, TransformerMixin, BaseEstimator):
     def _open_fitted(self) -> Comparison:
         """Return ``_open()`` with whatever ``fit`` learnt."""
         return self._open()
+
+    def _bank(self) -> Calibration | None:
+        """Return the calibration that the scores use."""
+        return None
+
+    def _needs_pixels(self) -> bool:
+        """Tell whether a score needs more of an image than its vectors and its edge map."""
+        return False
+
+    def _preferring(self, source: str) -> BaseScorer:
+        """Return this scorer, set to a source of regions if it leaves that choice open."""
+        return self
 
     def _check_params(self) -> None:
         count_workers(self.n_jobs)

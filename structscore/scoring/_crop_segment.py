@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import warnings
 from collections.abc import Sequence
@@ -188,7 +189,7 @@ class CropSegmentScorer(BaseScorer):
         comparison = self._open()
         if not self.calibrate:
             return comparison
-        comparison.calibration = getattr(self, "calibration_", None)
+        comparison.calibration = self._bank()
         if comparison.calibration is None:
             warnings.warn(
                 "calibrate=True, but this scorer has not been fitted with it, so its scores are "
@@ -201,6 +202,15 @@ class CropSegmentScorer(BaseScorer):
                 f"is now {comparison.embedder.model.name}. Fit it again."
             )
         return comparison
+
+    def _bank(self) -> Calibration | None:
+        return getattr(self, "calibration_", None) if self.calibrate else None
+
+    def _needs_pixels(self) -> bool:
+        return self.zoom or self.detector is not None
+
+    def _preferring(self, source: str) -> CropSegmentScorer:
+        return copy.copy(self).set_params(regions=source) if self.regions == "auto" else self
 
     def _fit(self, comparison: SegmentComparison, samples: Samples | None) -> None:
         if self.calibrate and samples is None:

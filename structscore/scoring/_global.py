@@ -47,6 +47,7 @@ class WholeComparison:
     """Cosines between whole items and whole texts."""
 
     embedder: Embedder
+    regions: None = None
 
     def expect(self, samples: Samples) -> None:
         """Accept images and texts alike."""

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ..encoders._api import Embedder
+from ..samples._api import transform_texts
 from ..text import Segmenter, Segments
 from ..text._api import (
     Check,
@@ -139,7 +140,7 @@ class Queries:
             return not isinstance(text, Segments) or (claims and text.graph is None)
 
         unparsed = [getattr(text, "text", text) for text in texts if needs_parsing(text)]
-        parses = iter(Segmenter()._transform_texts(unparsed) if unparsed else ())
+        parses = iter(transform_texts(Segmenter(), unparsed) if unparsed else ())
         each = []
         for text in texts:
             parsed = next(parses) if needs_parsing(text) else text

@@ -249,7 +249,10 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, BaseEsti
 def _false_twins(captions: list[str], random_state: Any) -> dict[int, str]:
     """Return, by row, a false twin of each caption that some edit changes."""
     generator = check_random_state(random_state)
-    options = {"keep_grammar": True, "random_state": int(generator.randint(2**31 - 1))}
+    options: dict[str, Any] = {
+        "keep_grammar": True,
+        "random_state": int(generator.randint(2**31 - 1)),
+    }
     edited = [ContrastiveEditor(**edit | options).fit_transform(captions) for edit in _FALSIFYING]
     twins = {}
     for row, (caption, *versions) in enumerate(zip(captions, *edited, strict=True)):

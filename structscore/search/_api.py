@@ -11,6 +11,8 @@ from ..samples._api import steps_of
 from ._index import ImageIndex
 from ._storage import Storage
 
+__all__ = ["holds_index", "stored_scorer", "update_folder"]
+
 
 def holds_index(folder: str | Path) -> bool:
     """Tell whether an index has been started in this folder."""

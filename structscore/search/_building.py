@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import copy
 import os
 from collections.abc import Container, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from sklearn.base import clone
-
 from .._parallel import count_workers, run, share_out
 from .._progress import progress
-from ..encoders import Encoder
 from ..samples._api import (
     ImageError,
     Picture,
@@ -23,6 +19,7 @@ from ..samples._api import (
     list_images,
     locatable,
 )
+from ..scoring._api import for_encoding, open_unfitted
 from ._contents import Id
 from ._records import Encoded, Layout, encode
 from ._storage import Storage
@@ -69,7 +66,7 @@ def add_images(
     n_jobs: int | None,
 ) -> dict[Id, str]:
     """Bring these ids up to date, and return the reason for each that was skipped."""
-    scorer, skipped, version = _for_indexing(scorer), {}, storage.settings()["version"]
+    scorer, skipped, version = for_encoding(scorer), {}, storage.settings()["version"]
 
     def skip(key: Id, error: ImageError) -> None:
         if on_error != "skip":
@@ -126,23 +123,12 @@ def _encode(
 ) -> tuple[Layout | None, Sequence[Encoded | ImageError]]:
     """Return the error in place of a picture whose file has gone since it was checked."""
     try:
-        return encode(scorer._open(), pictures, *options)
+        return encode(open_unfitted(scorer), pictures, *options)
     except ImageError as error:
         if len(pictures) == 1:
             return None, [type(error)(*error.args)]
     each = [_encode(scorer, [picture], *options) for picture in pictures]
     return next((layout for layout, _ in each if layout), None), [result for _, [result] in each]
-
-
-def _for_indexing(scorer: Any) -> Any:
-    """Leave out the process's cache, which the index replaces, and what workers do not need."""
-    scorer = copy.copy(scorer)
-    vars(scorer).pop("calibration_", None)
-    if isinstance(scorer.encoder, (str, os.PathLike)):
-        scorer.encoder = Encoder(scorer.encoder)
-    if isinstance(scorer.encoder, Encoder) and scorer.encoder.cache is True:
-        scorer.encoder = clone(scorer.encoder).set_params(cache=False)
-    return scorer
 
 
 def _stamp(image: Any) -> str | None:

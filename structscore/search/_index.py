@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._validation import check_number
 from ..samples import make_pairs
 from ..samples._api import as_rows, is_image
+from ..scoring._api import open_fitted, open_unfitted
 from . import _settings
 from ._building import read_id
 from ._contents import Contents
@@ -186,7 +187,7 @@ class ImageIndex(BaseIndex):
         """
         allowed = self._check_search(k, among, min_score)
         pictures, is_single = read_pictures(images)
-        vectors = self._scorer(self._checked_settings())[0]._open().embedder.images(pictures)
+        vectors = open_unfitted(self._scorer(self._checked_settings())[0]).embedder.images(pictures)
         contents, leads = self._read(), list(vectors[:, None])
         found = self._best(
             leads, lambda slots: score_wholes(contents, vectors, slots), k, k, allowed
@@ -328,7 +329,7 @@ class ImageIndex(BaseIndex):
     def _queries(self, captions: list[Any]) -> tuple[Any, list[Any]]:
         stored = self._checked_settings() if self.__sklearn_is_fitted__() else None
         scorer, carrier = self._scorer(stored)
-        return scorer._open_fitted(), carrier.apply(captions)
+        return open_fitted(scorer), carrier.apply(captions)
 
     def _read(self) -> Contents:
         check_is_fitted(self)

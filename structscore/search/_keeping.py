@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator
 from .._validation import check_number, check_option
 from ..samples._api import Carrier, as_rows, final_step
 from ..scoring import CropSegmentScorer
-from ..scoring._api import BaseScorer
+from ..scoring._api import BaseScorer, Calibration, bank_of, needs_pixels, open_unfitted
 from . import _changes, _settings
 from ._building import add_images, default_id, read_id, read_images
 from ._contents import Id
@@ -81,7 +81,7 @@ class BaseIndex(BaseEstimator):
         # Only now, so that a call that was cut short gives the same positions when it is repeated.
         storage.set_given(first + len(images))
         if upgrades and self._settings["version"] == 1 and not self._has_better_regions():
-            rewrite(storage, storage, self._settings, self._bank())
+            rewrite(storage, storage, self._settings, self._calibration())
         self._settings = storage.settings()
         sweep(storage)
         storage.update_codes()
@@ -109,7 +109,7 @@ class BaseIndex(BaseEstimator):
         if not self._has_better_regions():
             return None
         logger.warning("Upgrading the index in %s, which encodes each image again.", storage.folder)
-        with drafting(storage, self._describe(None), self._bank()) as draft:
+        with drafting(storage, self._describe(None), self._calibration()) as draft:
             expected = storage.entries()
             skipped, given, gone = fill(draft, None)
             kept = before.keys() - given.keys() - gone
@@ -131,7 +131,7 @@ class BaseIndex(BaseEstimator):
         return skipped, given, gone
 
     def _save(self, folder: Path) -> None:
-        settings, bank, target = self._checked_settings(), self._bank(), Storage(folder)
+        settings, bank, target = self._checked_settings(), self._calibration(), Storage(folder)
         if target.exists() and self._outdates(target.settings(), settings):
             others = set(target.ids()) - set(self._storage.ids())
             rewrite(target, self._storage, settings, bank)
@@ -175,7 +175,7 @@ class BaseIndex(BaseEstimator):
                 "scorer must be a GlobalScorer or a CropSegmentScorer, after text steps only. "
                 "Apply any image step before you index."
             )
-        if getattr(scorer, "zoom", False) or getattr(scorer, "detector", None) is not None:
+        if needs_pixels(scorer):
             raise ValueError(
                 "An index keeps no pixels to zoom on or to show to a detector. Use a scorer with "
                 "zoom=False and detector=None."
@@ -189,7 +189,7 @@ class BaseIndex(BaseEstimator):
     def _describe(self, stored: Settings | None) -> Settings:
         """Return the settings with which this scorer goes on from ``stored``, or begins anew."""
         check_option("compress", self.compress, (True, False))
-        comparison = self._scorer(stored)[0]._open()
+        comparison = open_unfitted(self._scorer(stored)[0])
         version = stored["version"] if stored else _settings.VERSION
         settings = _settings.describe(self._estimator, comparison, self.compress, version)
         return settings | {"shortlist": int(self.shortlist)}
@@ -218,7 +218,7 @@ class BaseIndex(BaseEstimator):
         else:
             source = earlier or storage
             settings = self._describe(source.settings() if source.exists() else None)
-        if storage.create(settings, self._bank()) and old is None:
+        if storage.create(settings, self._calibration()) and old is None:
             warnings.warn(
                 f"The index in {storage.folder} recorded another scorer, and now records this one. "
                 "To keep an index's scorer, use ImageIndex.load(path).set_params(path=path).",
@@ -230,10 +230,8 @@ class BaseIndex(BaseEstimator):
         storage.forget()
         return storage
 
-    def _bank(self) -> Any:
-        scorer = self._scorer(None)[0]
-        is_calibrated = getattr(scorer, "calibrate", False)
-        return getattr(scorer, "calibration_", None) if is_calibrated else None
+    def _calibration(self) -> Calibration | None:
+        return bank_of(self._scorer(None)[0])
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_storage" in vars(self)

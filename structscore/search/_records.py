@@ -12,6 +12,7 @@ from scipy.linalg import eigh
 
 from ..regions._api import View, find_discs
 from ..samples._api import Picture
+from ..scoring._api import Comparison
 
 # These belong to the formats, and never follow a change elsewhere.
 _RANK = 24
@@ -204,10 +205,10 @@ def _quantise(rows: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def encode(
-    comparison: Any, pictures: Sequence[Picture], compress: bool, version: int
+    comparison: Comparison, pictures: Sequence[Picture], compress: bool, version: int
 ) -> tuple[Layout, list[Encoded]]:
     """Return the layout, and the whole vector and the record of each of these distinct pictures."""
-    if (regions := getattr(comparison, "regions", None)) is None:
+    if (regions := comparison.regions) is None:
         wholes = comparison.embedder.images(pictures).astype("<f4")
         return Layout(wholes.shape[1], 0, 0, 0, version), [(w.tobytes(), b"") for w in wholes]
     entries = []

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import io
 import json
 import os
@@ -16,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from ..encoders import Encoder
 from ..samples._api import steps_of
 from ..scoring import CropSegmentScorer, GlobalScorer
-from ..scoring._api import Calibration
+from ..scoring._api import BaseScorer, Calibration, Comparison, preferring
 from ..text import Segmenter
 
 VERSION = 2
@@ -35,11 +34,13 @@ def damaged(path: Path, cause: object) -> OSError:
     )
 
 
-def describe(estimator: Any, comparison: Any, compress: bool, version: int) -> dict[str, Any]:
+def describe(
+    estimator: Any, comparison: Comparison, compress: bool, version: int
+) -> dict[str, Any]:
     """Return the settings of an index that this scorer makes."""
     model = comparison.embedder.model
     vectors: dict[str, Any] = {"revision": model.revision or model.name, "boxes": []}
-    if regions := getattr(comparison, "regions", None):
+    if regions := comparison.regions:
         vectors |= {"boxes": regions.boxes.tolist(), "regions": regions.method}
         vectors |= {"center_crop": regions.center_crop, "compress": bool(compress)}
     try:
@@ -49,12 +50,10 @@ def describe(estimator: Any, comparison: Any, compress: bool, version: int) -> d
     return {"version": version, "model": model.name, "vectors": vectors, "scorer": steps}
 
 
-def as_stored(scorer: Any, stored: dict[str, Any] | None) -> Any:
+def as_stored(scorer: BaseScorer, stored: dict[str, Any] | None) -> BaseScorer:
     """Have a scorer that leaves the choice of regions open read the pooled ones of an index."""
     is_pooled = stored is not None and stored["vectors"].get("regions") == "pooled"
-    if is_pooled and getattr(scorer, "regions", None) == "auto":
-        return copy.copy(scorer).set_params(regions="pooled")
-    return scorer
+    return preferring(scorer, "pooled") if is_pooled else scorer
 
 
 def check_same(folder: Path, stored: dict[str, Any], wanted: dict[str, Any]) -> None:

@@ -14,7 +14,7 @@ from sklearn.base import clone
 from ...edits import CODES, ContrastiveEditor
 from ...edits._api import plain_name
 from ...samples import make_pairs
-from ...samples._api import Edited, TextStep
+from ...samples._api import Edited, TextStep, check_step
 from .table import shortened
 
 # The characters on each side of an example's arrow.
@@ -123,7 +123,7 @@ def _as_editor(edit: Any) -> Any:
             f"caption to its edited text; got {edit!r}."
         )
     if isinstance(editor, TextStep):
-        editor._check_params()
+        check_step(editor)
     return editor
 
 

@@ -153,15 +153,8 @@ class Explanation:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({"claims": claim_table([])} | state)
 
-    def _save_plot(self, file: Any, kind: str = "boxes") -> None:
-        from matplotlib.figure import Figure
-
-        figure = Figure(figsize=_PLOT_INCHES)
-        self.plot(figure.subplots(), kind=kind)
-        figure.savefig(file, dpi=100, bbox_inches="tight")
-
     def _repr_html_(self) -> str:
-        self._save_plot(png := io.BytesIO())
+        save_plot(self, png := io.BytesIO())
         source = "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
         table = self._readable().to_html(index=False)
         return f'<div><img src="{source}" alt="{escape(printable(self.caption))}">{table}</div>'
@@ -195,3 +188,12 @@ def _shade(ax: Any, heat: Any, color: str, box: tuple[int, ...]) -> None:
 def shorten(text: str, width: int = 44) -> str:
     """Wrap a label, and cut it after three lines."""
     return textwrap.fill(printable(" ".join(text.split())), width, max_lines=3)
+
+
+def save_plot(explanation: Explanation, file: Any, kind: str = "boxes") -> None:
+    """Write an explanation's plot to a file, without opening a window."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=_PLOT_INCHES)
+    explanation.plot(figure.subplots(), kind=kind)
+    figure.savefig(file, dpi=100, bbox_inches="tight")

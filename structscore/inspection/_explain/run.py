@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ...samples._api import Caption, ImageError, final_step, original_size, read_samples, text_of
-from ...scoring._api import BaseScorer, claim_table
+from ...scoring._api import BaseScorer, claim_table, open_for
 from .explanation import BOX, Explanation
 
 _COLUMNS = ["kind", "text", *BOX, "similarity", "share"]
@@ -39,7 +39,7 @@ def explain(estimator: Any, image: Any, caption: str | Caption) -> Explanation:
         raise ValueError(f"image is the text {image!r:.60}. Pass an image, or a path that exists.")
     if isinstance(picture := samples.pictures[0], ImageError):
         raise picture
-    comparison, pixels = scorer._begin(samples)[0], picture.read()
+    comparison, pixels = open_for(scorer, samples), picture.read()
     [text] = samples.texts
     account = comparison.account(picture, text, original_size(pixels))
     comparison.embedder.warn_of_long_texts()

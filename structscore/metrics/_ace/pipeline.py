@@ -17,6 +17,7 @@ from ...samples._api import (
     is_pair_table,
     read_samples,
     steps_of,
+    transform_texts,
 )
 from .._measure import check_measurable, default_metric, sample_weights
 from .._names import get_metric, split_effect
@@ -80,5 +81,5 @@ def _count_changes(steps: list[Any], captions: list[Any]) -> NDArray:
         if _is_editor(step):
             counts += step.count_changes(captions)
         if isinstance(step, TextStep) and step is not steps[-1]:
-            captions = step._transform_texts(captions)
+            captions = transform_texts(step, captions)
     return counts

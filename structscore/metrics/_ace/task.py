@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ...samples import HardNegative
-from ...samples._api import Samples, text_of
+from ...samples._api import Samples, compare_samples, takes_samples, text_of
 from .._validation import check_similarity
 
 # Similarities asked for at once. Each call reads the whole corpus, so few calls are best.
@@ -90,8 +90,10 @@ def score_instances(task: Task, rows: NDArray, captions: list[Any]) -> NDArray:
         return result.reshape(-1, 2, width).transpose(0, 2, 1)
 
     texts = task.prepare(captions)
-    if hasattr(task.scorer, "_similarity"):
-        scores = task.scorer._similarity(_subset(task.samples, items.ravel(), len(rows), texts))
+    if takes_samples(task.scorer):
+        scores = compare_samples(
+            task.scorer, _subset(task.samples, items.ravel(), len(rows), texts)
+        )
     else:
         sources, pairs = task.samples.items, list(zip(texts[::2], texts[1::2], strict=True))
         if width == 2:
@@ -108,8 +110,10 @@ def _is_function(scorer: Any) -> bool:
 
 
 def _matrix(task: Task, texts: list[Any]) -> NDArray:
-    if hasattr(task.scorer, "_similarity"):
-        return task.scorer._similarity(_subset(task.samples, task.items, len(task.items), texts))
+    if takes_samples(task.scorer):
+        return compare_samples(
+            task.scorer, _subset(task.samples, task.items, len(task.items), texts)
+        )
     documents = [task.samples.items[i] for i in task.items]
     shape = (len(documents), len(texts))
     if not _is_function(task.scorer):
