@@ -1,0 +1,51 @@
+"""Estimators that release 0.1.0 pickled load, and answer as they did."""
+
+import pickle
+
+import numpy as np
+import pytest
+from released import FILE, answer
+from sklearn.base import clone
+
+from structscore import Encoder
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+
+
+@pytest.fixture(scope="module")
+def saved():
+    return pickle.loads(FILE.read_bytes())
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "global",
+        "global, fitted",
+        "published",
+        "calibrated",
+        "pipeline",
+        "edited",
+        "search",
+        "index",
+    ],
+)
+def test_the_reference_scores_are_the_same(saved, name):
+    estimator, expected = saved[name]
+    np.testing.assert_allclose(answer(estimator), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["segmenter", "ADJ-CI", "NOUN-E", "NOUN-P"])
+def test_the_texts_are_the_same(saved, name):
+    estimator, expected = saved[name]
+    assert answer(estimator) == expected
+
+
+def test_the_default_scorer_gives_todays_scores_and_the_same_best_images(saved):
+    scorer, expected = saved["default, fitted"]
+    assert answer(scorer) == answer(clone(scorer))
+    assert np.argmax(answer(scorer), axis=0).tolist() == np.argmax(expected, axis=0).tolist()
+
+
+def test_an_encoder_gains_the_newer_parameters(saved):
+    assert saved["encoder"][0].get_params() == Encoder("a/model", precision="float32").get_params()
