@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from .search import ImageIndex
     from .text import Segmenter, Segments
 
+__version__ = "0.2.0"
+
 __all__ = [
     "CaptionVerifier",
     "ContrastiveEditor",

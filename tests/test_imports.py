@@ -1,8 +1,10 @@
 """Importing is light, imports point one way, and no package reaches into another."""
 
 import ast
+import re
 import subprocess
 import sys
+from configparser import ConfigParser
 from functools import cache
 from importlib import import_module
 from importlib.util import resolve_name
@@ -114,6 +116,12 @@ def test_importing_loads_no_heavy_library():
         "print(sorted({'torch', 'transformers', 'spacy', 'nltk'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_the_metadata_takes_its_version_from_the_package():
+    (config := ConfigParser()).read(ROOT.parent / "setup.cfg", encoding="utf-8")
+    assert config["metadata"]["version"] == "attr: structscore.__version__"
+    assert re.fullmatch(r"\d+\.\d+\.\d+", structscore.__version__)
 
 
 @pytest.mark.parametrize("package", LAYERS[:-1])
