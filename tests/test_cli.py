@@ -143,6 +143,22 @@ def test_a_mistake_is_one_line_and_a_failure(run, pairs, args, cause):
     assert cause in err
 
 
+@pytest.mark.parametrize(
+    ("lines", "options", "message"),
+    [
+        ("image,caption\n0.png,\n", [], "Or pass --on-error skip."),
+        ("image,one,two\n0.png,a cat,a dog\n", [], "Name it with --text-column."),
+        ("image,caption,split\n0.png,a cat,val\n", ["--split", "x"], ": --split must be one of"),
+        ("image,caption\n0.png,a cat\n", ["--text-column", "text_column"], "column 'text_column'"),
+    ],
+)
+def test_messages_name_the_options_and_quote_the_user_unchanged(
+    run, pairs, lines, options, message
+):
+    pairs.write_text(lines)
+    assert message in run("score", pairs, *options)[2]
+
+
 def test_evaluate_compares_scorers(run, tiny_siglip):
     args = ("evaluate", SCENES, "--metrics", "group_match", "--breakdown")
     tables = json.loads(run(*args, "--format", "json")[1])

@@ -8,7 +8,8 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from ._parser import make_parser
+from .._wording import wording
+from ._parser import WORDING, make_parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -23,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), wording(WORDING):
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = show_warning
             COMMANDS[args.command](args)

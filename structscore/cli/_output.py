@@ -17,24 +17,11 @@ from ..samples._api import printable
 
 # A spreadsheet runs a cell that begins with one of these.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
-# The library's messages name its parameters. These are the same things as options.
-_OPTIONS = {
-    r"on_error='skip'": "--on-error skip",
-    r"With on_error='nan', such pairs score NaN instead": "Or pass --on-error skip",
-    r"\b(image|text)_column\b": r"--\1-column",
-    r"folder with images\b": "folder with --images",
-    r"with split=": "with --split",
-    r"use search_images": "run search with --like",
-    r"use search\.": "leave out --like.",
-    r"^split must": "--split must",
-}
 
 
 def say(kind: str, message: object) -> None:
     """Print a message as one line on standard error."""
     line = " ".join(str(message).split())
-    for pattern, option in _OPTIONS.items():
-        line = re.sub(pattern, option, line)
     print(f"structscore: {kind}: {printable(line)}", file=sys.stderr)
 
 

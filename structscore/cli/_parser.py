@@ -9,6 +9,19 @@ from typing import Any, NoReturn
 _SCORERS = ("default", "global", "published")
 _SCORER_HELP = "default: CropSegmentScorer; global: the plain model; published: the paper's method"
 
+# The terms that the library's messages pass to ``worded``, as the commands' users know them.
+WORDING = {
+    "on_error='skip'": "--on-error skip",
+    "With on_error='nan', such pairs score NaN instead": "Or pass --on-error skip",
+    "image_column": "--image-column",
+    "text_column": "--text-column",
+    "images": "--images",
+    "split": "--split",
+    "split=": "--split",
+    "use search_images": "run search with --like",
+    "use search": "leave out --like",
+}
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:

@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from .._parallel import count_workers, run, share_out
 from .._progress import progress
 from .._validation import check_option
+from .._wording import worded
 from ..encoders._api import Embedder, is_own_encoder
 from ..metrics._api import check_measurable, default_metric, measure
 from ..regions._api import Regions
@@ -270,9 +271,8 @@ class BaseScorer(SharesEncoder, TransformerMixin, BaseEstimator):
             (samples.row_of(i), e) for i, e in enumerate(items) if isinstance(e, ImageError)
         ]
         if failures and self.on_error == "raise":
-            raise type(failures[0][1])(
-                f"{_describe(failures, 1)} With on_error='nan', such pairs score NaN instead."
-            )
+            advice = worded("With on_error='nan', such pairs score NaN instead")
+            raise type(failures[0][1])(f"{_describe(failures, 1)} {advice}.")
         return items, failures
 
     def __sklearn_tags__(self) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 
 from .._parallel import count_workers, run, share_out
 from .._progress import progress
+from .._wording import worded
 from ..samples._api import (
     ImageError,
     Picture,
@@ -70,7 +71,8 @@ def add_images(
 
     def skip(key: Id, error: ImageError) -> None:
         if on_error != "skip":
-            raise type(error)(f"Image {key!r}: {error} Or pass on_error='skip'.")
+            option = worded("on_error='skip'")
+            raise type(error)(f"Image {key!r}: {error} Or pass {option}.")
         skipped[key] = str(error)
 
     ids, size = list(images), _WAVE * BATCH * count_workers(n_jobs)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._wording import worded
 from ..samples._api import (
     Caption,
     Picture,
@@ -29,7 +30,7 @@ def read_texts(texts: Any) -> tuple[list[Any], bool]:
         if _names_an_image(text) if isinstance(text, str) else _is_one_image(text):
             raise TypeError(
                 f"{text!r:.80}{'' if is_single else f', in row {row} of texts,'} is an image or "
-                "its path, and not words. To find images like it, use search_images."
+                f"its path, and not words. To find images like it, {worded('use search_images')}."
             )
     if len(captions := flatten_captions(rows, "texts")) != len(rows):
         raise ValueError("texts holds a list of captions in one row. Give each its own row.")
@@ -42,7 +43,7 @@ def read_pictures(images: Any) -> tuple[list[Picture], bool]:
     rows, pictures = [images] if is_single else as_rows(images, "images"), []
     for row, (image, found) in enumerate(zip(rows, identify_images(rows), strict=True)):
         if not isinstance(found, Picture):
-            hint = "" if is_image(image) else " To find images by words, use search."
+            hint = "" if is_image(image) else f" To find images by words, {worded('use search')}."
             raise type(found)(f"{'' if is_single else f'Row {row} of images: '}{found}{hint}")
         pictures.append(found)
     return pictures, is_single

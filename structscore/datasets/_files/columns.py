@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from ..._wording import worded
 from ...samples._api import SUFFIXES, StoredImage
 from .table import Table, plain
 
@@ -135,7 +136,8 @@ def _choose(table: Table, kind: str, found: list[str]) -> str:
     cause = f"It could be any of {found}" if found else f"The columns are {list(table.columns)}"
     raise ValueError(
         f"Cannot tell which column of {table.name} holds the "
-        f"{'captions' if kind == 'text' else 'images'}. {cause}. Name it with {kind}_column."
+        f"{'captions' if kind == 'text' else 'images'}. {cause}. "
+        f"Name it with {worded(kind + '_column')}."
     )
 
 

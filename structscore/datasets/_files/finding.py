@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from zipfile import BadZipFile, ZipInfo
 
+from ..._wording import worded
 from ...samples._api import SUFFIXES
 from .columns import without_number
 from .folders import SPLIT
@@ -70,7 +71,8 @@ class Archive:
         if len({os.path.dirname(match) for match in matches}) > 1:
             raise ValueError(
                 f"{self.root} holds both {matches[0]!r} and {matches[-1]!r}. Give the names in the "
-                "table their folder, or unpack it and name the right folder with images."
+                "table their folder, or unpack it and name the right folder with "
+                f"{worded('images')}."
             )
         return ZipImage(self.root, matches[0]) if len(matches) == 1 else None
 
@@ -134,7 +136,7 @@ class Finder:
             for meant in filter(Path.is_dir, splits):
                 raise ValueError(
                     f"{meant} lacks {min(names)!r}, and {first.root} is another split. "
-                    "Name the right folder with images."
+                    f"Name the right folder with {worded('images')}."
                 )
         for other in others:
             # The table's own folder stands against an equal, and any folder against its archive.
@@ -149,7 +151,7 @@ class Finder:
                 )
                 raise ValueError(
                     f"Images of these names are in both {first.root} and {other.root}. "
-                    f"{''.join(lacks)}Name the right folder with images."
+                    f"{''.join(lacks)}Name the right folder with {worded('images')}."
                 )
         return first
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from ..._wording import worded
 from ...samples._api import SUFFIXES, is_hidden, list_images, walk
 from .arrow import parquet_columns
 from .columns import IMAGE_NAMES
@@ -114,9 +115,9 @@ def _of_split(folder: Path, files: list[Path], split: str | None) -> tuple[list[
     splits = {path: _split_of(folder, path) for path in files}
     names = sorted({name for name in splits.values() if name})
     if split is None and len(names) > 1:
-        raise ValueError(f"{folder} holds the splits {names}. Choose one with split=.")
+        raise ValueError(f"{folder} holds the splits {names}. Choose one with {worded('split=')}.")
     if split is None or not names:
         return files, split
     if str(split).lower() not in names:
-        raise ValueError(f"split must be one of {names}; got {split!r}.")
+        raise ValueError(f"{worded('split')} must be one of {names}; got {split!r}.")
     return [path for path in files if splits[path] == str(split).lower()], None

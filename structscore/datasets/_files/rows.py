@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._validation import check_option
+from ..._wording import worded
 from ...samples._api import MAX_CHARACTERS
 from .columns import captions_of, is_blank
 from .finding import Finder
@@ -84,7 +85,8 @@ def stream_rows(
                     yield Row(place, row, pictures, captions)
                     continue
             if skip is None:
-                raise ValueError(f"{table.where(place)} {problem} Or pass on_error='skip'.")
+                option = worded("on_error='skip'")
+                raise ValueError(f"{table.where(place)} {problem} Or pass {option}.")
             skip(f"{table.where(place)} {problem}")
 
 

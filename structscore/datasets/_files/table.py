@@ -8,6 +8,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from ..._wording import worded
+
 # A row's line, position or key; and its cells by column, or else what is wrong with it.
 Record = tuple[Any, dict[str, Any] | str]
 
@@ -89,7 +91,7 @@ class Table:
         """Return the rows that have a parameter's value in a column, or all if it is None."""
         if value is None:
             return self
-        asked = f"{parameter} must be one of {{}}; got {value!r}."
+        asked = f"{worded(parameter)} must be one of {{}}; got {value!r}."
         return self.keep(self.require(column), lambda cell: plain(cell) == plain(value), asked)
 
 
