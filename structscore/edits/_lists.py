@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..text._api import lexicon, normalise
-from ._rules import Found, Substitute
+from ._rules import Replacement, Substitute
 from ._words import TaggedWord
 
 
@@ -50,24 +50,24 @@ _POSITIONS = {
 }
 
 
-def opposite_size(word: str, pos: str) -> Found:
+def opposite_size(word: str, pos: str) -> Replacement:
     """Turn a word for large into one for small, and the reverse."""
     return (_SIZES[word], "opposite size") if word in _SIZES else None
 
 
-def other_count(word: str, pos: str) -> Found:
+def other_count(word: str, pos: str) -> Replacement:
     """Turn a count into a clearly different one, which is never one."""
     if word.isdecimal() and (number := lexicon.quantity(word)) is not None:
         return str(number + 3), "another count"
     return (_COUNTS[word], "another count") if word in _COUNTS else None
 
 
-def delete(word: str, pos: str) -> Found:
+def delete(word: str, pos: str) -> Replacement:
     """Replace any word by nothing."""
     return "", "deleted"
 
 
-def _opposite_position(word: str, pos: str) -> Found:
+def _opposite_position(word: str, pos: str) -> Replacement:
     return (_POSITIONS[word], "opposite position") if word in _POSITIONS else None
 
 
@@ -107,7 +107,7 @@ class OwnEdit:
             edit = {normalise(word): replacement for word, replacement in edit.items()}.get
         self.function = edit
 
-    def __call__(self, word: str, pos: str) -> Found:
+    def __call__(self, word: str, pos: str) -> Replacement:
         replacement = self.function(word)
         _check_replacement(word, replacement)
         return None if replacement is None else (replacement.strip(), "given by the edit parameter")

@@ -11,7 +11,7 @@ from ._matching import ColourGraph, Graph, WordNetGraph, farthest, match, named_
 from ._wordnet import base_forms
 from ._words import TaggedWord
 
-Found = tuple[str, str] | None
+Replacement = tuple[str, str] | None
 """A replacement and its reason, or None to leave the word alone."""
 
 _OPENING = "([{\u201c\u2018"
@@ -89,7 +89,7 @@ class Rule:
 class Substitute(Rule):
     """Replace each word by what a function of the word and its part of speech finds."""
 
-    def __init__(self, pos: str, find: Callable[[str, str], Found]) -> None:
+    def __init__(self, pos: str, find: Callable[[str, str], Replacement]) -> None:
         super().__init__(pos)
         self.find = find
 

@@ -3,7 +3,7 @@
 from ._checkpoint import Checkpoint, find_checkpoint
 from ._embedder import WORD_PROMPT, Embedder
 from ._encoder import is_own_encoder, keep_embeddings, open_embedder, without_process_cache
-from ._frame import FRAME, WHOLE, center_frame, coverage, to_pixels
+from ._frame import FRAME, WHOLE, Box, center_frame, coverage, to_pixels
 from ._published import DEFAULT_ENCODER
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "FRAME",
     "WHOLE",
     "WORD_PROMPT",
+    "Box",
     "Checkpoint",
     "Embedder",
     "center_frame",

@@ -17,7 +17,7 @@ from ._queries import Queries
 if TYPE_CHECKING:
     from ._matching import SegmentComparison
 
-Box = tuple[int, ...]
+PixelBox = tuple[int, ...]
 Size = tuple[int, int]
 
 _SLIGHT_DOUBT = 0.15
@@ -49,7 +49,7 @@ class Share(NamedTuple):
 
     kind: str
     text: str
-    box: Box | None
+    box: PixelBox | None
     similarity: float
     share: float
     heat: np.ndarray | None = None
@@ -62,7 +62,7 @@ class Finding(NamedTuple):
     claim: Claim
     probability: float
     doubt: float
-    box: Box
+    box: PixelBox
 
     @property
     def is_doubted(self) -> bool:
@@ -81,7 +81,7 @@ class Account(NamedTuple):
     score: float
     shares: list[Share]
     findings: list[Finding]
-    seen: Box
+    seen: PixelBox
 
 
 def take_apart(comparison: SegmentComparison, view: View, queries: Queries, size: Size) -> Account:

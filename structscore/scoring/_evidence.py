@@ -54,7 +54,7 @@ class Sight:
     Attributes
     ----------
     view : View
-    table : Table
+    table : ProbeTable
     number : ndarray of shape (width,)
         The direction from few things to many.
     unit : callable

@@ -72,7 +72,7 @@ class Query(NamedTuple):
     graph: SceneGraph | None = None
 
 
-class Table(NamedTuple):
+class ProbeTable(NamedTuple):
     """Distinct probes, as ``mix @ vectors``."""
 
     mix: Any
@@ -86,7 +86,7 @@ class Table(NamedTuple):
 class SegmentPlan(NamedTuple):
     """The rows of all segments, one caption after another, and where each caption begins."""
 
-    table: Table
+    table: ProbeTable
     members: np.ndarray
     starts: np.ndarray
 
@@ -96,7 +96,7 @@ class ClaimPlan(NamedTuple):
 
     Attributes
     ----------
-    table : Table
+    table : ProbeTable
     checks : list of Check
     asked : dict
         The same checks in the same order, as arrays for each test.
@@ -108,7 +108,7 @@ class ClaimPlan(NamedTuple):
         For each claim of each caption in turn, its distinct claim and its caption.
     """
 
-    table: Table
+    table: ProbeTable
     checks: list[Check]
     asked: dict[str, Asked]
     parts: Any
@@ -230,12 +230,12 @@ class Queries:
             np.repeat(np.arange(len(self.each)), [len(query.claims) for query in self.each]),
         )
 
-    def _table(self, probes: list[Probe]) -> Table:
+    def _table(self, probes: list[Probe]) -> ProbeTable:
         texts = list(dict.fromkeys(text for probe in probes for text, _ in probe))
         vectors, rows = distinct_rows(np.stack([self.known[text] for text in texts]))
         row = dict(zip(texts, rows.tolist(), strict=True))
         entries = [[(row[text], weight) for text, weight in probe] for probe in probes]
-        return Table(_sparse(entries, len(vectors)), vectors)
+        return ProbeTable(_sparse(entries, len(vectors)), vectors)
 
 
 def group_of(check: Check, denied: bool) -> str:

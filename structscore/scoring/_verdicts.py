@@ -10,14 +10,14 @@ import numpy as np
 from scipy.special import log_expit
 
 from ..samples._api import Picture, original_size
-from ..text._api import Claim, Kind, affirmed_sentences
-from ._account import Box, locate
+from ..text._api import Claim, ClaimKind, affirmed_sentences
+from ._account import PixelBox, locate
 from ._queries import group_of
 
 if TYPE_CHECKING:
     from ._matching import SegmentComparison
 
-KINDS = get_args(Kind)
+KINDS = get_args(ClaimKind)
 FEATURES = ("similarity", "log_doubt", "weakest_claim", *(f"weakest_{kind}" for kind in KINDS))
 GENERAL = 3
 """The first so many features do not depend on what kinds of error the false captions have."""
@@ -50,7 +50,7 @@ class Reading(NamedTuple):
     length: float
     claims: list[Claim]
     log_odds: np.ndarray
-    boxes: list[Box]
+    boxes: list[PixelBox]
 
     @property
     def groups(self) -> list[str]:

@@ -22,7 +22,7 @@ from ..samples._api import (
 )
 from ..scoring._api import for_encoding, open_unfitted
 from ._contents import Id
-from ._records import Encoded, Layout, encode
+from ._records import Encoded, RecordLayout, encode
 from ._storage import Storage
 
 BATCH = 16
@@ -122,7 +122,7 @@ def _identify(images: Sequence[Any]) -> list[Picture | ImageError]:
 
 def _encode(
     scorer: Any, pictures: list[Picture], *options: Any
-) -> tuple[Layout | None, Sequence[Encoded | ImageError]]:
+) -> tuple[RecordLayout | None, Sequence[Encoded | ImageError]]:
     """Return the error in place of a picture whose file has gone since it was checked."""
     try:
         return encode(open_unfitted(scorer), pictures, *options)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ._records import Layout
+from ._records import RecordLayout
 from ._settings import damaged
 
 CATALOGUE = "catalogue.sqlite"
@@ -61,7 +61,7 @@ class FlatFile:
 class Contents:
     """The images, oldest first. Those with the same pixels share a slot of the two files."""
 
-    layout: Layout
+    layout: RecordLayout
     ids: np.ndarray
     slots: np.ndarray
     wholes: FlatFile

@@ -28,7 +28,7 @@ Encoded = tuple[bytes, bytes]
 
 
 @dataclass(frozen=True)
-class Layout:
+class RecordLayout:
     """The numbers that fix a record's bytes. Format 1 has only the first three.
 
     The regions are kept as factors of some rank, in bytes or in ``nibbles`` of four bits. A rank of
@@ -42,7 +42,9 @@ class Layout:
     version: int = 1
 
     @classmethod
-    def choose(cls, width: int, boxes: int, is_grid: bool, compress: bool, version: int) -> Layout:
+    def choose(
+        cls, width: int, boxes: int, is_grid: bool, compress: bool, version: int
+    ) -> RecordLayout:
         """Return the layout of a new index."""
         rank = min(_RANK, boxes, width) if compress else 0
         if version == 1 or not rank:
@@ -101,11 +103,11 @@ class Layout:
 
         return regions.stored(self._vectors(whole, record), whole, discs)
 
-    def upgraded(self) -> Layout:
+    def upgraded(self) -> RecordLayout:
         """Return the layout in which format 2 holds the same regions."""
         if self.version > 1:
             return self
-        return Layout.choose(self.width, self.boxes, False, self.rank > 0, 2)
+        return RecordLayout.choose(self.width, self.boxes, False, self.rank > 0, 2)
 
     def upgrade(self, whole: np.ndarray, data: Any) -> bytes:
         """Return a record in the ``upgraded`` layout."""
@@ -206,15 +208,15 @@ def _quantise(rows: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def encode(
     comparison: Comparison, pictures: Sequence[Picture], compress: bool, version: int
-) -> tuple[Layout, list[Encoded]]:
+) -> tuple[RecordLayout, list[Encoded]]:
     """Return the layout, and the whole vector and the record of each of these distinct pictures."""
     if (regions := comparison.regions) is None:
         wholes = comparison.embedder.images(pictures).astype("<f4")
-        return Layout(wholes.shape[1], 0, 0, 0, version), [(w.tobytes(), b"") for w in wholes]
+        return RecordLayout(wholes.shape[1], 0, 0, 0, version), [(w.tobytes(), b"") for w in wholes]
     entries = []
     for [position], view in regions.each(pictures):
         boxes, width = view.vectors.shape
-        layout = Layout.choose(width, boxes, regions.is_grid, compress, version)
+        layout = RecordLayout.choose(width, boxes, regions.is_grid, compress, version)
         record = layout.pack(view.whole, view.vectors, regions.edges(pictures[position]))
         entries.append((view.whole.astype("<f4").tobytes(), record))
     return layout, entries

@@ -34,7 +34,7 @@ from ._catalogue import (
 )
 from ._contents import CATALOGUE, Contents, FlatFile, Id, check_length
 from ._nearest import Approximate, Finder, choose_finder, lacks_codes
-from ._records import Encoded, Layout
+from ._records import Encoded, RecordLayout
 from ._settings import damaged
 
 _BINARY = getattr(os, "O_BINARY", 0)
@@ -164,7 +164,7 @@ class Storage:
     def add(
         self,
         images: Sequence[tuple[Id, str, str | None]],
-        layout: Layout | None = None,
+        layout: RecordLayout | None = None,
         entries: Mapping[str, Encoded] | None = None,
         positions: Container[Id] = (),
     ) -> None:
@@ -264,7 +264,7 @@ class Storage:
             raise sqlite3.DatabaseError("a size or a checksum is no number")
         if 2 * max(slots, default=-1) >= len(sums):
             raise sqlite3.DatabaseError("an image has no slot")
-        layout, (wholes, records) = Layout(*sizes), self._flat_files(database)
+        layout, (wholes, records) = RecordLayout(*sizes), self._flat_files(database)
         are_numbers = all(isinstance(key, int) for key in ids)
         return Contents(
             layout,
@@ -275,15 +275,15 @@ class Storage:
         )
 
     def _append(
-        self, database: sqlite3.Connection, layout: Layout, new: Mapping[str, Encoded]
+        self, database: sqlite3.Connection, layout: RecordLayout, new: Mapping[str, Encoded]
     ) -> None:
         cursor = database.execute("SELECT * FROM layout")
         sizes = astuple(layout)[: len(cursor.description)]
         if (stored := cursor.fetchone()) is None:
             database.execute(f"INSERT INTO layout VALUES ({','.join('?' * len(sizes))})", sizes)
-        if Layout(*stored or sizes) != layout:
+        if (held := RecordLayout(*stored or sizes)) != layout:
             raise ValueError(
-                f"The index in {self.folder} has {Layout(*stored or sizes)}, and these images have "
+                f"The index in {self.folder} has {held}, and these images have "
                 f"{layout}. Use the same model, or another folder."
             )
         count, columns = count_slots(database), zip(*new.values(), strict=True)

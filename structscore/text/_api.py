@@ -3,7 +3,7 @@
 from ._claims import (
     Check,
     Claim,
-    Kind,
+    ClaimKind,
     Thing,
     affirmed,
     affirmed_sentences,
@@ -22,7 +22,7 @@ __all__ = [
     "WORDNET_LOCK",
     "Check",
     "Claim",
-    "Kind",
+    "ClaimKind",
     "Piece",
     "Role",
     "SceneGraph",

@@ -14,7 +14,7 @@ from ._graph import Link, Piece, SceneGraph, SceneObject, Span, join
 from ._normalise import normalise, restore_spans
 from ._render import Part, in_full
 
-Kind = Literal["object", "attribute", "count", "position", "absence", "role"]
+ClaimKind = Literal["object", "attribute", "count", "position", "absence", "role"]
 
 # How far along the caption an object looks for another to be compared with.
 _NEIGHBOURS = 6
@@ -81,7 +81,7 @@ class Claim(NamedTuple):
     denied : bool
     """
 
-    kind: Kind
+    kind: ClaimKind
     text: str
     span: Span | None
     checks: tuple[Check, ...]
@@ -99,9 +99,9 @@ def find_claims(graph: SceneGraph, text: str = "") -> list[Claim]:
     >>> [(claim.kind, claim.text) for claim in find_claims(graph)]
     [('attribute', 'black cat'), ('object', 'cat'), ('object', 'dog')]
     """
-    reading = _Reading(_with_true_counts(graph, text))
-    claims = [claim for index in range(len(graph.objects)) for claim in reading.of_object(index)]
-    claims += [claim for link in graph.links for claim in reading.of_link(link)]
+    finder = _ClaimFinder(_with_true_counts(graph, text))
+    claims = [claim for index in range(len(graph.objects)) for claim in finder.of_object(index)]
+    claims += [claim for link in graph.links for claim in finder.of_link(link)]
     distinct: dict[object, Claim] = {}
     for claim in sorted(claims, key=lambda claim: claim.span or (0, 0)):
         distinct.setdefault((claim.kind, claim.text, claim.checks[0].thing.owner), claim)
@@ -162,15 +162,15 @@ def affirmed_sentences(text: str, graph: SceneGraph | None, claims: list[Claim])
 
 def things_in(graph: SceneGraph | None, parts: Iterable[Part]) -> list[list[Thing]]:
     """Return, for each segment, the objects that it says are there, as it describes them."""
-    reading = _Reading(graph or SceneGraph())
-    there = {item.head: index for index, item in enumerate(reading.objects) if not item.negated}
+    finder = _ClaimFinder(graph or SceneGraph())
+    there = {item.head: index for index, item in enumerate(finder.objects) if not item.negated}
 
     def named(part: Part) -> list[Thing]:
         if part.kind == "whole":
-            return [reading.described(index) for index in there.values()]
+            return [finder.described(index) for index in there.values()]
         said = _visible(part.pieces)
         return [
-            Thing(head.text, tuple(p.text for p in reading.seen[there[head]] if p in said))
+            Thing(head.text, tuple(p.text for p in finder.seen[there[head]] if p in said))
             for head in part.pieces
             if head in there
         ]
@@ -186,7 +186,7 @@ def attribute_test(attribute: str) -> str:
     )
 
 
-class _Reading:
+class _ClaimFinder:
     """A scene graph, with each object's visible attributes and its owner."""
 
     def __init__(self, graph: SceneGraph) -> None:

@@ -22,7 +22,7 @@ def read_strings(values: Any, name: str) -> list[str]:
 
 def read_graph(text: str, objects: Any, relations: Any) -> SceneGraph:
     """Check the arguments of ``Segments.from_graph`` and build their graph."""
-    finder = _Finder(normalise(text))
+    finder = _WordLocator(normalise(text))
     entries = objects.items() if isinstance(objects, Mapping) else objects
     items = [
         _read_object(entry, f"objects[{position}]", finder)
@@ -43,7 +43,7 @@ def split_predicate(predicate: str) -> tuple[str, str]:
     return " ".join(words[:cut]), " ".join(words[cut:])
 
 
-class _Finder:
+class _WordLocator:
     """Finds words in a normalised caption, preferring places that are not taken yet."""
 
     def __init__(self, text: str) -> None:
@@ -80,7 +80,7 @@ def _check_string(value: Any, name: str) -> None:
         raise ValueError(f"{name} is empty. Fill it in, or leave it out.")
 
 
-def _read_object(entry: Any, name: str, finder: _Finder) -> SceneObject:
+def _read_object(entry: Any, name: str, finder: _WordLocator) -> SceneObject:
     negated = False
     if isinstance(entry, str):
         entry = (entry, ())
@@ -106,7 +106,7 @@ def _read_object(entry: Any, name: str, finder: _Finder) -> SceneObject:
     )
 
 
-def _read_relation(entry: Any, name: str, items: list[SceneObject], finder: _Finder) -> Link:
+def _read_relation(entry: Any, name: str, items: list[SceneObject], finder: _WordLocator) -> Link:
     if not isinstance(entry, (tuple, list)) or len(entry) != 3:
         raise TypeError(
             f"{name} must be (subject, predicate, object), with None for no object; got {entry!r}."

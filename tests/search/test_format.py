@@ -14,7 +14,7 @@ from toys import PIXELS, BagOfWords, draw, noise, scene
 
 from structscore import CropSegmentScorer, GlobalScorer, ImageIndex
 from structscore.regions._outline import edge_map, find_discs
-from structscore.search._records import Layout
+from structscore.search._records import RecordLayout
 
 VERSION_1 = Path(__file__).parent / "index-v1"
 """Four images, saved by the first release. It is never written again."""
@@ -63,7 +63,7 @@ def test_the_documented_layout_reads_without_the_library():
 
 
 def test_patches_and_discs_are_stored_as_documented():
-    rng, layout = np.random.default_rng(0), Layout.choose(768, 196, True, True, 2)
+    rng, layout = np.random.default_rng(0), RecordLayout.choose(768, 196, True, True, 2)
     patches = (rng.normal(size=(196, 39)) @ rng.normal(size=(39, 768)) + 3).astype("f4")
     edges = edge_map(draw(("cat", 56, 56, 30), ("dog", 150, 170, 40)))
     data = layout.pack(patches[0], patches, edges)
@@ -86,7 +86,7 @@ def test_patches_and_discs_are_stored_as_documented():
 
 @pytest.mark.parametrize("spread", [0, 1])
 def test_patches_of_odd_sizes_and_of_a_blank_image(spread):
-    rng, layout = np.random.default_rng(0), Layout.choose(65, 49, True, True, 2)
+    rng, layout = np.random.default_rng(0), RecordLayout.choose(65, 49, True, True, 2)
     patches = (spread * rng.normal(size=(49, 2)) @ rng.normal(size=(2, 65)) + 1).astype("f4")
     data = layout.pack(patches[0], patches, np.zeros((56, 56), np.uint8))
     vectors = layout.unpack(patches[0], data, SimpleNamespace(stored=lambda *parts: parts[0]))

@@ -12,7 +12,7 @@ from toys import PIXELS, noise, scene, swaps
 
 from structscore import CropSegmentScorer, GlobalScorer, ImageIndex, Segmenter, similarity
 from structscore.search import _building
-from structscore.search._records import Layout, factorise
+from structscore.search._records import RecordLayout, factorise
 
 THINGS = list(PIXELS)
 IMAGES = [noise(seed, (60, 40)) for seed in range(7)]
@@ -71,7 +71,7 @@ def test_factors_are_the_best_of_their_rank_but_for_rounding(shape):
 
 @pytest.mark.parametrize(("boxes", "is_grid"), [(196, True), (270, False), (86, False)])
 def test_a_base_model_leaves_room_for_the_catalogue_in_24_kb(boxes, is_grid):
-    assert 4 * 768 + Layout.choose(768, boxes, is_grid, True, 2).dtype.itemsize < 23_200
+    assert 4 * 768 + RecordLayout.choose(768, boxes, is_grid, True, 2).dtype.itemsize < 23_200
 
 
 def test_only_the_shortlist_is_reranked(scorer):

@@ -22,7 +22,7 @@ _DELIMITERS = "\t|;,"
 logger = logging.getLogger("structscore")
 
 
-class _Row(NamedTuple):
+class _Line(NamedTuple):
     line: int
     cells: list[str]
     text: str = ""
@@ -48,7 +48,7 @@ def read_delimited(file: TextFile, given: Collection[str]) -> Table:
         )
     delimiter, start = max(starts.items(), key=lambda item: item[1].evidence)
 
-    def rows(quoting: int) -> Iterator[_Row]:
+    def rows(quoting: int) -> Iterator[_Line]:
         lines = islice(file, start.row, None)
         return _rows(lines, start.row + 1, delimiter, quoting)
 
@@ -71,7 +71,7 @@ def read_workbook(path: Path, given: Collection[str]) -> Table:
             "Save the right one as CSV, with a header such as image,caption."
         )
     [(name, start)] = starts.items()
-    rows = (_Row(n, cells) for n, cells in enumerate(sheets[name], 1) if n > start.row)
+    rows = (_Line(n, cells) for n, cells in enumerate(sheets[name], 1) if n > start.row)
     return Table(path, _records(path, rows, start, "\t"), "Row", path.parent)
 
 
@@ -89,7 +89,7 @@ def _start(rows: list[list[str]], given: Collection[str]) -> _Start | None:
     return _Start((1, True), row, not any(map(looks_like_image, rows[row])), is_guessed=True)
 
 
-def _records(path: Path, rows: Iterator[_Row], start: _Start, delimiter: str) -> Iterator[Record]:
+def _records(path: Path, rows: Iterator[_Line], start: _Start, delimiter: str) -> Iterator[Record]:
     first = next(rows)
     if first.problem:
         raise ValueError(f"Line {first.line} of {path} {first.problem}")
@@ -124,7 +124,7 @@ def _records(path: Path, rows: Iterator[_Row], start: _Start, delimiter: str) ->
         yield line, problem or dict(zip(names, _mended(names, cells), strict=True))
 
 
-def _rows(lines: Iterator[str], line: int, delimiter: str, quoting: Any) -> Iterator[_Row]:
+def _rows(lines: Iterator[str], line: int, delimiter: str, quoting: Any) -> Iterator[_Line]:
     """Yield each row. After one that cannot be read, go on from the line below its first."""
     again: list[str] = []
     taken: list[str] = []
@@ -141,7 +141,7 @@ def _rows(lines: Iterator[str], line: int, delimiter: str, quoting: Any) -> Iter
                 inner = (part.split(delimiter) for part in _later_lines(cells) if delimiter in part)
                 if any(map(_is_bare_name, chain(*inner))):
                     raise csv.Error("a quotation mark is not closed")
-                yield _Row(line, cells, "".join(taken))
+                yield _Line(line, cells, "".join(taken))
                 line += len(taken)
                 taken.clear()
             return
@@ -149,13 +149,13 @@ def _rows(lines: Iterator[str], line: int, delimiter: str, quoting: Any) -> Iter
             advice = "Put the whole cell in quotes, and double the quotation marks inside it."
             if len(taken[0]) > csv.field_size_limit():
                 advice = "Shorten it."
-            yield _Row(line, [], taken[0], f"cannot be read: {error}. {advice}")
+            yield _Line(line, [], taken[0], f"cannot be read: {error}. {advice}")
             line += 1
             again += reversed(taken[1:])
             taken.clear()
 
 
-def _is_unquoted(rows: Iterable[_Row], delimiter: str) -> bool:
+def _is_unquoted(rows: Iterable[_Line], delimiter: str) -> bool:
     """Tell whether quotation marks are plain text: some are stray, and none had to be a quote."""
     stray = False
     for row in rows:

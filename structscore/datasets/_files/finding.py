@@ -91,7 +91,7 @@ class Archive:
             ) from None
 
 
-class Finder:
+class ImageFinder:
     """Finds a table's images, all in one place: the given one, or the first that has any."""
 
     def __init__(self, table: Table, images: Any) -> None:

@@ -13,7 +13,7 @@ from ..._validation import check_option
 from ..._wording import worded
 from ...samples._api import MAX_CHARACTERS
 from .columns import captions_of, is_blank
-from .finding import Finder
+from .finding import ImageFinder
 from .table import Table
 
 _BATCH = 1000
@@ -68,7 +68,7 @@ def stream_rows(
 
     Without ``skip``, a missing image file is an error only once it is read.
     """
-    finder, records = Finder(table, images), iter(table)
+    finder, records = ImageFinder(table, images), iter(table)
     while batch := list(islice(records, _BATCH)):
         rows = [row for _, row in batch if not isinstance(row, str)]
         found = iter(finder.find([_image(row.get(key)) for row in rows for key in image_columns]))

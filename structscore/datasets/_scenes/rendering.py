@@ -16,8 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from ...encoders._api import Box
 from .meshes import Mesh, unit_mesh
-from .stage import COLORS, EYE, FIELD_OF_VIEW, PIXELS, TARGET, Box, Solid
+from .stage import COLORS, EYE, FIELD_OF_VIEW, PIXELS, TARGET, Solid
 
 _FRAME = (0, 0, PIXELS, PIXELS)
 _LAMP = (-4.0, -5.0, 9.0)

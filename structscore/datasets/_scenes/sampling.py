@@ -9,7 +9,8 @@ from typing import TypeVar
 
 from numpy.random import RandomState
 
-from .stage import COLORS, MATERIALS, PIXELS, RADII, SHAPES, Box, Solid
+from ...encoders._api import Box
+from .stage import COLORS, MATERIALS, PIXELS, RADII, SHAPES, Solid
 
 _T = TypeVar("_T")
 # What stands at one place in the first scene and in the second.

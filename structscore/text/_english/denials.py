@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from .._graph import Link
 from . import words as lexicon
-from .linking import Reading
+from .linking import LinkedSentence
 from .phrases import Phrase
 
 
-def spread_denials(reading: Reading, *, denied: bool) -> Reading:
+def spread_denials(reading: LinkedSentence, *, denied: bool) -> LinkedSentence:
     """Mark what a sentence names only under a denial. With ``denied``, that is all of it."""
     mentions, links = reading.mentions, []
     for mention in mentions if denied else ():
@@ -22,7 +22,7 @@ def spread_denials(reading: Reading, *, denied: bool) -> Reading:
                 _deny(target)
             link = replace(link, negated=link.negated or target.item.negated)
         links.append(link)
-    return Reading(mentions, links)
+    return LinkedSentence(mentions, links)
 
 
 def _deny(mention: Phrase) -> None:

@@ -15,7 +15,7 @@ from .roles import Role
 _MAX_SHARED = 8
 
 
-class Reading(NamedTuple):
+class LinkedSentence(NamedTuple):
     """The nouns and pronouns of one sentence, and links whose ends are positions among them."""
 
     mentions: list[Phrase]
@@ -61,7 +61,7 @@ def _ends_in_no(predicate: _Predicate) -> bool:
     return bool(predicate.preposition) and predicate.preposition[-1].text == "no"
 
 
-def link(phrases: list[Phrase]) -> Reading:
+def link(phrases: list[Phrase]) -> LinkedSentence:
     """Return what a sentence's phrases say of each other."""
     return _Linker(phrases).run()
 
@@ -90,7 +90,7 @@ class _Linker:
     def at(self, i: int) -> Phrase:
         return phrase_at(self.phrases, i)
 
-    def run(self) -> Reading:
+    def run(self) -> LinkedSentence:
         handlers = {
             Role.ADJECTIVE: self.adjective,
             Role.AUXILIARY: self.auxiliary,
@@ -106,7 +106,7 @@ class _Linker:
             elif phrase.role in (Role.COMMA, Role.CONJUNCTION):
                 self.open = None
         links = [link for predicate in self.predicates for link in predicate.links()]
-        return Reading(self.mentions, links)
+        return LinkedSentence(self.mentions, links)
 
     def clause_break(self, i: int) -> None:
         after = self.at(i + 1)

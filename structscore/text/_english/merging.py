@@ -9,7 +9,7 @@ from dataclasses import replace
 from .._graph import Link, Piece, SceneGraph, SceneObject
 from . import vocabulary
 from . import words as lexicon
-from .linking import Reading
+from .linking import LinkedSentence
 from .phrases import Phrase
 from .roles import Role
 
@@ -18,15 +18,15 @@ _MAX_CANDIDATES = 8
 _MAX_ATTRIBUTES = 16
 
 
-def merge(readings: Iterable[Reading]) -> SceneGraph:
+def merge(readings: Iterable[LinkedSentence]) -> SceneGraph:
     """Return the graph of all that the sentences say of things that can be seen."""
-    scene = _Scene()
+    scene = _GraphBuilder()
     for reading in readings:
         scene.add(reading)
     return SceneGraph(tuple(scene.objects), tuple(scene.links.values()))
 
 
-class _Scene:
+class _GraphBuilder:
     def __init__(self) -> None:
         self.objects: list[SceneObject] = []
         self.links: dict[tuple[object, ...], Link] = {}
@@ -36,7 +36,7 @@ class _Scene:
         self.topics: list[int] = []
         """What a pronoun may stand for, with the likeliest last."""
 
-    def add(self, reading: Reading) -> None:
+    def add(self, reading: LinkedSentence) -> None:
         sides = {
             link.subject: link.preposition[-1].text
             for link in reading.links

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from .._graph import SceneGraph
 from .denials import spread_denials
 from .framing import without_framing
-from .linking import Reading, link
+from .linking import LinkedSentence, link
 from .lists import part_keywords, part_tags
 from .merging import merge
 from .phrases import group
@@ -46,7 +46,7 @@ def _neutral(doc: Doc) -> Doc:
     return type(doc)(doc.vocab, neutral_words([text for text, _ in tokens]), [*spaces, False])
 
 
-def _read(sentence: Sentence, doc: Doc, parsed: Doc) -> Reading:
+def _read(sentence: Sentence, doc: Doc, parsed: Doc) -> LinkedSentence:
     words, end = words_of(_tokens(doc), parsed), 0
     for word in words:
         word.follows_gap, end = GAP in sentence.text[end : word.start], word.end

@@ -23,7 +23,7 @@ from .._resources.fetch import resource_folder
 from .cache import AnswerCache
 from .client import Answer, Client, chat_url
 from .prompt import messages_for
-from .reply import Reading, read_reply
+from .reply import CheckedReply, read_reply
 
 
 class LLMParser(BaseEstimator):
@@ -131,7 +131,7 @@ class LLMParser(BaseEstimator):
         keys = [normalise(text) for text in texts]
         answers = self._answers(list(dict.fromkeys(keys)))
         readings = {
-            key: Reading(None) if answer is None else read_reply(key, answer.text)
+            key: CheckedReply(None) if answer is None else read_reply(key, answer.text)
             for key, answer in answers.items()
         }
         graphs = {key: graph for key, (graph, _) in readings.items() if graph is not None}

@@ -22,22 +22,22 @@ _FUNCTION_WORDS = _SKIPPED.union(
 _MAX_STARTS = 50
 
 
-class Reading(NamedTuple):
+class CheckedReply(NamedTuple):
     """A graph, or None if the answer is unusable, and whether anything had to be repaired."""
 
     graph: SceneGraph | None
     repaired: bool = False
 
 
-def read_reply(caption: str, answer: str) -> Reading:
+def read_reply(caption: str, answer: str) -> CheckedReply:
     """Return the graph in ``answer``, with spans that index the normalised ``caption``."""
     answer = answer.rpartition("</think>")[2]
-    reader = _Reader(caption)
+    reader = _ReplyChecker(caption)
     reply = _find_json(answer)
     if reply is None:
         reply, reader.repaired = _find_json(re.sub(r",\s*(?=[]}])", "", answer)), True
     if reply is None:
-        return Reading(None)
+        return CheckedReply(None)
     for entry in reader.as_list(reply["objects"]):
         reader.add_object(entry)
     for entry in reader.as_list(reply.get("relations")):
@@ -45,7 +45,7 @@ def read_reply(caption: str, answer: str) -> Reading:
     graph = read_graph(caption, reader.objects, reader.relations)
     graph = replace(graph, objects=tuple(_in_order(item, caption) for item in graph.objects))
     usable = _covers(graph, caption) and not _names_overlap(graph)
-    return Reading(graph, reader.repaired) if usable else Reading(None)
+    return CheckedReply(graph, reader.repaired) if usable else CheckedReply(None)
 
 
 def _find_json(answer: str) -> dict[str, Any] | None:
@@ -74,7 +74,7 @@ def _forms(word: str) -> set[str]:
     return forms
 
 
-class _Reader:
+class _ReplyChecker:
     """Collects the arguments of ``read_graph``, noting whatever it changes or drops."""
 
     def __init__(self, caption: str) -> None:

@@ -21,7 +21,7 @@ from ..._user_cache import user_cache
 NETWORK_TIMEOUT = 8
 COMMAND_TIMEOUT = 300
 
-Source = Callable[[Path], Path]
+Fetcher = Callable[[Path], Path]
 """Takes an empty scratch folder and returns the folder inside it that holds the resource."""
 
 _logger = logging.getLogger("structscore")
@@ -36,7 +36,7 @@ def resource_folder() -> Path:
     return user_cache() / "language"
 
 
-def fetch(title: str, target: Path, sources: Mapping[str, Source], advice: str) -> Path:
+def fetch(title: str, target: Path, sources: Mapping[str, Fetcher], advice: str) -> Path:
     """Create ``target`` unless it exists. It appears whole or not at all."""
     if target.is_dir():
         return target
@@ -59,7 +59,7 @@ def fetch(title: str, target: Path, sources: Mapping[str, Source], advice: str) 
     return target
 
 
-def _try_sources(target: Path, sources: Mapping[str, Source]) -> list[str]:
+def _try_sources(target: Path, sources: Mapping[str, Fetcher]) -> list[str]:
     failures = []
     for name, source in sources.items():
         with tempfile.TemporaryDirectory(prefix=".fetch-", dir=target.parent) as scratch:

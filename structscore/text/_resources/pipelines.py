@@ -16,8 +16,8 @@ from urllib.parse import urljoin
 
 from ..._once import load_once
 from .fetch import (
+    Fetcher,
     ResourceError,
-    Source,
     download,
     fetch,
     folder_holding,
@@ -76,7 +76,7 @@ def find_pipeline(name: str) -> str | Path:
             f"parser={name!r} is not an installed spaCy pipeline, a folder with a config.cfg, "
             f"or the name of a published pipeline. Pass a name such as {DEFAULT_PIPELINE!r}."
         )
-    sources: dict[str, Source] = {"spaCy's releases": partial(_from_publisher, name)}
+    sources: dict[str, Fetcher] = {"spaCy's releases": partial(_from_publisher, name)}
     for program in ("micromamba", "mamba", "conda"):
         if path := shutil.which(program):
             sources[f"conda-forge ({program})"] = partial(_from_conda_forge, path, name)

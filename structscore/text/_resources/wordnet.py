@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 from ..._locks import Lock
 from ..._once import load_once
-from .fetch import Source, download, fetch, folder_holding, resource_folder, run, unzip
+from .fetch import Fetcher, download, fetch, folder_holding, resource_folder, run, unzip
 
 WORDNET_LOCK = Lock()
 """Hold this while using the reader or its synsets, which seek in shared streams."""
@@ -72,7 +72,7 @@ def find_wordnet() -> Any:
             continue
     if all((_SYSTEM_FOLDER / name).is_file() for name in _DATABASE_FILES):
         return _SYSTEM_FOLDER
-    sources: dict[str, Source] = {"NLTK's data": _from_publisher}
+    sources: dict[str, Fetcher] = {"NLTK's data": _from_publisher}
     if shutil.which("apt-get") and shutil.which("dpkg-deb"):
         sources["the wordnet-base package (apt-get)"] = _from_apt
     return fetch(
