@@ -24,8 +24,8 @@ from ..samples._api import (
     captions_in,
     flatten_captions,
     is_pair_table,
+    normalise,
 )
-from ..text._api import normalise
 from ._grammar import inflect, with_agreement
 from ._lists import OwnEdit
 from ._meaning import is_count, with_names_joined, without_reorderings

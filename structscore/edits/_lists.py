@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..text._api import lexicon, normalise
+from ..samples._api import normalise
+from ..text._api import lexicon
 from ._rules import Replacement, Substitute
 from ._words import TaggedWord
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from .._locks import Lock
 from .._progress import progress
+from ..samples._api import normalise
 from ..text._api import (
     Piece,
     Role,
@@ -16,7 +17,6 @@ from ..text._api import (
     SceneObject,
     lexicon,
     load_pipeline,
-    normalise,
     restore_spans,
     tagging,
 )

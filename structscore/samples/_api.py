@@ -2,11 +2,12 @@
 
 from ._captions import (
     MAX_CHARACTERS,
+    WORD,
     Caption,
     Edited,
     captions_in,
     flatten_captions,
-    fold,
+    normalise,
     original_of,
     text_of,
 )
@@ -34,6 +35,7 @@ __all__ = [
     "DECODING_THREADS",
     "MAX_CHARACTERS",
     "SUFFIXES",
+    "WORD",
     "Caption",
     "Carrier",
     "Edited",
@@ -53,7 +55,6 @@ __all__ = [
     "compare_samples",
     "final_step",
     "flatten_captions",
-    "fold",
     "holds_images",
     "identify_images",
     "images_in",
@@ -63,6 +64,7 @@ __all__ = [
     "is_pair_table",
     "list_images",
     "locatable",
+    "normalise",
     "original_of",
     "original_size",
     "printable",

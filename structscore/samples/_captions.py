@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,9 @@ from typing import Any
 import numpy as np
 
 MAX_CHARACTERS = 20_000
+
+# Control characters, zero-width spaces and lone surrogates, which spaCy cannot encode, part words.
+WORD = re.compile(r"[^\s\x00-\x1f\x7f\u200b\ufeff\ud800-\udfff]+")
 
 
 class Caption:
@@ -63,14 +67,17 @@ def original_of(caption: str | Caption) -> str:
     return caption.original if isinstance(caption, (Caption, Edited)) else caption
 
 
-def caption_key(caption: str | Caption) -> str:
-    """Return what equal captions share: the unedited words, whatever their case and spacing."""
-    return fold(original_of(caption))
+def normalise(text: str, *, keep_invisible: bool = False) -> str:
+    r"""Return ``text`` in lower case and NFC, with single spaces between its words.
 
+    Invisible characters part words as spaces do. Keep them for a model, whose tokenizer has its
+    own way with them.
 
-def fold(text: str) -> str:
-    """Return the text in NFC and lower case, with single spaces."""
-    return " ".join(unicodedata.normalize("NFC", text).lower().split())
+    >>> normalise(" A\u200bCafe\u0301\n"), normalise("A\u200bB", keep_invisible=True)
+    ('a café', 'a\u200bb')
+    """
+    words = text.split() if keep_invisible else WORD.findall(text)
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFC", " ".join(words)).lower())
 
 
 def captions_in(row: Any) -> Sequence[Any]:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ._captions import Caption, HardNegative, caption_key, captions_in, flatten_captions
+from ._captions import Caption, HardNegative, captions_in, flatten_captions, normalise, original_of
 from ._carrier import AMBIGUOUS_TEXTS, Carrier, is_guessed
 from ._identity import Picture, identify_images, pixel_labels
 from ._memory import check_array_fits
@@ -53,13 +53,13 @@ class Samples:
     def item_ids(self) -> np.ndarray:
         """A number for each item, which equal items share, in order of first appearance."""
         if not self.has_images:
-            return _number(map(caption_key, self.items))
+            return _number(map(_unedited, self.items))
         return _number(pixel_labels(self.pictures))
 
     @cached_property
     def text_ids(self) -> np.ndarray:
         """A number for each caption, shared by those that were equal before any edit."""
-        return _number(map(caption_key, self.texts))
+        return _number(map(_unedited, self.texts))
 
     def row_of(self, item: int) -> int:
         """Return the row of ``X`` that holds the item at this position."""
@@ -150,6 +150,10 @@ def _layout(x_rows: list[Any], y_rows: list[Any]) -> Layout:
     if width == 2:
         return "two_by_two"
     return "choice" if choice else "retrieval"
+
+
+def _unedited(caption: str | Caption) -> str:
+    return normalise(original_of(caption), keep_invisible=True)
 
 
 def _number(keys: Iterable[Hashable]) -> np.ndarray:

@@ -18,7 +18,7 @@ from .._validation import check_number
 from ..edits import ContrastiveEditor
 from ..encoders._api import DEFAULT_ENCODER
 from ..samples import make_pairs
-from ..samples._api import ImageError, fold, read_pairs, text_of
+from ..samples._api import ImageError, normalise, read_pairs, text_of
 from ._account import Finding, claim_table
 from ._base import SharesEncoder
 from ._crop_segment import CropSegmentScorer
@@ -256,7 +256,9 @@ def _false_twins(captions: list[str], random_state: Any) -> dict[int, str]:
     edited = [ContrastiveEditor(**edit | options).fit_transform(captions) for edit in _FALSIFYING]
     twins = {}
     for row, (caption, *versions) in enumerate(zip(captions, *edited, strict=True)):
-        if changed := [str(text) for text in versions if fold(text) not in ("", fold(caption))]:
+        if changed := [
+            str(text) for text in versions if normalise(text) not in ("", normalise(caption))
+        ]:
             twins[row] = changed[generator.randint(len(changed))]
     if len(twins) < 2:
         raise ValueError(

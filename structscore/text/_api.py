@@ -15,7 +15,7 @@ from ._english import tagging
 from ._english import words as lexicon
 from ._english.tagging import Role
 from ._graph import Piece, SceneGraph, SceneObject
-from ._normalise import normalise, restore_spans
+from ._offsets import restore_spans
 from ._resources import WORDNET_LOCK, load_pipeline, load_wordnet
 
 __all__ = [
@@ -35,7 +35,6 @@ __all__ = [
     "lexicon",
     "load_pipeline",
     "load_wordnet",
-    "normalise",
     "restore_spans",
     "tagging",
     "things_in",

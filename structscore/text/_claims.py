@@ -8,10 +8,11 @@ from dataclasses import replace
 from functools import cache
 from typing import Literal, NamedTuple
 
+from ..samples._api import normalise
 from ._english import vocabulary, words
 from ._english.syntax import sentences
 from ._graph import Link, Piece, SceneGraph, SceneObject, Span, join
-from ._normalise import normalise, restore_spans
+from ._offsets import restore_spans
 from ._render import Part, in_full
 
 ClaimKind = Literal["object", "attribute", "count", "position", "absence", "role"]

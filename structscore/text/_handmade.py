@@ -7,9 +7,10 @@ from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
+from ..samples._api import normalise
 from ._english import words as lexicon
 from ._graph import Link, Piece, SceneGraph, SceneObject
-from ._normalise import normalise, restore_spans
+from ._offsets import restore_spans
 
 
 def read_strings(values: Any, name: str) -> list[str]:

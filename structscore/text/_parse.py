@@ -12,9 +12,10 @@ from cachetools import LRUCache
 
 from .._locks import Lock
 from .._progress import progress
+from ..samples._api import normalise
 from ._english.reading import read_english
 from ._graph import SceneGraph
-from ._normalise import normalise, restore_spans
+from ._offsets import restore_spans
 from ._universal import graph_from_tree
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from ..samples._api import normalise
 from ._english.words import ARTICLES, COPULAS, PORTIONS
 from ._graph import Link, Piece, SceneGraph, SceneObject, join
-from ._normalise import normalise
 
 GRANULARITIES = ("coarse", "mid", "fine", "none")
 

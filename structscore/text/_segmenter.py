@@ -9,10 +9,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .._validation import check_option
-from ..samples._api import Caption, TextStep, text_of
+from ..samples._api import Caption, TextStep, normalise, text_of
 from ._graph import SceneGraph
 from ._llm import LLMParser
-from ._normalise import normalise
 from ._parse import parse
 from ._render import GRANULARITIES
 from ._resources import DEFAULT_PIPELINE, load_pipeline

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .._validation import check_option
-from ..samples._api import Caption, original_of
+from ..samples._api import Caption, normalise, original_of
 from ._graph import Piece, Relation, SceneGraph, SceneObject
 from ._handmade import read_graph, read_strings
-from ._normalise import normalise
 from ._render import GRANULARITIES, Part, render, whole
 
 

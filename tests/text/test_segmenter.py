@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 from spacy.tokens import Doc
 
+from structscore.samples._api import normalise
 from structscore.samples._captions import Edited
 from structscore.text import ResourceError, Segmenter, Segments, _parse
-from structscore.text._normalise import normalise
 from structscore.text._resources import find_pipeline, load_pipeline
 from structscore.text._universal import graph_from_tree
 

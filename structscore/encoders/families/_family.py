@@ -10,7 +10,7 @@ from typing import Any, ClassVar, TypeVar
 import torch
 from PIL import Image
 
-from ...samples._api import fold
+from ...samples._api import normalise
 from .._checkpoint import Checkpoint
 from .._frame import Box
 from .._hardware import Batches, Hardware, default_settings, keep_freed_memory
@@ -64,7 +64,7 @@ class Family(Model):
     def prepare_text(self, text: str, purpose: Purpose) -> str:
         # Tokenizers refuse the lone surrogates that a wrong decoding leaves behind.
         text = text.encode(errors="replace").decode()
-        return fold(text) if self.folds_case else text
+        return normalise(text, keep_invisible=True) if self.folds_case else text
 
     def too_long(self, texts: Sequence[str]) -> list[str]:
         # A token spans at least a byte, apart from the marks at the two ends.

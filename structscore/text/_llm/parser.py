@@ -14,9 +14,10 @@ from sklearn.base import BaseEstimator
 
 from ..._progress import progress
 from ..._validation import check_number, check_option
+from ...samples._api import normalise
 from .._graph import SceneGraph
 from .._handmade import read_strings
-from .._normalise import normalise, restore_spans
+from .._offsets import restore_spans
 from .._parse import parse
 from .._resources import DEFAULT_PIPELINE, load_pipeline
 from .._resources.fetch import resource_folder

@@ -8,10 +8,10 @@ from dataclasses import replace
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
+from ...samples._api import normalise
 from .._english import words as lexicon
 from .._graph import Piece, SceneGraph, SceneObject
 from .._handmade import read_graph, split_predicate
-from .._normalise import normalise
 
 _WORD = re.compile(r"\w+(?:['\u2019]t\b)?")
 _DENIAL = re.compile(r"\b(no|not|never|neither|nor|without|missing|lack\w*)\b|n['\u2019]t\b")
