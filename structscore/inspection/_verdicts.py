@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import base64
-import io
 from collections.abc import Sequence
-from html import escape
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ..samples._api import ImageError, original_size, printable, read_image
+from ..samples._api import ImageError, original_size, read_image
+from ._html import document, escape, inset, jpeg_uri
 
 _PIXELS = 420
 _MOST_MARKED = 4
@@ -44,18 +42,14 @@ class Verdict(NamedTuple):
 def verdict_page(worst: Sequence[Verdict], total: int, rejected: int, threshold: float) -> str:
     """Return the page for the pairs that are least likely true, in the order given."""
     shown = "All are shown" if len(worst) == total else f"The {len(worst):,} least likely are shown"
-    return (
-        '<!doctype html>\n<html lang="en"><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width">'
-        '<meta http-equiv="Content-Security-Policy" '
-        "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">"
-        f"<title>Caption check</title><style>{_STYLE}</style><h1>Caption check</h1>"
+    introduction = (
+        "<h1>Caption check</h1>"
         f"<p>{rejected:,} of {total:,} captions are less than {threshold:.0%} likely to be true. "
         f"{shown}, worst first. Doubtful words are marked, and a box of the same colour shows "
-        "where the model looked for them. For a thing that is missing, that is a guess.</p>\n"
-        + "\n".join(_article(verdict, threshold) for verdict in worst)
-        + "\n</html>\n"
+        "where the model looked for them. For a thing that is missing, that is a guess.</p>"
     )
+    articles = (_article(verdict, threshold) for verdict in worst)
+    return document("Caption check", _STYLE, "\n".join([introduction, *articles]))
 
 
 def _article(verdict: Verdict, threshold: float) -> str:
@@ -71,7 +65,7 @@ def _article(verdict: Verdict, threshold: float) -> str:
     title = f"{verdict.probability:.0%} likely true" if len(claims) else "Claims nothing visible"
     return (
         f"<article>{_figure(verdict.image, marked)}<div><h2>{title}</h2>"
-        f"<small>{_text(verdict.place)}</small><p>{_caption(verdict.caption, marked)}</p>"
+        f"<small>{escape(verdict.place)}</small><p>{_caption(verdict.caption, marked)}</p>"
         f"<ul>{''.join(items)}</ul></div></article>"
     )
 
@@ -80,18 +74,14 @@ def _figure(source: Any, marked: list[tuple[Any, str]]) -> str:
     try:
         image = read_image(source, _PIXELS)
     except ImageError as error:
-        return f"<figure>{_text(error)}</figure>"
-    (width, height), image = original_size(image), image.copy()
+        return f"<figure>{escape(error)}</figure>"
+    size, image = original_size(image), image.copy()
     image.thumbnail((_PIXELS, _PIXELS))
-    image.save(jpeg := io.BytesIO(), "JPEG", quality=80)
     boxes = "".join(
-        f'<i style="border-color: {color}; inset: {claim.top / height:.1%} '
-        f"{1 - claim.right / width:.1%} {1 - claim.bottom / height:.1%} "
-        f'{claim.left / width:.1%}"></i>'
-        for claim, color in reversed(marked)
+        f'<i style="border-color: {color}; {inset((c.left, c.top, c.right, c.bottom), size)}"></i>'
+        for c, color in reversed(marked)
     )
-    data = base64.b64encode(jpeg.getvalue()).decode()
-    return f'<figure><span><img alt="" src="data:image/jpeg;base64,{data}">{boxes}</span></figure>'
+    return f'<figure><span><img alt="" src="{jpeg_uri(image, 80)}">{boxes}</span></figure>'
 
 
 def _caption(caption: str, marked: list[tuple[Any, str]]) -> str:
@@ -104,8 +94,5 @@ def _caption(caption: str, marked: list[tuple[Any, str]]) -> str:
 
 
 def _mark(text: str, color: str) -> str:
-    return f'<mark style="background: {color}">{_text(text)}</mark>' if color else _text(text)
-
-
-def _text(text: object) -> str:
-    return escape(printable(text, keep="\n"))
+    text = escape(text, keep="\n")
+    return f'<mark style="background: {color}">{text}</mark>' if color else text

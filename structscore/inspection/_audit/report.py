@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import base64
-import html
 import io
 import os
 import warnings
@@ -15,12 +13,11 @@ from typing import Any
 
 import pandas as pd
 
-from ...samples._api import printable
+from .._html import data_uri, document, escape
 from .findings import findings, verdict
 from .plots import bar_chart_size, draw_both_charts, heat_map_size, plot_ace_heatmap
 from .table import by_effect, details_of, tables_by_model, unmoved_captions
 
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #222; background: #fff;
        max-width: 76rem; margin: 2rem auto; padding: 0 1rem; }
@@ -110,21 +107,10 @@ def audit_report(
             f"<h2>Each edit{escape(name and f' on {name}')}</h2>",
             *_section(by_effect(table)),
         ]
-    head = (
-        '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
-        f"<title>{escape(title)}</title><style>{_STYLE}</style>"
-    )
-    body = "\n".join(parts)
-    page = f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>\n{body}\n</body></html>\n'
+    page = document(title, _STYLE, "\n".join(parts))
     if path is not None:
         Path(path).expanduser().write_text(page, encoding="utf-8")
     return page
-
-
-def escape(text: object) -> str:
-    """Write any text, with its markup and its control characters, so that it shows as text."""
-    return html.escape(printable(text))
 
 
 def _section(table: pd.DataFrame) -> list[str]:
@@ -229,5 +215,4 @@ def _picture(draw: Callable[[Any], Any], size: tuple[float, float], alt: str) ->
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         draw(figure)
         figure.savefig(buffer, format="png", dpi=130, metadata={"Software": None})
-    source = base64.b64encode(buffer.getvalue()).decode()
-    return f'<img alt="{alt}" src="data:image/png;base64,{source}">'
+    return f'<img alt="{alt}" src="{data_uri(buffer, "png")}">'

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import base64
 import io
 import textwrap
 from dataclasses import dataclass, field
-from html import escape
 from typing import Any
 
 import numpy as np
@@ -16,6 +14,7 @@ from PIL import Image
 from ..._validation import check_option
 from ...samples._api import original_size, printable
 from ...scoring._api import Account, Share, claim_table
+from .._html import data_uri, escape
 
 BOX = ["left", "top", "right", "bottom"]
 
@@ -155,9 +154,9 @@ class Explanation:
 
     def _repr_html_(self) -> str:
         save_plot(self, png := io.BytesIO())
-        source = "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
+        source = data_uri(png, "png")
         table = self._readable().to_html(index=False)
-        return f'<div><img src="{source}" alt="{escape(printable(self.caption))}">{table}</div>'
+        return f'<div><img src="{source}" alt="{escape(self.caption)}">{table}</div>'
 
     def __repr__(self) -> str:
         lines = [f"score {self.score:.4f}", self._readable().to_string(index=False)]

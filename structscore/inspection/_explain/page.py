@@ -2,27 +2,20 @@
 
 from __future__ import annotations
 
-import base64
-import io
 import os
 from collections.abc import Sequence
-from html import escape
 from itertools import cycle
 from pathlib import Path
 
 from PIL import ImageOps
 
-from ...samples._api import original_size, printable
+from ...samples._api import original_size
+from .._html import document, escape, inset, jpeg_uri
 from .explanation import _COLORS, Explanation
 from .hits import Hit
 
 _PIXELS = (640, 640)
-_HEAD = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Search results</title>
-<style>
+_STYLE = """
 :root { color-scheme: light dark; font: 15px/1.4 system-ui, sans-serif }
 body { max-width: 90rem; margin: 1.5rem auto; padding: 0 1rem; overflow-wrap: anywhere }
 ol, ul { list-style: none; margin: 0; padding: 0 }
@@ -42,7 +35,6 @@ p { margin: .4rem 0 }
 .row > :last-child { min-width: 2.6em; text-align: right; font-variant-numeric: tabular-nums }
 ul, footer { font-size: .87rem }
 footer { margin-top: 2rem; opacity: .75 }
-</style>
 """
 _FOOT = """<footer>A box shows where a thing was found. Each bar is the model's estimate that one
 statement of the query holds for that picture.</footer>
@@ -53,31 +45,30 @@ def render_results(query: str, hits: Sequence[Hit]) -> str:
     """Return the part of a page for one query."""
     cards = "\n".join(_card(rank, hit) for rank, hit in enumerate(hits, 1))
     body = f"<ol>{cards}</ol>" if hits else "<p>No image was found.</p>"
-    return f"<section><h2>{_text(query)}</h2>\n{body}</section>\n"
+    return f"<section><h2>{escape(query)}</h2>\n{body}</section>\n"
 
 
 def save_page(sections: Sequence[str], file: str | Path) -> None:
     """Write the page of these results."""
-    Path(file).write_text(_HEAD + "".join(sections) + _FOOT, encoding="utf-8")
+    page = document("Search results", _STYLE, "".join(sections) + _FOOT)
+    Path(file).write_text(page, encoding="utf-8")
 
 
 def _card(rank: int, hit: Hit) -> str:
-    name, picture, claims = _text(os.path.basename(hit.path)), "The file cannot be read.", ""
+    name, picture, claims = escape(os.path.basename(hit.path)), "The file cannot be read.", ""
     if hit.image:
-        small = ImageOps.contain(hit.image, _PIXELS)
-        small.save(jpeg := io.BytesIO(), "JPEG", quality=85, comment=b"")
-        source = "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode()
+        source = jpeg_uri(ImageOps.contain(hit.image, _PIXELS), 85)
         boxes = _boxes(hit.explanation) if hit.explanation else ""
         picture = f'<div class="picture"><img src="{source}" alt="{name}">{boxes}</div>'
         name = f'<a href="{escape(Path(hit.path).absolute().as_uri())}">{name}</a>'
     if hit.explanation:
         claims = "".join(
-            f'<li class="row"><span>{_text(claim.text)}</span><meter low="0.5" optimum="1" '
+            f'<li class="row"><span>{escape(claim.text)}</span><meter low="0.5" optimum="1" '
             f'value="{claim.probability:.2f}"></meter><span>{claim.probability:.0%}</span></li>'
             for claim in hit.explanation.claims.itertuples()
         )
     return (
-        f'<li><div class="stage">{picture}</div><p class="row"><span title="{_text(hit.path)}">'
+        f'<li><div class="stage">{picture}</div><p class="row"><span title="{escape(hit.path)}">'
         f"{rank}. {name}</span><b>{hit.score:.3f}</b></p><ul>{claims}</ul></li>"
     )
 
@@ -87,19 +78,13 @@ def _boxes(explanation: Explanation) -> str:
     things = [share for share in shares if share.heat is not None]
     # A caption that names one thing has that thing's box.
     things = [thing for thing in things if thing.text != explanation.caption] or things
-    (width, height), boxes = original_size(explanation.image), []
+    size, boxes = original_size(explanation.image), []
     for number, (thing, color) in enumerate(zip(things, cycle(_COLORS))):
         if thing.is_found and thing.box:
-            left, top, right, bottom = thing.box
-            edges = (top / height, 1 - right / width, 1 - bottom / height, left / width)
-            style = f"--c: {color}; inset: {' '.join(f'{edge:.1%}' for edge in edges)}"
+            style = f"--c: {color}; {inset(thing.box, size)}"
             # Labels take turns at the top and the bottom, since boxes often coincide.
             boxes.append(
                 f'<div class="box{" low" * (number % 2)}" style="{style}">'
-                f"<span>{_text(thing.text)}</span></div>"
+                f"<span>{escape(thing.text)}</span></div>"
             )
     return "".join(boxes)
-
-
-def _text(text: str) -> str:
-    return escape(printable(text))
