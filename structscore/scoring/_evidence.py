@@ -6,7 +6,7 @@ nouns' maps, about 0.02 for SigLIP 2, so the constants hold for any model.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ import numpy as np
 from scipy.special import expit
 
 from ..regions._api import Things, View
+from ..text._api import Claim, SceneGraph, find_claims
 
 _PEAK_SHARE = 0.02  # Of the regions: four patches of 196.
 _PLACE_TEMPERATURE = 0.75
@@ -212,7 +213,7 @@ def _role(sight: Sight, asked: Asked) -> Features:
 
 
 class Test(NamedTuple):
-    """How one kind of check is answered.
+    """How one kind of check is found in a caption, and answered.
 
     Attributes
     ----------
@@ -223,12 +224,18 @@ class Test(NamedTuple):
         How such a word is put to the model, so that "orange" is no fruit.
     reads_phrases : bool
         Whether the check's words are phrases, to be encoded as they are.
+    find : callable
+        Gives a caption's claims, from its scene graph and its text. Tests may share one.
+    weights : tuple of float
+        Turn the features into log odds, for a model whose scales lack this test.
     """
 
     features: Callable[[Sight, Asked], Features]
     rivals: tuple[str, ...] = ()
     sense: str = "{}"
     reads_phrases: bool = False
+    find: Callable[[SceneGraph, str], Iterable[Claim]] = find_claims
+    weights: tuple[float, ...] = ()
 
 
 def _rivals(words: str) -> tuple[str, ...]:
@@ -263,6 +270,13 @@ TESTS = {
     "count": Test(_count),
     "role": Test(_role, reads_phrases=True),
 }
+
+
+def claims_in(graph: SceneGraph, text: str) -> list[Claim]:
+    """Return the claims that the tests find in a caption, in the caption's order."""
+    finders = dict.fromkeys(test.find for test in TESTS.values())
+    claims = (claim for find in finders for claim in find(graph, text))
+    return sorted(claims, key=lambda claim: claim.span or (0, 0))
 
 
 def features(sight: Sight, test: str, asked: Asked) -> np.ndarray:

@@ -21,7 +21,7 @@ from ._evidence import Sight, features
 from ._kernel import Aggregation, aggregate
 from ._leads import find_leads
 from ._queries import ClaimPlan, Queries
-from ._scales import Scales
+from ._scales import UNFITTED, Scales
 from ._verdicts import Reading, read
 
 PRIOR_DOUBT = -1.0
@@ -186,7 +186,7 @@ class SegmentComparison:
     def check(self, view: View, queries: Queries) -> np.ndarray:
         """Return the log odds that each distinct check passes."""
         found = self.evidence(view, queries).items()
-        return np.concatenate([rows @ self.scales.tests[test] for test, rows in found])
+        return np.concatenate([rows @ self.scales.weights(test) for test, rows in found])
 
     def _constants_of(self, queries: Queries) -> _Constants:
         if queries not in self._constants:
@@ -196,7 +196,8 @@ class SegmentComparison:
                 whole = self.calibration.of_texts(queries.wholes[0])
                 segments = self.calibration.of_texts(table.mix @ table.vectors)
             groups = queries.claims.groups if queries.claims else []
-            weights, shifts = np.reshape([self.scales.doubts[g] for g in groups], (-1, 2)).T
+            doubts = [self.scales.doubts.get(group, UNFITTED) for group in groups]
+            weights, shifts = np.reshape(doubts, (-1, 2)).T
             self._constants[queries] = _Constants(whole, segments, weights, shifts)
         return self._constants[queries]
 

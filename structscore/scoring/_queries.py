@@ -20,10 +20,9 @@ from ..text._api import (
     Thing,
     affirmed,
     attribute_test,
-    find_claims,
     things_in,
 )
-from ._evidence import TESTS, Asked
+from ._evidence import TESTS, Asked, claims_in
 from ._kernel import distinct_rows
 from ._scales import Reference, Scales, prompt
 
@@ -153,7 +152,7 @@ class Queries:
             else:
                 probes = [_alone(Text(segment)) for segment in segments]
             probes[-1] = _alone(whole._replace(is_centred=by_word))
-            found = find_claims(graph, parsed.text) if graph else []
+            found = claims_in(graph, parsed.text) if graph else []
             each.append(Query(segments, probes, things, whole, found, graph))
         return cls.encode(embedder, scales, each)
 

@@ -16,9 +16,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..encoders._api import WORD_PROMPT, Embedder
+from ._evidence import TESTS
 
 FOLDER = Path(__file__).parent / "scales"
 UNMEASURED, VERIFIER = "unmeasured", "verifier"
+UNFITTED = (1.0, 0.0)
+"""The factor and the shift for a group of claims that has none of its own: they change nothing."""
 
 # Everyday things of many kinds. What their vectors share says nothing of any one of them.
 _NOUNS = """man woman child crowd face hand hair shirt dress shoe hat coat dog cat horse cow bird
@@ -89,6 +92,10 @@ class Scales:
     tests: dict[str, list[float]]
     doubts: dict[str, list[float]]
     saved: Reference | None = None
+
+    def weights(self, test: str) -> Sequence[float]:
+        """Return a test's fitted weights, or else those that it was written with."""
+        return self.tests.get(test, TESTS[test].weights)
 
     def reference(self, embedder: Embedder) -> Reference:
         """Return the model's reference vectors, which cost 150 texts unless they were saved."""

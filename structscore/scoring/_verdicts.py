@@ -13,6 +13,7 @@ from ..samples._api import Picture, original_size
 from ..text._api import Claim, ClaimKind, affirmed_sentences
 from ._account import PixelBox, locate
 from ._queries import group_of
+from ._scales import UNFITTED
 
 if TYPE_CHECKING:
     from ._matching import SegmentComparison
@@ -59,7 +60,7 @@ class Reading(NamedTuple):
 
     def weighed(self, scales: dict[str, list[float]]) -> np.ndarray:
         """Return the claims' log odds among captions of which half have an error."""
-        slopes, shifts = np.reshape([scales[group] for group in self.groups], (-1, 2)).T
+        slopes, shifts = np.reshape([scales.get(g, UNFITTED) for g in self.groups], (-1, 2)).T
         return slopes * self.log_odds + shifts
 
     def features(self, scales: dict[str, list[float]]) -> list[float]:
