@@ -2,9 +2,8 @@
 
 from ._audit.findings import findings, summary_table
 from ._explain.explanation import save_plot
-from ._explain.hits import read_hits
+from ._explain.hits import read_hits, save_contact_sheet
 from ._explain.page import render_results, save_page
-from ._explain.sheet import save_contact_sheet
 from ._verdicts import Verdict, verdict_page
 
 __all__ = [

@@ -19,8 +19,7 @@ from ._account import Account, take_apart
 from ._calibration import Calibration
 from ._evidence import Sight, features
 from ._kernel import Aggregation, aggregate
-from ._leads import find_leads
-from ._queries import ClaimPlan, Queries
+from ._queries import ClaimPlan, Queries, find_leads
 from ._scales import UNFITTED, Scales
 from ._verdicts import Reading, read
 

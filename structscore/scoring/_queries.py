@@ -33,6 +33,10 @@ GROUPS = (*TESTS, "absence", "exchange")
 # Beside a name, whose weight is 1.
 _ATTRIBUTE_WEIGHT = 0.6
 _OWNER_WEIGHT = 0.3
+# Beside the whole caption, whose weight is 1.
+_OBJECT_WEIGHT = 0.25
+_SINGLED_OUT_WEIGHT = 0.5
+_MOST_SINGLED_OUT = 3
 
 
 class Text(NamedTuple):
@@ -235,6 +239,22 @@ class Queries:
         row = dict(zip(texts, rows.tolist(), strict=True))
         entries = [[(row[text], weight) for text, weight in probe] for probe in probes]
         return ProbeTable(_sparse(entries, len(vectors)), vectors)
+
+
+def find_leads(queries: Queries, query: Query) -> np.ndarray:
+    """Return rows that the whole vectors of the caption's best images are likely to be near.
+
+    The first is the affirmed caption, drawn towards each object and away from each denied one.
+    Each further row singles out one object, which a larger one may otherwise drown.
+    """
+    lead, wanted = queries.known[query.whole], []
+    for claim in query.claims:
+        if len(claim.checks) == 1 and claim.checks[0].test == "presence":
+            thing = queries.locator(claim.checks[0].thing)
+            lead = lead + _OBJECT_WEIGHT * (-thing if claim.denied else thing)
+            wanted += [] if claim.denied else [thing]
+    singled_out = wanted[:_MOST_SINGLED_OUT] if len(wanted) > 1 else []
+    return np.stack([lead, *(lead + _SINGLED_OUT_WEIGHT * thing for thing in singled_out)])
 
 
 def group_of(check: Check, denied: bool) -> str:
