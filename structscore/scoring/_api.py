@@ -59,7 +59,7 @@ def preferring(scorer: BaseScorer, source: str) -> BaseScorer:
 
 def for_encoding(scorer: BaseScorer) -> BaseScorer:
     """Return a copy that is light to send to workers, and keeps no vectors in the process."""
-    scorer = copy.copy(scorer)
-    vars(scorer).pop("calibration_", None)
-    scorer.encoder = without_process_cache(scorer.encoder)
-    return scorer
+    light = copy.copy(scorer)
+    light.__dict__.pop("calibration_", None)
+    light.encoder = without_process_cache(scorer.encoder)
+    return light

@@ -26,7 +26,7 @@ from ._scales import VerifierScales, find_verifier_scales
 from ._verdicts import FEATURES, GENERAL, Reading
 
 # The edits that make a caption false. Each caption gets one of those that change it.
-_FALSIFYING = (
+_FALSIFYING: tuple[dict[str, Any], ...] = (
     {"pos": "noun", "edit": "external", "scope": "single"},
     {"pos": "noun", "edit": "permute"},
     {"pos": "adj", "edit": "color_in", "scope": "single"},
@@ -249,10 +249,8 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, BaseEsti
 def _false_twins(captions: list[str], random_state: Any) -> dict[int, str]:
     """Return, by row, a false twin of each caption that some edit changes."""
     generator = check_random_state(random_state)
-    options: dict[str, Any] = {
-        "keep_grammar": True,
-        "random_state": int(generator.randint(2**31 - 1)),
-    }
+    seed = int(generator.randint(2**31 - 1))
+    options: dict[str, Any] = {"keep_grammar": True, "random_state": seed}
     edited = [ContrastiveEditor(**edit | options).fit_transform(captions) for edit in _FALSIFYING]
     twins = {}
     for row, (caption, *versions) in enumerate(zip(captions, *edited, strict=True)):

@@ -147,7 +147,7 @@ class Explanation:
         if self._account:
             return self._account.shares
         rows = self.parts[self.parts["kind"] == "segment"].itertuples(index=False)
-        return [Share(*row[:2], row[2:6], *row[6:], np.zeros((1, 1))) for row in rows]
+        return [Share(row[0], row[1], row[2:6], row[6], row[7], np.zeros((1, 1))) for row in rows]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({"claims": claim_table([])} | state)
