@@ -18,7 +18,8 @@ def pooled(encoder: Encoder) -> Pipeline:
 
 def grid_table(data: Path, encoder: Encoder) -> None:
     """Run the paper's table 1. Nothing is learnt, so the one split tests on every row."""
-    X, y = load_swaps(data / "scenes")
+    sets = load_swaps(data / "scenes"), Half(data, is_test=True).swaps["photo swaps"]
+    X, y = ([row for rows in sets for row in rows[side]] for side in (0, 1))
     grid = {
         "segmenter__granularity": ["fine", "mid", "coarse"],
         "cropsegmentscorer__overlap": [False, True],
