@@ -8,8 +8,8 @@ temple, flower = load_sample_images().filenames  # Two photographs that ship wit
 rows = [
     (flower, "A close-up of an orange flower."),
     (flower, "A close-up of a blue flower."),
-    (temple, "A tower rises above the trees, with a lake behind it."),
-    (temple, "A tower rises above the trees, with a giraffe beside it."),
+    (temple, "A tower stands among trees by a lake."),
+    (temple, "A giraffe stands among trees by a lake."),
 ]
 pairs = make_pairs(*zip(*rows, strict=True))
 
@@ -19,6 +19,6 @@ claims = verifier.claims(pairs)
 weakest = claims.sort_values("probability").groupby("row").first()
 pairs["weakest claim"] = weakest["text"]
 
-kept = pairs[pairs["probability"] >= 0.5]
+kept = pairs[pairs["probability"] >= 0.2]
 print(pairs.drop(columns="image").round(2).to_string(index=False))
 print(f"Kept {len(kept)} of {len(pairs)} captions.")

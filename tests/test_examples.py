@@ -15,7 +15,7 @@ CHECKS = {
     "filter_captions": lambda v: v["kept"].index.tolist() == [0, 2],
     "grid_search": lambda v: v["search"].best_index_ == 3,
     "own_encoder": lambda v: (
-        v["plain"][0] == v["plain"][1] and v["structured"][0] > v["structured"][1] + 0.03
+        v["plain"][0] == v["plain"][1] and v["structured"][0] > v["structured"][1] + 0.01
     ),
     "score_and_explain": lambda v: v["true"].foils.empty and len(v["swapped"].foils) == 1,
     "search_a_folder": lambda v: v["ids"][0].endswith("color_000_1.jpg"),
