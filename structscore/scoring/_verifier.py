@@ -55,7 +55,7 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, BaseEsti
     detector : str, path or callable, optional
         As for `CropSegmentScorer`. A detector makes counts more reliable.
     C : float, default=1.0
-        The inverse of the regularisation in ``fit``, as for ``LogisticRegression``.
+        The inverse of the regularisation in ``fit``.
     random_state : int, RandomState or None, default=0
         Seeds the false captions that ``fit`` makes when it has no labels.
     n_jobs : int, optional
@@ -120,8 +120,9 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, BaseEsti
             labels = _two_classes(y, len(texts))
             features = self._features(make_pairs(images, texts))[0]
         scaler = StandardScaler().fit(features, sample_weight=weights)
-        model = LogisticRegression(C=self.C, max_iter=1000)
-        model.fit(scaler.transform(features), labels, sample_weight=weights)
+        model = LogisticRegression(max_iter=1000)
+        # Scaling the weights is the same as setting C, which scikit-learn 1.10 deprecates.
+        model.fit(scaler.transform(features), labels, sample_weight=self.C * weights)
         slopes = model.coef_ / scaler.scale_
         self.coef_ = np.pad(slopes, ((0, 0), (0, len(FEATURES) - slopes.shape[1])))
         self.intercept_ = model.intercept_ - slopes @ scaler.mean_

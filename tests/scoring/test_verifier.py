@@ -38,6 +38,7 @@ def fitted():
     return toy().fit(PAIRS, IS_TRUE)
 
 
+@pytest.mark.filterwarnings("ignore:'C' was deprecated:FutureWarning")
 def test_fit_is_a_logistic_regression_on_the_features():
     weights = np.arange(1, len(PAIRS) + 1)
     features = toy().transform(PAIRS)
@@ -85,12 +86,12 @@ def test_it_works_with_scikit_learns_tools(fitted):
     assert_allclose(calibrated.predict_proba(table)[:, 1], IS_TRUE)
     assert make_pipeline(Segmenter(), toy()).fit(table, IS_TRUE).score(table, IS_TRUE) == 1
 
-    def show(display):
-        return display.from_estimator(fitted, PAIRS, IS_TRUE, ax=Figure().subplots())
+    def show(display, **options):
+        return display.from_estimator(fitted, PAIRS, IS_TRUE, ax=Figure().subplots(), **options)
 
     assert show(RocCurveDisplay).roc_auc == show(PrecisionRecallDisplay).average_precision == 1
     assert show(ConfusionMatrixDisplay).confusion_matrix.tolist() == [[24, 0], [0, 8]]
-    assert show(CalibrationDisplay).prob_true[[0, -1]].tolist() == [0, 1]
+    assert show(CalibrationDisplay, n_bins=5).prob_true[[0, -1]].tolist() == [0, 1]
 
 
 def test_labels_may_be_any_two():
