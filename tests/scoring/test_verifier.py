@@ -91,7 +91,10 @@ def test_it_works_with_scikit_learns_tools(fitted):
 
     assert show(RocCurveDisplay).roc_auc == show(PrecisionRecallDisplay).average_precision == 1
     assert show(ConfusionMatrixDisplay).confusion_matrix.tolist() == [[24, 0], [0, 8]]
-    assert show(CalibrationDisplay, n_bins=5).prob_true[[0, -1]].tolist() == [0, 1]
+    assert show(CalibrationDisplay, n_bins=5, strategy="uniform").prob_true[[0, -1]].tolist() == [
+        0,
+        1,
+    ]
 
 
 def test_labels_may_be_any_two():
