@@ -191,9 +191,10 @@ class SegmentComparison:
         if queries not in self._constants:
             whole = segments = np.zeros(1, dtype=np.float32)
             if self.calibration is not None:
-                table = queries.segments.table
                 whole = self.calibration.of_texts(queries.wholes[0])
-                segments = self.calibration.of_texts(table.mix @ table.vectors)
+                if not self.regions.is_grid:
+                    table = queries.segments.table
+                    segments = self.calibration.of_texts(table.mix @ table.vectors)
             groups = queries.claims.groups if queries.claims else []
             doubts = [self.scales.doubts.get(group, UNFITTED) for group in groups]
             weights, shifts = np.reshape(doubts, (-1, 2)).T
@@ -205,4 +206,4 @@ def combine(plan: ClaimPlan, checks: np.ndarray) -> np.ndarray:
     """Turn the log odds of the checks into those of the distinct claims."""
     passed = plan.parts @ log_expit(checks.clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS))
     log_odds = passed - np.log(-np.expm1(passed))
-    return np.where(plan.denied, -log_odds.T, log_odds.T).T
+    return np.where(plan.denied, -log_odds, log_odds)
