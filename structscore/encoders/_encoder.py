@@ -13,6 +13,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 
 from .._once import load_once
+from .._tags import takes_raw_rows
 from .._validation import check_number, check_option
 from ..samples._api import (
     ImageError,
@@ -268,12 +269,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         return family(checkpoint, hardware)
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.requires_fit = False
-        tags.input_tags.string = True
-        tags.input_tags.two_d_array = False
-        tags.transformer_tags.preserves_dtype = []
-        return tags
+        return takes_raw_rows(super().__sklearn_tags__())
 
 
 def is_own_encoder(encoder: Any) -> bool:

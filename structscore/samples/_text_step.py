@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from .._tags import takes_raw_rows
 from .._validation import check_option
 from ._captions import Caption, captions_in, flatten_captions, map_captions
 from ._carrier import AMBIGUOUS_TEXTS, Carrier, mark_guessed
@@ -125,12 +126,7 @@ class TextStep(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # 
         return X, rows
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.requires_fit = False
-        tags.input_tags.string = True
-        tags.input_tags.two_d_array = False
-        tags.transformer_tags.preserves_dtype = []
-        return tags
+        return takes_raw_rows(super().__sklearn_tags__())
 
 
 def check_step(step: TextStep) -> None:

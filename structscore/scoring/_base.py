@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from .._parallel import count_workers, run, share_out
 from .._progress import progress
+from .._tags import takes_raw_rows
 from .._validation import check_option
 from .._wording import worded
 from ..encoders._api import Embedder, is_own_encoder
@@ -276,12 +277,7 @@ class BaseScorer(SharesEncoder, TransformerMixin, BaseEstimator):
         return items, failures
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.requires_fit = False
-        tags.input_tags.string = True
-        tags.input_tags.two_d_array = False
-        tags.transformer_tags.preserves_dtype = []
-        return tags
+        return takes_raw_rows(super().__sklearn_tags__())
 
 
 def _work(scorer: BaseScorer, method: str, task: Any) -> tuple[np.ndarray, dict[str, str]]:

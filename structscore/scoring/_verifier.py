@@ -14,6 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 
+from .._tags import takes_raw_rows
 from .._validation import check_number
 from ..edits import ContrastiveEditor
 from ..encoders._api import DEFAULT_ENCODER
@@ -239,11 +240,8 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, BaseEsti
         return np.pad(head, (0, len(FEATURES) - GENERAL))
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.requires_fit = tags.target_tags.required = tags.classifier_tags.multi_class = False
-        tags.input_tags.string = True
-        tags.input_tags.two_d_array = False
-        tags.transformer_tags.preserves_dtype = []
+        tags = takes_raw_rows(super().__sklearn_tags__())
+        tags.target_tags.required = tags.classifier_tags.multi_class = False
         return tags
 
 
