@@ -43,7 +43,7 @@ def views(comparison: SegmentComparison, images: list):
 def fit_tests(comparison: SegmentComparison, labels: Labels, detector: str | None) -> dict:
     claims = ([Claim("object", "", None, (c,), "") for c in checks] for checks in labels.values())
     each = [Query(Segments("-"), [], [], Text("-"), own) for own in claims]
-    queries, images = Queries.encode(comparison.embedder, comparison.scales, each), list(labels)
+    queries, images = Queries.encode(comparison.embeddings, comparison.scales, each), list(labels)
     rows = defaultdict(list)
 
     def add(comparison: SegmentComparison, chosen: list[int], tests) -> None:
@@ -206,7 +206,7 @@ def prepare(scorer: CropSegmentScorer, half: Half, is_measured: bool, detector: 
     """Return the scorer's comparison, with its tests fitted and no doubts yet."""
     comparison, spread, saved = scorer._open(), None, None
     if is_measured:
-        reference = Reference.encode(comparison.embedder)
+        reference = Reference.encode(comparison.embeddings)
         maps = [
             view.vectors @ reference.nouns.T for _, view in views(comparison, half.photos[:100])
         ]

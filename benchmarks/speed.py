@@ -27,9 +27,9 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 from structscore import CropSegmentScorer, Encoder, GlobalScorer, Segmenter, _once, make_pairs
-from structscore._user_cache import user_cache
+from structscore._once import user_cache
 from structscore.encoders import _encoder
-from structscore.encoders._shelf import Shelf
+from structscore.encoders._cache import Shelf
 from structscore.samples import _identity
 from structscore.text import _parse
 

@@ -1,9 +1,13 @@
-"""Heavy objects that a process builds once, whatever its threads do."""
+"""What is made only once: in a process, whatever its threads do, or for all runs."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Hashable
+from pathlib import Path
 from typing import Any, TypeVar
+
+from platformdirs import user_cache_dir
 
 from ._locks import Lock
 
@@ -21,3 +25,9 @@ def load_once(key: Hashable, factory: Callable[[], T]) -> T:
             if key not in _objects:
                 _objects[key] = factory()
     return _objects[key]
+
+
+def user_cache() -> Path:
+    """Return ``STRUCTSCORE_CACHE``, or else this library's folder in the user's cache."""
+    root = os.environ.get("STRUCTSCORE_CACHE") or user_cache_dir("structscore")
+    return Path(root).expanduser().absolute()

@@ -1,4 +1,4 @@
-"""Checks of parameter values, with errors that name the parameter."""
+"""What estimators accept: checks whose errors name the parameter, and the tags for their input."""
 
 from __future__ import annotations
 
@@ -28,3 +28,12 @@ def check_number(
         kind = "an integer" if integer else "a number"
         span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
         raise ValueError(f"{name} must be {kind} {span}; got {value!r}.")
+
+
+def takes_raw_rows(tags: Any) -> Any:
+    """Mark a transformer as one that takes images or texts, not numbers, and needs no fit."""
+    tags.requires_fit = False
+    tags.input_tags.string = True
+    tags.input_tags.two_d_array = False
+    tags.transformer_tags.preserves_dtype = []
+    return tags

@@ -1,8 +1,8 @@
 """What the other packages use of this one."""
 
 from ._checkpoint import Checkpoint, find_checkpoint
-from ._embedder import WORD_PROMPT, Embedder
-from ._encoder import is_own_encoder, keep_embeddings, open_embedder, without_process_cache
+from ._embeddings import WORD_PROMPT, Embeddings
+from ._encoder import is_own_encoder, keep_embeddings, open_embeddings, without_process_cache
 from ._frame import FRAME, WHOLE, Box, center_frame, coverage, to_pixels
 from ._published import DEFAULT_ENCODER
 
@@ -13,13 +13,13 @@ __all__ = [
     "WORD_PROMPT",
     "Box",
     "Checkpoint",
-    "Embedder",
+    "Embeddings",
     "center_frame",
     "coverage",
     "find_checkpoint",
     "is_own_encoder",
     "keep_embeddings",
-    "open_embedder",
+    "open_embeddings",
     "to_pixels",
     "without_process_cache",
 ]

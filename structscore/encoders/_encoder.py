@@ -13,8 +13,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 
 from .._once import load_once
-from .._tags import takes_raw_rows
-from .._validation import check_number, check_option
+from .._validation import check_number, check_option, takes_raw_rows
 from ..samples._api import (
     ImageError,
     as_rows,
@@ -23,15 +22,13 @@ from ..samples._api import (
     identify_images,
     text_of,
 )
-from ._cache import Cache
+from ._cache import Cache, open_shelf
 from ._checkpoint import find_checkpoint
-from ._embedder import Embedder
+from ._embeddings import Embeddings
 from ._loaded import LoadedModel
-from ._model import Model
-from ._own import OwnModel, OwnPatchModel
+from ._model import Model, OwnModel, OwnPatchModel
 from ._published import DEFAULT_ENCODER, is_published, published_name
 from ._sentence import SentenceModel, is_sentence_transformer
-from ._shelf import open_shelf
 from ._store import Store
 from .families import find_family, has_family
 
@@ -209,20 +206,20 @@ class Encoder(TransformerMixin, BaseEstimator):
         return self._texts(rows, "texts")
 
     def _images(self, rows: list[Any], name: str) -> np.ndarray:
-        embedder, pictures = open_embedder(self), []
+        embeddings, pictures = open_embeddings(self), []
         for row, picture in enumerate(identify_images(rows)):
             if isinstance(picture, ImageError):
                 raise type(picture)(f"Row {row} of {name}: {picture}")
             pictures.append(picture)
-        return embedder.images(pictures)
+        return embeddings.images(pictures)
 
     def _texts(self, rows: list[Any], name: str) -> np.ndarray:
         captions = flatten_captions(rows, name, documents=True)
         if len(captions) != len(rows):
             raise ValueError(f"{name} has rows of several texts. Give each text a row of its own.")
-        embedder = open_embedder(self)
-        vectors = embedder.texts([text_of(caption) for caption in captions])
-        embedder.warn_of_long_texts()
+        embeddings = open_embeddings(self)
+        vectors = embeddings.texts([text_of(caption) for caption in captions])
+        embeddings.warn_of_long_texts()
         return vectors
 
     def _open_model(self) -> Model:
@@ -289,7 +286,7 @@ def keep_embeddings() -> Iterator[None]:
         _block_caches.reset(token)
 
 
-def open_embedder(encoder: Any) -> Embedder:
+def open_embeddings(encoder: Any) -> Embeddings:
     """Check a scorer's ``encoder`` and put its model behind the caches that it asks for."""
     if isinstance(encoder, (str, os.PathLike)):
         encoder = Encoder(encoder)
@@ -314,7 +311,7 @@ def open_embedder(encoder: Any) -> Embedder:
     # A loaded model's key can differ from one process to the next.
     is_saved = isinstance(encoder, Encoder) and not isinstance(encoder.name_or_folder, LoadedModel)
     keeps_words = cache is True and is_saved and is_published(model.known_as)
-    return Embedder(model, kept, memory, open_shelf("words") if keeps_words else None)
+    return Embeddings(model, kept, memory, open_shelf("words") if keeps_words else None)
 
 
 def _short_lived_cache(encoder: Any, model: Model) -> Cache:

@@ -6,9 +6,9 @@ import os
 
 import numpy as np
 
+from ._cache import open_shelf
 from ._checkpoint import Checkpoint
 from ._loaded import Snapshot
-from ._shelf import open_shelf
 
 DEFAULT_ENCODER = "google/siglip2-base-patch16-224"
 

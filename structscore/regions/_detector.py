@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from .._once import load_once
-from ..encoders._api import FRAME, Checkpoint, Embedder, center_frame, find_checkpoint
+from ..encoders._api import FRAME, Checkpoint, Embeddings, center_frame, find_checkpoint
 from ..samples._api import Picture
 from ._view import Things
 
@@ -24,8 +24,8 @@ _LABEL_BYTES = 64
 
 # From the names that timm gives a ResNet's weights to those of transformers' own.
 _RESNET_NAMES = (
-    (r"model\.conv1\.", "model.embedder.embedder.convolution."),
-    (r"model\.bn1\.", "model.embedder.embedder.normalization."),
+    (r"model\.conv1\.", "model.embeddings.embeddings.convolution."),
+    (r"model\.bn1\.", "model.embeddings.embeddings.normalization."),
     (r"model\.layer(\d)\.", lambda m: f"model.encoder.stages.{int(m[1]) - 1}.layers."),
     (r"\.conv(\d)\.", lambda m: f".layer.{int(m[1]) - 1}.convolution."),
     (r"\.bn(\d)\.", lambda m: f".layer.{int(m[1]) - 1}.normalization."),
@@ -43,7 +43,7 @@ def check_detector(detector: Any) -> None:
         )
 
 
-def detect(detector: Any, embedder: Embedder, picture: Picture, center_crop: bool) -> Things:
+def detect(detector: Any, embeddings: Embeddings, picture: Picture, center_crop: bool) -> Things:
     """Return what the detector finds. A named one's answers are cached with the embeddings."""
 
     def read(picture: Picture) -> Image.Image:
@@ -54,7 +54,7 @@ def detect(detector: Any, embedder: Embedder, picture: Picture, center_crop: boo
     else:
         found = find_checkpoint(detector)
         name = f"detections:{found.source}@{found.revision}"
-        rows = embedder.from_pixels(
+        rows = embeddings.from_pixels(
             f"center-{name}" if center_crop else name,
             picture,
             lambda p: _rows(load_once(name, lambda: _load(found)), read(p)),

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._progress import progress
 from .._validation import check_option
-from ..encoders._api import WHOLE, Embedder, center_frame, to_pixels
+from ..encoders._api import WHOLE, Embeddings, center_frame, to_pixels
 from ..samples._api import Picture, Samples
 from ._detector import check_detector, detect
 from ._outline import edge_map, find_discs
@@ -25,7 +25,7 @@ _LONG_RUN_CROPS = 500
 class Regions:
     """The crop boxes, and the way that an image's vectors are made."""
 
-    embedder: Embedder
+    embeddings: Embeddings
     boxes: np.ndarray
     method: str
     center_crop: bool
@@ -35,7 +35,7 @@ class Regions:
     @classmethod
     def choose(
         cls,
-        embedder: Embedder,
+        embeddings: Embeddings,
         boxes: np.ndarray,
         regions: str,
         best: str,
@@ -50,17 +50,17 @@ class Regions:
         check_option("zoom", zoom, (True, False))
         check_detector(detector)
         if regions == "auto":
-            other = "patches" if embedder.prefers_patches else "exact"
-            regions = best if SOURCES[best].suits(embedder) else other
-        if not SOURCES[regions].suits(embedder):
+            other = "patches" if embeddings.prefers_patches else "exact"
+            regions = best if SOURCES[best].suits(embeddings) else other
+        if not SOURCES[regions].suits(embeddings):
             others = ", a CLIP model or an encoder with encode_patches" * (regions == "patches")
             raise ValueError(
                 f"regions={regions!r} needs a SigLIP or SigLIP 2 model{others}, and "
-                f"{embedder.model.name} is not one. Use regions='exact' or 'auto'."
+                f"{embeddings.model.name} is not one. Use regions='exact' or 'auto'."
             )
         if regions != "exact":
-            center_crop = embedder.model.sees_center
-        return cls(embedder, boxes, regions, center_crop, zoom, detector)
+            center_crop = embeddings.model.sees_center
+        return cls(embeddings, boxes, regions, center_crop, zoom, detector)
 
     @property
     def is_grid(self) -> bool:
@@ -76,15 +76,15 @@ class Regions:
             )
         images, crops = len(samples.items), len(self.boxes)
         if self.method == "exact" and crops > 1 and images * crops >= _LONG_RUN_CROPS:
-            cheaper = "regions='pooled', " if self.embedder.can_pool else ""
+            cheaper = "regions='pooled', " if self.embeddings.can_pool else ""
             maps = (
                 " regions='patches' takes one pass; its accuracy with this model is unmeasured."
-                if self.embedder.has_patches and not cheaper
+                if self.embeddings.has_patches and not cheaper
                 else ""
             )
-            self.embedder.announce_before_crops(
+            self.embeddings.announce_before_crops(
                 f"regions='exact' will encode up to {images * crops:,} crops ({crops} for each of "
-                f"{images:,} images) with {self.embedder.model.name}: {crops} times the cost of "
+                f"{images:,} images) with {self.embeddings.model.name}: {crops} times the cost of "
                 f"whole images. For less, use {cheaper}overlap=False or fewer crop_sizes.{maps}"
             )
 
@@ -114,16 +114,16 @@ class Regions:
 
     def cut(self, picture: Picture, boxes: np.ndarray) -> np.ndarray:
         """Return the vector of each box, from one pass over its crop."""
-        return self.embedder.exact_regions(picture, boxes, self.center_crop)
+        return self.embeddings.exact_regions(picture, boxes, self.center_crop)
 
     def edges(self, picture: Picture) -> np.ndarray:
         """Return the edge map of the part of the picture that the frame covers."""
         if self.center_crop:
-            return self.embedder.from_pixels(
+            return self.embeddings.from_pixels(
                 "center-edges", picture, lambda p: edge_map(center_frame(p.read()))
             )
-        reduced = self.embedder.model.reads_reduced
-        return self.embedder.from_pixels("edges", picture, lambda p: edge_map(p.read(reduced)))
+        reduced = self.embeddings.model.reads_reduced
+        return self.embeddings.from_pixels("edges", picture, lambda p: edge_map(p.read(reduced)))
 
     def stored(self, vectors: Any, whole: np.ndarray, discs: Callable[[], np.ndarray]) -> View:
         """Return the view of an image of which only these were kept."""
@@ -144,4 +144,4 @@ class Regions:
         )
 
     def _detect(self, picture: Picture) -> Things:
-        return detect(self.detector, self.embedder, picture, self.center_crop)
+        return detect(self.detector, self.embeddings, picture, self.center_crop)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..encoders._api import WHOLE, Embedder
+from ..encoders._api import WHOLE, Embeddings
 from ..samples._api import Picture
 from ._view import patch_boxes
 
@@ -33,17 +33,17 @@ class Source(NamedTuple):
     """
 
     read: Callable[[Regions, Sequence[Picture]], Iterator[Found]]
-    suits: Callable[[Embedder], bool]
+    suits: Callable[[Embeddings], bool]
     is_grid: bool = False
 
 
 def _patches(regions: Regions, pictures: Sequence[Picture]) -> Iterator[Found]:
-    for vectors in regions.embedder.patch_regions(pictures):
+    for vectors in regions.embeddings.patch_regions(pictures):
         yield patch_boxes(len(vectors) - 1), vectors[:-1], vectors[-1].copy
 
 
 def _pooled(regions: Regions, pictures: Sequence[Picture]) -> Iterator[Found]:
-    for vectors in regions.embedder.pooled_regions(
+    for vectors in regions.embeddings.pooled_regions(
         pictures, np.concatenate([regions.boxes, WHOLE])
     ):
         yield regions.boxes, vectors[:-1], vectors[-1].copy
@@ -51,14 +51,14 @@ def _pooled(regions: Regions, pictures: Sequence[Picture]) -> Iterator[Found]:
 
 def _exact(regions: Regions, pictures: Sequence[Picture]) -> Iterator[Found]:
     def whole(picture: Picture) -> np.ndarray:
-        return regions.embedder.images([picture])[0]
+        return regions.embeddings.images([picture])[0]
 
     for picture in pictures:
         yield regions.boxes, regions.cut(picture, regions.boxes), partial(whole, picture)
 
 
 SOURCES = {
-    "patches": Source(_patches, lambda embedder: embedder.has_patches, is_grid=True),
-    "pooled": Source(_pooled, lambda embedder: embedder.can_pool),
-    "exact": Source(_exact, lambda embedder: True),
+    "patches": Source(_patches, lambda embeddings: embeddings.has_patches, is_grid=True),
+    "pooled": Source(_pooled, lambda embeddings: embeddings.can_pool),
+    "exact": Source(_exact, lambda embeddings: True),
 }

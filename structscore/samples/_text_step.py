@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from .._tags import takes_raw_rows
-from .._validation import check_option
+from .._validation import check_option, takes_raw_rows
 from ._captions import Caption, captions_in, flatten_captions, map_captions
 from ._carrier import AMBIGUOUS_TEXTS, Carrier, mark_guessed
 from ._images import is_image

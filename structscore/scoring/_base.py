@@ -12,10 +12,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from .._parallel import count_workers, run, share_out
 from .._progress import progress
-from .._tags import takes_raw_rows
-from .._validation import check_option
+from .._validation import check_option, takes_raw_rows
 from .._wording import worded
-from ..encoders._api import Embedder, is_own_encoder
+from ..encoders._api import Embeddings, is_own_encoder
 from ..metrics._api import check_measurable, default_metric, measure
 from ..regions._api import Regions
 from ..samples._api import (
@@ -39,7 +38,7 @@ class Comparison(Protocol):
     """A scorer's checked settings and its model. Items are pictures, or corpus texts."""
 
     @property
-    def embedder(self) -> Embedder:
+    def embeddings(self) -> Embeddings:
         """The model behind its caches."""
 
     @property
@@ -220,7 +219,7 @@ class BaseScorer(SharesEncoder, TransformerMixin, BaseEstimator):
             tasks = (([items[i] for i in chunk], queries) for chunk in chunks)
             for chunk, scores in zip(chunks, self._run(comparison, "matrix", tasks), strict=True):
                 result[chunk, block] = scores
-        comparison.embedder.warn_of_long_texts()
+        comparison.embeddings.warn_of_long_texts()
         return result
 
     def _listed(self, samples: Samples, wanted: np.ndarray) -> np.ndarray:
@@ -241,7 +240,7 @@ class BaseScorer(SharesEncoder, TransformerMixin, BaseEstimator):
             for chunk, result in zip(chunks, self._run(comparison, method, tasks), strict=True):
                 yield chunk, result
                 bar.update(len(chunk))
-        comparison.embedder.warn_of_long_texts()
+        comparison.embeddings.warn_of_long_texts()
 
     def _run(self, comparison: Comparison, method: str, tasks: Iterable[Any]) -> Iterator[Any]:
         """Yield a method's result for each task, from this process or from the workers."""
@@ -249,7 +248,7 @@ class BaseScorer(SharesEncoder, TransformerMixin, BaseEstimator):
             yield from (getattr(comparison, method)(*task) for task in tasks)
             return
         for result, too_long in run(_work, ((self, method, task) for task in tasks), self.n_jobs):
-            comparison.embedder.too_long |= too_long
+            comparison.embeddings.too_long |= too_long
             yield result
 
     def _begin(self, samples: Samples) -> tuple[Comparison, list[Any], list[int]]:
@@ -282,7 +281,7 @@ class BaseScorer(SharesEncoder, TransformerMixin, BaseEstimator):
 
 def _work(scorer: BaseScorer, method: str, task: Any) -> tuple[np.ndarray, dict[str, str]]:
     comparison = scorer._open_fitted()
-    return getattr(comparison, method)(*task), comparison.embedder.too_long
+    return getattr(comparison, method)(*task), comparison.embeddings.too_long
 
 
 def _describe(failures: list[tuple[int, ImageError]], most: int) -> str:

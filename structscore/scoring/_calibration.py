@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
-from ..encoders._api import Embedder
+from ..encoders._api import Embeddings
 from ..samples._api import Picture, Samples, text_of
 
 _WEIGHT = 0.2
@@ -26,16 +26,16 @@ class Calibration:
     model: str
 
     @classmethod
-    def learn(cls, embedder: Embedder, samples: Samples) -> Calibration:
+    def learn(cls, embeddings: Embeddings, samples: Samples) -> Calibration:
         """Encode the distinct readable images and the distinct captions, whatever their order."""
         pictures = {p.key: p for p in samples.pictures if isinstance(p, Picture)}
         if not pictures:
             raise ValueError("calibrate=True needs images, and none in X can be read.")
         captions = sorted({str(text_of(text)) for text in samples.texts}, key=_checksum)
         return cls(
-            embedder.images([pictures[key] for key in sorted(pictures)[:_MAX_BANK]]),
-            embedder.texts(captions[:_MAX_BANK]),
-            embedder.model.name,
+            embeddings.images([pictures[key] for key in sorted(pictures)[:_MAX_BANK]]),
+            embeddings.texts(captions[:_MAX_BANK]),
+            embeddings.model.name,
         )
 
     def of_images(self, vectors: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from .._validation import check_number, check_option
 from ..encoders import Encoder
-from ..encoders._api import DEFAULT_ENCODER, open_embedder
+from ..encoders._api import DEFAULT_ENCODER, open_embeddings
 from ..regions._api import PUBLISHED_SIZES, Regions, make_boxes
 from ..samples._api import Samples
 from ._base import BaseScorer
@@ -170,19 +170,19 @@ class CropSegmentScorer(BaseScorer):
         check_number("global_weight", self.global_weight, 0, 1)
         check_number("foil_weight", self.foil_weight, 0)
         check_option("calibrate", self.calibrate, (True, False))
-        embedder = open_embedder(self.encoder)
+        embeddings = open_embeddings(self.encoder)
         # With both weights 0 the score is the paper's, which is of boxes and phrases.
         weights = (self.global_weight, self.foil_weight)
         regions = Regions.choose(
-            embedder,
+            embeddings,
             boxes,
             self.regions,
-            best_source(embedder.model.known_as) if any(weights) else "pooled",
+            best_source(embeddings.model.known_as) if any(weights) else "pooled",
             center_crop=self.center_crop,
             zoom=self.zoom,
             detector=self.detector,
         )
-        scales = find_scales(embedder.model.known_as, regions.method)
+        scales = find_scales(embeddings.model.known_as, regions.method)
         return SegmentComparison(regions, scales, self.aggregation, self.temperature, *weights)
 
     def _open_fitted(self) -> SegmentComparison:
@@ -196,10 +196,10 @@ class CropSegmentScorer(BaseScorer):
                 "not calibrated. Call fit(images, captions) first.",
                 stacklevel=2,
             )
-        elif comparison.calibration.model != comparison.embedder.model.name:
+        elif comparison.calibration.model != comparison.embeddings.model.name:
             raise ValueError(
                 f"This scorer was calibrated with {comparison.calibration.model}, and its encoder "
-                f"is now {comparison.embedder.model.name}. Fit it again."
+                f"is now {comparison.embeddings.model.name}. Fit it again."
             )
         return comparison
 
@@ -215,8 +215,8 @@ class CropSegmentScorer(BaseScorer):
     def _fit(self, comparison: SegmentComparison, samples: Samples | None) -> None:
         if self.calibrate and samples is None:
             raise ValueError("calibrate=True needs captions as well: call fit(images, captions).")
-        self.calibration_ = (
-            Calibration.learn(comparison.embedder, samples) if self.calibrate and samples else None
-        )
+        self.calibration_ = None
+        if self.calibrate and samples:
+            self.calibration_ = Calibration.learn(comparison.embeddings, samples)
         self.regions_ = comparison.regions.method
         self.boxes_ = comparison.regions.boxes

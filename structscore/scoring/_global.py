@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..encoders._api import DEFAULT_ENCODER, Embedder, open_embedder
+from ..encoders._api import DEFAULT_ENCODER, Embeddings, open_embeddings
 from ..samples._api import Picture, Samples, text_of
 from ._account import Account, Share
 from ._base import BaseScorer
@@ -39,21 +39,21 @@ class GlobalScorer(BaseScorer):
         self.n_jobs = n_jobs
 
     def _open(self) -> WholeComparison:
-        return WholeComparison(open_embedder(self.encoder))
+        return WholeComparison(open_embeddings(self.encoder))
 
 
 @dataclass
 class WholeComparison:
     """Cosines between whole items and whole texts."""
 
-    embedder: Embedder
+    embeddings: Embeddings
     regions: None = None
 
     def expect(self, samples: Samples) -> None:
         """Accept images and texts alike."""
 
     def embed(self, texts: Sequence[Any]) -> np.ndarray:
-        return self.embedder.texts([text_of(text) for text in texts])
+        return self.embeddings.texts([text_of(text) for text in texts])
 
     def leads(self, queries: np.ndarray) -> list[np.ndarray]:
         return list(queries[:, None])
@@ -77,5 +77,5 @@ class WholeComparison:
 
     def _items(self, items: Sequence[Any]) -> np.ndarray:
         if isinstance(items[0], Picture):
-            return self.embedder.images(items)
-        return self.embedder.texts([text_of(item) for item in items], "document")
+            return self.embeddings.images(items)
+        return self.embeddings.texts([text_of(item) for item in items], "document")

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.special import expit, log_expit
 
-from ..encoders._api import Embedder
+from ..encoders._api import Embeddings
 from ..regions._api import Regions, View
 from ..samples._api import Picture, Samples
 from ._account import Account, take_apart
@@ -83,8 +83,8 @@ class SegmentComparison:
     _constants: WeakKeyDictionary[Queries, _Constants] = field(default_factory=WeakKeyDictionary)
 
     @property
-    def embedder(self) -> Embedder:
-        return self.regions.embedder
+    def embeddings(self) -> Embeddings:
+        return self.regions.embeddings
 
     def expect(self, samples: Samples) -> None:
         self.regions.expect(samples)
@@ -114,7 +114,7 @@ class SegmentComparison:
     def embed(self, texts: Sequence[Any]) -> Queries:
         """Turn captions into arrays."""
         by_word, claims = self.regions.is_grid, self.foil_weight > 0
-        return Queries.embed(self.embedder, self.scales, texts, by_word, claims)
+        return Queries.embed(self.embeddings, self.scales, texts, by_word, claims)
 
     def leads(self, queries: Queries) -> list[np.ndarray]:
         return [find_leads(queries, query) for query in queries.each]
@@ -164,7 +164,7 @@ class SegmentComparison:
         """Return what the verifier needs to know of each pair."""
         readings = dict(read(self, items, texts, boxes))
         # The claims reach past the token limit, so a long caption needs no warning.
-        self.embedder.too_long.clear()
+        self.embeddings.too_long.clear()
         return [readings[position] for position in range(len(items))]
 
     def evidence(self, view: View, queries: Queries) -> dict[str, np.ndarray]:
@@ -178,7 +178,7 @@ class SegmentComparison:
                 return self.scales.spread or 1
             return max(float(np.std(view.vectors @ reference.nouns.T)), 1e-4)
 
-        words = partial(reference.words, self.embedder)
+        words = partial(reference.words, self.embeddings)
         sight = Sight(view, plan.table, reference.number, spread, words)
         return {test: features(sight, test, asked) for test, asked in plan.asked.items()}
 

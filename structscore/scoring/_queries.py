@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..encoders._api import Embedder
+from ..encoders._api import Embeddings
 from ..samples._api import transform_texts
 from ..text import Segmenter, Segments
 from ..text._api import (
@@ -131,7 +131,12 @@ class Queries:
 
     @classmethod
     def embed(
-        cls, embedder: Embedder, scales: Scales, texts: Sequence[Any], by_word: bool, claims: bool
+        cls,
+        embeddings: Embeddings,
+        scales: Scales,
+        texts: Sequence[Any],
+        by_word: bool,
+        claims: bool,
     ) -> Queries:
         """Segment the texts that are plain strings, and encode each distinct text once.
 
@@ -158,10 +163,10 @@ class Queries:
             probes[-1] = _alone(whole._replace(is_centred=by_word))
             found = claims_in(graph, parsed.text) if graph else []
             each.append(Query(segments, probes, things, whole, found, graph))
-        return cls.encode(embedder, scales, each)
+        return cls.encode(embeddings, scales, each)
 
     @classmethod
-    def encode(cls, embedder: Embedder, scales: Scales, each: list[Query]) -> Queries:
+    def encode(cls, embeddings: Embeddings, scales: Scales, each: list[Query]) -> Queries:
         """Encode every text that these captions need."""
         checks = {check for query in each for claim in query.claims for check in claim.checks}
         probes = [probe for query in each for probe in (*query.probes, _alone(query.whole))]
@@ -170,8 +175,8 @@ class Queries:
         probes += [probe for check in checks for probe in _check_probes(check)]
         probes += [probe for test in {c.test for c in checks} for probe in _rivals(test)]
         needed = sorted({text for probe in probes for text, _ in probe})
-        vectors, is_centred = embedder.texts([t.text for t in needed]), [t[1] for t in needed]
-        reference = scales.reference(embedder) if checks or any(is_centred) else None
+        vectors, is_centred = embeddings.texts([t.text for t in needed]), [t[1] for t in needed]
+        reference = scales.reference(embeddings) if checks or any(is_centred) else None
         if reference:
             vectors[is_centred] -= reference.centre
         return cls(each, dict(zip(needed, vectors, strict=True)), reference)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..encoders._api import WORD_PROMPT, Embedder
+from ..encoders._api import WORD_PROMPT, Embeddings
 from ._evidence import TESTS
 
 FOLDER = Path(__file__).parent / "scales"
@@ -59,16 +59,16 @@ class Reference(NamedTuple):
     nouns: np.ndarray | None
 
     @classmethod
-    def encode(cls, embedder: Embedder) -> Reference:
+    def encode(cls, embeddings: Embeddings) -> Reference:
         """Ask the model for them."""
-        nouns = embedder.texts([prompt(noun) for noun in _NOUNS.split()])
+        nouns = embeddings.texts([prompt(noun) for noun in _NOUNS.split()])
         counted = [f"a photo of {n.format(noun)}" for n in _FEW_AND_MANY for noun in _COUNTED]
-        few, many = np.split(embedder.texts(counted), 2)
+        few, many = np.split(embeddings.texts(counted), 2)
         return cls(nouns.mean(axis=0), (many - few).mean(axis=0), nouns - nouns.mean(axis=0))
 
-    def words(self, embedder: Embedder, words: Sequence[str]) -> np.ndarray:
+    def words(self, embeddings: Embeddings, words: Sequence[str]) -> np.ndarray:
         """Return the vector of each word, less the centre."""
-        return embedder.texts([prompt(word) for word in words]) - self.centre
+        return embeddings.texts([prompt(word) for word in words]) - self.centre
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,9 +97,9 @@ class Scales:
         """Return a test's fitted weights, or else those that it was written with."""
         return self.tests.get(test, TESTS[test].weights)
 
-    def reference(self, embedder: Embedder) -> Reference:
+    def reference(self, embeddings: Embeddings) -> Reference:
         """Return the model's reference vectors, which cost 150 texts unless they were saved."""
-        return self.saved or Reference.encode(embedder)
+        return self.saved or Reference.encode(embeddings)
 
 
 class VerifierScales(NamedTuple):

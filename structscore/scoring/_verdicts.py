@@ -80,7 +80,7 @@ def read(
     queries = comparison.embed(texts)
     spoken = [affirmed_sentences(q.segments.text, q.graph, q.claims) for q in queries.each]
     flat = [sentence for sentences in spoken for sentence in sentences]
-    vectors = dict(zip(flat, comparison.embedder.texts(flat), strict=True))
+    vectors = dict(zip(flat, comparison.embeddings.texts(flat), strict=True))
     for positions, view in comparison.regions.each(items):
         for position in positions:
             own = queries.take([position])

@@ -14,8 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 
-from .._tags import takes_raw_rows
-from .._validation import check_number
+from .._validation import check_number, takes_raw_rows
 from ..edits import ContrastiveEditor
 from ..encoders._api import DEFAULT_ENCODER
 from ..samples import make_pairs
@@ -217,7 +216,7 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, BaseEsti
     def _evidence(self) -> tuple[str, str]:
         """Name the model and the source of regions."""
         regions = self._scorer()._open().regions
-        return regions.embedder.model.known_as, regions.method
+        return regions.embeddings.model.known_as, regions.method
 
     def _scales(self) -> VerifierScales:
         return find_verifier_scales(*self._evidence())

@@ -162,7 +162,7 @@ class ImageIndex(BaseIndex):
         starts = range(0, len(captions), _MOST_QUERIES)
         blocks = (comparison.embed(captions[i : i + _MOST_QUERIES]) for i in starts)
         found = [self._search(comparison, block, k, allowed) for block in blocks]
-        comparison.embedder.warn_of_long_texts()
+        comparison.embeddings.warn_of_long_texts()
         ids, scores = map(np.concatenate, zip(*found, strict=True))
         ids, scores = at_least(ids, scores, min_score)
         return (ids[0], scores[0]) if is_single else (ids, scores)
@@ -187,7 +187,9 @@ class ImageIndex(BaseIndex):
         """
         allowed = self._check_search(k, among, min_score)
         pictures, is_single = read_pictures(images)
-        vectors = open_unfitted(self._scorer(self._checked_settings())[0]).embedder.images(pictures)
+        vectors = open_unfitted(self._scorer(self._checked_settings())[0]).embeddings.images(
+            pictures
+        )
         contents, leads = self._read(), list(vectors[:, None])
         found = self._best(
             leads, lambda slots: score_wholes(contents, vectors, slots), k, k, allowed
@@ -238,7 +240,7 @@ class ImageIndex(BaseIndex):
             scores[~is_new] = np.concatenate(
                 score_stored(contents, comparison, comparison.embed(captions), stored)
             )
-            comparison.embedder.warn_of_long_texts()
+            comparison.embeddings.warn_of_long_texts()
         return best_first(ids, scores, k or ids.shape[1])
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -211,7 +211,7 @@ def encode(
 ) -> tuple[RecordLayout, list[Encoded]]:
     """Return the layout, and the whole vector and the record of each of these distinct pictures."""
     if (regions := comparison.regions) is None:
-        wholes = comparison.embedder.images(pictures).astype("<f4")
+        wholes = comparison.embeddings.images(pictures).astype("<f4")
         return RecordLayout(wholes.shape[1], 0, 0, 0, version), [(w.tobytes(), b"") for w in wholes]
     entries = []
     for [position], view in regions.each(pictures):

@@ -38,7 +38,7 @@ def describe(
     estimator: Any, comparison: Comparison, compress: bool, version: int
 ) -> dict[str, Any]:
     """Return the settings of an index that this scorer makes."""
-    model = comparison.embedder.model
+    model = comparison.embeddings.model
     vectors: dict[str, Any] = {"revision": model.revision or model.name, "boxes": []}
     if regions := comparison.regions:
         vectors |= {"boxes": regions.boxes.tolist(), "regions": regions.method}

@@ -21,7 +21,7 @@ from toys import Plain, Spotter, draw, noise, save_tiny_chinese_clip, save_tiny_
 
 from structscore import CropSegmentScorer, Encoder, GlobalScorer, ImageIndex, _once
 from structscore.encoders import _encoder, _hardware, _published
-from structscore.encoders._api import open_embedder
+from structscore.encoders._api import open_embeddings
 from structscore.encoders._weights import fingerprint
 from structscore.inspection import explain
 from structscore.samples._identity import identify_images
@@ -31,7 +31,7 @@ CAPTIONS = ["a red cat", "a blue cat and a dog", "a red dog", "a blue dog"]
 
 
 def patches(encoder, images):
-    return np.stack(list(open_embedder(encoder).patch_regions(list(identify_images(images)))))
+    return np.stack(list(open_embeddings(encoder).patch_regions(list(identify_images(images)))))
 
 
 def loaded(folder, **params):

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from toys import Plain, noise, save_tiny_siglip
 
 from structscore import Encoder
-from structscore.encoders._api import open_embedder
+from structscore.encoders._api import open_embeddings
 from structscore.encoders._tuned import packed
 from structscore.samples._identity import identify_images
 
@@ -102,7 +102,7 @@ def test_pooling_equals_the_head_under_an_attention_bias(tmp_path, image_size, r
         pooled = tower.head.attention(tower.head.probe, tokens, tokens, attn_mask=bias)[0]
         expected.append(plain.unit(pooled + tower.head.mlp(tower.head.layernorm(pooled)))[0, 0])
 
-    embedder = open_embedder(Encoder(folder, precision="float32", runtime=runtime))
-    [actual] = embedder.pooled_regions(list(identify_images([image])), boxes)
+    embeddings = open_embeddings(Encoder(folder, precision="float32", runtime=runtime))
+    [actual] = embeddings.pooled_regions(list(identify_images([image])), boxes)
     assert_allclose(actual, expected, atol=1e-4)
     assert_allclose(actual[:1], plain.images([image]), atol=1e-4)

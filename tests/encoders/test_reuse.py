@@ -13,7 +13,7 @@ from toys import noise
 from structscore import CropSegmentScorer, Encoder, GlobalScorer, ImageIndex, _once
 from structscore.encoders import _encoder, _published
 from structscore.encoders._store import FILE_NAME
-from structscore.encoders._tuned import int8, operators
+from structscore.encoders._tuned import building, int8
 from structscore.samples import _identity, _images
 from structscore.samples._layout import read_samples
 
@@ -133,8 +133,8 @@ def test_words_outlive_the_process_and_captions_do_not(tiny_siglip, passes, meas
 def test_weights_are_quantised_once_if_they_can_be_kept(
     tiny_siglip, measured, monkeypatch, tmp_path, caplog, trouble
 ):
-    calls, quantise = [], operators.quantise_weight
-    monkeypatch.setattr(operators, "quantise_weight", lambda *a: calls.append(1) or quantise(*a))
+    calls, quantise = [], building.quantise_weight
+    monkeypatch.setattr(building, "quantise_weight", lambda *a: calls.append(1) or quantise(*a))
 
     def vectors():
         measured()

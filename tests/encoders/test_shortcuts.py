@@ -13,8 +13,8 @@ from structscore import Encoder
 from structscore.datasets import load_sample_scenes
 from structscore.encoders._hardware import Hardware, choose_hardware
 from structscore.encoders._tuned import merging
+from structscore.encoders._tuned.building import Builder
 from structscore.encoders._tuned.int8 import has_int8, int8_linear, quantise_weight
-from structscore.encoders._tuned.operators import Operators
 from structscore.encoders._tuned.towers import Layer
 from structscore.encoders._weights import Weights
 from structscore.samples._images import read_image
@@ -72,7 +72,7 @@ def test_attention_in_bfloat16_follows_the_formula(tokens):
     before = given.clone()
     weights = (query.double() @ key.double().mT / 4).exp()
     expected = weights @ value.double() / weights.sum(dim=-1, keepdim=True)
-    actual = Operators(Hardware(torch.device("cpu"), "bfloat16"), {}).attend(*given, None)
+    actual = Builder(Hardware(torch.device("cpu"), "bfloat16"), {}).attend(*given, None)
     assert_allclose(actual.double(), expected, atol=0.02)
     assert torch.equal(given, before)
 
@@ -80,7 +80,7 @@ def test_attention_in_bfloat16_follows_the_formula(tokens):
 def test_merging_equal_tokens_changes_nothing(tiny_siglip):
     model = Encoder(tiny_siglip, device="cpu", precision="float32")._open_model()
     weights = Weights(model.checkpoint) / "text_model" / "encoder" / "layers"
-    first, second = (Layer(weights / i, Operators(model.hardware, model.text_config)) for i in "01")
+    first, second = (Layer(weights / i, Builder(model.hardware, model.text_config)) for i in "01")
     states = normal(6, 32)[torch.tensor([[0, 1, 1, 2, 1, 1], [3, 3, 4, 5, 0, 2]])]
     merged, biases = merging.merge_alike(states)
     assert [sorted(b.exp().round().tolist()) for b in biases] == [[1, 1, 1, 3], [1, 1, 1, 1, 2]]

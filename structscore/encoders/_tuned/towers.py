@@ -8,15 +8,15 @@ import torch
 from torch.nn import functional
 
 from .._weights import Weights
+from .building import Builder
 from .merging import merge_alike
-from .operators import Operators
 from .packed import Function
 
 
 class VisionTower:
     """From pixels to the tokens that the attention head reads."""
 
-    def __init__(self, weights: Weights, make: Operators) -> None:
+    def __init__(self, weights: Weights, make: Builder) -> None:
         self._dtype = make.hardware.dtype
         self._kernel = make.place(weights["embeddings.patch_embedding.weight"])
         self._bias = make.place(weights["embeddings.patch_embedding.bias"])
@@ -37,7 +37,7 @@ class VisionTower:
 class TextTower:
     """From token ids, padded to full length, to the vector that the last position holds."""
 
-    def __init__(self, weights: Weights, make: Operators) -> None:
+    def __init__(self, weights: Weights, make: Builder) -> None:
         # Most of this table is never looked up, so it stays on disk.
         self._words = weights["embeddings.token_embedding.weight"]
         self._positions = make.place(weights["embeddings.position_embedding.weight"])
@@ -60,7 +60,7 @@ class TextTower:
 class Layer:
     """One ``SiglipEncoderLayer``."""
 
-    def __init__(self, weights: Weights, make: Operators) -> None:
+    def __init__(self, weights: Weights, make: Builder) -> None:
         attention = weights / "self_attn"
         self._heads, self._attend = make.config["num_attention_heads"], make.attend
         self._norm1, self._norm2 = (make.norm(weights / f"layer_norm{i}") for i in (1, 2))
@@ -96,7 +96,7 @@ class Layer:
         return self._mlp(self._norm2(states)).float().add_(states)
 
 
-def head_layers(head: Weights, make: Operators) -> tuple[Function, Function, Function]:
+def head_layers(head: Weights, make: Builder) -> tuple[Function, Function, Function]:
     """Return the attention head's value projection, its output projection and its normed MLP."""
     attention = head / "attention"
     weight, bias = (attention[f"in_proj_{part}"].chunk(3)[2] for part in ("weight", "bias"))
@@ -105,5 +105,5 @@ def head_layers(head: Weights, make: Operators) -> tuple[Function, Function, Fun
     return values, make.project(attention / "out_proj"), lambda x: mlp(norm(x))
 
 
-def _layer_weights(weights: Weights, make: Operators) -> list[Weights]:
+def _layer_weights(weights: Weights, make: Builder) -> list[Weights]:
     return [weights / "encoder" / "layers" / i for i in range(make.config["num_hidden_layers"])]

@@ -14,7 +14,7 @@ from torch.nn import functional
 from .._frame import FRAME, coverage
 from .._model import PoolingModel
 from .._published import is_published
-from .._tuned.operators import Operators
+from .._tuned.building import Builder
 from .._tuned.packed import Function
 from .._tuned.towers import TextTower, VisionTower, head_layers
 from .._weights import Weights
@@ -79,12 +79,12 @@ class Siglip(SquareFamily, PoolingModel):
     def _head(self) -> RegionHead:
         return self._part("head", self._tuned_head if self.hardware.is_tuned else self._plain_head)
 
-    def _tuned_parts(self, tower: str) -> tuple[Weights, Operators]:
+    def _tuned_parts(self, tower: str) -> tuple[Weights, Builder]:
         config = self.text_config if tower == "text" else self.vision_config
         # Folders that hold the same published weights share what is made of them.
         name = self.known_as
         kept_as = f"{name}@{self.checkpoint.revision}" if name == self.name else name
-        make = Operators(self.hardware, config, kept_as if is_published(name) else None)
+        make = Builder(self.hardware, config, kept_as if is_published(name) else None)
         return Weights(self.checkpoint) / f"{tower}_model", make
 
     def _tuned_head(self) -> RegionHead:

@@ -42,7 +42,7 @@ def explain(estimator: Any, image: Any, caption: str | Caption) -> Explanation:
     comparison, pixels = open_for(scorer, samples), picture.read()
     [text] = samples.texts
     account = comparison.account(picture, text, original_size(pixels))
-    comparison.embedder.warn_of_long_texts()
+    comparison.embeddings.warn_of_long_texts()
 
     rows = [
         (s.kind, s.text, *(s.box or (None,) * 4), s.similarity, s.share) for s in account.shares

@@ -16,7 +16,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from ..._network import opener
-from ..._user_cache import user_cache
+from ..._once import user_cache
 
 NETWORK_TIMEOUT = 8
 COMMAND_TIMEOUT = 300

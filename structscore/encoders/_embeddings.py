@@ -16,11 +16,10 @@ import numpy as np
 
 from .._progress import progress
 from ..samples._api import Picture
-from ._cache import Cache
+from ._cache import Cache, Shelf
 from ._frame import WHOLE, center_frame, to_pixels
 from ._model import Model, PatchModel, PoolingModel, Purpose
 from ._reading import Reader, read_ahead
-from ._shelf import Shelf
 from ._store import Store
 
 T = TypeVar("T")
@@ -35,8 +34,8 @@ _WORD = re.compile(rf"{WORD_PROMPT}\S+( \S+){{0,2}}")
 logger = logging.getLogger("structscore")
 
 
-class Embedder:
-    """A model behind its caches, for the length of one call.
+class Embeddings:
+    """A model's vectors, for the length of one call: from the caches, or else from the model.
 
     Parameters
     ----------

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+from .._cache import open_shelf
 from .._hardware import Hardware
-from .._shelf import open_shelf
 from .._weights import Weights
 from .int8 import int8_linear, quantise_weight
 from .packed import Function, float_linear
@@ -23,7 +23,7 @@ _FORMAT = "int8-1"
 
 
 @dataclass(frozen=True)
-class Operators:
+class Builder:
     """Makes the parts of one tower, whose configuration is ``config``.
 
     Only matrix products take a lower precision. Normalisations and the sums between layers stay
@@ -36,7 +36,7 @@ class Operators:
     config: dict[str, Any]
     kept_as: str | None = None
 
-    def without_int8(self) -> Operators:
+    def without_int8(self) -> Builder:
         """Return the same, with floating point in place of int8."""
         if not self.hardware.is_int8:
             return self
