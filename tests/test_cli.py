@@ -70,7 +70,7 @@ class Meddled(GlobalScorer):
 def meddle(monkeypatch, bag):
     monkeypatch.setattr(_streaming, "CHUNK_ROWS", 2)
     # An image that stays decoded after its check is not read from its file again.
-    monkeypatch.setattr("structscore.samples._identity._HELD_BYTES", 0)
+    monkeypatch.setattr("structscore.samples._held._MOST_BYTES", 0)
     monkeypatch.setattr(_commands, "make_estimator", lambda *args: Meddled(bag))
     return lambda action: monkeypatch.setattr(Meddled, "meddle", action, raising=False)
 

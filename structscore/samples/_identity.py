@@ -15,6 +15,7 @@ from typing import Any
 from PIL import Image, JpegImagePlugin
 
 from .._progress import progress
+from ._held import HeldImages, Recall
 from ._images import StoredImage, original_size, out_of_memory, read_image
 from ._pixels import ImageError, check_size
 
@@ -23,8 +24,6 @@ DECODING_THREADS = min(8, os.cpu_count() or 1)
 
 # A JPEG is large if it can be halved and keep this many pixels a side, twice the default model's.
 _REDUCED_SIDE = 448
-# One call keeps its first images decoded, up to this size.
-_HELD_BYTES = 256 * 2**20
 
 
 @dataclass(eq=False, slots=True)
@@ -55,7 +54,7 @@ class Picture:
 
     source: Any
     name: _Name
-    _decoded: Image.Image | None = field(default=None, repr=False)
+    _recall: Recall | None = field(default=None, repr=False)
 
     @property
     def key(self) -> str:
@@ -72,8 +71,8 @@ class Picture:
     def read(self, reduced: bool = False) -> Image.Image:
         """Return the image, as ``read_image`` does. Only a large JPEG is ever ``reduced``."""
         is_large = self.name.reduced is not None
-        if self._decoded is not None and (reduced or not is_large):
-            return self._decoded.copy()
+        if self._recall and (reduced or not is_large) and (image := self._recall()):
+            return image
         return read_image(self.source, _REDUCED_SIDE if reduced and is_large else None)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -81,23 +80,18 @@ class Picture:
 
 
 def identify_images(sources: Sequence[Any]) -> Iterator[Picture | ImageError]:
-    """Yield each source as a ``Picture``, or as the error that reading it gave.
-
-    The first pictures stay decoded, within a fixed amount of memory.
-    """
-    room = _HELD_BYTES
+    """Yield each source as a ``Picture``, or as the error that reading it gave."""
+    held = HeldImages()
 
     def identify(source: Any) -> Picture | ImageError:
-        nonlocal room
         try:
             name, image = _identify(source)
+            return Picture(locatable(source), name, held.keep(image) if image else None)
         except ImageError as error:
             # A fresh error holds no traceback, and so no half-decoded image.
             return type(error)(*error.args)
         except MemoryError:
             raise out_of_memory(source) from None
-        room -= 4 * image.width * image.height if image else 0
-        return Picture(locatable(source), name, image if room >= 0 else None)
 
     pool = ThreadPoolExecutor(DECODING_THREADS)
     with pool, progress(len(sources), "Checking", "image") as bar:
