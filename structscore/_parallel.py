@@ -1,21 +1,30 @@
-"""Sharing work through joblib, whose backend may be a Dask cluster."""
+"""Sharing work through joblib, whose backend may be a Dask cluster, and among BLAS's threads."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from numbers import Integral
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
+from threadpoolctl import ThreadpoolController
+
+from ._locks import Lock
+from ._once import load_once
 
 T = TypeVar("T")
 
 # Small enough that a lost worker costs little, and that slow ones do not hold the rest up.
 _MOST_IN_A_TASK = 64
 _TASKS_IN_A_ROUND = 4
+
+# One for each block of ``one_blas_thread`` that is running. Only the first knows the old limits.
+_limits: list[Any] = []
+_limits_lock = Lock()
 
 
 def count_workers(n_jobs: int | None) -> int:
@@ -44,6 +53,24 @@ def run(
     if get_active_backend(prefer)[0].supports_return_generator:
         return Parallel(n_jobs, return_as="generator", batch_size=1, prefer=prefer)(calls)
     return _in_rounds(Parallel(n_jobs, batch_size=1), calls, _TASKS_IN_A_ROUND * workers)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Compute small products on the calling thread alone.
+
+    BLAS's other threads gain nothing on them, and afterwards spin on cores that the model needs.
+    The limit is the whole process's, so it ends with the last block of any thread.
+    """
+    pools = load_once("BLAS", lambda: ThreadpoolController().select(user_api="blas"))
+    with _limits_lock:
+        _limits.append(None if _limits else pools.limit(limits=1))
+    try:
+        yield
+    finally:
+        with _limits_lock:
+            if limit := _limits.pop():
+                limit.restore_original_limits()
 
 
 def _in_rounds(parallel: Any, calls: Iterator[Any], size: int) -> Iterator[Any]:

@@ -16,7 +16,7 @@ from .._validation import check_option, takes_raw_rows
 from .._wording import worded
 from ..encoders._api import Embeddings, is_own_encoder
 from ..metrics._api import check_measurable, default_metric, measure
-from ..regions._api import Regions
+from ..regions._api import Regions, View
 from ..samples._api import (
     ImageError,
     Picture,
@@ -56,6 +56,9 @@ class Comparison(Protocol):
 
     def matrix(self, items: Sequence[Any], queries: Any) -> np.ndarray:
         """Compare every item with every text that was embedded."""
+
+    def scores(self, view: View, queries: Any) -> np.ndarray:
+        """Compare one image, which need not have its pixels, with every text that was embedded."""
 
     def listed(self, items: Sequence[Any], texts: Sequence[Sequence[Any]]) -> np.ndarray:
         """Compare each item with its own texts, of which all have equally many."""

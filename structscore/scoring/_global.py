@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..encoders._api import DEFAULT_ENCODER, Embeddings, open_embeddings
+from ..regions._api import View
 from ..samples._api import Picture, Samples, text_of
 from ._account import Account, Share
 from ._base import BaseScorer
@@ -65,6 +66,9 @@ class WholeComparison:
         if len(queries) < len(columns):
             result = result.take(columns, axis=1)
         return result[rows] if len(candidates) < len(rows) else result
+
+    def scores(self, view: View, queries: np.ndarray) -> np.ndarray:
+        return queries @ view.whole
 
     def listed(self, items: Sequence[Any], texts: Sequence[Sequence[Any]]) -> np.ndarray:
         queries = self.embed([text for row in texts for text in row])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.special import expit, log_expit
 
+from .._parallel import one_blas_thread
 from ..encoders._api import Embeddings
 from ..regions._api import Regions, View
 from ..samples._api import Picture, Samples
@@ -30,6 +32,7 @@ LEAST_DOUBT = -2.0
 
 _MOST_LOG_ODDS = 15.0
 _LEAD_WEIGHT = 2 / 3
+_FEW_CAPTIONS = 256
 
 
 class Terms(NamedTuple):
@@ -92,13 +95,17 @@ class SegmentComparison:
     def matrix(self, items: Sequence[Picture], queries: Queries) -> np.ndarray:
         result = np.empty((len(items), len(queries.each)), dtype=np.float32)
         for positions, view in self.regions.each(items):
-            result[positions] = self.terms(view, queries).scores
+            result[positions] = self.scores(view, queries)
         return result
+
+    def scores(self, view: View, queries: Queries) -> np.ndarray:
+        with one_blas_thread() if len(queries.each) <= _FEW_CAPTIONS else nullcontext():
+            return self.terms(view, queries).scores
 
     def listed(self, items: Sequence[Picture], texts: Sequence[Sequence[Any]]) -> np.ndarray:
         result = np.empty((len(items), len(texts[0])), dtype=np.float32)
         for position, view, own in self.each(items, texts):
-            result[position] = self.terms(view, own).scores
+            result[position] = self.scores(view, own)
         return result
 
     def each(
@@ -155,6 +162,12 @@ class SegmentComparison:
             log_odds,
             doubts,
         )
+
+    @one_blas_thread()
+    def log_odds(self, view: View, queries: Queries) -> np.ndarray:
+        """Return ``terms(view, queries).log_odds``, without matching the segments."""
+        plan = queries.claims
+        return combine(plan, self.check(view, queries))[plan.members] if plan else np.empty(0)
 
     def account(self, picture: Picture, text: Any, size: tuple[int, int]) -> Account:
         [(_, view, queries)] = self.each([picture], [[text]])

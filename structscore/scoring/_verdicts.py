@@ -97,7 +97,7 @@ def read(
                     float(np.mean([vectors[text] @ view.whole for text in spoken[position]])),
                     max(len(spoken[position]), len(claims) / _SENTENCE_CLAIMS),
                     claims,
-                    comparison.terms(view, own).log_odds[np.array(kept, dtype=bool)],
+                    comparison.log_odds(view, own)[np.array(kept, dtype=bool)],
                     boxes,
                 ),
             )

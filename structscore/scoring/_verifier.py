@@ -10,12 +10,9 @@ import pandas as pd
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 
 from .._validation import check_number, takes_raw_rows
-from ..edits import ContrastiveEditor
 from ..encoders._api import DEFAULT_ENCODER
 from ..samples import make_pairs
 from ..samples._api import ImageError, normalise, read_pairs, text_of
@@ -103,6 +100,9 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, BaseEsti
         -------
         self
         """
+        from sklearn.linear_model import LogisticRegression
+        from sklearn.preprocessing import StandardScaler
+
         check_number("C", self.C, 1e-12)
         samples = read_pairs(X)
         images, texts = list(samples.items), list(samples.texts)
@@ -246,6 +246,8 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, BaseEsti
 
 def _false_twins(captions: list[str], random_state: Any) -> dict[int, str]:
     """Return, by row, a false twin of each caption that some edit changes."""
+    from ..edits import ContrastiveEditor
+
     generator = check_random_state(random_state)
     seed = int(generator.randint(2**31 - 1))
     options: dict[str, Any] = {"keep_grammar": True, "random_state": seed}

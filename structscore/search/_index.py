@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._validation import check_number
 from ..samples import make_pairs
 from ..samples._api import as_rows, is_image
-from ..scoring._api import open_fitted, open_unfitted
+from ..scoring._api import Comparison, open_fitted, open_unfitted
 from . import _settings
 from ._building import read_id
 from ._contents import Contents
@@ -187,9 +187,8 @@ class ImageIndex(BaseIndex):
         """
         allowed = self._check_search(k, among, min_score)
         pictures, is_single = read_pictures(images)
-        vectors = open_unfitted(self._scorer(self._checked_settings())[0]).embeddings.images(
-            pictures
-        )
+        scorer, _ = self._scorer(self._checked_settings())
+        vectors = open_unfitted(scorer).embeddings.images(pictures)
         contents, leads = self._read(), list(vectors[:, None])
         found = self._best(
             leads, lambda slots: score_wholes(contents, vectors, slots), k, k, allowed
@@ -309,7 +308,7 @@ class ImageIndex(BaseIndex):
         return None if among is None else read_among(among, self._read())
 
     def _search(
-        self, comparison: Any, queries: Any, k: int, among: np.ndarray | None = None
+        self, comparison: Comparison, queries: Any, k: int, among: np.ndarray | None = None
     ) -> Results:
         def score(slots: Sequence[np.ndarray]) -> list[np.ndarray]:
             return score_stored(self._read(), comparison, queries, slots)
@@ -328,7 +327,7 @@ class ImageIndex(BaseIndex):
             chosen = np.tile(everything, (len(leads), 1))
         return best_first(contents.ids[chosen], np.array(score(list(contents.slots[chosen]))), k)
 
-    def _queries(self, captions: list[Any]) -> tuple[Any, list[Any]]:
+    def _queries(self, captions: list[Any]) -> tuple[Comparison, list[Any]]:
         stored = self._checked_settings() if self.__sklearn_is_fitted__() else None
         scorer, carrier = self._scorer(stored)
         return open_fitted(scorer), carrier.apply(captions)

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from .._parallel import one_blas_thread
+from ..scoring._api import Comparison
 from ._contents import Contents
 from ._nearest import Finder
 
@@ -34,11 +36,12 @@ def score_wholes(
     return [(contents.vectors(own) * v).sum(axis=1) for own, v in zip(slots, vectors, strict=True)]
 
 
+@one_blas_thread()
 def score_stored(
-    contents: Contents, comparison: Any, queries: Any, slots: Sequence[np.ndarray]
+    contents: Contents, comparison: Comparison, queries: Any, slots: Sequence[np.ndarray]
 ) -> list[np.ndarray]:
     """Return each query's score for each of its slots, reading every record once."""
-    if not contents.layout.boxes:
+    if comparison.regions is None:
         return score_wholes(contents, queries, slots)
     owners = np.repeat(np.arange(len(slots)), [len(own) for own in slots])
     flat = np.concatenate(slots)
@@ -51,9 +54,9 @@ def score_stored(
         view = contents.layout.unpack(whole, record, comparison.regions)
         # Picking out the queries costs more than it saves, unless few of them ask.
         if 4 * len(asking) >= len(slots):
-            scores[places] = comparison.terms(view, queries).scores[asking]
+            scores[places] = comparison.scores(view, queries)[asking]
         else:
-            scores[places] = comparison.terms(view, queries.take(asking)).scores
+            scores[places] = comparison.scores(view, queries.take(asking))
     contents.records.release()
     return np.split(scores, np.cumsum([len(own) for own in slots[:-1]], dtype=np.intp))
 

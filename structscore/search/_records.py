@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import eigh
 
+from .._parallel import one_blas_thread
 from ..regions._api import View, find_discs
 from ..samples._api import Picture
 from ..scoring._api import Comparison
@@ -73,6 +74,7 @@ class RecordLayout:
             return np.dtype([*fields, ("edges", "u1", (_EDGE_SIDE, _EDGE_SIDE))])
         return np.dtype([*fields, ("places", "u1", (_DISCS, 2)), ("radii", "<f2", (_DISCS,))])
 
+    @one_blas_thread()
     def pack(self, whole: np.ndarray, vectors: np.ndarray, edges: np.ndarray) -> bytes:
         """Return an image's record."""
         record = np.zeros((), self.dtype)
