@@ -3,6 +3,8 @@
 import json
 import pickle
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -126,6 +128,46 @@ def test_an_upgrade_that_is_cut_short(
     assert passes["images"] == encoded_again
     check(index, 2, "patches")
     assert not (old / "wholes.bin").exists()
+
+
+UPGRADE = """
+import os, resource, sys
+from structscore import CropSegmentScorer, Encoder, ImageIndex
+from structscore.scoring import _crop_segment
+from structscore.search._storage import Storage
+
+model, folder, photos, trouble = sys.argv[1:]
+_crop_segment.best_source = lambda name: "patches"
+append = Storage._append
+
+def append_and_die(*args):
+    result = append(*args)
+    if os.path.getsize(f"{folder}/wholes-1.bin") > 16 * 32 * 4:
+        os.kill(os.getpid(), 9)
+    return result
+
+if trouble == "kill":
+    Storage._append = append_and_die
+else:
+    resource.setrlimit(resource.RLIMIT_FSIZE, (16_000, -1))
+scorer = CropSegmentScorer(Encoder(model, precision="float32"), foil_weight=0)
+ImageIndex(scorer, path=folder).fit(photos)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
+@pytest.mark.parametrize(("trouble", "left"), [("kill", COUNT - 16), ("full disk", COUNT)])
+def test_an_upgrade_in_a_process_that_is_killed_or_out_of_space(
+    old, scorer, photos, tiny_siglip, passes, trouble, left
+):
+    command = [sys.executable, "-c", UPGRADE, tiny_siglip, old, photos, trouble]
+    ended = subprocess.run(command, capture_output=True, text=True)
+    assert ended.returncode == -9 if trouble == "kill" else "finished batch" in ended.stderr
+    check(ImageIndex.load(old), 1, "pooled")
+    passes["images"] = 0
+    index = ImageIndex(scorer, path=old).fit(photos)
+    assert passes["images"] == left
+    check(index, 2, "patches")
 
 
 def test_regions_that_stay_the_same_are_not_encoded_again(tmp_path):
