@@ -1,8 +1,8 @@
 """Speed on the CPU against other tools, from JPEG files and captions to scores.
 
-Every method has the same weights, has loaded them, and starts with no vector of any image, caption
-or word, unless its row says so. The methods take turns, so that a busy minute slows them all.
-Each peer has the better of two batch sizes.
+Every method has the same weights and has loaded them. Unless its row says so, it starts with no
+vectors but the words that ship with the package. The methods take turns, so that a busy minute
+slows them all. Each peer has the better of two batch sizes.
 """
 
 import os
@@ -38,6 +38,7 @@ EQUAL_ACCURACY = 0.995
 KNOWN = ", words known"
 TURNS = 10
 FEW = 20  # Pairs, in the small tables.
+MOSAICS = 100
 GRID = {
     "segmenter__granularity": ["coarse", "mid", "fine"],
     "cropsegmentscorer__overlap": [True, False],
@@ -87,8 +88,8 @@ class Memory:
         return took
 
 
-def in_turn(methods: dict[str, Callable], rounds: int, words: Shelf | None = None) -> dict:
-    times = [[Memory(words).seconds(method) for method in methods.values()] for _ in range(rounds)]
+def in_turn(methods: dict[str, Callable], rounds: int) -> dict:
+    times = [[Memory().seconds(method) for method in methods.values()] for _ in range(rounds)]
     return dict(zip(methods, map(statistics.median, zip(*times, strict=True)), strict=True))
 
 
@@ -109,7 +110,7 @@ def scoring(scorer) -> Callable:
 def pairs_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], args) -> None:
     """Only the default's time for a pair depends on how many there are, through recurring words.
 
-    So the two scorers get all the pairs, and the other rows the first few of each turn.
+    So it and ``GlobalScorer`` get all the pairs, and the other rows the first few of each turn.
     """
     size, few = len(files) // TURNS, args.peer_pairs // TURNS
     sample = files[:few], texts[:few]
@@ -140,7 +141,8 @@ def pairs_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], a
             methods[name], cosines[name] = scoring(kind(each)), value
         memories[DEFAULT + suffix + KNOWN] = Memory(memories[DEFAULT + suffix].words)
 
-    counts = {name: size if name in (GLOBAL, DEFAULT) else few for name in methods}
+    in_full = (GLOBAL, DEFAULT, DEFAULT + ", float32")
+    counts = {name: size if name in in_full else few for name in methods}
     times = defaultdict(list)
     for start in range(0, TURNS * size, size):
         for name, method in methods.items():
@@ -165,20 +167,16 @@ def pairs_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], a
 
 
 def large_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], args) -> None:
-    sizes = {"small": files[:FEW], "large": make_mosaics(args.data, FEW)}
+    sizes = {"small": files[:MOSAICS], "large": make_mosaics(args.data, MOSAICS)}
     kinds = {PLAIN: partial(in_batches, peers.all()[PLAIN](), 4)}
     kinds[GLOBAL] = scoring(GlobalScorer(encoder))
-    kinds[DEFAULT + KNOWN] = scoring(CropSegmentScorer(encoder))
-    # New words would add the same time to both sides, and hide the difference.
-    (memory := Memory()).seconds(kinds[DEFAULT + KNOWN], files[:1] * FEW, texts[:FEW])
-    # Past the first 256 MB of a call, no image stays decoded.
-    again = patch.object(_identity, "_HELD_BYTES", 0)(kinds[DEFAULT + KNOWN])
-    kinds[f"{DEFAULT}{KNOWN}, decoded again"] = again
+    kinds[DEFAULT] = scoring(CropSegmentScorer(encoder))
     print_row("pairs a second", "small files", "12-megapixel files", "ratio", header=True)
     for name, method in kinds.items():
-        methods = {size: partial(method, some, texts[:FEW]) for size, some in sizes.items()}
-        small, large = in_turn(methods, 1 if name == PLAIN else args.rounds, memory.words).values()
-        print_row(name, f"{FEW / small:.3g}", f"{FEW / large:.3g}", f"{small / large:.2f}")
+        count, rounds = (FEW, 1) if name == PLAIN else (MOSAICS, args.rounds)
+        methods = {k: partial(method, some[:count], texts[:count]) for k, some in sizes.items()}
+        small, large = in_turn(methods, rounds).values()
+        print_row(name, f"{count / small:.3g}", f"{count / large:.3g}", f"{small / large:.2f}")
 
 
 def paper_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], args) -> None:

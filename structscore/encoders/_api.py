@@ -1,10 +1,11 @@
 """What the other packages use of this one."""
 
 from ._checkpoint import Checkpoint, find_checkpoint
-from ._embeddings import WORD_PROMPT, Embeddings
+from ._embeddings import Embeddings
 from ._encoder import is_own_encoder, keep_embeddings, open_embeddings, without_process_cache
 from ._frame import FRAME, WHOLE, Box, center_frame, coverage, to_pixels
 from ._published import DEFAULT_ENCODER
+from ._words import WORD_PROMPT
 
 __all__ = [
     "DEFAULT_ENCODER",

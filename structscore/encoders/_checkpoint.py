@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -190,12 +190,19 @@ _MODULES = "modules.json"
 
 def _from_hub(name: str) -> Checkpoint:
     try:
-        config = _hub_file(name, "config.json")
+        config = _cached_file(name, "config.json") or _hub_file(name, "config.json")
     except OSError as error:
         if not _is_absent(error) or (modules := _optional_file(name, _MODULES)) is None:
             raise
         return Checkpoint(name, modules.parent.name, {})
     return Checkpoint(name, config.parent.name, read_json(config))
+
+
+def _cached_file(name: str, file: str) -> Path | None:
+    """Look in the hub's cache without the downloader, which is slow to start."""
+    with suppress(ValueError):  # The downloader says what is wrong with the name.
+        return _optional_file(name, file, download=False)
+    return None
 
 
 def _hub_file(name: str, file: str, revision: str | None = None) -> Path:

@@ -21,14 +21,13 @@ from ._frame import WHOLE, center_frame, to_pixels
 from ._model import Model, PatchModel, PoolingModel, Purpose
 from ._reading import Reader, read_ahead
 from ._store import Store
+from ._words import WORD_PROMPT
 
 T = TypeVar("T")
 
 # numpy's threads spin for a while after a product, and slow the model's. So they seldom take turns.
 _REGIONS_AT_ONCE = 8192
 
-WORD_PROMPT = "a photo of a "
-"""What is put before a word, or a name of a few words, to get its vector."""
 _WORD = re.compile(rf"{WORD_PROMPT}\S+( \S+){{0,2}}")
 
 logger = logging.getLogger("structscore")
@@ -75,8 +74,9 @@ class Embeddings:
     def texts(self, texts: Sequence[str], purpose: Purpose = "query") -> np.ndarray:
         """Return an array of shape (texts, width)."""
         prepared = [self.model.prepare_text(text, purpose) for text in texts]
+        by_text = self.model.known_texts(prepared)
         # Texts of like length share a batch, which saves padding.
-        distinct = sorted(dict.fromkeys(prepared), key=len)
+        distinct = sorted((t for t in dict.fromkeys(prepared) if t not in by_text), key=len)
         self.too_long |= {_text_key(text): text[:40] for text in self.model.too_long(distinct)}
         keys = [_text_key(text) for text in distinct]
 
@@ -85,7 +85,7 @@ class Embeddings:
 
         unknown = self._recall_words(distinct)
         vectors = self._fetch(keys, distinct, encode, self.model.text_batch, "text")
-        by_text = dict(zip(distinct, vectors, strict=True))
+        by_text |= dict(zip(distinct, vectors, strict=True))
         if self._words:
             self._words.put({key: by_text[word] for key, word in unknown.items()})
         return np.stack([by_text[text] for text in prepared])

@@ -29,7 +29,7 @@ from ._loaded import LoadedModel
 from ._model import Model, OwnModel, OwnPatchModel
 from ._published import DEFAULT_ENCODER, is_published, published_name
 from ._sentence import SentenceModel, is_sentence_transformer
-from ._store import Store
+from ._store import Store, is_from_first_release
 from .families import find_family, has_family
 
 _PRECISIONS = ("auto", "float32", "bfloat16", "float16", "int8")
@@ -62,10 +62,10 @@ class Encoder(TransformerMixin, BaseEstimator):
         "cpu", "cuda", "cuda:N" or "mps". "auto" takes CUDA, then MPS, then the CPU.
     precision : {"auto", "float32", "bfloat16", "float16", "int8"}, default="auto"
         Of the model; vectors and similarities are always float32. "float32" equals plain
-        transformers. "auto" is half precision where the hardware computes it natively, and
+        transformers. "auto" is half precision where the hardware computes it faster, and
         otherwise float32, as it is for text models. For the default model on a CPU, "auto" takes
-        int8 on x86 without AMX, merges like text tokens, and decodes large JPEG files at a
-        reduced size. "int8" needs a SigLIP model and an x86 CPU.
+        int8 on x86 without AMX, merges like text tokens, looks common words up, and decodes
+        large JPEG files at a reduced size. "int8" needs a SigLIP model and an x86 CPU.
     batch_size : int, optional
         The most images or texts in one pass. By default it suits the device.
     cache : bool or path, default=True
@@ -261,9 +261,17 @@ class Encoder(TransformerMixin, BaseEstimator):
         can_tune = family.has_tuned_runtime and self.runtime == "auto"
         is_measured = published_name(checkpoint) in _MEASURED
         hardware = choose_hardware(
-            device, self.precision, can_tune=can_tune, is_measured=is_measured
+            device,
+            self.precision,
+            can_tune=can_tune,
+            is_measured=is_measured,
+            is_held_to_bfloat16=self._has_first_release_cache,
         )
         return family(checkpoint, hardware)
+
+    def _has_first_release_cache(self) -> bool:
+        """0.1.0 took bfloat16 wherever it was native, so its folders hold no other vectors."""
+        return not isinstance(self.cache, bool) and is_from_first_release(_folder(self.cache))
 
     def __sklearn_tags__(self) -> Any:
         return takes_raw_rows(super().__sklearn_tags__())
@@ -307,11 +315,15 @@ def open_embeddings(encoder: Any) -> Embeddings:
         memory = _short_lived_cache(encoder, model)
     else:
         memory = load_once("embeddings", lambda: Cache(_PROCESS_MEMORY_BYTES, _SPILL_BYTES))
-    kept = memory if isinstance(cache, bool) else Store(Path(cache).expanduser().resolve())
+    kept = memory if isinstance(cache, bool) else Store(_folder(cache))
     # A loaded model's key can differ from one process to the next.
     is_saved = isinstance(encoder, Encoder) and not isinstance(encoder.name_or_folder, LoadedModel)
     keeps_words = cache is True and is_saved and is_published(model.known_as)
     return Embeddings(model, kept, memory, open_shelf("words") if keeps_words else None)
+
+
+def _folder(cache: str | os.PathLike[str]) -> Path:
+    return Path(cache).expanduser().resolve()
 
 
 def _short_lived_cache(encoder: Any, model: Model) -> Cache:

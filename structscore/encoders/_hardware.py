@@ -28,7 +28,8 @@ class Hardware:
     device : torch.device
     numbers : {"float32", "bfloat16", "float16", "int8"}
     takes_shortcuts : bool
-        Whether like text tokens are merged, and large JPEG files decoded at a reduced size.
+        Whether like text tokens are merged, common words looked up, and large JPEG files decoded
+        at a reduced size.
     beside_int8 : {"float32", "bfloat16"}
         For the products that stay in floating point.
     is_tuned : bool
@@ -160,17 +161,25 @@ def _lacks_kernels(device: torch.device) -> str | None:
 
 @default_settings()
 def choose_hardware(
-    device: torch.device, precision: str, *, can_tune: bool = False, is_measured: bool = False
+    device: torch.device,
+    precision: str,
+    *,
+    can_tune: bool = False,
+    is_measured: bool = False,
+    is_held_to_bfloat16: Callable[[], bool] = bool,
 ) -> Hardware:
     """Settle the precision and the runtime.
 
     The tuned runtime is taken on a CPU if the model ``can_tune``, and torch has its operators.
     "auto" takes int8 and the shortcuts only there, for a model whose accuracy with them
-    ``is_measured``.
+    ``is_measured``. Where bfloat16 is native and yet slow, it is taken only if the caller
+    ``is_held_to_bfloat16``.
     """
     is_cpu = device.type == "cpu"
     has_amx = _cpu_has("amx_bf16", "_is_amx_tile_supported")
     has_bfloat16 = has_amx or _cpu_has("avx512_bf16", "_is_avx512_bf16_supported")
+    if is_cpu and not has_amx and _is_made_for_amx():
+        has_bfloat16 = has_bfloat16 and is_held_to_bfloat16()
     floats = "bfloat16" if is_cpu and has_bfloat16 else "float32"
     if precision == "int8":
         if not (can_tune and is_cpu and has_int8(getattr(torch, floats))):
@@ -220,6 +229,12 @@ def _is_there(works: bool, operators: str) -> bool:
         )
         load_once("missing operators", lambda: logger.warning(notice))
     return works
+
+
+def _is_made_for_amx() -> bool:
+    """If a virtual machine hides its AMX, such a CPU runs bfloat16 at half float32's speed."""
+    found: Any = getattr(torch.cpu, "get_capabilities", dict)()
+    return "Intel" in found.get("cpu_name", "") and bool(found.get("avx512_fp16"))
 
 
 def _cpu_has(feature: str, older_function: str) -> bool:

@@ -56,6 +56,10 @@ class Model(ABC):
         """Return the string that the model is given, under which its vector is cached."""
         return str(text)
 
+    def known_texts(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
+        """Return the unit vectors of the prepared texts that need no pass through the model."""
+        return {}
+
     def too_long(self, texts: Sequence[str]) -> list[str]:
         """Return the prepared texts of which the model reads only the beginning."""
         return []

@@ -131,6 +131,15 @@ class Store:
         return self._connections[os.getpid()]
 
 
+def is_from_first_release(folder: Path) -> bool:
+    """Tell whether release 0.1.0 began the store in this folder."""
+    if not (folder / FILE_NAME).is_file():
+        return False
+    with Store(folder)._transaction() as database:
+        oldest = database.execute("SELECT crc32, data FROM arrays ORDER BY rowid LIMIT 1")
+        return any(crc32 == zlib.crc32(data) for crc32, data in oldest)
+
+
 def _checksum(header: Iterable[Any], data: Any) -> int:
     return zlib.crc32(":".join(map(str, header)).encode(errors="replace"), zlib.crc32(data))
 

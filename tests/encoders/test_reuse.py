@@ -1,20 +1,23 @@
 """Images are decoded once, and words and quantised weights outlive the process."""
 
+import errno
 import io
 import pickle
+import tempfile
 
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from safetensors.numpy import load_file
 from toys import noise
 
 from structscore import CropSegmentScorer, Encoder, GlobalScorer, ImageIndex, _once
-from structscore.encoders import _encoder, _published
+from structscore.encoders import _encoder, _published, _words
 from structscore.encoders._store import FILE_NAME
 from structscore.encoders._tuned import building, int8
-from structscore.samples import _identity, _images
+from structscore.samples import _held, _identity, _images
 from structscore.samples._layout import read_samples
 
 
@@ -72,18 +75,34 @@ def test_each_image_is_decoded_once(tiny_siglip, measured, decodings, tmp_path, 
     assert sorted(decodings) == [450, 450, 800]
 
 
-def test_past_the_memory_for_them_images_are_decoded_again(
-    tiny_siglip, measured, decodings, monkeypatch
+@pytest.mark.parametrize(
+    ("room", "trouble", "count"),
+    [(2, None, 2), (1, None, 3), (2, "full disk", 4), (2, "short write", 4)],
+)
+def test_only_images_that_cannot_be_held_are_decoded_again(
+    tiny_siglip, measured, decodings, monkeypatch, room, trouble, count
 ):
+    class Disk(io.BytesIO):
+        def write(self, data):
+            if trouble == "full disk":
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return super().write(data[:1000] if trouble else data)
+
     images, encoder = [jpeg(0), jpeg(1)], Encoder(tiny_siglip, device="cpu", cache=False)
     expected = encoder.encode_images(images)
-    monkeypatch.setattr(_identity, "_HELD_BYTES", 4 * 450**2)
+    monkeypatch.setattr(_held, "_MEMORY_BYTES", 1)
+    monkeypatch.setattr(_held, "_MOST_BYTES", room * 3 * 450**2)
     monkeypatch.setattr(_identity, "DECODING_THREADS", 1)
+    if trouble:
+        monkeypatch.setattr(tempfile, "TemporaryFile", lambda **options: Disk())
     decodings.clear()
     assert_array_equal(encoder.encode_images(images), expected)
-    assert decodings == [450] * 3
-    [picture] = _identity.identify_images(images[:1])
-    assert len(pickle.dumps(picture)) < len(images[0]) + 1000
+    assert decodings == [450] * count
+
+
+def test_a_picture_travels_to_a_worker_without_its_pixels():
+    [picture] = _identity.identify_images([jpeg(0)])
+    assert len(pickle.dumps(picture)) < len(jpeg(0)) + 1000
 
 
 @pytest.mark.parametrize("precision", ["auto", "float32"])
@@ -152,3 +171,23 @@ def test_weights_are_quantised_once_if_they_can_be_kept(
     assert first > 0
     assert len(calls) == (first if trouble else 0)
     assert caplog.text.count("set STRUCTSCORE_CACHE") == bool(trouble)
+
+
+def test_common_words_are_looked_up_only_with_the_shortcuts_and_these_weights(
+    tiny_siglip, passes, measured, monkeypatch, tmp_path
+):
+    def encode(witness, **params):
+        _words.write_words(_words.file_of(str(tiny_siglip)), ["dog", "cat"], table, witness)
+        measured()
+        passes["texts"] = 0
+        return Encoder(tiny_siglip, device="cpu", cache=False, **params).encode_texts(texts)
+
+    monkeypatch.setattr(_words, "FOLDER", tmp_path)
+    texts, table = ["A photo of a cat", "cat", "a photo of a dog"], np.full((2, 32), 32**-0.5, "f4")
+    table[1, :3] *= -1
+    witness = load_file(tiny_siglip / "model.safetensors")[_words.WITNESS]
+    assert_allclose(encode(witness)[[2, 0]], table, atol=0.0015)
+    assert passes["texts"] == 1
+    for other, precision in [(witness + 1, "auto"), (witness, "float32")]:
+        assert np.abs(encode(other, precision=precision)[[2, 0]] - table).max() > 0.1
+        assert passes["texts"] == 3

@@ -11,6 +11,7 @@ from toys import noise
 
 from structscore import Encoder
 from structscore.datasets import load_sample_scenes
+from structscore.encoders import _words
 from structscore.encoders._hardware import Hardware, choose_hardware
 from structscore.encoders._tuned import merging
 from structscore.encoders._tuned.building import Builder
@@ -26,7 +27,8 @@ needs_int8 = pytest.mark.skipif(
 
 @pytest.fixture(params=[torch.float32, torch.bfloat16])
 def dtype(request):
-    if request.param not in (torch.float32, choose_hardware(torch.device("cpu"), "auto").dtype):
+    native = choose_hardware(torch.device("cpu"), "auto", is_held_to_bfloat16=lambda: True).dtype
+    if request.param not in (torch.float32, native):
         pytest.skip("no native bfloat16")
     return request.param
 
@@ -126,3 +128,12 @@ def test_int8_does_not_depend_on_the_batch():
     )
     assert_allclose(together.encode_texts(captions), alone.encode_texts(captions), atol=1e-5)
     assert (together.encode_images(images) * alone.encode_images(images)).sum(1).min() > 0.998
+
+
+@pytest.mark.real_model
+def test_the_shipped_words_are_the_models_own(passes):
+    with np.load(_words.file_of(Encoder().name_or_folder)) as file:
+        texts = [_words.WORD_PROMPT + word for word in file["words"][::400]]
+    shipped = Encoder(device="cpu").encode_texts(texts)
+    assert passes["texts"] == 0
+    assert (shipped * Encoder(precision="float32").encode_texts(texts)).sum(axis=1).min() > 0.9998

@@ -18,6 +18,7 @@ from .._tuned.building import Builder
 from .._tuned.packed import Function
 from .._tuned.towers import TextTower, VisionTower, head_layers
 from .._weights import Weights
+from .._words import WITNESS, WORD_PROMPT, CommonWords, file_of
 from ._family import SquareFamily
 
 _TOWER = {
@@ -39,6 +40,12 @@ class Siglip(SquareFamily, PoolingModel):
     vision_defaults: ClassVar[dict[str, Any]] = _TOWER | {"image_size": 224, "patch_size": 16}
     processor_defaults: ClassVar[dict[str, Any]] = {"image_mean": 0.5, "image_std": 0.5}
 
+    def known_texts(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
+        if not (self.hardware.takes_shortcuts and any(t.startswith(WORD_PROMPT) for t in texts)):
+            return {}
+        words = self._part("common words", self._common_words, shared=True)
+        return words.get(texts) if words else {}
+
     def encode_tokens(self, images: Sequence[Image.Image]) -> np.ndarray:
         # numpy has no bfloat16, so tokens travel as their bytes.
         return self._over_images(self._trunk, images).view(torch.uint8).cpu().numpy()
@@ -55,6 +62,12 @@ class Siglip(SquareFamily, PoolingModel):
     def project(self, tokens: np.ndarray) -> torch.Tensor:
         with self._running():
             return self._head.each_patch(self._from_bytes(tokens))
+
+    def _common_words(self) -> CommonWords | None:
+        if not (path := file_of(self.known_as)).exists():
+            return None
+        words, witness = CommonWords(path), Weights(self.checkpoint)[WITNESS].float().numpy()
+        return words if np.array_equal(words.witness, witness) else None
 
     def _from_bytes(self, tokens: np.ndarray) -> torch.Tensor:
         return torch.tensor(tokens, device=self.hardware.device).view(self.hardware.dtype)
