@@ -43,6 +43,18 @@ def test_a_verdict_and_the_weakest_claim_for_each_row(run):
     assert (status, "1 of 3 captions" in err, rows[2]["caption"]) == (0, True, "'=mood")
 
 
+def test_the_file_to_fit_on_is_read_with_the_same_options(run, tmp_path):
+    expected = [row["probability"] for row in json.loads(run("--fit=true.csv", "--format=json")[1])]
+    (tmp_path / "far/away").mkdir(parents=True)
+    for image in tmp_path.glob("*.png"):
+        image.rename(tmp_path / "far/away" / image.name)
+    for table in tmp_path.glob("*.csv"):
+        lines = table.read_text().replace("caption", "said").splitlines()
+        table.write_text("\n".join(f"{line},caption" for line in lines))
+    out = run("--fit=true.csv", "--format=json", "--images=far/away", "--text-column=said")[1]
+    assert [row["probability"] for row in json.loads(out)] == expected
+
+
 def test_a_caption_that_claims_nothing_passes_any_threshold(run):
     rows = json.loads(run("--fit", "true.csv", "--threshold", "1", "--format", "json")[1])
     assert [row["is_true"] for row in rows] == [False, False, True]

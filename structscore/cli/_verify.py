@@ -19,6 +19,7 @@ from ._output import say
 from ._streaming import print_results
 
 _MOST_REPORTED = 200
+_READING = ("images", "image_column", "text_column", "encoding", "on_error")
 _WEAKEST = {"text": "weakest", "kind": "weakest_kind", "probability": "weakest_probability"}
 
 
@@ -29,7 +30,8 @@ def verify(args: Namespace) -> None:
     segmenter = make_segmenter(args)
     verifier = CaptionVerifier(make_encoder(args), regions=args.regions, detector=args.detector)
     if args.fit:
-        verifier.fit(segmenter.transform(make_pairs(*load_pairs(args.fit, on_error=args.on_error))))
+        true_pairs = load_pairs(args.fit, **{name: getattr(args, name) for name in _READING})
+        verifier.fit(segmenter.transform(make_pairs(*true_pairs)))
     worst: list[tuple[float, int, Verdict]] = []
     counts = {"total": 0, "rejected": 0}
 
