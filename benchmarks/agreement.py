@@ -1,6 +1,6 @@
 """How far a precision moves the vectors and the scores from those of float32.
 
-The data is that of accuracy.py, whose cache this can share.
+The data is that of paper_scoring.py, whose cache this can share.
 """
 
 from pathlib import Path

@@ -1,7 +1,7 @@
 """What storing and shortlisting cost an index in accuracy, and how time and memory grow.
 
 The indexes are kept in the work folder, and a run that was cut short goes on where it stopped.
-A million images take 24 GB there.
+They take 27 GB there.
 """
 
 import argparse
