@@ -24,8 +24,8 @@ _LABEL_BYTES = 64
 
 # From the names that timm gives a ResNet's weights to those of transformers' own.
 _RESNET_NAMES = (
-    (r"model\.conv1\.", "model.embeddings.embeddings.convolution."),
-    (r"model\.bn1\.", "model.embeddings.embeddings.normalization."),
+    (r"model\.conv1\.", "model.embedder.embedder.convolution."),
+    (r"model\.bn1\.", "model.embedder.embedder.normalization."),
     (r"model\.layer(\d)\.", lambda m: f"model.encoder.stages.{int(m[1]) - 1}.layers."),
     (r"\.conv(\d)\.", lambda m: f".layer.{int(m[1]) - 1}.convolution."),
     (r"\.bn(\d)\.", lambda m: f".layer.{int(m[1]) - 1}.normalization."),
