@@ -97,6 +97,9 @@ def seconds(function: Callable, *args: object) -> float:
 
 
 def peak_gigabytes() -> float:
+    # On Linux, a child's ru_maxrss starts at its parent's.
+    if (status := Path("/proc/self/status")).exists():
+        return int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) * 1024 / 1e9
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
 

@@ -8,7 +8,6 @@ import argparse
 import json
 import time
 import zlib
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -65,16 +64,10 @@ class Bench:
                 ids = range(start, min(start + BATCH, size))
                 entries = dict(zip(map(str, ids), splice(real, len(ids), start), strict=True))
                 rows = [(key, str(key), None) for key in ids]
-                spent["storing"] += processor_seconds(storage.add, rows, real.layout, entries)
-            spent["codes"] = processor_seconds(storage.update_codes)
+                spent["storing"] += seconds(storage.add, rows, real.layout, entries)
+            spent["codes"] = seconds(storage.update_codes)
             notes.write_text(json.dumps(spent))
         return ImageIndex.load(folder, self.scorer)
-
-
-def processor_seconds(function: Callable, *args: object) -> float:
-    start = time.process_time()
-    function(*args)
-    return time.process_time() - start
 
 
 def stored_scores(index: ImageIndex, texts: list[str], candidates: object) -> np.ndarray:
@@ -179,21 +172,21 @@ def time_one(args: argparse.Namespace, size: int) -> tuple:
     comparison, captions = index._queries(bench.texts)
     queries = [comparison.embed([caption]) for caption in captions]
     time.sleep(1)  # The model's threads stop spinning.
-    found, times, start = [], [], time.process_time()
+    found, times = [], []
     for query in queries:
         times.append(seconds(lambda q=query: found.append(index._search(comparison, q, 10)[0][0])))
-    busy, peak = (time.process_time() - start) / len(queries), peak_gigabytes()
+    peak = peak_gigabytes()
 
     vars(index._storage)["finder"] = ExactScan(index._read())
     agreement = overlap(found, index.search(bench.texts)[0])
     plain = faiss.IndexFlatIP(index._read().layout.width)
     plain.add(index._read().wholes.unchecked.view("<f4"))
-    flat = [processor_seconds(plain.search, query.wholes[0], 10) for query in queries[::20]]
+    flat = [seconds(plain.search, query.wholes[0], 10) for query in queries[::20]]
     return (
         f"{size:,}",
         f"{opening:.1f}",
         *(round(1000 * t) for t in (np.mean(times), np.quantile(times, 0.95), np.mean(with_text))),
-        *(round(1000 * t) for t in (busy, np.mean(flat))),
+        round(1000 * np.mean(flat)),
         f"{100 * agreement:.1f}",
         f"{peak:.1f}",
     )
@@ -218,7 +211,7 @@ def time_building(bench: Bench, size: int) -> tuple:
 
 
 def times(bench: Bench) -> None:
-    columns = ("query, ms", "95th percentile", "with the text", "processor, ms", "plain FAISS")
+    columns = ("query, ms", "95th percentile", "with the text", "plain FAISS")
     print_row("images", "open, s", *columns, "of the exact scan's ten", "peak, GB", header=True)
     for size in bench.args.sizes:
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:

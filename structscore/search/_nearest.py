@@ -14,6 +14,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from .._parallel import one_blas_thread
 from ._contents import Contents
 from ._settings import replace_file
 
@@ -104,6 +105,7 @@ class Approximate:
         header = _HEADER.pack(count, _fingerprint(self.contents, count), zlib.crc32(data.data))
         replace_file(codes_file(self.contents.wholes.path), header, data)
 
+    @one_blas_thread()
     def _nearest(self, leads: np.ndarray, count: int, among: np.ndarray | None) -> np.ndarray:
         slots = self.contents.slots if among is None else self.contents.slots[among]
         wanted, total = max(_LEAST_PICKED, _SPARE * count), self._codes.ntotal
