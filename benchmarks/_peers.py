@@ -48,6 +48,7 @@ class Peers:
     def __init__(self, name: str, folder: Path, calibration: tuple[list, list[str]]) -> None:
         self.name, self.folder, self.calibration = name, folder, calibration
         self.openvino_floats = ""
+        folder.mkdir(parents=True, exist_ok=True)
         self.processor = AutoProcessor.from_pretrained(name)
         self.model = AutoModel.from_pretrained(name).float().eval().requires_grad_(False)
 

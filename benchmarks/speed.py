@@ -147,6 +147,8 @@ def pairs_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], a
     for start in range(0, TURNS * size, size):
         for name, method in methods.items():
             turn = slice(start, start + counts[name])
+            # The system may have dropped an idle method's weights from memory.
+            Memory().seconds(method, files[:1], texts[:1])
             times[name].append(memories[name].seconds(method, files[turn], texts[turn]))
         print({name: round(took[-1], 2) for name, took in times.items()}, file=sys.stderr)
     rates = {name: TURNS * counts[name] / sum(times[name]) for name in methods}
