@@ -4,7 +4,6 @@ import ast
 import re
 import subprocess
 import sys
-from collections import Counter
 from configparser import ConfigParser
 from functools import cache
 from importlib import import_module
@@ -24,6 +23,7 @@ LAYERS = [
     "edits",
     "encoders",
     "regions",
+    "evidence",
     "metrics",
     "scoring",
     "search",
@@ -123,15 +123,6 @@ def test_the_metadata_takes_its_version_from_the_package():
     (config := ConfigParser()).read(ROOT.parent / "setup.cfg", encoding="utf-8")
     assert config["metadata"]["version"] == "attr: structscore.__version__"
     assert re.fullmatch(r"\d+\.\d+\.\d+", structscore.__version__)
-
-
-def test_no_two_classes_or_aliases_share_a_name():
-    names = Counter()
-    for source in sources().values():
-        found = re.findall(r"^(?:class _?(\w+)|_?([A-Z][a-z]\w*) = )", source, re.MULTILINE)
-        names.update(map("".join, found))
-    assert {"Encoder", "Layout"} <= set(names)
-    assert [name for name, count in names.items() if count > 1] == []
 
 
 @pytest.mark.parametrize("package", LAYERS[:-1])

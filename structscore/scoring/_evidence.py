@@ -276,6 +276,7 @@ def claims_in(graph: SceneGraph, text: str) -> list[Claim]:
     """Return the claims that the tests find in a caption, in the caption's order."""
     finders = dict.fromkeys(test.find for test in TESTS.values())
     claims = (claim for find in finders for claim in find(graph, text))
+    claims = (claim for claim in claims if claim.checks[0].test in TESTS)
     return sorted(claims, key=lambda claim: claim.span or (0, 0))
 
 

@@ -18,7 +18,7 @@ from ._scales import UNFITTED
 if TYPE_CHECKING:
     from ._matching import SegmentComparison
 
-KINDS = get_args(ClaimKind)
+KINDS = get_args(ClaimKind)[:6]
 FEATURES = ("similarity", "log_doubt", "weakest_claim", *(f"weakest_{kind}" for kind in KINDS))
 GENERAL = 3
 """The first so many features do not depend on what kinds of error the false captions have."""

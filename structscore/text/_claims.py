@@ -15,7 +15,9 @@ from ._graph import Link, Piece, SceneGraph, SceneObject, Span, join
 from ._offsets import restore_spans
 from ._render import Part, in_full
 
-ClaimKind = Literal["object", "attribute", "count", "position", "absence", "role"]
+ClaimKind = Literal[
+    "object", "attribute", "count", "position", "absence", "role", "relation", "text", "caption"
+]
 
 # How far along the caption an object looks for another to be compared with.
 _NEIGHBOURS = 6
@@ -53,7 +55,8 @@ class Check(NamedTuple):
     other : Thing or None
         The object that it is compared with, if there is one.
     word, other_word : str
-        An attribute or a verb of the thing, and the one of the same class that the other has.
+        An attribute or a verb of the thing, and the one of the same class that the other has. For
+        a role or a relation, the whole phrase and its reverse. For writing, what is written.
     value : (int, int)
         The two counts; 1 for larger and -1 for smaller; or a direction as (rightwards, downwards).
     """
@@ -80,6 +83,8 @@ class Claim(NamedTuple):
     foil : str
         What the picture would show if the claim were false.
     denied : bool
+    alternatives : tuple of tuple of Check
+        Other sets of checks, any of which will do in place of ``checks``.
     """
 
     kind: ClaimKind
@@ -88,6 +93,7 @@ class Claim(NamedTuple):
     checks: tuple[Check, ...]
     foil: str
     denied: bool = False
+    alternatives: tuple[tuple[Check, ...], ...] = ()
 
 
 def find_claims(graph: SceneGraph, text: str = "") -> list[Claim]:
