@@ -15,6 +15,7 @@ from ._english import tagging
 from ._english import words as lexicon
 from ._english.tagging import Role
 from ._graph import Piece, SceneGraph, SceneObject
+from ._llm.address import check_base_url, is_local
 from ._offsets import restore_spans
 from ._resources import WORDNET_LOCK, load_pipeline, load_wordnet
 
@@ -31,7 +32,9 @@ __all__ = [
     "affirmed",
     "affirmed_sentences",
     "attribute_test",
+    "check_base_url",
     "find_claims",
+    "is_local",
     "lexicon",
     "load_pipeline",
     "load_wordnet",

@@ -3,9 +3,11 @@ import json
 import logging
 import pickle
 import socket
+import sys
 import threading
 import time
 import traceback
+from contextlib import nullcontext
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -189,7 +191,7 @@ def test_geminis_wait_is_read_from_the_body(server, delay, waits):
     server.script = [(429, json.dumps([{"error": {"details": details}}], indent=1), {})]
     stop, waited = threading.Event(), []
     stop.wait = lambda timeout: waited.append(timeout)
-    asker = client.Client(client.chat_url(server.url), "stub", None, 0, 9, "max_tokens", 5, 1)
+    asker = client.Client(f"{server.url}/chat/completions", "stub", None, 0, 9, "max_tokens", 5, 1)
     assert asker.ask(prompt.messages_for("a red cube"), stop).text == graph_of("a red cube")
     assert waited == waits
 
@@ -280,10 +282,45 @@ def test_what_makes_the_cache_miss(parser, server, tmp_path, monkeypatch, change
     assert len(server.requests) == (1 if change == "nothing" else 2)
 
 
-def test_the_default_cache_folder(parser, tmp_path, monkeypatch):
+def test_by_default_answers_stay_in_memory(server, tmp_path, monkeypatch):
     monkeypatch.setenv("STRUCTSCORE_CACHE", str(tmp_path))
-    parser.set_params(cache=True).parse(CAPTIONS)
-    assert len(list(tmp_path.glob("llm/*/*.json"))) == 3
+    monkeypatch.setattr(cache, "_in_memory", {}, raising=False)
+    for _ in range(2):
+        assert names(LLMParser("stub", base_url=server.url)) == ["cube", "ball", "cone"]
+    assert (len(server.requests), list(tmp_path.iterdir())) == (3, [])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no file modes")
+def test_stored_answers_are_the_owners_alone(parser, server, tmp_path, monkeypatch):
+    folder = tmp_path / "llm"
+    parser.set_params(cache=folder).parse(CAPTIONS)
+    assert {path.stat().st_mode & 0o077 for path in (folder, *folder.rglob("*"))} == {0}
+    for shard in folder.iterdir():
+        shard.chmod(0o755)
+    monkeypatch.setenv("STRUCTSCORE_CACHE", str(tmp_path))
+    assert names(parser.set_params(cache=True)) == ["cube", "ball", "cone"]
+    assert len(server.requests) == 3
+    assert {shard.stat().st_mode & 0o077 for shard in folder.iterdir()} == {0}
+
+
+@pytest.mark.parametrize(
+    ("base_url", "is_refused"),
+    [
+        ("http://models.invalid/v1", True),
+        ("HTTP://localhost.invalid/v1", True),
+        ("http://192.0.2.1:8000/v1", True),
+        ("https://models.invalid/v1", False),
+        ("http://localhost:8000/v1", False),
+        ("http://127.0.0.2/v1", False),
+        ("http://[::1]:8000/v1", False),
+    ],
+)
+def test_a_key_goes_to_another_machine_only_over_https(base_url, is_refused):
+    # Fitting checks the parameters, and connects to nothing.
+    Segmenter(parser=LLMParser("stub", base_url=base_url)).fit(CAPTIONS)
+    keyed = Segmenter(parser=LLMParser("stub", base_url=base_url, api_key_env="STUB_KEY"))
+    with pytest.raises(ValueError, match="must start with https") if is_refused else nullcontext():
+        keyed.fit(CAPTIONS)
 
 
 def test_an_unwritable_cache_costs_no_request(parser, server, tmp_path):

@@ -1,4 +1,4 @@
-"""The model's answers on disk, one small file each."""
+"""The model's answers: in memory, or in a folder with one small private file each."""
 
 from __future__ import annotations
 
@@ -6,31 +6,41 @@ import hashlib
 import json
 import os
 import tempfile
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from ..._once import user_cache
 from .client import SERVERS_LIMIT, Answer, Client
 from .prompt import Messages
 
 FORMAT = 1
 
+# Each answer was paid for and is small, so none is dropped.
+_in_memory: dict[str, str] = {}
 
-@dataclass(frozen=True)
+
 class AnswerCache:
-    """The answers of one client's endpoint, model and temperature. With no folder, none is kept."""
+    """The answers of one client's endpoint, model and temperature. See `LLMParser`'s ``cache``."""
 
-    folder: Path | None
-    client: Client
+    def __init__(self, cache: bool | str | os.PathLike[str], client: Client) -> None:
+        self.client = client
+        self.memory = _in_memory if cache is True else {}
+        self.folder = None if isinstance(cache, bool) else Path(cache).expanduser()
+        # The answers that are in the user's cache folder are read, and none is added to them.
+        self.source = user_cache() / "llm" if cache is True else self.folder
+        for shard in self.source.glob("[0-9a-f][0-9a-f]") if self.source else ():
+            with suppress(OSError):  # It is another account's, or is read-only.
+                if any(shard.glob("?" * 62 + ".json")):
+                    shard.chmod(0o700)
 
     def get(self, messages: Messages) -> Answer | None:
         """Return the stored answer, unless it is damaged or more tokens would now complete it."""
-        if self.folder is None:
+        if self.source is None:
             return None
+        name = self._name(messages)
         try:
-            entry = json.loads((self.folder / self._name(messages)).read_bytes())
+            entry = json.loads(self.memory.get(name) or (self.source / name).read_bytes())
             answer = Answer(entry["text"], entry["cut_at"])
             current = entry["format"] == FORMAT and isinstance(answer.text, str)
             limit = self.client.max_tokens or SERVERS_LIMIT
@@ -41,23 +51,26 @@ class AnswerCache:
 
     def put(self, messages: Messages, answer: Answer) -> None:
         """Store an answer. Its file appears whole or not at all."""
+        name, entry = self._name(messages), json.dumps({"format": FORMAT, **answer._asdict()})
         if self.folder is None:
+            self.memory[name] = entry
             return
-        file = self.folder / self._name(messages)
-        scratch = file.with_name(f".{uuid.uuid4().hex}.tmp")
+        file = self.folder / name
         with self._writing():
-            file.parent.mkdir(parents=True, exist_ok=True)
+            file.parent.mkdir(0o700, exist_ok=True)
+            handle, scratch = tempfile.mkstemp(".tmp", ".", file.parent)
             try:
-                scratch.write_text(json.dumps({"format": FORMAT, **answer._asdict()}), "ascii")
+                with open(handle, "w", encoding="ascii") as stream:
+                    stream.write(entry)
                 os.replace(scratch, file)
             finally:
-                scratch.unlink(missing_ok=True)
+                Path(scratch).unlink(missing_ok=True)
 
     def check_writable(self) -> None:
         """Raise now, before an answer is paid for, if it could not be kept."""
         if self.folder is not None:
             with self._writing():
-                self.folder.mkdir(parents=True, exist_ok=True)
+                self.folder.mkdir(0o700, parents=True, exist_ok=True)
                 tempfile.TemporaryFile(dir=self.folder).close()
 
     def _name(self, messages: Messages) -> str:
@@ -73,5 +86,5 @@ class AnswerCache:
         except OSError as error:
             raise OSError(
                 f"Cannot store the model's answers in {self.folder}: {error}. "
-                "Pass a folder that you can write to as cache, or cache=False."
+                "Pass a folder that you can write to as cache, or cache=True."
             ) from error

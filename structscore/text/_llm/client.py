@@ -14,12 +14,12 @@ from email.utils import parsedate_to_datetime
 from http.client import HTTPException, IncompleteRead
 from typing import Any, NamedTuple
 from urllib.error import HTTPError
-from urllib.parse import urlsplit
 from urllib.request import HTTPRedirectHandler, ProxyHandler, Request
 
 import tenacity
 
 from ..._network import opener
+from .address import is_local
 from .prompt import Messages
 
 FIRST_WAIT = 0.5
@@ -30,7 +30,6 @@ SERVERS_LIMIT = -1
 _RETRIED = (408, 409, 429, 500, 502, 503, 504, 529)
 # Gemini puts its wait in the body, as a google.rpc.RetryInfo.
 _RETRY_DELAY = re.compile(r'"retryDelay"\s*:\s*"([0-9.]+)s"')
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 # Shorter keys are placeholders such as "ollama", and may well be words of a caption.
 _SHORTEST_SECRET = 8
 
@@ -59,26 +58,6 @@ class _Failure(NamedTuple):
 class _NoRedirects(HTTPRedirectHandler):
     def redirect_request(self, *args: Any, **kwargs: Any) -> None:
         """Decline: following would take the key and the caption to an address nobody named."""
-
-
-def chat_url(base_url: Any) -> str:
-    """Return the endpoint under ``base_url``. The errors omit it, as it may hold a password."""
-    try:
-        parts = urlsplit(base_url if isinstance(base_url, str) else "")
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid or not re.fullmatch(r"[!-~]+", base_url):
-        raise ValueError(
-            "base_url must be the http:// or https:// address of an OpenAI-compatible server, "
-            "such as 'http://localhost:11434/v1'."
-        )
-    if "@" in parts.netloc or "?" in base_url or "#" in base_url:
-        raise ValueError(
-            "base_url must hold no user name, password or query. Put the key in an environment "
-            "variable, and give that variable's name as api_key_env."
-        )
-    return base_url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
 
 
 @dataclass(frozen=True)
@@ -150,8 +129,7 @@ class Client:
         headers = {"Content-Type": "application/json", "User-Agent": "structscore"}
         if key := self._key():
             headers["Authorization"] = f"Bearer {key}"
-        local = urlsplit(self.url).hostname in _LOOPBACK
-        handlers = _NoRedirects(), ProxyHandler({} if local else None)
+        handlers = _NoRedirects(), ProxyHandler({} if is_local(self.url) else None)
         deadline = time.monotonic() + self.timeout
         try:
             response = opener(*handlers).open(

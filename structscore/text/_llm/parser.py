@@ -8,7 +8,6 @@ import threading
 import warnings
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from pathlib import Path
 
 from sklearn.base import BaseEstimator
 
@@ -20,9 +19,9 @@ from .._handmade import read_strings
 from .._offsets import restore_spans
 from .._parse import parse
 from .._resources import DEFAULT_PIPELINE, load_pipeline
-from .._resources.fetch import resource_folder
+from .address import check_base_url
 from .cache import AnswerCache
-from .client import Answer, Client, chat_url
+from .client import Answer, Client
 from .prompt import messages_for
 from .reply import CheckedReply, read_reply
 
@@ -42,9 +41,10 @@ class LLMParser(BaseEstimator):
         there and nowhere else; a redirect is an error.
     api_key_env : str, default=None
         The name of the environment variable that holds the key. It is read for each request.
-        With None, no key is sent.
+        With None, no key is sent. A key goes to another machine only over "https://".
     cache : bool or path-like, default=True
-        The folder that keeps the answers. True is "llm" in structscore's cache folder.
+        With True, answers are kept in this process's memory. A folder keeps them between runs,
+        in files that only their owner can read.
     fallback : str or path-like, default="en_core_web_sm"
         The spaCy pipeline for captions whose answer is unusable.
     temperature : float or None, default=0
@@ -144,7 +144,7 @@ class LLMParser(BaseEstimator):
     def _check_params(self) -> None:
         if not (isinstance(self.model, str) and self.model.strip()):
             raise ValueError(f"model must be the model's name on the server; got {self.model!r}.")
-        chat_url(self.base_url)
+        self._url()
         name = self.api_key_env
         if not (name is None or (isinstance(name, str) and re.fullmatch(r"\w+", name))):
             raise ValueError(
@@ -167,14 +167,13 @@ class LLMParser(BaseEstimator):
         check_number("max_retries", self.max_retries, 0, integer=True)
         check_number("max_concurrent", self.max_concurrent, 1, integer=True)
 
-    def _folder(self) -> Path | None:
-        if isinstance(self.cache, bool):
-            return resource_folder().with_name("llm") if self.cache else None
-        return Path(self.cache).expanduser()
+    def _url(self) -> str:
+        base_url = check_base_url(self.base_url, sends_key=self.api_key_env is not None)
+        return f"{base_url}/chat/completions"
 
     def _answers(self, captions: list[str]) -> dict[str, Answer | None]:
         client = Client(
-            chat_url(self.base_url),
+            self._url(),
             self.model,
             self.api_key_env,
             None if self.temperature is None else float(self.temperature),
@@ -183,7 +182,7 @@ class LLMParser(BaseEstimator):
             float(self.timeout),
             self.max_retries,
         )
-        cache = AnswerCache(self._folder(), client)
+        cache = AnswerCache(self.cache, client)
         answers = {caption: cache.get(messages_for(caption)) for caption in captions}
         missing = [caption for caption in captions if answers[caption] is None]
         if not missing:
