@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import pandas as pd
+
+from ..samples import make_pairs
 from ._data import Data
 from ._files import columns
 from ._files.reading import existing, read_table
@@ -22,6 +25,7 @@ def load_pairs(
     text_column: str | None = None,
     encoding: str | None = None,
     split: str | None = None,
+    caption_per_line: bool = False,
     on_error: str = "raise",
 ) -> Data:
     """Load anyone's table of images and captions, with one row for each caption.
@@ -40,6 +44,8 @@ def load_pairs(
         Needed only for a file that is not in UTF-8, UTF-16 or Windows-1252.
     split : str, optional
         Such as "test": picks a folder's files by their names, or else rows by the column ``split``.
+    caption_per_line : bool, default=False
+        Whether each line of a text is a caption of its own.
     on_error : {"raise", "skip"}, default="raise"
         "skip" leaves out, with one warning, the rows that are malformed or whose image file is
         missing. Otherwise a missing file is an error when it is scored.
@@ -51,7 +57,7 @@ def load_pairs(
     """
     names = [name for name in (image_column, text_column) if name]
     table = read_table(path, encoding, names, split)
-    return pairs_of(table, images, on_error, image_column, text_column)
+    return pairs_of(table, images, on_error, image_column, text_column, caption_per_line)
 
 
 def load_flickr(
@@ -147,24 +153,49 @@ def load_folder(
     return _by_image(read_table(path, encoding, split=split, sidecars_first=True), None, on_error)
 
 
+class Pair(NamedTuple):
+    """An image, one caption, where they stand in their source, and the row's other cells."""
+
+    place: Any
+    image: Any
+    text: str
+    others: dict[str, Any]
+
+
 def pairs_of(
-    table: Table, images: Any, on_error: str, image: str | None = None, text: str | None = None
+    table: Table,
+    images: Any,
+    on_error: str,
+    image: str | None = None,
+    text: str | None = None,
+    caption_per_line: bool = False,
 ) -> Data:
     """Return a table's pairs, with a list of captions spread over as many rows."""
-    rows = good_rows(table, *_columns(table, image, text), images, on_error)
-    places, pictures, captions = map(list, zip(*_spread(rows), strict=True))
-    return Data(pictures, captions, places)
+    used = _columns(table, image, text)
+    rows = good_rows(table, *used, images, on_error)
+    places, pictures, captions, others = map(
+        list, zip(*_spread(rows, used, caption_per_line), strict=True)
+    )
+    frame = pd.concat([make_pairs(pictures, captions), pd.DataFrame(others)], axis=1)
+    return Data(pictures, captions, places, frame=frame)
 
 
-def stream_pairs(
+def iter_pairs(
     table: Table,
     images: Any,
     skip: Callable[[str], object] | None,
     image: str | None = None,
     text: str | None = None,
-) -> Iterator[tuple[Any, Any, str]]:
+    caption_per_line: bool = False,
+) -> Iterator[Pair]:
+    """Yield each pair as the table is read."""
+    used = _columns(table, image, text)
+    return _spread(stream_rows(table, *used, images, skip), used, caption_per_line)
+
+
+def stream_pairs(*arguments: Any) -> Iterator[tuple[Any, Any, str]]:
     """Yield the place, the image and the caption of each pair, as the table is read."""
-    return _spread(stream_rows(table, *_columns(table, image, text), images, skip))
+    return (pair[:3] for pair in iter_pairs(*arguments))
 
 
 def _columns(table: Table, image: str | None, text: str | None) -> tuple[list[str], list[str]]:
@@ -175,8 +206,16 @@ def _columns(table: Table, image: str | None, text: str | None) -> tuple[list[st
     return [images], [captions]
 
 
-def _spread(rows: Iterable[Row]) -> Iterator[tuple[Any, Any, str]]:
-    return ((row.place, row.images[0], caption) for row in rows for caption in row.captions[0])
+def _spread(rows: Iterable[Row], used: Any, caption_per_line: bool) -> Iterator[Pair]:
+    for row in rows:
+        others = {
+            f"source_{key}" if key in ("image", "text") else key: cell
+            for key, cell in row.cells.items()
+            if [key] not in used
+        }
+        for caption in row.captions[0]:
+            for text in filter(str.strip, caption.splitlines() if caption_per_line else [caption]):
+                yield Pair(row.place, row.images[0], text.strip(), others)
 
 
 def _by_image(table: Table, images: Any, on_error: str) -> Data:

@@ -20,10 +20,13 @@ class Data(tuple[list[Any], list[Any]]):
         Each row's name in its source, or else its line or position there.
     tags : list of str or None
         Each row's kind, where the source has kinds.
+    frame : DataFrame
+        From :func:`load_pairs` only: the columns ``image`` and ``text``, then the source's others.
     """
 
     ids: list[Any]
     tags: list[str] | None
+    frame: pd.DataFrame
 
     def __new__(
         cls,

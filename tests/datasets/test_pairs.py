@@ -252,3 +252,17 @@ def test_any_file_loads_or_is_refused_by_name(tmp_path_factory, content, name):
         assert name in str(error)
     else:
         assert len(X) == len(y) > 0
+
+
+def test_the_other_columns_are_kept(tmp_path):
+    rows = [
+        {"id": 7, "file": "a.png", "caption": ["cat", "hen"], "text": "x", "system": "A"},
+        {"id": 8, "file": "b.png", "caption": "dog", "text": "y", "system": "B"},
+    ]
+    assert load_pairs(write(tmp_path, json.dumps(rows), "p.json")).frame.to_dict("list") == {
+        "image": [tmp_path / name for name in ("a.png", "a.png", "b.png")],
+        "text": ["cat", "hen", "dog"],
+        "id": [7, 7, 8],
+        "source_text": ["x", "x", "y"],
+        "system": ["A", "A", "B"],
+    }
