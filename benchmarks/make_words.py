@@ -10,8 +10,7 @@ import re
 
 from structscore import Encoder
 from structscore.edits._wordnet import base_forms
-from structscore.encoders._weights import Weights
-from structscore.encoders._words import WITNESS, WORD_PROMPT, file_of, write_words
+from structscore.encoders._words import WORD_PROMPT, file_of, write_words
 from structscore.scoring._evidence import TESTS
 from structscore.text._api import attribute_test, lexicon, load_wordnet
 
@@ -52,7 +51,7 @@ def main() -> None:
     words = choose_words(sorted(numbers, key=numbers.get))
     vectors = encoder.encode_texts([WORD_PROMPT + word for word in words])
     path = file_of(checkpoint.source)
-    write_words(path, words, vectors, Weights(checkpoint)[WITNESS].numpy())
+    write_words(path, words, vectors)
     print(f"{len(words):,} words, {path.stat().st_size / 1e6:.1f} MB")
 
 

@@ -16,7 +16,6 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 from _common import describe_machine, load_flickr, make_mosaics, make_parser, print_row, seconds
 from _peak import peak, tower_operations
@@ -28,14 +27,11 @@ from sklearn.pipeline import make_pipeline
 
 from structscore import CropSegmentScorer, Encoder, GlobalScorer, Segmenter, _once, make_pairs
 from structscore._once import user_cache
-from structscore.encoders import _encoder
-from structscore.encoders._cache import Shelf
 from structscore.samples import _identity
 from structscore.text import _parse
 
 PLAIN, GLOBAL, DEFAULT = "transformers, float32", "`GlobalScorer`", "`CropSegmentScorer`"
 EQUAL_ACCURACY = 0.995
-KNOWN = ", words known"
 TURNS = 10
 FEW = 20  # Pairs, in the small tables.
 MOSAICS = 100
@@ -69,11 +65,9 @@ _, name, file, text, precision = sys.argv
 
 
 class Memory:
-    """What one method has cached: its embeddings, and a shelf of words that others may share."""
+    """The embeddings that one method has cached."""
 
-    def __init__(self, words: Shelf | None = None) -> None:
-        self.folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        self.words, self.embeddings = words or Shelf(Path(self.folder.name), 2**30), None
+    embeddings = None
 
     def seconds(self, function: Callable, *args: object) -> float:
         _identity._name_of_file.cache_clear()
@@ -82,8 +76,7 @@ class Memory:
             _once._objects["embeddings"] = self.embeddings
         else:
             _once._objects.pop("embeddings", None)
-        with patch.object(_encoder, "open_shelf", lambda name: self.words):
-            took = seconds(function, *args)
+        took = seconds(function, *args)
         self.embeddings = _once._objects.pop("embeddings", None)
         return took
 
@@ -137,9 +130,8 @@ def pairs_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], a
     for suffix, each in (("", encoder), (", float32", exact)):
         value = cosine((each.encode_images(sample[0]), each.encode_texts(sample[1])))
         ours = {GLOBAL + suffix: GlobalScorer, DEFAULT + suffix: CropSegmentScorer}
-        for name, kind in (ours | {DEFAULT + suffix + KNOWN: CropSegmentScorer}).items():
+        for name, kind in ours.items():
             methods[name], cosines[name] = scoring(kind(each)), value
-        memories[DEFAULT + suffix + KNOWN] = Memory(memories[DEFAULT + suffix].words)
 
     in_full = (GLOBAL, DEFAULT, DEFAULT + ", float32")
     counts = {name: size if name in in_full else few for name in methods}
@@ -162,9 +154,8 @@ def pairs_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], a
     print_row("method", "against", "times as many pairs", header=True)
     best = max(accurate, key=rates.get)
     plain = max((name for name in accurate if name.startswith("transformers")), key=rates.get)
-    in_float32 = (DEFAULT + ", float32", DEFAULT + ", float32" + KNOWN)
-    ratios = [(DEFAULT, GLOBAL), (DEFAULT + KNOWN, GLOBAL), (DEFAULT, plain), (DEFAULT, best)]
-    for ours, theirs in (*ratios, *((name, PLAIN) for name in in_float32), (GLOBAL, best)):
+    ratios = [(DEFAULT, GLOBAL), (DEFAULT, plain), (DEFAULT, best)]
+    for ours, theirs in (*ratios, (DEFAULT + ", float32", PLAIN), (GLOBAL, best)):
         print_row(ours, theirs, f"{rates[ours] / rates[theirs]:.3g}")
 
 
@@ -227,8 +218,7 @@ def start_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], a
     rows = {
         PLAIN: (PLAIN, "models"),
         f"{DEFAULT}, the first time on a machine": (DEFAULT, "models"),
-        DEFAULT: (DEFAULT, "models/words"),
-        DEFAULT + KNOWN: (DEFAULT, None),
+        DEFAULT: (DEFAULT, None),
         GLOBAL: (GLOBAL, None),
     }
     times = defaultdict(list)

@@ -1,11 +1,34 @@
 """What the other packages use of this one."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ._cache import Cache
 from ._checkpoint import Checkpoint, find_checkpoint
 from ._embeddings import Embeddings
-from ._encoder import is_own_encoder, keep_embeddings, open_embeddings, without_process_cache
+from ._encoder import (
+    is_own_encoder,
+    keep_embeddings,
+    open_caches,
+    open_embeddings,
+    without_process_cache,
+)
 from ._frame import FRAME, WHOLE, Box, center_frame, coverage, to_pixels
-from ._published import DEFAULT_ENCODER
+from ._identity import DEFAULT_ENCODER, model_identity
+from ._store import Store
 from ._words import WORD_PROMPT
+
+if TYPE_CHECKING:
+    from ._hardware import (
+        Hardware,
+        choose_device,
+        choose_hardware,
+        default_settings,
+        keep_freed_memory,
+    )
+    from ._tuned.building import Builder
+    from ._tuned.towers import VisionTower
+    from ._weights import Weights, fingerprint
 
 __all__ = [
     "DEFAULT_ENCODER",
@@ -13,14 +36,36 @@ __all__ = [
     "WHOLE",
     "WORD_PROMPT",
     "Box",
+    "Builder",
+    "Cache",
     "Checkpoint",
     "Embeddings",
+    "Hardware",
+    "Store",
+    "VisionTower",
+    "Weights",
     "center_frame",
+    "choose_device",
+    "choose_hardware",
     "coverage",
+    "default_settings",
     "find_checkpoint",
+    "fingerprint",
     "is_own_encoder",
     "keep_embeddings",
+    "keep_freed_memory",
+    "model_identity",
+    "open_caches",
     "open_embeddings",
     "to_pixels",
     "without_process_cache",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on demand the names that need torch."""
+    if name not in __all__:
+        raise AttributeError(name)
+    homes = ("._hardware", "._weights", "._tuned.towers")
+    modules = (import_module(home, __package__) for home in homes)
+    return next(getattr(module, name) for module in modules if hasattr(module, name))

@@ -1,4 +1,4 @@
-"""The stores that nobody names: a process's cache, and the shelves in the user's cache folder."""
+"""The stores that nobody names: a process's cache, and the one in the user's cache folder."""
 
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ from .._once import load_once, user_cache
 from ._store import LOCK, Store
 
 _ENTRY_OVERHEAD = 400
-_MOST_BYTES = {"words": 128 * 2**20, "weights": 512 * 2**20}
+_USER_STORE_BYTES = 512 * 2**20
+_USER_STORE_WAIT_SECONDS = 0.5
 
 logger = logging.getLogger("structscore")
 
@@ -59,14 +60,14 @@ def _size(array: np.ndarray) -> int:
     return array.nbytes + _ENTRY_OVERHEAD
 
 
-class Shelf:
-    """What a measured model would work out again in every process. A failure stops nothing."""
+class UserStore:
+    """What is derived from a model's own files, for later runs. A failure stops nothing."""
 
-    def __init__(self, folder: Path, max_bytes: int) -> None:
+    def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._store: Store | None = None
         try:
-            self._store = Store(folder, max_bytes)
+            self._store = Store(folder, _USER_STORE_BYTES, _USER_STORE_WAIT_SECONDS)
         except OSError as error:
             self._give_up(error)
 
@@ -80,20 +81,21 @@ class Shelf:
 
     def put(self, entries: Mapping[str, np.ndarray]) -> None:
         """Store the entries, if that can be done."""
-        if entries and (store := self._store):
+        if (store := self._store) and not store.write_failed:
             with suppress(OSError):  # The next get reports it.
                 store.put(entries)
 
     def _give_up(self, error: OSError) -> None:
         self._store = None
-        notice = (
-            f"{self._folder} cannot be used ({error.__cause__ or error}), so each process starts "
-            "more slowly. Delete it, or set STRUCTSCORE_CACHE to a folder that you can write to."
+        logger.warning(
+            "%s cannot be used (%s), so the model starts more slowly. If that lasts, delete it, "
+            "or set STRUCTSCORE_CACHE to a folder that you can write to.",
+            self._folder,
+            error.__cause__ or error,
         )
-        load_once(("no shelf", self._folder.parent), lambda: logger.warning(notice))
 
 
-def open_shelf(name: str) -> Shelf:
-    """Return the shelf of "words" or that of "weights"."""
-    folder = user_cache() / "models" / name
-    return load_once(folder, lambda: Shelf(folder, _MOST_BYTES[name]))
+def user_store() -> UserStore:
+    """Return the store of int8 weights and of the digests of model files."""
+    folder = user_cache() / "models" / "weights"
+    return load_once(folder, lambda: UserStore(folder))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
@@ -19,6 +20,14 @@ T = TypeVar("T")
 TOWER_METHODS = ("get_image_features", "get_text_features")
 # In transformers' order of preference.
 _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+# The list of a sentence-transformers model's parts, which may lie in subfolders.
+_MODULES = "modules.json"
+# What a model is read from. A trainer's state or the user's notes may lie in the same folder.
+_MODEL_FILE = re.compile(
+    r"((.*processor|generation|adapter|router|sentence_.*)_)?config(_sentence_transformers)?\.json"
+    r"|(.*tokenizer.*|vocab.*|merges|modules|.*_tokens|.*_tokens_map|chat_template)\.(json|txt)"
+    r"|.*(\.safetensors|model.*\.bin|\.index\.json|\.model|\.spm|\.codes|\.jinja)"
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,10 @@ class Checkpoint:
     revision: str
     config: dict[str, Any]
 
+    @property
+    def is_folder(self) -> bool:
+        return os.path.isabs(self.source)
+
     def once(self, key: Hashable, factory: Callable[[], T]) -> T:
         """Return a part of this model, which a process makes only once."""
         return load_once((self.source, self.revision, key), factory)
@@ -43,27 +56,27 @@ class Checkpoint:
         kind = self.config.get("model_type")
         return MODEL_MAPPING.get(CONFIG_MAPPING[kind], None) if kind in CONFIG_MAPPING else None
 
-    def network(self, device: Any, dtype: Any) -> Any:
-        """Load the transformers model."""
+    def network(self, device: Any, dtype: Any, architecture: Any = None) -> Any:
+        """Load the transformers model, as ``architecture`` or else as ``AutoModel`` would."""
         import transformers
         from packaging.version import Version
 
         is_recent = Version(transformers.__version__) >= Version("4.56")
         # Given a name on the hub and a .bin file, transformers would go online to convert it.
         network, report = replace(self, source=str(self.weight_files()[0].parent)).load(
-            self.architecture().from_pretrained,
+            (architecture or self.architecture()).from_pretrained,
             output_loading_info=True,
             **{"dtype" if is_recent else "torch_dtype": dtype},
         )
         if missing := sorted(report["missing_keys"]):
             raise OSError(
-                f"The encoder {self.source!r} lacks {len(missing)} weights, such as {missing[0]}. "
-                "Save the whole model, with both towers."
+                f"The model {self.source!r} lacks {len(missing)} weights, such as {missing[0]}. "
+                "Save the whole model, with all its towers and heads."
             )
         return network.to(device).eval().requires_grad_(False)
 
-    def evaluating(self) -> AbstractContextManager[None]:
-        """Return a context in which the network drops nothing out."""
+    def evaluating(self, dtype: Any) -> AbstractContextManager[None]:
+        """Return a context in which the network drops nothing out, and computes in ``dtype``."""
         return nullcontext()
 
     def tokenizer(self) -> Any:
@@ -102,7 +115,7 @@ class Checkpoint:
 
     def load(self, loader: Callable[..., Any], **options: Any) -> Any:
         """Call a ``from_pretrained``-like function on this checkpoint."""
-        if not os.path.isdir(self.source):
+        if not self.is_folder:
             options["revision"] = self.revision
         with _quiet():
             return _cached_or_downloaded(
@@ -114,7 +127,7 @@ class Checkpoint:
         found = (self.optional_file(name, download) for download in (False, True) for name in names)
         if (path := next(filter(None, found), None)) is None:
             raise FileNotFoundError(
-                f"The encoder {self.source!r} has no {names[0]}. Write the model, its tokenizer "
+                f"The model {self.source!r} has no {names[0]}. Write the model, its tokenizer "
                 "and its image processor to a folder with save_pretrained, and pass that."
             )
         return path
@@ -129,21 +142,6 @@ class Checkpoint:
         return (self.config.get(f"{tower}_config") or {}) | (
             self.config.get(f"{tower}_config_dict") or {}
         )
-
-    def portable_revision(self) -> str:
-        """Return the hub's commit or, for a folder, a digest that a copy of it shares."""
-        if not os.path.isdir(self.source):
-            return self.revision
-        return self.once("digest", self._digest_files)
-
-    def _digest_files(self) -> str:
-        digest = hashlib.sha256()
-        for path in sorted(Path(self.source).iterdir()):
-            if path.suffix in (".safetensors", ".bin"):
-                with path.open("rb") as file:
-                    while block := file.read(2**22):
-                        digest.update(block)
-        return f"sha256:{digest.hexdigest()}"
 
     def sentence_kind(self) -> str | None:
         """Name the sentence-transformers class that saved this model, or None if none did."""
@@ -163,7 +161,7 @@ def find_checkpoint(name_or_folder: str | os.PathLike[str]) -> Checkpoint:
         return _from_folder(Path(source).resolve())
     if isinstance(name_or_folder, os.PathLike) or os.path.isabs(source) or source.startswith("."):
         raise FileNotFoundError(
-            f"The encoder {source!r} is not a folder. Pass the folder that holds config.json, "
+            f"The model {source!r} is not a folder. Pass the folder that holds config.json, "
             "or a hub name."
         )
     return load_once(("checkpoint", source), lambda: _from_hub(source))
@@ -174,18 +172,33 @@ def _from_folder(folder: Path) -> Checkpoint:
     has_modules = (folder / _MODULES).is_file()
     if not (config.is_file() or has_modules):
         raise FileNotFoundError(
-            f"The encoder folder {str(folder)!r} has no config.json. Write the model and its "
+            f"The model folder {str(folder)!r} has no config.json. Write the model and its "
             "processor there with save_pretrained."
         )
-    files = folder.rglob("*") if has_modules else folder.iterdir()
-    stats = [file.stat() for file in files if file.suffix in _MODEL_FILES]
-    revision = f"{sum(s.st_size for s in stats)}-{max(s.st_mtime_ns for s in stats)}"
+    revision = digest([(str(path), version_of(path)) for path in model_files(folder)])
     return Checkpoint(str(folder), revision, read_json(config) if config.is_file() else {})
 
 
-_MODEL_FILES = (".json", ".safetensors", ".bin", ".model", ".txt")
-# The list of a sentence-transformers model's parts, which may lie in subfolders.
-_MODULES = "modules.json"
+def model_files(folder: Path) -> list[Path]:
+    """Return the files that hold a model's weights and its settings."""
+    files = list(folder.iterdir())
+    if (modules := folder / _MODULES).is_file():
+        parts: Any = read_json(modules)
+        files += [
+            file for part in parts if part["path"] for file in folder.glob(part["path"] + "/**/*")
+        ]
+    return sorted((file for file in files if _MODEL_FILE.fullmatch(file.name)), key=Path.as_posix)
+
+
+def version_of(path: Path) -> tuple[int, ...]:
+    """Return what changes when a file is written or replaced, even if its date is put back."""
+    stat = path.stat()
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
+def digest(*values: Any) -> str:
+    """Return a digest of plain values."""
+    return hashlib.sha256(ascii(values).encode()).hexdigest()[:32]
 
 
 def _from_hub(name: str) -> Checkpoint:
@@ -260,14 +273,14 @@ def _cached_or_downloaded(source: str, load: Callable[..., Any]) -> Any:
     except Exception as error:  # A partial copy fails with many types, which vary by version.
         if os.path.isdir(source):
             raise OSError(
-                f"The encoder in {source!r} cannot be loaded: {_summary(error)} Write the model, "
+                f"The model in {source!r} cannot be loaded: {_summary(error)} Write the model, "
                 "its tokenizer and its image processor there with save_pretrained."
             ) from error
     try:
         return load()
     except Exception as error:
         raise OSError(
-            f"The encoder {source!r} is no folder, is not cached and cannot be downloaded: "
+            f"The model {source!r} is no folder, is not cached and cannot be downloaded: "
             f"{_summary(error)} Check the name and the connection, or run `hf download {source} "
             "--local-dir FOLDER` where there is access and pass that folder."
         ) from error

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import logging
 import math
-import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -16,19 +15,16 @@ import numpy as np
 
 from .._progress import progress
 from ..samples._api import Picture
-from ._cache import Cache, Shelf
+from ._cache import Cache
 from ._frame import WHOLE, center_frame, to_pixels
 from ._model import Model, PatchModel, PoolingModel, Purpose
 from ._reading import Reader, read_ahead
 from ._store import Store
-from ._words import WORD_PROMPT
 
 T = TypeVar("T")
 
 # numpy's threads spin for a while after a product, and slow the model's. So they seldom take turns.
 _REGIONS_AT_ONCE = 8192
-
-_WORD = re.compile(rf"{WORD_PROMPT}\S+( \S+){{0,2}}")
 
 logger = logging.getLogger("structscore")
 
@@ -43,16 +39,12 @@ class Embeddings:
         For what takes a pass through a tower.
     derived : Cache
         For pooled regions, which are large and quick to make again from the tokens.
-    words : Shelf, optional
-        For the vectors of single words, which recur in any later run.
     """
 
-    def __init__(
-        self, model: Model, kept: Cache | Store, derived: Cache, words: Shelf | None = None
-    ) -> None:
+    def __init__(self, model: Model, kept: Cache | Store, derived: Cache) -> None:
         self.model = model
-        self._kept, self._derived, self._words = kept, derived, words
-        self._prefix = _digest(str(model.key).encode(errors="surrogatepass"))
+        self._kept, self._derived = kept, derived
+        self._prefix = key_prefix(str(model.key))
         self._crop_notice: str | None = None
         self.too_long: dict[str, str] = {}
 
@@ -83,11 +75,8 @@ class Embeddings:
         def encode(batch: list[str]) -> np.ndarray:
             return self._unit(self.model.encode_texts(batch), len(batch))
 
-        unknown = self._recall_words(distinct)
         vectors = self._fetch(keys, distinct, encode, self.model.text_batch, "text")
         by_text |= dict(zip(distinct, vectors, strict=True))
-        if self._words:
-            self._words.put({key: by_text[word] for key, word in unknown.items()})
         return np.stack([by_text[text] for text in prepared])
 
     def images(self, pictures: Sequence[Picture]) -> np.ndarray:
@@ -158,15 +147,6 @@ class Embeddings:
     def announce_before_crops(self, notice: str) -> None:
         """Log ``notice`` before the first crop that the cache does not have."""
         self._crop_notice = notice
-
-    def _recall_words(self, texts: Sequence[str]) -> dict[str, str]:
-        """Fetch the words that an earlier run encoded, and return the other new ones by key."""
-        if self._words is None:
-            return {}
-        words = {f"{self._prefix}:{_text_key(t)}": t for t in texts if _WORD.fullmatch(t)}
-        lacking = self._kept.lacking(words)
-        self._kept.put(found := self._words.get(lacking) if lacking else {})
-        return {key: words[key] for key in lacking if key not in found}
 
     def _name(self, picture: Picture, is_cut: bool = False) -> str:
         """Return what a picture is kept under.
@@ -306,6 +286,11 @@ class Embeddings:
             )
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         return vectors / np.where(lengths > 0, lengths, np.float32(1))
+
+
+def key_prefix(model_key: str) -> str:
+    """Return what the keys of one model's entries begin with."""
+    return _digest(model_key.encode(errors="surrogatepass"))
 
 
 def _text_key(text: str) -> str:

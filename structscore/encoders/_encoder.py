@@ -22,19 +22,18 @@ from ..samples._api import (
     identify_images,
     text_of,
 )
-from ._cache import Cache, open_shelf
+from ._cache import Cache
 from ._checkpoint import find_checkpoint
-from ._embeddings import Embeddings
+from ._embeddings import Embeddings, key_prefix
+from ._identity import DEFAULT_ENCODER, DEFAULT_IDENTITY, identity_of
 from ._loaded import LoadedModel
+from ._migration import StoreWithAlias, dated_name, delete_word_vectors
 from ._model import Model, OwnModel, OwnPatchModel
-from ._published import DEFAULT_ENCODER, is_published, published_name
 from ._sentence import SentenceModel, is_sentence_transformer
-from ._store import Store, is_from_first_release
+from ._store import Store
 from .families import find_family, has_family
 
 _PRECISIONS = ("auto", "float32", "bfloat16", "float16", "int8")
-# The models whose vectors are known to stay within a cosine of 0.995 under int8 and the shortcuts.
-_MEASURED = (DEFAULT_ENCODER,)
 
 _PROCESS_MEMORY_BYTES = 256 * 2**20
 _CALL_MEMORY_BYTES = 32 * 2**20
@@ -70,8 +69,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         The most images or texts in one pass. By default it suits the device.
     cache : bool or path, default=True
         True keeps embeddings until the process ends, in 256 MB of memory and then in a
-        temporary file; the default model's vectors of single words stay in the user's cache for
-        later runs. A folder keeps them all for later runs and shares them between processes.
+        temporary file. A folder keeps them for later runs and shares them between processes.
         False keeps them for one call.
     runtime : {"auto", "transformers"}, default="auto"
         "auto" runs SigLIP on a CPU through this library's tuned towers, and everything else
@@ -133,7 +131,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         Returns
         -------
         dict
-            "model" is the hub name of weights that are recognised, and otherwise their own name.
+            "model" is the hub name of a model that is recognised, and otherwise its own name.
             "runtime" is "tuned", "transformers" or "sentence-transformers". "device" and
             "precision" are what "auto" came to.
         """
@@ -227,8 +225,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         check_option("runtime", self.runtime, ("auto", "transformers"))
         if self.batch_size is not None:
             check_number("batch_size", self.batch_size, 1, integer=True)
-        if not isinstance(self.cache, (bool, str, os.PathLike)):
-            raise TypeError(f"cache must be True, False or a folder; got {self.cache!r}.")
+        _check_cache(self.cache)
         model = self._choose_model()
         if self.batch_size is not None:
             model.image_batch = model.text_batch = int(self.batch_size)
@@ -259,19 +256,12 @@ class Encoder(TransformerMixin, BaseEstimator):
             return SentenceModel.from_checkpoint(checkpoint, device, dtype)
         family = find_family(model_type)
         can_tune = family.has_tuned_runtime and self.runtime == "auto"
-        is_measured = published_name(checkpoint) in _MEASURED
+        # Only its vectors are known to stay within a cosine of 0.995 under int8 and the shortcuts.
+        is_measured = can_tune and identity_of(checkpoint) == DEFAULT_IDENTITY
         hardware = choose_hardware(
-            device,
-            self.precision,
-            can_tune=can_tune,
-            is_measured=is_measured,
-            is_held_to_bfloat16=self._has_first_release_cache,
+            device, self.precision, can_tune=can_tune, is_measured=is_measured
         )
         return family(checkpoint, hardware)
-
-    def _has_first_release_cache(self) -> bool:
-        """0.1.0 took bfloat16 wherever it was native, so its folders hold no other vectors."""
-        return not isinstance(self.cache, bool) and is_from_first_release(_folder(self.cache))
 
     def __sklearn_tags__(self) -> Any:
         return takes_raw_rows(super().__sklearn_tags__())
@@ -301,39 +291,49 @@ def open_embeddings(encoder: Any) -> Embeddings:
     if isinstance(encoder, Encoder):
         model, cache = encoder._open_model(), encoder.cache
     elif is_sentence_transformer(encoder):
-        model, cache = SentenceModel.from_object(encoder), False
+        model, cache = SentenceModel.from_object(encoder), True
     elif is_own_encoder(encoder):
         model = (OwnPatchModel if hasattr(encoder, "encode_patches") else OwnModel)(encoder)
-        cache = model.key is not None
+        cache = True
     else:
         raise TypeError(
             "encoder must be a hub name, a folder, an Encoder, a SentenceTransformer, or an object "
             f"with the methods encode_images and encode_texts; got {type(encoder).__name__}. For "
             "a transformers model, use Encoder.from_model(model, processor)."
         )
-    if cache is False:
-        memory = _short_lived_cache(encoder, model)
-    else:
+    delete_word_vectors()
+    kept, memory = open_caches(cache, model.key, encoder)
+    if isinstance(kept, Store) and model.checkpoint and (name := dated_name(model.checkpoint)):
+        prefixes = key_prefix(str(model.key)), key_prefix(f"{name}:{model.variant}")
+        kept = StoreWithAlias(_folder(cache), *prefixes) if name != model.identity else kept
+    return Embeddings(model, kept, memory)
+
+
+def open_caches(cache: Any, key: str | None, owner: Any = None) -> tuple[Cache | Store, Cache]:
+    """Return the store for a model's outputs, and one in memory for what is derived from them.
+
+    A model without a ``key`` may change unseen, so nothing of it outlasts the call. Within
+    ``keep_embeddings`` it is known by ``owner``, the object that the user passed.
+    """
+    _check_cache(cache)
+    if cache is not False and key is not None:
         memory = load_once("embeddings", lambda: Cache(_PROCESS_MEMORY_BYTES, _SPILL_BYTES))
-    kept = memory if isinstance(cache, bool) else Store(_folder(cache))
-    # A loaded model's key can differ from one process to the next.
-    is_saved = isinstance(encoder, Encoder) and not isinstance(encoder.name_or_folder, LoadedModel)
-    keeps_words = cache is True and is_saved and is_published(model.known_as)
-    return Embeddings(model, kept, memory, open_shelf("words") if keeps_words else None)
+        return memory if cache is True else Store(_folder(cache)), memory
+    if (caches := _block_caches.get(None)) is None:
+        memory = Cache(_CALL_MEMORY_BYTES, _SPILL_BYTES)
+    else:
+        new = owner, Cache(_PROCESS_MEMORY_BYTES, _SPILL_BYTES)
+        memory = caches.setdefault(key or id(owner), new)[1]
+    return memory, memory
 
 
-def _folder(cache: str | os.PathLike[str]) -> Path:
+def _check_cache(cache: Any) -> None:
+    if not isinstance(cache, (bool, str, os.PathLike)) or cache == "":
+        raise TypeError(f"cache must be True, False or a folder; got {cache!r}.")
+
+
+def _folder(cache: Any) -> Path:
     return Path(cache).expanduser().resolve()
-
-
-def _short_lived_cache(encoder: Any, model: Model) -> Cache:
-    caches = _block_caches.get(None)
-    if caches is None:
-        return Cache(_CALL_MEMORY_BYTES, _SPILL_BYTES)
-    key = model.key or id(encoder)
-    if key not in caches:
-        caches[key] = encoder, Cache(_PROCESS_MEMORY_BYTES, _SPILL_BYTES)
-    return caches[key][1]
 
 
 def without_process_cache(encoder: Any) -> Any:

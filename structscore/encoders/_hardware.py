@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import re
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -109,7 +110,7 @@ class Batches:
                 if len(batch) == 1:
                     raise MemoryError(
                         "The device has no memory for the model and one input. Free some, or pass "
-                        "Encoder(device='cpu')."
+                        "device='cpu'."
                     ) from error
                 self._most = len(batch) // 2
         return torch.cat(outputs)
@@ -166,21 +167,17 @@ def choose_hardware(
     *,
     can_tune: bool = False,
     is_measured: bool = False,
-    is_held_to_bfloat16: Callable[[], bool] = bool,
 ) -> Hardware:
     """Settle the precision and the runtime.
 
     The tuned runtime is taken on a CPU if the model ``can_tune``, and torch has its operators.
     "auto" takes int8 and the shortcuts only there, for a model whose accuracy with them
-    ``is_measured``. Where bfloat16 is native and yet slow, it is taken only if the caller
-    ``is_held_to_bfloat16``.
+    ``is_measured``.
     """
     is_cpu = device.type == "cpu"
     has_amx = _cpu_has("amx_bf16", "_is_amx_tile_supported")
-    has_bfloat16 = has_amx or _cpu_has("avx512_bf16", "_is_avx512_bf16_supported")
-    if is_cpu and not has_amx and _is_made_for_amx():
-        has_bfloat16 = has_bfloat16 and is_held_to_bfloat16()
-    floats = "bfloat16" if is_cpu and has_bfloat16 else "float32"
+    has_bfloat16 = _cpu_has("avx512_bf16", "_is_avx512_bf16_supported") and not _is_made_for_amx()
+    floats = "bfloat16" if is_cpu and (has_amx or has_bfloat16) else "float32"
     if precision == "int8":
         if not (can_tune and is_cpu and has_int8(getattr(torch, floats))):
             raise ValueError(
@@ -205,9 +202,12 @@ def choose_hardware(
 
 
 def hardware_of(network: Any, device: Any, precision: str) -> Hardware:
-    """Return where a loaded model is. It is the user's, and so is neither moved nor converted."""
-    weight = next(p for p in network.parameters() if p.is_floating_point())
-    found = Hardware(weight.device, str(weight.dtype).removeprefix("torch."))
+    """Return where a loaded model is, and the precision of most of its weights."""
+    weights = [weight for weight in network.parameters() if weight.is_floating_point()]
+    sizes: Counter[torch.dtype] = Counter()
+    for weight in weights:
+        sizes[weight.dtype] += weight.numel()
+    found = Hardware(weights[0].device, str(sizes.most_common(1)[0][0]).removeprefix("torch."))
     asked = found.device if device == "auto" else choose_device(device)
     is_there = asked.type == found.device.type and asked.index in (None, found.device.index)
     if not is_there or precision not in ("auto", found.numbers):

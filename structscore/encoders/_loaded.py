@@ -2,22 +2,35 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 from .._locks import Lock
-from ._checkpoint import TOWER_METHODS, Checkpoint
+from ._checkpoint import TOWER_METHODS, Checkpoint, digest
 
 T = TypeVar("T")
 
-_PROBE = "A photo of 2 Cats, größe 一."
+_PROBE = "A photo of 2 Cats,  größe 一."
 # These say where a model came from, and change no vector.
-_NOTES = ("_name_or_path", "transformers_version", "architectures", "dtype", "torch_dtype")
+_NOTES = (
+    "_name_or_path",
+    "name_or_path",
+    "is_local",
+    "local_files_only",
+    "transformers_version",
+    "dtype",
+    "torch_dtype",
+)
+# What these libraries' layers compute follows from their classes, weights and plain settings.
+_LIBRARIES = ("torch", "transformers", "peft")
+_FOR_TRAINING = ("training", "gradient_checkpointing", "_gradient_checkpointing_func")
 
+_vocabularies: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 # A model's training mode is switched off and on again, which two threads must not do at once.
 _lock = Lock()
 
@@ -49,25 +62,25 @@ class LoadedModel:
         """Name the model by all that its vectors depend on at this moment."""
         from ._weights import fingerprint
 
-        model, tokenizer = self.model, self.processor.tokenizer
-        config, weights = model.config.to_dict(), fingerprint(model.state_dict().items())
-        words = [tokenizer.vocab_size, tokenizer.get_added_vocab(), tokenizer.padding_side]
+        model, processor = self.model, self.processor
+        config = model.config.to_dict()
         with _lock:
-            words += [tokenizer.pad_token_id, tokenizer(_PROBE)["input_ids"]]
-        images = self.processor.image_processor.to_dict()
-        switches = [_switches(module) for module in model.modules()]
-        return Snapshot(
-            f"{type(model).__name__} {weights[:8]}",
-            _digest(weights, _without_notes(config), words, images, switches),
-            config,
-            self,
-            weights,
-        )
+            weights, layers = fingerprint(model.state_dict().items()), _describe_layers(model)
+            parts = (processor.tokenizer, processor.image_processor)
+            revision = ""
+            if layers is not None and all(_is_library_code(type(part)) for part in parts):
+                settings = without_notes(config | {"architectures": None}), parts[1].to_dict()
+                buffers = fingerprint(model.named_buffers())
+                revision = digest(weights, buffers, layers, settings, describe_tokenizer(parts[0]))
+        return Snapshot(f"{type(model).__name__} {weights[:8]}", revision, config, self, weights)
 
 
 @dataclass(frozen=True)
 class Snapshot(Checkpoint):
-    """A loaded model in the place of files, for the length of one call."""
+    """A loaded model in the place of files, for the length of one call.
+
+    The revision is empty if the model runs code of the user's own, which may do anything.
+    """
 
     loaded: LoadedModel
     weights: str
@@ -81,13 +94,18 @@ class Snapshot(Checkpoint):
     def optional_file(self, name: str, download: bool = True) -> Path | None:
         return None
 
-    def portable_revision(self) -> str:
-        return f"weights:{self.weights}"
+    def has_its_own_layers(self) -> bool:
+        """Tell whether the layers are those that the model's configuration asks for."""
+        import torch
+
+        with _lock, torch.device("meta"):
+            fresh = super().architecture()(self.loaded.model.config)
+            return _describe_layers(fresh) == _describe_layers(self.loaded.model)
 
     def architecture(self) -> Any:
         return self.loaded.model
 
-    def network(self, device: Any, dtype: Any) -> Any:
+    def network(self, device: Any, dtype: Any, architecture: Any = None) -> Any:
         return self.loaded.model
 
     def tokenizer(self) -> Any:
@@ -100,41 +118,89 @@ class Snapshot(Checkpoint):
         return self.image_processor().to_dict()
 
     @contextmanager
-    def evaluating(self) -> Iterator[None]:
+    def evaluating(self, dtype: Any) -> Iterator[None]:
+        model = self.loaded.model
         with _lock:
-            training = [module for module in self.loaded.model.modules() if module.training]
+            training = [module for module in model.modules() if module.training]
+            weights = (weight for weight in model.parameters() if weight.is_floating_point())
+            others = [(weight, weight.data) for weight in weights if weight.dtype != dtype]
             try:
                 for module in training:
                     module.training = False
+                for weight, data in others:
+                    weight.data = self.once(id(weight), partial(data.to, dtype))
                 yield
             finally:
                 for module in training:
                     module.training = True
+                for weight, data in others:
+                    weight.data = data
 
 
-def _switches(module: Any) -> dict[str, Any]:
-    """Return a layer's plain settings, such as which adapters are on and how strongly."""
+def describe_tokenizer(tokenizer: Any) -> str:
+    """Return a digest of a transformers tokenizer's words and of how it applies them."""
+    with _lock:
+        if tokenizer not in _vocabularies:
+            words = tokenizer.convert_ids_to_tokens(list(range(tokenizer.vocab_size)))
+            _vocabularies[tokenizer] = digest(words)
+        added = sorted(
+            w for w in tokenizer.get_added_vocab().items() if w[1] >= tokenizer.vocab_size
+        )
+        limits = (
+            tokenizer.padding_side,
+            tokenizer.truncation_side,
+            min(tokenizer.model_max_length, 10**6),
+        )
+        ids = tokenizer.pad_token_id, tokenizer(_PROBE, verbose=False)["input_ids"]
+        return digest(_vocabularies[tokenizer], added, limits, ids)
 
-    def is_plain(value: Any) -> bool:
-        if isinstance(value, (list, dict)):
-            parts = value.values() if isinstance(value, dict) else value
-            return bool(value) and all(map(is_plain, parts))
-        return isinstance(value, (int, float, str))
 
-    # transformers' own private attributes come and go as a model runs.
-    names = (name for name in vars(module) if name[0] != "_" or "adapter" in name)
-    return {
-        name: value
-        for name in names
-        if name not in ("training", "name_or_path") and is_plain(value := vars(module)[name])
-    }
-
-
-def _without_notes(config: Any) -> Any:
+def without_notes(config: Any) -> Any:
+    """Return settings without the entries that change no output."""
     if not isinstance(config, dict):
         return config
-    return {key: _without_notes(value) for key, value in config.items() if key not in _NOTES}
+    return {key: without_notes(value) for key, value in config.items() if key not in _NOTES}
 
 
-def _digest(*values: Any) -> str:
-    return hashlib.sha256(repr(values).encode()).hexdigest()[:32]
+def _describe_layers(model: Any) -> list[Any] | None:
+    """List each layer's class, functions and plain settings; None if any code is the user's."""
+    from torch.nn.modules import module as shared
+
+    code = [*shared._global_forward_hooks.values(), *shared._global_forward_pre_hooks.values()]
+    layers = []
+    for path, module in model.named_modules():
+        own = {name: value for name, value in vars(module).items() if name not in _FOR_TRAINING}
+        functions = {name: value for name, value in own.items() if callable(value)}
+        code += [type(module), module.forward, *functions.values()]
+        code += [*module._forward_hooks.values(), *module._forward_pre_hooks.values()]
+        # Whole models and private attributes hold transformers' records, which come and go.
+        names = () if hasattr(module, "config_class") else sorted(own)
+        settings = {
+            name: own[name]
+            for name in names
+            if (name[0] != "_" or "adapter" in name) and _is_plain(own[name])
+        }
+        functions = {name: _name_of(value) for name, value in functions.items() if names}
+        layers.append((path, type(module).__qualname__, settings, functions))
+    return layers if all(map(_is_library_code, code)) else None
+
+
+def _is_library_code(code: Any) -> bool:
+    if isinstance(code, partial):
+        return _is_library_code(code.func)
+    # A wrapper takes the name and the module of what it wraps, but keeps its own globals.
+    home = getattr(code, "__globals__", {}).get("__name__") or getattr(code, "__module__", None)
+    return str(home).partition(".")[0] in _LIBRARIES
+
+
+def _name_of(function: Any) -> Any:
+    if isinstance(function, partial):
+        return _name_of(function.func), function.args, function.keywords
+    return getattr(function, "__qualname__", type(function).__qualname__)
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, (list, tuple, dict)):
+        parts = value.values() if isinstance(value, dict) else value
+        return bool(value) and all(map(_is_plain, parts))
+    return isinstance(value, (int, float, str))

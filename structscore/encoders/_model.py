@@ -9,7 +9,10 @@ from typing import Any, Literal
 import numpy as np
 from PIL import Image
 
+from ._checkpoint import Checkpoint
 from ._frame import Box
+from ._identity import DEFAULT_ENCODER, DEFAULT_IDENTITY, identity_of
+from ._migration import weights_revision
 
 Purpose = Literal["query", "document"]
 
@@ -21,27 +24,42 @@ class Model(ABC):
     ----------
     name : str
         For messages.
-    key : str or None
-        Differs between any two models whose vectors differ; None if that is unknown.
+    checkpoint : Checkpoint or None
+        Where it comes from, unless it is an object of the user's own.
+    variant : str
+        What changes the vectors beside the identity, such as the precision.
     reads_reduced : bool
         Whether a large JPEG is decoded at a reduced size, for a pass over the whole of it.
     """
 
     name: str
-    key: str | None
+    checkpoint: Checkpoint | None = None
+    variant: str = ""
     reads_reduced: bool = False
     image_batch: int = 32
     text_batch: int = 128
 
     @property
+    def identity(self) -> str | None:
+        """The weights and the preprocessing, wherever and however they run; None if unknown."""
+        return identity_of(found) if (found := self.checkpoint) and found.revision else None
+
+    @property
+    def key(self) -> str | None:
+        """What differs between any two models whose vectors differ; None if that is unknown."""
+        return self.identity and f"{self.identity}:{self.variant}"
+
+    @property
     def revision(self) -> str | None:
-        """What tells these weights from any others, on any machine; None if that is unknown."""
-        return self.key
+        """What an index of format 1 or 2 records in place of the identity."""
+        return weights_revision(self.checkpoint) if self.checkpoint else self.identity
 
     @property
     def known_as(self) -> str:
-        """The name under which these weights were measured, if they were; otherwise ``name``."""
-        return self.name
+        """The hub name of the measured model, if this is that model; otherwise another name."""
+        if self.identity == DEFAULT_IDENTITY:
+            return DEFAULT_ENCODER
+        return f"another {self.name}" if self.name == DEFAULT_ENCODER else self.name
 
     @property
     def sees_center(self) -> bool:
@@ -120,9 +138,14 @@ class OwnModel(Model):
         key = getattr(encoder, "cache_key", None)
         if key is not None and not isinstance(key, str):
             raise TypeError(f"The encoder's cache_key must be a str or None; got {key!r}.")
-        self._encoder = encoder
+        self._encoder, self._cache_key = encoder, key
         self.name = type(encoder).__name__
-        self.key = None if key is None else f"user:{key}"
+        # Two classes may each call their model "v1".
+        self.variant = f"{type(encoder).__module__}.{type(encoder).__qualname__}"
+
+    @property
+    def identity(self) -> str | None:
+        return None if self._cache_key is None else f"user:{self._cache_key}"
 
     def encode_texts(self, texts: Sequence[str]) -> Any:
         return self._encoder.encode_texts(list(texts))

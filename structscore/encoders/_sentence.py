@@ -35,24 +35,22 @@ class SentenceModel(Model):
     # So many texts are sorted by their tokens at once, and split into passes with little padding.
     text_batch = 2048
 
-    def __init__(self, name: str, key: str | None, network: Callable[[], Any]) -> None:
-        self.name, self.key, self._network = name, key, network
+    def __init__(self, name: str, network: Callable[[], Any]) -> None:
+        self.name, self._network = name, network
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint, device: Any, dtype: Any) -> SentenceModel:
         """Return a light handle, whose weights load on first use."""
-        key = f"{checkpoint.source}@{checkpoint.revision}:{dtype}"
-
-        def network() -> Any:
-            return load_once((key, str(device)), lambda: _load(checkpoint, device, dtype))
-
-        return cls(checkpoint.source, key, network)
+        load = partial(_load, checkpoint, device, dtype)
+        model = cls(checkpoint.source, partial(checkpoint.once, (device, dtype), load))
+        model.checkpoint, model.variant = checkpoint, str(dtype)
+        return model
 
     @classmethod
     def from_object(cls, network: Any) -> SentenceModel:
-        """Wrap the user's own model. It may be trained between calls, so it has no key."""
+        """Wrap the user's own model. It may be trained between calls, so it has no identity."""
         _warn_unless_cosine(network, type(network).__name__)
-        return cls(type(network).__name__, None, lambda: network)
+        return cls(type(network).__name__, lambda: network)
 
     @property
     def device(self) -> Any:

@@ -9,7 +9,7 @@ import sqlite3
 import weakref
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,6 @@ FILE_NAME = "embeddings-v1.sqlite"
 _SCHEMA = """CREATE TABLE IF NOT EXISTS arrays (
     key TEXT PRIMARY KEY, dtype TEXT NOT NULL, shape TEXT NOT NULL,
     crc32 INTEGER NOT NULL, data BLOB NOT NULL)"""
-_LOCK_WAIT_SECONDS = 120
 _FIRST_TYPES = ("<f4", "|u1")
 
 LOCK = Lock(delays_fork=True)
@@ -39,22 +38,27 @@ class Store:
         None makes a private file that vanishes with the process, even a killed one.
     max_bytes : int, optional
         Past this size the oldest entries are dropped.
+    wait : float
+        How many seconds another process may hold the file's lock.
     """
 
-    def __init__(self, folder: Path | None = None, max_bytes: int | None = None) -> None:
+    def __init__(
+        self, folder: Path | None = None, max_bytes: int | None = None, wait: float = 120
+    ) -> None:
         self._path = None if folder is None else folder / FILE_NAME
-        self._max_bytes = max_bytes
+        self._max_bytes, self._wait = max_bytes, wait
         # By process id, because a connection must not be used across a fork.
         self._connections: dict[int, sqlite3.Connection] = {}
         weakref.finalize(self, _close_own, self._connections)
-        self._write_failed = False
+        self.write_failed = False
         if folder is not None:
             try:
-                folder.mkdir(parents=True, exist_ok=True)
+                folder.mkdir(0o700, parents=True, exist_ok=True)
             except OSError as error:
                 raise OSError(
                     f"cache={str(folder)!r} must be a writable folder: {error}"
                 ) from error
+            _make_private(folder / FILE_NAME)
 
     def get(self, keys: Iterable[str]) -> dict[str, np.ndarray]:
         """Return the entries that exist."""
@@ -87,14 +91,14 @@ class Store:
                 database.commit()
             except sqlite3.OperationalError as error:
                 database.rollback()
-                if not self._write_failed:
+                if not self.write_failed:
                     logger.warning(
                         "Embeddings cannot be written to %s (%s), so some may be encoded again. "
                         "Free some space, or pass another cache folder.",
                         self._path or "the temporary folder",
                         error,
                     )
-                self._write_failed = True
+                self.write_failed = True
 
     def _trim(self, database: sqlite3.Connection) -> None:
         used = """SELECT (page_count - freelist_count) * page_size
@@ -111,17 +115,16 @@ class Store:
                 with self._connect() as database:
                     yield database
             except (sqlite3.DatabaseError, ValueError, TypeError) as error:
+                is_locked = "locked" in str(error)
+                cure = "End the process that holds it" if is_locked else "Delete that file"
                 raise OSError(
                     f"The embedding cache {self._path or 'in the temporary folder'} cannot be "
-                    f"used: {error}. Delete that file to start it afresh, or pass another cache "
-                    "folder."
+                    f"used: {error}. {cure}, or pass another cache folder."
                 ) from error
 
     def _connect(self) -> sqlite3.Connection:
         if os.getpid() not in self._connections:
-            database = sqlite3.connect(
-                self._path or "", timeout=_LOCK_WAIT_SECONDS, check_same_thread=False
-            )
+            database = sqlite3.connect(self._path or "", self._wait, check_same_thread=False)
             try:
                 database.execute(_SCHEMA)
             except sqlite3.Error:
@@ -131,13 +134,14 @@ class Store:
         return self._connections[os.getpid()]
 
 
-def is_from_first_release(folder: Path) -> bool:
-    """Tell whether release 0.1.0 began the store in this folder."""
-    if not (folder / FILE_NAME).is_file():
-        return False
-    with Store(folder)._transaction() as database:
-        oldest = database.execute("SELECT crc32, data FROM arrays ORDER BY rowid LIMIT 1")
-        return any(crc32 == zlib.crc32(data) for crc32, data in oldest)
+def _make_private(path: Path) -> None:
+    """Make the file its owner's alone, unless it was opened to a group and to nobody else."""
+    # Closing a file would drop this process's locks on it, so one that exists is not opened.
+    with LOCK, suppress(OSError):
+        if not path.exists():
+            path.touch(0o600, exist_ok=False)
+        elif path.stat().st_mode & 0o007:
+            path.chmod(0o600)
 
 
 def _checksum(header: Iterable[Any], data: Any) -> int:
@@ -147,8 +151,8 @@ def _checksum(header: Iterable[Any], data: Any) -> int:
 def _is_sound(key: str, dtype: str, shape: str, crc32: int, data: bytes) -> bool:
     if crc32 == _checksum((key, dtype, shape), data):
         return True
-    # The checksums of 0.1.0 cover the data alone, but that release wrote only two types, and
-    # a wrong shape does not fit the data.
+    # A checksum may cover the data alone. Such rows have one of two types, and a wrong shape
+    # does not fit the data.
     return crc32 == zlib.crc32(data) and dtype in _FIRST_TYPES
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import hashlib
+import json
 import os
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import is_zipfile
 
+import numpy as np
 import torch
 from safetensors import safe_open
 
@@ -20,6 +22,8 @@ from ._checkpoint import Checkpoint
 _STAYS_MAPPED = os.name != "nt"
 # A prime, so that the rows of a checksum never line up with those of a matrix.
 _ROW = 1021
+_DTYPES = {"F64": torch.float64, "F32": torch.float32, "F16": torch.float16, "BF16": torch.bfloat16}
+_DTYPES |= {"I64": torch.int64}
 
 
 class Weights:
@@ -28,7 +32,7 @@ class Weights:
     def __init__(self, checkpoint: Checkpoint) -> None:
         if checkpoint.config.get("quantization_config"):
             raise ValueError(
-                f"The encoder {checkpoint.source!r} was saved with quantised weights, which are "
+                f"The model {checkpoint.source!r} was saved with quantised weights, which are "
                 "not read. Pass the original model; precision='int8' quantises it."
             )
         self._source, self.prefix = checkpoint.source, ""
@@ -52,8 +56,8 @@ class Weights:
         """Return a tensor as it is stored. It stays on disk until its values are used."""
         if (name := self.prefix + name) not in self._readers:
             raise OSError(
-                f"The encoder {self._source!r} lacks the weight {name}. Save the whole model, "
-                "with both towers."
+                f"The model {self._source!r} lacks the weight {name}. Save the whole model, "
+                "with all its towers and heads."
             )
         return self._readers[name]()
 
@@ -83,11 +87,16 @@ def _open(path: Path) -> dict[str, Callable[[], torch.Tensor]]:
         mmap = _STAYS_MAPPED and is_zipfile(path)
         tensors = torch.load(path, map_location="cpu", weights_only=True, mmap=mmap)
         return {name: tensor.detach for name, tensor in tensors.items()}
-    with safe_open(path, "pt") as file:
-        return {name: partial(_map_tensor, path, name) for name in list(file.keys())}
+    # The library checks the file. But it would map all of it twice for each tensor that is in use.
+    with safe_open(path, "np") as checked, path.open("rb") as file:
+        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        names, start = checked.keys(), file.tell()
+        return {name: partial(_map_tensor, path, start, header[name]) for name in names}
 
 
-def _map_tensor(path: Path, name: str) -> Any:
-    """Map the file anew, so that the pages that were read are released with the tensor."""
-    with safe_open(path, "pt") as file:
-        return file.get_tensor(name) if _STAYS_MAPPED else file.get_tensor(name).clone()
+def _map_tensor(path: Path, start: int, entry: dict[str, Any]) -> torch.Tensor:
+    """Map a tensor's own bytes, whose pages are released with it."""
+    first, end = entry["data_offsets"]
+    data = torch.from_numpy(np.memmap(path, np.uint8, "c", start + first, end - first))
+    tensor = data.view(_DTYPES[entry["dtype"]]).view(entry["shape"])
+    return tensor if _STAYS_MAPPED else tensor.clone()

@@ -12,8 +12,6 @@ import numpy as np
 
 WORD_PROMPT = "a photo of a "
 """What is put before a word, or a name of a few words, to get its vector."""
-WITNESS = "text_model.head.bias"
-"""A file holds this tensor too, so that it is never used with other weights of the same name."""
 
 FOLDER = Path(__file__).parent / "words"
 # At a width of 768, rounding to this step leaves a cosine of 0.9998.
@@ -25,7 +23,7 @@ class CommonWords:
 
     def __init__(self, path: Path) -> None:
         with np.load(path) as file:
-            self.witness, self._mean, self._levels = file["witness"], file["mean"], file["levels"]
+            self._mean, self._levels = file["mean"], file["levels"]
             self._rows = {WORD_PROMPT + word: row for row, word in enumerate(file["words"])}
 
     def get(self, texts: Iterable[str]) -> dict[str, np.ndarray]:
@@ -41,10 +39,10 @@ def file_of(model: str) -> Path:
     return FOLDER / f"{model.replace('/', '--')}.npz"
 
 
-def write_words(path: Path, words: list[str], vectors: np.ndarray, witness: np.ndarray) -> None:
+def write_words(path: Path, words: list[str], vectors: np.ndarray) -> None:
     """Write the unit vectors of these words' prompts."""
     mean = vectors.mean(axis=0)
     levels = np.rint((vectors - mean) / _STEP)
     if np.abs(levels).max() > 127:
         raise ValueError("A vector lies too far from the mean to be kept in bytes.")
-    np.savez_compressed(path, words=words, mean=mean, levels=levels.astype("i1"), witness=witness)
+    np.savez_compressed(path, words=words, mean=mean, levels=levels.astype("i1"))

@@ -11,7 +11,14 @@ import numpy as np
 from PIL import Image
 
 from .._once import load_once
-from ..encoders._api import FRAME, Checkpoint, Embeddings, center_frame, find_checkpoint
+from ..encoders._api import (
+    FRAME,
+    Checkpoint,
+    Embeddings,
+    center_frame,
+    find_checkpoint,
+    model_identity,
+)
 from ..samples._api import Picture
 from ._view import Things
 
@@ -53,7 +60,7 @@ def detect(detector: Any, embeddings: Embeddings, picture: Picture, center_crop:
         rows = _rows(detector, read(picture))
     else:
         found = find_checkpoint(detector)
-        name = f"detections:{found.source}@{found.revision}"
+        name = f"detections:{model_identity(detector)}"
         rows = embeddings.from_pixels(
             f"center-{name}" if center_crop else name,
             picture,

@@ -4,7 +4,6 @@ import platform
 import shutil
 import sys
 import threading
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,7 @@ from PIL import Image
 from toys import noise
 
 from structscore import CropSegmentScorer, Encoder
-from structscore.encoders import _hardware, _store, _weights
+from structscore.encoders import _hardware, _weights
 from structscore.encoders._hardware import Hardware, choose_device, choose_hardware
 from structscore.encoders._tuned import packed
 from structscore.encoders.families._siglip import Siglip
@@ -48,23 +47,6 @@ def test_auto_follows_the_cpu_and_the_model(monkeypatch, features, is_measured, 
         monkeypatch.setattr(_hardware, probe, lambda dtype: True)
     chosen = choose_hardware(torch.device("cpu"), "auto", can_tune=True, is_measured=is_measured)
     assert chosen.precision == expected
-
-
-def test_a_cache_of_the_first_release_keeps_its_bfloat16(
-    tiny_siglip, passes, monkeypatch, tmp_path
-):
-    def encoder(folder, precision="auto"):
-        return Encoder(tiny_siglip, device="cpu", precision=precision, cache=tmp_path / folder)
-
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: HIDDEN_AMX, raising=False)
-    encoder("new", "bfloat16").encode_texts(["a cat"])
-    with monkeypatch.context() as old:
-        old.setattr(_store, "_checksum", lambda header, data: zlib.crc32(data))
-        expected = encoder("old", "bfloat16").encode_images(IMAGES)
-    encoder("old").encode_texts(["a dog"])
-    assert_allclose(encoder("old").encode_images(IMAGES), expected)
-    assert passes["images"] == len(IMAGES)
-    assert encoder("new").describe()["precision"] == "float32"
 
 
 @pytest.mark.parametrize(("major", "expected"), [(6, "float32"), (7, "float16"), (9, "bfloat16")])

@@ -1,18 +1,14 @@
 """Loaded models, other architectures, patches from CLIP and from users, and the two runtimes."""
 
 import copy
-import json
 import pickle
-import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-import transformers
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
-from safetensors.torch import load_file, save_file
 from sklearn.base import clone
 from sklearn.cluster import KMeans
 from sklearn.model_selection import GridSearchCV
@@ -20,8 +16,8 @@ from sklearn.pipeline import make_pipeline
 from toys import Plain, Spotter, draw, noise, save_tiny_chinese_clip, save_tiny_naflex, scene
 
 from structscore import CropSegmentScorer, Encoder, GlobalScorer, ImageIndex, _once
-from structscore.encoders import _encoder, _hardware, _published
-from structscore.encoders._api import open_embeddings
+from structscore.encoders import _encoder, _hardware
+from structscore.encoders._api import model_identity, open_embeddings
 from structscore.encoders._weights import fingerprint
 from structscore.inspection import explain
 from structscore.samples._identity import identify_images
@@ -251,7 +247,7 @@ def test_without_an_operator_it_says_so_once_and_takes_transformers(
     monkeypatch.setattr(_hardware, "_cpu_has", lambda *names: False)
     for name in ("can_pack", "has_int8", "is_x86"):
         monkeypatch.setattr(_hardware, name, lambda *dtype: True)
-    monkeypatch.setattr(_encoder, "_MEASURED", [str(tiny_siglip)])
+    monkeypatch.setattr(_encoder, "DEFAULT_IDENTITY", model_identity(tiny_siglip))
     monkeypatch.delitem(_once._objects, "missing operators", raising=False)
     encoder = Encoder(tiny_siglip, device="cpu", precision=precision, cache=False)
     assert encoder.describe()["runtime"] == "tuned"
@@ -274,48 +270,3 @@ def test_the_runtimes_share_no_vectors_in_half_precision(tiny_siglip):
     tuned.encode_images(IMAGES)
     expected = clone(plain).set_params(cache=False).encode_images(IMAGES)
     assert_array_equal(plain.encode_images(IMAGES), expected)
-
-
-@pytest.mark.parametrize("form", ["copy", "shards", "loaded", "one weight", "other setting"])
-def test_a_measured_model_is_recognised_by_all_its_weights(
-    tiny_siglip, tmp_path, monkeypatch, form
-):
-    weights, default = load_file(tiny_siglip / "model.safetensors"), _published.DEFAULT_ENCODER
-    sample = [(_published._SAMPLE, weights[_published._SAMPLE])]
-    known = {default: (fingerprint(sample), fingerprint(weights.items()))}
-    monkeypatch.setenv("STRUCTSCORE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(_published, "_MODELS", known)
-    monkeypatch.setattr(_published, "_TOWERS", {"num_attention_heads": 4})
-    encoder = Encoder(folder := shutil.copytree(tiny_siglip, tmp_path / "copy"), device="cpu")
-    if form == "one weight":  # What is remembered of the files must not outlast them.
-        assert encoder.describe()["model"] == default
-    if form == "shards":
-        (folder / "model.safetensors").unlink()
-        Plain(tiny_siglip).model.save_pretrained(folder, max_shard_size="20KB")
-    elif form == "loaded":
-        encoder = loaded(folder)[0]
-    elif form == "one weight":
-        weights["text_model.head.weight"][3, 3] += 1e-6
-        save_file(weights, folder / "model.safetensors")
-    elif form == "other setting":
-        config = json.loads((folder / "config.json").read_text())
-        config["text_config"]["num_attention_heads"] = 2
-        (folder / "config.json").write_text(json.dumps(config))
-    is_same, about = form in ("copy", "shards", "loaded"), encoder.describe()
-    assert (about["model"] == default) == is_same
-    assert CropSegmentScorer(encoder).fit(IMAGES).regions_ == ("patches" if is_same else "pooled")
-    assert ("shortcuts" in about["precision"]) == (is_same and about["runtime"] == "tuned")
-
-
-@pytest.mark.real_model
-def test_the_default_model_is_recognised_in_a_folder_and_in_memory():
-    by_name = Encoder(device="cpu")
-    folder = by_name._open_model().checkpoint.weight_files()[0].parent
-    assert Encoder(folder, device="cpu").describe() == by_name.describe()
-    model = transformers.AutoModel.from_pretrained(folder)
-    encoder = Encoder.from_model(model, transformers.AutoProcessor.from_pretrained(folder))
-    actual, expected = (
-        CropSegmentScorer(each).similarity(IMAGES[:1], CAPTIONS[:1])
-        for each in (encoder, Encoder(precision="float32"))
-    )
-    assert_allclose(actual, expected, atol=1e-4)

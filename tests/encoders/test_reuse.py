@@ -1,8 +1,9 @@
-"""Images are decoded once, and words and quantised weights outlive the process."""
+"""Images are decoded once, and quantised weights outlive the process."""
 
 import errno
 import io
 import pickle
+import sqlite3
 import tempfile
 
 import numpy as np
@@ -10,13 +11,14 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
-from safetensors.numpy import load_file
 from toys import noise
 
 from structscore import CropSegmentScorer, Encoder, GlobalScorer, ImageIndex, _once
-from structscore.encoders import _encoder, _published, _words
-from structscore.encoders._store import FILE_NAME
+from structscore.encoders import _encoder, _words
+from structscore.encoders._api import model_identity
+from structscore.encoders._store import FILE_NAME, Store
 from structscore.encoders._tuned import building, int8
+from structscore.encoders.families import _siglip
 from structscore.samples import _held, _identity, _images
 from structscore.samples._layout import read_samples
 
@@ -37,8 +39,8 @@ def measured(tiny_siglip, monkeypatch, tmp_path):
     """Treat the tiny model as the default one, and return a function that starts a new run."""
     if Encoder(tiny_siglip, device="cpu").describe()["runtime"] != "tuned":
         pytest.skip("no oneDNN")
-    monkeypatch.setattr(_encoder, "_MEASURED", [str(tiny_siglip)])
-    monkeypatch.setattr(_published, "_MODELS", {str(tiny_siglip): ("", "")})
+    for module in (_encoder, _siglip):
+        monkeypatch.setattr(module, "DEFAULT_IDENTITY", model_identity(tiny_siglip))
     monkeypatch.setenv("STRUCTSCORE_CACHE", str(tmp_path / "user"))
     ours = ("embeddings", str(tiny_siglip))
     kept = {k: v for k, v in _once._objects.items() if not any(name in str(k) for name in ours)}
@@ -133,24 +135,23 @@ def test_metrics_take_a_large_jpeg_and_its_copy_for_one_image(copy):
     assert samples.item_ids.tolist() == [0, 1, 0, 0]
 
 
-def test_words_outlive_the_process_and_captions_do_not(tiny_siglip, passes, measured, tmp_path):
-    def score(**params):
+def test_nothing_of_a_text_is_left_in_the_users_cache(tiny_siglip, measured, tmp_path):
+    def stored(caption):
         measured()
-        passes["texts"] = 0
-        scorer = CropSegmentScorer(Encoder(tiny_siglip, **params), regions="patches", foil_weight=0)
-        return scorer.similarity([noise(0)], ["a red cat"]), passes["texts"]
+        CropSegmentScorer(tiny_siglip, regions="patches").similarity([noise(0)], [caption])
+        files = (path for path in (tmp_path / "user" / "models").rglob("*") if path.is_file())
+        return {path: path.read_bytes() for path in files}
 
-    (expected, cold), (actual, warm) = score(), score()
-    assert_allclose(actual, expected, atol=2e-3)
-    # The caption and the 32 counting phrases are no single words.
-    assert (warm, cold > 100) == (33, True)
-    assert score(cache=False)[1] == score(precision="float16")[1] == cold
+    (words := tmp_path / "user" / "models" / "words").mkdir(parents=True)
+    Store(words).put({"a word that was left behind": np.ones(3)})
+    assert stored("a red cat") == stored("a blue dog")
+    assert not words.exists()
 
 
 @pytest.mark.skipif(not int8.has_int8(torch.float32), reason="no int8")
-@pytest.mark.parametrize("trouble", [None, "damaged", "unwritable"])
+@pytest.mark.parametrize("trouble", [None, "damaged", "unwritable", "locked"])
 def test_weights_are_quantised_once_if_they_can_be_kept(
-    tiny_siglip, measured, monkeypatch, tmp_path, caplog, trouble
+    tiny_siglip, measured, monkeypatch, tmp_path, caplog, request, trouble
 ):
     calls, quantise = [], building.quantise_weight
     monkeypatch.setattr(building, "quantise_weight", lambda *a: calls.append(1) or quantise(*a))
@@ -167,17 +168,20 @@ def test_weights_are_quantised_once_if_they_can_be_kept(
         file.write_bytes(file.read_bytes().replace(b"|i1", b"|u1"))
     elif trouble == "unwritable":
         monkeypatch.setenv("STRUCTSCORE_CACHE", str(file))
+    elif trouble == "locked":
+        request.addfinalizer((other := sqlite3.connect(file)).close)
+        other.execute("BEGIN EXCLUSIVE")
     assert_array_equal(vectors(), expected)
     assert first > 0
     assert len(calls) == (first if trouble else 0)
     assert caplog.text.count("set STRUCTSCORE_CACHE") == bool(trouble)
 
 
-def test_common_words_are_looked_up_only_with_the_shortcuts_and_these_weights(
+def test_common_words_are_looked_up_only_with_the_shortcuts(
     tiny_siglip, passes, measured, monkeypatch, tmp_path
 ):
-    def encode(witness, **params):
-        _words.write_words(_words.file_of(str(tiny_siglip)), ["dog", "cat"], table, witness)
+    def encode(**params):
+        _words.write_words(_words.file_of(str(tiny_siglip)), ["dog", "cat"], table)
         measured()
         passes["texts"] = 0
         return Encoder(tiny_siglip, device="cpu", cache=False, **params).encode_texts(texts)
@@ -185,9 +189,7 @@ def test_common_words_are_looked_up_only_with_the_shortcuts_and_these_weights(
     monkeypatch.setattr(_words, "FOLDER", tmp_path)
     texts, table = ["A photo of a cat", "cat", "a photo of a dog"], np.full((2, 32), 32**-0.5, "f4")
     table[1, :3] *= -1
-    witness = load_file(tiny_siglip / "model.safetensors")[_words.WITNESS]
-    assert_allclose(encode(witness)[[2, 0]], table, atol=0.0015)
+    assert_allclose(encode()[[2, 0]], table, atol=0.0015)
     assert passes["texts"] == 1
-    for other, precision in [(witness + 1, "auto"), (witness, "float32")]:
-        assert np.abs(encode(other, precision=precision)[[2, 0]] - table).max() > 0.1
-        assert passes["texts"] == 3
+    assert np.abs(encode(precision="float32")[[2, 0]] - table).max() > 0.1
+    assert passes["texts"] == 3

@@ -27,7 +27,7 @@ needs_int8 = pytest.mark.skipif(
 
 @pytest.fixture(params=[torch.float32, torch.bfloat16])
 def dtype(request):
-    native = choose_hardware(torch.device("cpu"), "auto", is_held_to_bfloat16=lambda: True).dtype
+    native = choose_hardware(torch.device("cpu"), "auto").dtype
     if request.param not in (torch.float32, native):
         pytest.skip("no native bfloat16")
     return request.param

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from .._cache import open_shelf
+from .._cache import user_store
 from .._hardware import Hardware
 from .._weights import Weights
 from .int8 import int8_linear, quantise_weight
@@ -73,13 +73,13 @@ class Builder:
         dtype = self.hardware.dtype
         if self.kept_as is None:
             return quantise_weight(self.place(weight()), dtype)
-        shelf = open_shelf("weights")
+        store = user_store()
         keys = [f"{_FORMAT}:{self.kept_as}:{dtype}:{name}{part}" for part in ("levels", "steps")]
-        if len(found := shelf.get(keys)) == len(keys):
+        if len(found := store.get(keys)) == len(keys):
             levels, steps = (torch.from_numpy(found[key].copy()) for key in keys)
         else:
             levels, steps = quantise_weight(self.place(weight()), dtype)
-            shelf.put(dict(zip(keys, (levels.numpy(), steps.numpy()), strict=True)))
+            store.put(dict(zip(keys, (levels.numpy(), steps.numpy()), strict=True)))
         return levels, steps
 
     def attend(

@@ -16,7 +16,6 @@ from .._frame import Box
 from .._hardware import Batches, Hardware, default_settings, keep_freed_memory
 from .._model import Model, Purpose
 from .._pixels import Preprocessing
-from .._published import published_name
 from .._tokenizer import Tokenizer
 
 T = TypeVar("T")
@@ -28,27 +27,20 @@ class Family(Model):
     has_tuned_runtime: ClassVar[bool] = False
     folds_case: ClassVar[bool] = True
 
+    checkpoint: Checkpoint
     length: int
     """The most tokens of a text that are read."""
 
     def __init__(self, checkpoint: Checkpoint, hardware: Hardware) -> None:
         self.checkpoint, self.hardware = checkpoint, hardware
         self.name = checkpoint.source
-        self.key = f"{checkpoint.source}@{checkpoint.revision}:{hardware.precision}"
+        self.variant = hardware.precision
         # The two runtimes round alike only in float32.
         if self.has_tuned_runtime and not hardware.is_tuned and hardware.numbers != "float32":
-            self.key += " in transformers"
+            self.variant += " in transformers"
         self.image_batch, self.text_batch = (4, 16) if hardware.device.type == "cpu" else (64, 256)
         self._image_batches, self._text_batches = Batches(), Batches()
         keep_freed_memory()
-
-    @property
-    def revision(self) -> str:
-        return self.checkpoint.portable_revision()
-
-    @property
-    def known_as(self) -> str:
-        return published_name(self.checkpoint)
 
     @property
     def tokenizer(self) -> Tokenizer:
@@ -69,7 +61,7 @@ class Family(Model):
     def too_long(self, texts: Sequence[str]) -> list[str]:
         # A token spans at least a byte, apart from the marks at the two ends.
         long = [text for text in texts if len(text.encode()) > self.length - 4]
-        with self.checkpoint.evaluating():
+        with self.checkpoint.evaluating(self.hardware.dtype):
             rows = self.tokenizer(long, self.length + 1) if long else []
         return [text for text, ids in zip(long, rows, strict=True) if len(ids) > self.length]
 
@@ -89,7 +81,7 @@ class Family(Model):
 
     @contextmanager
     def _running(self) -> Iterator[None]:
-        with default_settings(), self.checkpoint.evaluating():
+        with default_settings(), self.checkpoint.evaluating(self.hardware.dtype):
             yield
 
     def _part(self, name: str, factory: Callable[[], T], *, shared: bool = False) -> T:

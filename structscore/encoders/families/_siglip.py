@@ -12,13 +12,13 @@ from PIL import Image
 from torch.nn import functional
 
 from .._frame import FRAME, coverage
+from .._identity import DEFAULT_IDENTITY
 from .._model import PoolingModel
-from .._published import is_published
 from .._tuned.building import Builder
 from .._tuned.packed import Function
 from .._tuned.towers import TextTower, VisionTower, head_layers
 from .._weights import Weights
-from .._words import WITNESS, WORD_PROMPT, CommonWords, file_of
+from .._words import WORD_PROMPT, CommonWords, file_of
 from ._family import SquareFamily
 
 _TOWER = {
@@ -64,10 +64,7 @@ class Siglip(SquareFamily, PoolingModel):
             return self._head.each_patch(self._from_bytes(tokens))
 
     def _common_words(self) -> CommonWords | None:
-        if not (path := file_of(self.known_as)).exists():
-            return None
-        words, witness = CommonWords(path), Weights(self.checkpoint)[WITNESS].float().numpy()
-        return words if np.array_equal(words.witness, witness) else None
+        return CommonWords(path) if (path := file_of(self.known_as)).exists() else None
 
     def _from_bytes(self, tokens: np.ndarray) -> torch.Tensor:
         return torch.tensor(tokens, device=self.hardware.device).view(self.hardware.dtype)
@@ -94,10 +91,9 @@ class Siglip(SquareFamily, PoolingModel):
 
     def _tuned_parts(self, tower: str) -> tuple[Weights, Builder]:
         config = self.text_config if tower == "text" else self.vision_config
-        # Folders that hold the same published weights share what is made of them.
-        name = self.known_as
-        kept_as = f"{name}@{self.checkpoint.revision}" if name == self.name else name
-        make = Builder(self.hardware, config, kept_as if is_published(name) else None)
+        # A folder may be one of the many that a training run saves.
+        is_lasting = self.identity == DEFAULT_IDENTITY or not self.checkpoint.is_folder
+        make = Builder(self.hardware, config, self.identity if is_lasting else None)
         return Weights(self.checkpoint) / f"{tower}_model", make
 
     def _tuned_head(self) -> RegionHead:
