@@ -13,7 +13,8 @@ from PIL import ExifTags, Image
 MAX_PIXELS = 300_000_000
 
 _CHANNELS = (1, 3, 4)
-_ROUNDING = 1e-3  # Resizing in floating point leaves values this far outside 0..1.
+# A bicubic resize overshoots 0..1 at sharp edges: by this much at most, and on average.
+_OVERSHOOT, _MEAN_OVERSHOOT = 0.3, 0.01
 _APPEARANCE = ("icc_profile", "transparency")
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -106,18 +107,22 @@ def _to_bytes(array: np.ndarray) -> np.ndarray:
     low, high, is_float = float(array.min()), float(array.max()), array.dtype.kind == "f"
     is_16_bit = array.dtype.kind == "u" and array.dtype.itemsize == 2
     top = 1 if array.dtype.kind in "bf" else 65535 if is_16_bit else 255
+    if is_float and low >= -_OVERSHOOT and high <= 1 + _OVERSHOOT:
+        clipped = array.astype(np.float32).clip(0, 1)
+        if np.abs(clipped - array).mean() <= _MEAN_OVERSHOOT:
+            return np.rint(clipped * 255).astype(np.uint8)
     if not np.isfinite([low, high]).all():
         advice = "Replace its NaN and infinite values."
-    elif low < -_ROUNDING:
+    elif low < 0:
         advice = "It looks normalised for a model. Pass the image from before that step."
-    elif high > top + _ROUNDING and is_float:
+    elif high > top and is_float:
         advice = "Floats must lie in 0..1. If these are in 0..255, divide by 255."
-    elif high > top + _ROUNDING:
+    elif high > top:
         advice = "Integers must lie in 0..255. If it has 16 bits, convert it to uint16."
     elif is_16_bit and 0 < high <= 255:
         advice = "As 16 bits it would be black. If it has 8 bits, convert it to uint8."
     else:
-        return np.rint(array.astype(np.float32).clip(0, top) * (255 / top)).astype(np.uint8)
+        return np.rint(array.astype(np.float32) * (255 / top)).astype(np.uint8)
     raise ImageError(f"The {array.dtype} image runs from {low:.3g} to {high:.3g}. {advice}")
 
 

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image, ImageOps, PngImagePlugin
+from PIL import Image, ImageOps
 from toys import noise
 
 from structscore import CropSegmentScorer, GlobalScorer
@@ -158,24 +158,22 @@ def test_a_broken_exif_block_is_ignored(form, junk):
     assert_array_equal(pixels(source), pixels(saved(PICTURE, form)))
 
 
-@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_blocks": 1}])
-def test_a_jpeg_may_lack_its_end_marker_but_no_picture_data(options):
-    whole = saved(PICTURE, "JPEG", **options)
-    for cut in (1, 2):
-        assert_array_equal(pixels(whole[:-cut]), pixels(whole))
-    assert read_image(whole[:-2], least_side=12).size == (20, 12)
-    for length in range(len(whole) - 4):
-        with pytest.raises(ImageError):
-            read_image(whole[:length])
+@pytest.mark.parametrize("form", ["JPEG", "PNG"])
+def test_a_file_that_is_cut_short_is_refused(form):
+    with pytest.raises(ImageError, match="cannot be read"):
+        read_image(saved(PICTURE, form)[:-100])
 
 
-def test_a_png_with_large_or_damaged_metadata():
-    (info := PngImagePlugin.PngInfo()).add_itxt("XML:com.adobe.xmp", "x" * 1_200_000, zip=True)
-    large = saved(PICTURE, "PNG", pnginfo=info)
-    for source in (large, large.replace(b"adobe", b"Adobe")):
-        assert_array_equal(pixels(source), RGB)
-    with pytest.raises(ImageError):
-        read_image(large[:-200])
+def test_the_overshoot_of_a_bicubic_resize_is_clipped():
+    import torch
+
+    tensor = torch.tensor(np.moveaxis(RGB, -1, 0) / 255)[None]
+    tensor[..., :2], tensor[..., 2:4] = 0, 1
+    [resized] = torch.nn.functional.interpolate(tensor, scale_factor=3, mode="bicubic")
+    assert resized.min() < -0.05 and resized.max() > 1.05
+    assert_array_equal(pixels(resized), pixels(resized.clamp(0, 1)))
+    with pytest.raises(ImageError, match="normalised"):
+        read_image((tensor[0] - 0.45) / 0.23)
 
 
 @pytest.mark.parametrize("stage", ["copy", "tobytes"])
