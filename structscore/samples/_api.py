@@ -1,5 +1,6 @@
 """What the other packages use of this one, beside its public names."""
 
+from ._arrow import dataset_frame, embedded_images, is_embedded
 from ._captions import (
     MAX_CHARACTERS,
     WORD,
@@ -14,7 +15,7 @@ from ._captions import (
 from ._carrier import Carrier
 from ._display import printable
 from ._folders import is_hidden, list_images, walk
-from ._identity import DECODING_THREADS, Picture, identify_images, locatable
+from ._identity import DECODING_THREADS, Picture, file_version, identify_images, locatable
 from ._images import SUFFIXES, StoredImage, is_image, original_size, read_image
 from ._layout import Samples, read_pairs, read_samples
 from ._memory import check_array_fits
@@ -53,12 +54,16 @@ __all__ = [
     "check_step",
     "compare",
     "compare_samples",
+    "dataset_frame",
+    "embedded_images",
+    "file_version",
     "final_step",
     "flatten_captions",
     "holds_images",
     "identify_images",
     "images_in",
     "is_array",
+    "is_embedded",
     "is_hidden",
     "is_image",
     "is_pair_table",

@@ -40,12 +40,15 @@ class _Name:
         For a large JPEG, a digest of the reduced pixels.
     pixels : str or None
         For a large JPEG, a digest of all the pixels, once that was needed.
+    written : tuple or None
+        For a file, its size and date.
     """
 
     key: str
     area: int
     reduced: str | None = None
     pixels: str | None = None
+    written: tuple[int, ...] | None = None
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -73,7 +76,11 @@ class Picture:
         is_large = self.name.reduced is not None
         if self._recall and (reduced or not is_large) and (image := self._recall()):
             return image
-        return read_image(self.source, _REDUCED_SIDE if reduced and is_large else None)
+        image = read_image(self.source, _REDUCED_SIDE if reduced and is_large else None)
+        # Other pixels must never be scored, or cached, under this name.
+        if self.name.written not in (None, file_version(self.source)[:2]):
+            raise ImageError(f"{self.source} changed while it was being scored. Try again.")
+        return image
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Picture, (self.source, self.name)
@@ -134,20 +141,29 @@ def locatable(source: Any) -> Any:
 
 def _identify(source: Any) -> tuple[_Name, Image.Image | None]:
     """Return the name, and the image if it had to be decoded."""
-    known = []
-    if is_file(source):
-        stat = os.stat(source)
-        version = (stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-        if known := _name_of_file(os.fspath(source), version):
-            return known[0], None
+    known: list[_Name] = []
+    if (version := file_version(source)) and (known := _name_of_file(os.fspath(source), version)):
+        return known[0], None
     if large := _name_large_jpeg(source):
         image, name = read_image(source, _REDUCED_SIDE), large
         name.reduced = _digest(image)
     else:
         width, height = original_size(image := read_image(source))
         name = _Name(_digest(image), width * height)
+    name.written = version[:2] or None
     known.append(name)
     return name, image if _is_encoded(source) else None
+
+
+def file_version(source: Any) -> tuple[int, ...]:
+    """Return what changes when a file is written, or nothing if ``source`` is no file."""
+    try:
+        stat = os.stat(source) if is_file(source) else None
+    except OSError:  # It has just vanished, as read_image will say.
+        return ()
+    return (
+        (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_dev, stat.st_ino) if stat else ()
+    )
 
 
 @lru_cache(maxsize=2**16)

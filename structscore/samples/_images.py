@@ -32,6 +32,8 @@ class MissingImageError(ImageError, FileNotFoundError):
 class StoredImage(ABC):
     """An image inside an archive or a table, which stays there until it is read."""
 
+    __slots__ = ()
+
     @abstractmethod
     def load(self) -> Any:
         """Return encoded bytes, or any other form of image."""
@@ -69,7 +71,7 @@ def read_image(source: Any, least_side: int | None = None) -> Image.Image:
     try:
         loaded = source.load() if isinstance(source, StoredImage) else source
         return _workable(_decode(loaded, least_side))
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         raise MissingImageError(
             f"{label} does not exist. Correct the path (relative ones start at {os.getcwd()!r})."
         ) from None

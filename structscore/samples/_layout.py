@@ -112,7 +112,7 @@ def read_pairs(X: Any) -> Samples:
         found = f"the columns {list(X.columns)}" if hasattr(X, "columns") else "no such table"
         raise TypeError(
             "X must be make_pairs(images, texts), a list of (image, text) tuples, or a DataFrame "
-            f"with the columns 'image' and 'text'; got {found}."
+            f"or Dataset with the columns 'image' and 'text' or 'caption'; got {found}."
         )
     for index, row in enumerate(X["text"]):
         if isinstance(row, (list, tuple, np.ndarray, HardNegative)):

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from ._arrow import dataset_frame
 from ._captions import Caption, HardNegative, captions_in
 from ._images import StoredImage, is_image
 from ._pixels import is_array
@@ -50,13 +51,20 @@ def is_pair_table(X: Any) -> bool:
 
 
 def as_pair_table(X: Any) -> Any:
-    """Return ``(image, text)`` rows as a pair table, and any other ``X`` with the same rows.
+    """Return any form of pairs as a pair table, and any other ``X`` with the same rows.
+
+    The forms are a DataFrame or a Dataset, whose column ``caption`` may stand for ``text``, and
+    ``(image, text)`` rows.
 
     Rows of two images or of two texts are not pairs. A caption may look like a file's name, so
     the second items count as captions if at least half of them are not images.
     """
     if isinstance(X, Iterator):
         X = list(X)
+    elif hasattr(X, "column_names") and hasattr(X, "with_format"):
+        X = dataset_frame(X)
+    if isinstance(X, pd.DataFrame) and {"image", "caption"} <= set(X) and "text" not in X:
+        return X.rename(columns={"caption": "text"})
     rows = X.tolist() if isinstance(X, np.ndarray) and X.dtype.kind in "OU" else X
     if not isinstance(rows, (list, tuple)) or not all(
         isinstance(row, (list, tuple)) and len(row) == 2 for row in rows
