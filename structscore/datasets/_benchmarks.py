@@ -11,11 +11,11 @@ from typing import Any
 from ..samples import HardNegative
 from ._captions import pairs_of
 from ._data import Data
-from ._files.columns import image_column, note_unused
+from ._files.columns import image_column, note_unused, verdict_columns
 from ._files.reading import existing, read_table
 from ._files.rows import Row, good_rows
 from ._files.table import Record, Table
-from ._files.text_files import TextFile
+from ._files.text_files import read_text
 
 # The tag file leaves 172 instances untagged, and the published subset of 171 lacks this one.
 _NOT_IN_THE_171 = "313"
@@ -49,7 +49,7 @@ def load_winoground(
     table = read_table(_examples_in(path) or path)
     if tag_file is not None:
         try:
-            tags = json.loads("".join(TextFile(existing(tag_file))))
+            tags = json.loads(read_text(existing(tag_file)))
             chosen = {key for key, found in tags.items() if not found} - {_NOT_IN_THE_171}
         except (ValueError, AttributeError) as error:
             raise ValueError(
@@ -125,7 +125,12 @@ def load_sugarcrepe(path: Any, images: Any = None, *, on_error: str = "raise") -
 
 
 def load_benchmark(
-    path: Any, images: Any = None, *, split: str | None = None, on_error: str = "raise"
+    path: Any,
+    images: Any = None,
+    *,
+    encoding: str | None = None,
+    split: str | None = None,
+    on_error: str = "raise",
 ) -> Data:
     """Load any of the supported layouts, telling them apart by their columns.
 
@@ -134,6 +139,7 @@ def load_benchmark(
     path : path, list of Parquet files, DataFrame or Hugging Face Dataset
         With the columns of Winoground, BiVLC, BiSCoR or SugarCrepe, or else with pairs.
     images : path, optional
+    encoding : str, optional
     split : str, optional
         Such as "test", for a folder that holds several.
     on_error : {"raise", "skip"}, default="raise"
@@ -143,7 +149,7 @@ def load_benchmark(
     -------
     images, captions : Data
     """
-    return benchmark_of(find_table(path, split=split), images, on_error)
+    return benchmark_of(find_table(path, encoding, split=split), images, on_error)
 
 
 def find_table(
@@ -163,6 +169,11 @@ def benchmark_of(table: Table, images: Any, on_error: str) -> Data:
         return _two_by_two(table, _BIVLC, images, on_error)
     if table.find("negative_caption") or (table.find("foil") and table.find("caption")):
         return _choices(table, images, on_error)
+    if labels := verdict_columns(table):
+        raise ValueError(
+            f"The column {labels[0]!r} of {table.name} seems to mark some captions as false, and "
+            "they would count as true. Keep the true rows, or drop the column."
+        )
     return pairs_of(table, images, on_error)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from ._files import columns
 from ._files.reading import existing, read_table
 from ._files.rows import Row, good_rows, stream_rows
 from ._files.table import Table
-from ._files.text_files import TextFile
+from ._files.text_files import read_text
 
 
 def load_pairs(
@@ -34,14 +35,14 @@ def load_pairs(
     ----------
     path : path, list of shards, DataFrame or Hugging Face Dataset
         CSV, TSV, Excel, JSON Lines, JSON, Parquet or a WebDataset shard; a folder of these, or of
-        images with ``metadata.jsonl``; or anything that the other caption loaders read.
+        images with their captions or prompts; or anything that the other caption loaders read.
     images : path, optional
         The folder or the zip archive that the images' names start from. By default they are
         sought beside the file, in the working folder, and in the folders beside the file.
     image_column, text_column : str, optional
         Needed only where the columns' names and contents leave a doubt.
     encoding : str, optional
-        Needed only for a file that is not in UTF-8, UTF-16 or Windows-1252.
+        Such as "cp1252", for text that is not UTF-8 and has no byte-order mark.
     split : str, optional
         Such as "test": picks a folder's files by their names, or else rows by the column ``split``.
     caption_per_line : bool, default=False
@@ -53,15 +54,24 @@ def load_pairs(
     Returns
     -------
     images, captions : Data
-        No image has been read. ``ids`` holds each row's line in the file, or its position.
+        No image has been read. ``ids`` holds each row's line in the file, or its position, and
+        ``frame`` the pairs with the source's other columns.
     """
     names = [name for name in (image_column, text_column) if name]
     table = read_table(path, encoding, names, split)
-    return pairs_of(table, images, on_error, image_column, text_column, caption_per_line)
+    data = pairs_of(table, images, on_error, image_column, text_column, caption_per_line)
+    if text_column is None:
+        columns.note_unused(table, _columns(table, image_column, None))
+    return data
 
 
 def load_flickr(
-    path: Any, images: Any = None, *, split_file: Any = None, on_error: str = "raise"
+    path: Any,
+    images: Any = None,
+    *,
+    split_file: Any = None,
+    encoding: str | None = None,
+    on_error: str = "raise",
 ) -> Data:
     """Load Flickr8k or Flickr30k, with a list of captions for each image.
 
@@ -72,21 +82,22 @@ def load_flickr(
     images : path, optional
     split_file : path, optional
         Keeps the images that it lists, one on each line, as ``Flickr_8k.devImages.txt`` does.
+    encoding : str, optional
     on_error : {"raise", "skip"}, default="raise"
-        This and `images` are as in :func:`load_pairs`.
+        These and `images` are as in :func:`load_pairs`.
 
     Returns
     -------
     images, captions : Data
     """
-    table = read_table(path)
+    table = read_table(path, encoding)
     if split_file is not None:
-        listed = {
-            name.removesuffix(".jpg") for name in "".join(TextFile(existing(split_file))).split()
+        names = {
+            name.removesuffix(".jpg") for name in read_text(existing(split_file), encoding).split()
         }
         table = table.keep(
             columns.image_column(table),
-            lambda cell: columns.without_number(cell or "").removesuffix(".jpg") in listed,
+            lambda cell: columns.without_number(cell or "").removesuffix(".jpg") in names,
             f"{split_file} lists no image of {table.name}, which has {{}}. Pass another.",
         )
     return _by_image(table, images, on_error)
@@ -133,16 +144,22 @@ def load_karpathy(
 
 
 def load_folder(
-    path: Any, *, encoding: str | None = None, split: str | None = None, on_error: str = "raise"
+    path: Any,
+    *,
+    text_column: str | None = None,
+    encoding: str | None = None,
+    split: str | None = None,
+    caption_per_line: bool = False,
+    on_error: str = "raise",
 ) -> Data:
-    """Load the images under a folder, each with the lines of the ``.txt`` file beside it.
+    """Load the images under a folder, each with the ``.txt`` or ``.caption`` file beside it.
 
     Parameters
     ----------
     path : path
         Without such files, it is read as :func:`load_pairs` reads a folder.
-    encoding : str, optional
-    split : str, optional
+    text_column, encoding, split : str, optional
+    caption_per_line : bool, default=False
     on_error : {"raise", "skip"}, default="raise"
         These are as in :func:`load_pairs`.
 
@@ -150,7 +167,8 @@ def load_folder(
     -------
     images, captions : Data
     """
-    return _by_image(read_table(path, encoding, split=split, sidecars_first=True), None, on_error)
+    table = read_table(path, encoding, split=split, sidecars_first=True)
+    return _by_image(table, None, on_error, text_column, caption_per_line)
 
 
 class Pair(NamedTuple):
@@ -172,7 +190,7 @@ def pairs_of(
 ) -> Data:
     """Return a table's pairs, with a list of captions spread over as many rows."""
     used = _columns(table, image, text)
-    rows = good_rows(table, *used, images, on_error)
+    rows = good_rows(table, used[:1], used[1:], images, on_error)
     places, pictures, captions, others = map(
         list, zip(*_spread(rows, used, caption_per_line), strict=True)
     )
@@ -190,7 +208,7 @@ def iter_pairs(
 ) -> Iterator[Pair]:
     """Yield each pair as the table is read."""
     used = _columns(table, image, text)
-    return _spread(stream_rows(table, *used, images, skip), used, caption_per_line)
+    return _spread(stream_rows(table, used[:1], used[1:], images, skip), used, caption_per_line)
 
 
 def stream_pairs(*arguments: Any) -> Iterator[tuple[Any, Any, str]]:
@@ -198,28 +216,28 @@ def stream_pairs(*arguments: Any) -> Iterator[tuple[Any, Any, str]]:
     return (pair[:3] for pair in iter_pairs(*arguments))
 
 
-def _columns(table: Table, image: str | None, text: str | None) -> tuple[list[str], list[str]]:
+def _columns(table: Table, image: str | None, text: str | None) -> list[str]:
     images = columns.image_column(table, image)
-    captions = columns.text_column(table, images, text)
-    if text is None:
-        columns.note_unused(table, [images, captions])
-    return [images], [captions]
+    return [images, columns.text_column(table, images, text)]
 
 
-def _spread(rows: Iterable[Row], used: Any, caption_per_line: bool) -> Iterator[Pair]:
+def _spread(rows: Iterable[Row], used: list[str], caption_per_line: bool) -> Iterator[Pair]:
     for row in rows:
         others = {
             f"source_{key}" if key in ("image", "text") else key: cell
             for key, cell in row.cells.items()
-            if [key] not in used
+            if key not in used
         }
         for caption in row.captions[0]:
             for text in filter(str.strip, caption.splitlines() if caption_per_line else [caption]):
                 yield Pair(row.place, row.images[0], text.strip(), others)
 
 
-def _by_image(table: Table, images: Any, on_error: str) -> Data:
-    captions: dict[Any, list[str]] = {}
-    for row in good_rows(table, *_columns(table, None, None), images, on_error):
-        captions.setdefault(row.images[0], []).extend(row.captions[0])
+def _by_image(
+    table: Table, images: Any, on_error: str, text: str | None = None, per_line: bool = False
+) -> Data:
+    used, captions = _columns(table, None, text), defaultdict(list)
+    columns.note_unused(table, used)
+    for pair in _spread(good_rows(table, used[:1], used[1:], images, on_error), used, per_line):
+        captions[pair.image].append(pair.text)
     return Data(list(captions), list(captions.values()), [Path(str(i)).name for i in captions])

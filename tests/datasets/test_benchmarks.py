@@ -100,8 +100,10 @@ def test_a_hugging_face_dataset(bivlc):
     assert (read(data), data.tags) == ([IMAGES[2], IMAGES[0]], ["swap_obj", "swap_att"])
     choices = load_benchmark(dataset.remove_columns("negative_image"))
     assert choices.captions[0] == HardNegative(*CAPTIONS[0])
-    with pytest.raises(TypeError, match="one of its splits"):
-        load_benchmark(datasets.DatasetDict(test=dataset))
+    both = datasets.DatasetDict(train=dataset.select([0]), test=dataset)
+    assert read(load_benchmark(both, split="test")) == IMAGES
+    with pytest.raises(ValueError, match="Choose one with split"):
+        load_benchmark(both)
 
 
 def test_sugarcrepe_and_its_breakdown(tmp_path, bag):

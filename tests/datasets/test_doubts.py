@@ -4,23 +4,12 @@ import json
 import zipfile
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
 from structscore import HardNegative
 from structscore.datasets import load_benchmark, load_coco, load_pairs, load_sugarcrepe
-from structscore.datasets._files import text_files
-
-
-@pytest.fixture
-def write(tmp_path):
-    def write(content, name="pairs.csv"):
-        (path := tmp_path / name).parent.mkdir(exist_ok=True)
-        text = content if isinstance(content, (str, bytes)) else json.dumps(content)
-        path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return path
-
-    return write
 
 
 @pytest.mark.parametrize("on_error", ["raise", "skip"])
@@ -54,7 +43,7 @@ def test_two_folders_of_one_archive_are_a_question(write, tmp_path):
     with zipfile.ZipFile(tmp_path / "images.zip", "w") as archive:
         for name in ("train/0.png", "train/7.png", "val/0.png"):
             archive.writestr(name, b"")
-    with pytest.raises(ValueError, match=r"both 'train/0.png' and 'val/0.png'"):
+    with pytest.raises(ValueError, match=r"both .*train and .*val. .*val lacks '7.png'"):
         load_pairs(write("0.png,a cat\n7.png,a dog"), on_error="skip")
 
 
@@ -118,27 +107,75 @@ def test_a_list_in_a_cell(tmp_path, cell, captions):
     assert load_pairs(path).captions == captions
 
 
-def test_a_comma_does_not_slip_into_a_column_that_rows_omit(write, caplog):
+@pytest.mark.parametrize("caption", ["a dog, running", "red,white and blue flag", "1,000 birds"])
+def test_a_comma_does_not_slip_into_a_column_that_rows_omit(write, caption):
     rows = "image,caption,notes\na.jpg,a cat\nb.jpg,{}\n"
-    with pytest.raises(ValueError, match=r"Line 3 .* in quotes"):
-        load_pairs(write(rows.format("a dog, running")))
-    assert load_pairs(write(rows.format('"a dog, running"'))).captions[1] == "a dog, running"
-    assert not caplog.text
-    assert load_pairs(write(rows.format("a dog,checked"))).captions[1] == "a dog"
-    assert "Line 3" in caplog.text
+    with pytest.raises(ValueError, match=r"Line 3 .* line 2 .* in quotes"):
+        load_pairs(write(rows.format(caption)))
+    assert load_pairs(write(rows.format(f'"{caption}",checked'))).captions == ["a cat", caption]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        'image,caption\n1,"a cat\n2,a 7"\n',
+        'image,caption\n1,"a cat\n2,a dog, running\n3,a 7"\n',
+        'image,caption\ncat,"a cat\ndog,a 7"\n',
+        'caption,image\n"a cat,1\na 7",2\n',
+        'id,image,caption,notes\n1,x1,"a cat\n2,x2,a 7",\n',
+    ],
+)
+def test_a_stray_quote_does_not_join_two_rows(write, rows):
+    with pytest.raises(ValueError, match=r"Line 2 .* not closed"):
+        load_pairs(write(rows))
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "17"])
+def test_a_description_may_have_lines_and_commas(write, name):
+    text = "A dog, running.\n\nHowever, it limps.\n- brown, wet"
+    assert load_pairs(write(f'image,caption\n{name},"{text}"\n')).captions == [text]
 
 
 def test_one_stray_quote_does_not_change_the_other_rows(write):
-    path = write('image\tcaption\na.jpg\t"a ""Stop"" sign"\nb.jpg\t"Go" sign\nc.jpg\t"a hen"\n')
-    write("", "a.jpg"), write("", "c.jpg")
-    with pytest.warns(UserWarning, match="Line 3"):
-        assert load_pairs(path, on_error="skip").captions == ['a "Stop" sign', "a hen"]
+    rows = ['"a ""Stop"" sign"', '"Go" sign', '"a hen', 'a 7"']
+    path = write("".join(f"{i}.jpg\t{row}\n" for i, row in enumerate(rows)))
+    assert load_pairs(path).captions == ['a "Stop" sign', *rows[1:]]
+
+
+def test_a_first_row_without_a_suffix_is_no_header(write):
+    assert load_pairs(write("img_01,cat\nb.jpg,dog\nc.jpg,hen")).captions == ["cat", "dog", "hen"]
+
+
+@pytest.mark.parametrize("answer", ["response", "output", "Answer", "generated_text"])
+def test_the_answer_is_the_caption_and_the_prompt_is_not(write, answer):
+    row = {"image": "a.jpg", "prompt": "Describe this image.", answer: "A red bus."}
+    frame = load_pairs(write(row, "a.jsonl")).frame
+    assert frame[["text", "prompt"]].to_numpy().tolist() == [["A red bus.", row["prompt"]]]
+    with pytest.raises(ValueError, match="has no caption"):
+        load_pairs(write(row | {answer: None}, "a.jsonl"))
+    for other in ({"caption": "A bus."}, {answer: "7", "llava": "A bus."}):
+        with pytest.raises(ValueError, match=r"any of .* text_column"):
+            load_pairs(write(row | other, "a.jsonl"))
+
+
+def test_a_generators_prompt_is_its_caption(write):
+    row = {"image": "a.jpg", "prompt": "a bus", "negative_prompt": "out of focus", "system": "SD 3"}
+    assert load_pairs(write(row | {"tag": "colors"}, "a.jsonl")).captions == ["a bus"]
+
+
+def test_the_named_image_is_paired(write, tmp_path):
+    named, _ = write("", "a.jpg"), write("", "1.jpg")
+    assert load_pairs(write("image_file_name,caption,id\na,a cat,1.jpg")).images == [named]
+    images = [write("", f"set/{folder}/a.jpg") for folder in ("x", "y", "")]
+    for folder in "xy":
+        write("image_file_name,caption,id\na.jpg,a cat,1", f"set/{folder}/metadata.csv")
+    assert load_pairs(tmp_path / "set").images == images[:2]
 
 
 def test_what_is_given_twice_is_an_error(write):
     images = [{"id": 1, "file_name": "a.jpg"}, {"id": 1, "file_name": "b.jpg"}]
     coco = {"images": images, "annotations": [{"image_id": 1, "caption": "a cat"}]}
-    with pytest.raises(ValueError, match=r"id 1 to both 'a.jpg' and 'b.jpg'"):
+    with pytest.raises(ValueError, match=r"id 1 has two values, 'a.jpg' and 'b.jpg'"):
         load_coco(write(coco, "coco.json"))
     with pytest.raises(ValueError, match=r"'a.jpg' has two values"):
         load_pairs(write('{"a.jpg": "a cat", "a.jpg": "a dog"}', "names.json"))
@@ -167,6 +204,8 @@ def test_other_captions_are_used_or_named(write, caplog):
     assert "['caption2']" in caplog.text
     path = write("image,caption,foil,label\na.jpg,a cat,a dog,0\nb.jpg,a hen,a fox,1")
     assert load_benchmark(path).captions[0] == HardNegative("a cat", "a dog")
+    with pytest.raises(ValueError, match=r"'label' .* mark some captions as false"):
+        load_benchmark(write("image,caption,label\na.jpg,a cat,0\nb.jpg,a hen,1", "labelled.csv"))
     assert load_pairs(path).captions == ["a cat", "a hen"]
     assert "['foil', 'label']" in caplog.text
 
@@ -189,15 +228,27 @@ def test_a_workbook(tmp_path):
         load_pairs(path)
 
 
-@pytest.mark.parametrize("codec", ["utf-8", "cp1252", "utf-16", "utf-16-le", "utf-32", "utf-32-be"])
-def test_the_encoding_shows_wherever_its_first_accent_is(write, monkeypatch, codec):
-    monkeypatch.setattr(text_files, "_BLOCK", 16)
-    for padding in range(1, 20):
-        caption = "a" * padding + "\u00e9\u00e9\u20ac" * 9
-        assert load_pairs(write(f"a.jpg,{caption}".encode(codec))).captions == [caption]
+def test_a_stray_cell_in_the_far_corner_of_a_sheet(tmp_path, write):
+    sheet = (book := openpyxl.Workbook()).active
+    sheet.append(["image", "caption"]), sheet.append([write("", "a.jpg").name, "a cat"])
+    sheet["XFD1048576"] = "x"
+    book.save(path := tmp_path / "pairs.xlsx")
+    with pytest.warns(UserWarning, match="Row 1048576 .* 16,384 cells"):
+        assert load_pairs(path, on_error="skip").captions == ["a cat"]
 
 
-def test_no_other_encoding_is_guessed(write):
-    path = write("image,caption\na.jpg,\u732b\u3001\u72ac\u3002".encode("shift_jis"))
-    with pytest.raises(ValueError, match="name its encoding"):
+@pytest.mark.parametrize(
+    ("codec", "caption"),
+    [("cp1251", "\u043a\u043e\u0442"), ("cp1252", "caf\u00e9"), ("shift_jis", "\u732b")],
+)
+def test_no_encoding_is_guessed(write, codec, caption):
+    path = write(f"image,caption\na.jpg,a cat\nb.jpg,{caption}".encode(codec))
+    with pytest.raises(ValueError, match=r"Line 3 of .*pairs.csv .* encoding="):
+        load_pairs(path)
+    assert load_benchmark(path, encoding=codec).captions == ["a cat", caption]
+
+
+def test_one_bad_byte_does_not_garble_the_rest(write):
+    path = write("a.jpg,caf\u00e9\n".encode() * 300 + b"b.jpg,it\x92s\n")
+    with pytest.raises(ValueError, match=r"Line 301 .* encoding="):
         load_pairs(path)

@@ -49,7 +49,7 @@ RECORDS = [{"file_name": name, "text": text} for name, text in ROWS[1:]]
 FORMS = {
     "clean": table(),
     **{f"delimiter {d!r}": table(delimiter=d) for d in ";\t|"},
-    **{codec: table().encode(codec) for codec in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")},
+    **{codec: table().encode(codec) for codec in ("utf-8-sig", "utf-16", "utf-32")},
     "old mac": table(lineterminator="\r"),
     "title": "Photo, captions of May\n\n" + table(),
     "excel's hint": "sep=;\n" + table(delimiter=";"),
@@ -106,14 +106,18 @@ def test_parquet_cells_with_only_a_path_are_sought_in_images(folder, tmp_path_fa
         ("image,caption\n", "no rows"),
         ("just some prose", "no table"),
         ("", "is empty"),
-        (b"PK\x03\x04...", "workbook"),
-        (b"PAR1 cut short", "Parquet"),
         (b"\x89PNG\r\n\x1a\n\0\0", "is not text"),
     ],
 )
 def test_a_doubt_is_an_error_that_names_its_cause(tmp_path, content, message):
     with pytest.raises(ValueError, match=message):
         load_pairs(write(tmp_path, content))
+
+
+@pytest.mark.parametrize(("name", "message"), [("a.xlsx", "workbook"), ("a.parquet", "Parquet")])
+def test_a_damaged_file_is_named(tmp_path, name, message):
+    with pytest.raises(ValueError, match=f"{name}.*{message}"):
+        load_pairs(write(tmp_path, b"PK\x03\x04 cut short", name))
 
 
 def test_a_first_row_with_a_comma_in_its_name_is_no_header(tmp_path):
@@ -193,7 +197,10 @@ def test_text_files_beside_images(folder):
     with pytest.raises(ValueError, match=r"\u00e9.png .* has no .txt file"):
         load_folder(folder)
     with pytest.warns(UserWarning, match="Skipped 1"):
-        assert load_folder(folder, on_error="skip").captions == [["a cat", "red"], ["a dog"]]
+        assert load_folder(folder, on_error="skip").captions == [["a cat\n\nred"], ["a dog"]]
+    (folder / NAMES[2]).unlink()
+    assert load_folder(folder, caption_per_line=True).captions == [["a cat", "red"], ["a dog"]]
+    assert load_pairs(folder, caption_per_line=True).captions == ["a cat", "red", "a dog"]
 
 
 def test_two_folders_with_the_same_names_are_a_question(folder):
@@ -208,7 +215,8 @@ def test_two_folders_with_the_same_names_are_a_question(folder):
 def test_an_archive_is_read_in_memory_and_within_its_limit(folder, monkeypatch):
     (inner := folder / "inner").mkdir()
     with zipfile.ZipFile(inner / "images.zip", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("../out.png", (folder / NAMES[0]).read_bytes())
+        archive.writestr("../escaped.png", b"")
+        archive.writestr("out.png", (folder / NAMES[0]).read_bytes())
         archive.writestr("big.png", bytes(10_000))
         archive.writestr("thumbs/big.png", b"")
     path = write(inner, "image,caption\nout.png,cat\nbig.png,dog\ngone.png,hen")
@@ -218,7 +226,7 @@ def test_an_archive_is_read_in_memory_and_within_its_limit(folder, monkeypatch):
     assert read_image(good) == scene("red cat")
     with pytest.raises(ImageError, match="unpacks to 10,000 bytes, and the limit is 9,999"):
         read_image(big)
-    with pytest.raises(FileNotFoundError, match=r"gone\.png does not exist"):
+    with pytest.raises(FileNotFoundError, match=r"gone\.png' does not exist"):
         read_image(gone)
     assert sorted(folder.rglob("*")) == before
 

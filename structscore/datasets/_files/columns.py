@@ -19,23 +19,33 @@ from ..._wording import worded
 from ...samples._api import SUFFIXES, StoredImage
 from .table import Table, plain
 
-# Without case, spaces or punctuation. The first of each wins over the others.
-IMAGE_NAMES = (
-    *("image", "images", "img", "imagepath", "imgpath", "imagefile", "imagename", "imagefilename"),
-    *("file", "filename", "filepath", "path", "photo", "picture", "jpg"),
+# Names are compared without case, spaces or punctuation.
+_IMAGE_NAME = re.compile(r"(image|img)(s|path|file|name)?|.*filename|jpg")
+_LOOSE_IMAGE_NAMES = ("file", "filepath", "path", "photo", "picture")
+_ID_NAMES = ("imageid", "customid")
+_TEXT_NAMES = (
+    "captions",
+    "text",
+    "comment",
+    "sentence",
+    "sentences",
+    "description",
+    "alt",
+    "alttext",
 )
-TEXT_NAMES = (
-    *("caption", "captions", "text", "txt", "comment", "sentence", "sentences", "description"),
-    *("alt", "alttext", "prompt"),
+_OUTPUT_NAMES = (
+    *("response", "answer", "output", "completion", "prediction"),
+    *("generatedtext", "generatedcaption"),
 )
-_DIALOGUE_NAMES = ("conversations", "conversation", "messages")
 _ANSWERERS = ("gpt", "assistant", "model")
+DIALOGUE_NAMES = ("conversations", "conversation", "messages")
+CAPTION_NAMES = ("caption", "txt", "prompt", *_TEXT_NAMES, *_OUTPUT_NAMES, *DIALOGUE_NAMES)
 _NO_CAPTION = re.compile(
-    r".*(ids?|key|names?|ur[li]s?|link|hash|sha\d+|md5|path|licen[sc]e|split|status)"
-    r"|author|artist|creator|photographer|owner|user|credit|copyright|date|source"
+    r".*(ids?|key|names?|ur[li]s?|link|hash|sha\d+|md5|path|licen[sc]e|split|status)|negative.*"
+    r"|author|artist|creator|photographer|owner|user|credit|copyright|date|source|system|model"
 )
 _IDENTIFIER = re.compile(r"(?=.*[\d_/@])[!-~]+|www\.\S+|\w+://.*")
-_OTHER_CAPTION = re.compile(r"caption|foil|negative|^neg|hardneg|^(text|sentence)\d")
+_OTHER_CAPTION = re.compile(r"caption|foil|^neg|hardneg|^(text|sentence)\d")
 _VERDICT_NAMES = ("label", "istrue", "match", "ismatch", "correct", "iscorrect")
 
 _ESCAPE = r"""\\(?:[\\'"nrt]|x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5})"""
@@ -44,44 +54,64 @@ _QUOTED = re.compile(rf"""'(?:[^'\\\n]|{_ESCAPE})*'|"(?:[^"\\\n]|{_ESCAPE})*\"""
 logger = logging.getLogger("structscore")
 
 
+def names_an_image(name: str) -> bool:
+    """Tell whether a column of this name holds images, whatever its cells look like."""
+    return bool(_IMAGE_NAME.fullmatch(plain(name)))
+
+
+def is_known(name: str) -> bool:
+    """Tell whether a cell is a usual name for a column of images or of captions."""
+    usual = plain(name) in (*_LOOSE_IMAGE_NAMES, *_ID_NAMES, *CAPTION_NAMES)
+    return usual or names_an_image(name)
+
+
 def image_column(table: Table, given: str | None = None) -> str:
-    """Return the column of images, by name or else by content."""
+    """Return the column of images, by its name or else by its cells."""
     if given:
         return table.require(given)
     likely = [key for key, cells in table.columns.items() if _mostly(looks_like_image, cells)]
-    named = [key for key in table.columns if plain(key) in IMAGE_NAMES]
-    return _choose(table, "image", _best(named, likely, IMAGE_NAMES[0]) or likely or named)
+    named, loose = list(filter(names_an_image, table.columns)), _named(table, _LOOSE_IMAGE_NAMES)
+    both = [key for key in likely if key in named + loose]
+    found = [key for key in both or named if plain(key) == "image"] or both or named
+    return _choose(table, "image", found or likely or loose or _named(table, _ID_NAMES))
 
 
 def text_column(table: Table, images: str, given: str | None = None) -> str:
-    """Return the column of captions. An id, a name or a URL is one only if it is named so."""
+    """Return the column of captions, by its name or else as the only one that holds text.
+
+    A prompt is the caption only where no other column could be the answer to it.
+    """
     if given:
         return table.require(given)
     free = {key: cells for key, cells in table.columns.items() if key != images}
-    likely = [key for key, cells in free.items() if _mostly(_looks_like_text, cells)]
-    named = [key for key in free if plain(key) in TEXT_NAMES]
-    dialogues = [key for key in likely if plain(key) in _DIALOGUE_NAMES]
-    guessed = [
-        key
-        for key in likely
-        if not _NO_CAPTION.fullmatch(plain(key)) and not _mostly(_is_identifier, free[key])
-    ]
-    found = _best(named, likely, TEXT_NAMES[0]) or named or dialogues or guessed
+    texts = [k for k in free if _mostly(_looks_like_text, free[k]) or all(map(is_blank, free[k]))]
+    captions, prompts = _named(table, ("caption", "txt")), _named(table, ("prompt",))
+    others = _named(table, _TEXT_NAMES)
+    named = captions or [key for key in others if key in texts] or others
+    outputs = [key for key in _named(table, _OUTPUT_NAMES) if key in texts]
+    if outputs or captions:
+        return _choose(table, "text", named + outputs)
+    fits = _is_phrase if prompts else _is_wording
+    unnamed = [k for k in free if not _NO_CAPTION.fullmatch(plain(k)) and _mostly(fits, free[k])]
+    found = named + prompts if named else _named(table, DIALOGUE_NAMES) or prompts + unnamed
     return _choose(table, "text", found)
 
 
+def verdict_columns(table: Table) -> list[str]:
+    """Return the columns that seem to say that some of the pairs are false."""
+    values = {k: {str(x).lower() for x in table.columns[k]} for k in _named(table, _VERDICT_NAMES)}
+    return [key for key in values if values[key] in ({"0", "1"}, {"true", "false"})]
+
+
 def note_unused(table: Table, used: Collection[str]) -> None:
-    """Name the columns that hold other captions, or say which are true, and are not read."""
-
-    def matters(name: str, cells: list[Any]) -> bool:
-        if name in _VERDICT_NAMES:
-            return {plain(cell) for cell in cells} in ({"0", "1"}, {"true", "false"})
-        is_named = name in TEXT_NAMES + _DIALOGUE_NAMES or _OTHER_CAPTION.search(name)
-        return bool(is_named) and _mostly(_looks_like_text, cells)
-
-    unused = [k for k, cells in table.columns.items() if k not in used and matters(plain(k), cells)]
+    """Name the columns that hold other captions, or say which are true, and are not scored."""
+    unused = [
+        key
+        for key, cells in table.columns.items()
+        if key not in used and _OTHER_CAPTION.search(plain(key)) and _mostly(_is_wording, cells)
+    ] + verdict_columns(table)
     if unused:
-        logger.warning("The columns %s of %s are not used, only %s.", unused, table.name, used)
+        logger.warning("The pairs of %s come from %s, not from %s.", table.name, used, unused)
 
 
 def captions_of(cell: Any) -> list[Any]:
@@ -91,17 +121,28 @@ def captions_of(cell: Any) -> list[Any]:
     """
     if isinstance(cell, str) and cell.lstrip().startswith("["):
         cell = _written_list(cell.strip())
-    items = list(cell) if isinstance(cell, (list, tuple, np.ndarray)) else [cell]
-    if all(_is_turn(item) for item in items):
-        items = [text for turn in items for text in _answer(turn)]
-    return [
-        None
-        if is_blank(item)
-        else str(item).strip()
-        if isinstance(item, str | int | float)
-        else item
-        for item in items or [None]
-    ]
+    if all(map(is_turn, items := items_of(cell))):
+        items = [_words(turn) for turn in items if _is_answer(turn)]
+    items = [str(item).strip() if isinstance(item, str | int) else item for item in items]
+    return [None if is_blank(item) else item for item in items or [None]]
+
+
+def items_of(cell: Any) -> list[Any]:
+    """Return the items of a cell that holds a list, or else the cell as one item."""
+    return list(cell) if isinstance(cell, (list, tuple, np.ndarray)) else [cell]
+
+
+def is_turn(item: Any) -> bool:
+    """Tell whether this is one message of a conversation."""
+    return isinstance(item, Mapping) and bool(
+        {"from", "value"} <= item.keys() or {"role", "content"} <= item.keys()
+    )
+
+
+def parts_of(turn: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """Return the parts of a message. A plain text is one part."""
+    parts = items_of(turn.get("value", turn.get("content")))
+    return [part if isinstance(part, Mapping) else {"text": part} for part in parts]
 
 
 def is_blank(cell: Any) -> bool:
@@ -125,13 +166,13 @@ def looks_like_image(cell: Any) -> bool:
     return isinstance(cell, (bytes, os.PathLike, Image.Image, StoredImage))
 
 
-def _best(named: list[str], likely: list[str], foremost: str) -> list[str]:
-    both = [key for key in named if key in likely]
-    return [key for key in both or named if plain(key) == foremost] or both
+def _named(table: Table, names: Collection[str]) -> list[str]:
+    return [key for key in table.columns if plain(key) in names]
 
 
 def _choose(table: Table, kind: str, found: list[str]) -> str:
-    if len(found) == 1:
+    found = list(dict.fromkeys(found))
+    if len({str(table.columns[key]) for key in found} if found[1:] else found) == 1:
         return found[0]
     cause = f"It could be any of {found}" if found else f"The columns are {list(table.columns)}"
     raise ValueError(
@@ -145,7 +186,7 @@ def _written_list(text: str) -> Any:
     """Return the list that JSON, Python or numpy wrote as this text, or else the text."""
     with suppress(ValueError, RecursionError):
         items = json.loads(text)
-        if all(isinstance(item, str) or _is_turn(item) for item in items):
+        if all(isinstance(item, str) or is_turn(item) for item in items):
             return items
     # numpy leaves out the commas, and Python would join such strings into one.
     if re.fullmatch(r"\[\s*(\0\s*(,\s*)?)+\]", _QUOTED.sub("\0", text)):
@@ -153,17 +194,13 @@ def _written_list(text: str) -> Any:
     return text
 
 
-def _is_turn(item: Any) -> bool:
-    return isinstance(item, Mapping) and ("from" in item or "role" in item)
+def _is_answer(turn: Mapping[str, Any]) -> bool:
+    return str(turn.get("from", turn.get("role"))).lower() in _ANSWERERS
 
 
-def _answer(turn: Mapping[str, Any]) -> list[Any]:
-    if plain(turn.get("from", turn.get("role"))) not in _ANSWERERS:
-        return []
-    said = turn.get("value", turn.get("content"))
-    if isinstance(said, (list, np.ndarray)):
-        return [part["text"] for part in said if isinstance(part, Mapping) and part.get("text")]
-    return [said]
+def _words(turn: Mapping[str, Any]) -> str:
+    said = [x for x in parts_of(turn) if x.get("type") in (None, "text", "output_text")]
+    return "\n".join(part["text"] for part in said if isinstance(part.get("text"), str))
 
 
 def _looks_like_text(cell: Any) -> bool:
@@ -171,8 +208,12 @@ def _looks_like_text(cell: Any) -> bool:
     return isinstance(text, str) and any(map(str.isalpha, text)) and not looks_like_image(text)
 
 
-def _is_identifier(cell: Any) -> bool:
-    return bool(_IDENTIFIER.fullmatch(str(captions_of(cell)[0])))
+def _is_wording(cell: Any) -> bool:
+    return _looks_like_text(cell) and not _IDENTIFIER.fullmatch(captions_of(cell)[0])
+
+
+def _is_phrase(cell: Any) -> bool:
+    return _is_wording(cell) and not re.fullmatch(r"[!-~]+", captions_of(cell)[0])
 
 
 def _mostly(test: Callable[[Any], bool], cells: list[Any]) -> bool:

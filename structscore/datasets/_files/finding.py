@@ -1,207 +1,149 @@
-"""From an image's name in a caption file to the image."""
+"""From an image's name in a caption file to the image, in a folder or a zip archive."""
 
 from __future__ import annotations
 
 import os
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
-from zipfile import BadZipFile, ZipInfo
+from zipfile import BadZipFile
 
 from ..._wording import worded
-from ...samples._api import SUFFIXES
+from ...samples._api import SUFFIXES, file_version, is_hidden
 from .columns import without_number
-from .folders import SPLIT
+from .hub import SPLIT_WORD
 from .reading import existing
-from .stored import ZipImage, open_zip
+from .stored import PackedImage, open_zip, read_zip_member
 from .table import Table
 
-
-class Folder:
-    """Finds names in a folder as Windows and macOS would: whatever their case and slashes."""
-
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self._listings: dict[Path, dict[str, list[str]]] = {}
-
-    def find(self, name: str) -> Path | None:
-        """Return the file, if it exists."""
-        if os.path.isfile(path := self.root / os.path.expanduser(name)):
-            return path
-        path = self.root
-        for part in PurePosixPath(name.replace("\\", "/")).parts:
-            if not os.path.exists(path / part):
-                if len(matches := self._listing(path).get(_folded(part), [])) != 1:
-                    return None
-                part = matches[0]
-            path /= part
-        return path if path.is_file() else None
-
-    def may_hold(self, tops: set[str]) -> bool:
-        """Tell, from one listing, whether paths that begin with these folded names may be here."""
-        return ".." in tops or not self._listing(self.root).keys().isdisjoint(tops)
-
-    def guess(self, name: str) -> Path:
-        """Return where a file that is missing should be."""
-        return self.root / name.replace("\\", "/")
-
-    def _listing(self, folder: Path) -> dict[str, list[str]]:
-        if folder not in self._listings:
-            self._listings[folder] = _index(
-                (name, name) for name in (os.listdir(folder) if os.path.isdir(folder) else ())
-            )
-        return self._listings[folder]
-
-
-class Archive:
-    """Finds names in a zip archive, under whichever folder it wraps them in."""
-
-    def __init__(self, root: Path) -> None:
-        self.root = root
-
-    def find(self, name: str) -> ZipImage | None:
-        """Return the member, if exactly one fits nearest to the top."""
-        name = name.replace("\\", "/").removeprefix("./")
-        matches = self._members.get(_folded(name), [])
-        depth = min((match.count("/") for match in matches), default=0)
-        matches = [match for match in matches if match.count("/") == depth]
-        if len({os.path.dirname(match) for match in matches}) > 1:
-            raise ValueError(
-                f"{self.root} holds both {matches[0]!r} and {matches[-1]!r}. Give the names in the "
-                "table their folder, or unpack it and name the right folder with "
-                f"{worded('images')}."
-            )
-        return ZipImage(self.root, matches[0]) if len(matches) == 1 else None
-
-    def guess(self, name: str) -> ZipImage:
-        """Return the member that is missing."""
-        return ZipImage(self.root, name)
-
-    @cached_property
-    def _members(self) -> dict[str, list[str]]:
-        try:
-            members = open_zip(self.root).infolist()
-            return _index((_spelling(member), member.filename) for member in members)
-        except BadZipFile:
-            raise ValueError(
-                f"{self.root} is no folder and no whole zip archive. Pass the images' folder."
-            ) from None
+# COCO's results name an image by its id: 42 for 000000000042.jpg or COCO_val2014_000000000042.jpg.
+_COCO_NAME = re.compile(r"^(?:coco_[a-z]+\d{4}_)?(?=\d{12}$)0*(\d+)$")
 
 
 class ImageFinder:
-    """Finds a table's images, all in one place: the given one, or the first that has any."""
+    """Finds a table's images, all in one folder, whatever their case and slashes.
+
+    An archive counts as a folder: its members have paths such as ``images.zip/val/a.jpg``.
+    """
 
     def __init__(self, table: Table, images: Any) -> None:
-        self._own = Folder(table.folder)
-        # The folders whose names say that they are meant: val/ for captions_val.csv, then images/.
+        self._given = None if images is None else existing(images)
+        self._home = self._given or table.folder
+        self._folder = self._given if self._given and self._given.is_dir() else None
+        # The names that speak for a folder: val/ for captions_val.csv, and then images/.
         stem = Path(table.name).stem.lower()
         self._meant = [stem, *re.split(r"[\W_]+", stem), "images"]
-        self._place = None if images is None else _place(existing(images))
+        self._listings: dict[Path, dict[str, list[str]]] = {}
+        self._members: dict[Path, PackedImage] = {}
 
     def find(self, cells: list[Any]) -> list[tuple[Any, bool]]:
         """Return each cell as an image, and whether it exists."""
         cells = [c.get("bytes") or c.get("path") if isinstance(c, Mapping) else c for c in cells]
         cells = [str(cell) if isinstance(cell, (int, os.PathLike)) else cell for cell in cells]
         names = {c: without_number(c) for c in cells if isinstance(c, str) and "://" not in c}
-        relative = [n for n in names.values() if not os.path.isabs(os.path.expanduser(n))]
-        if self._place is None and relative:
-            self._place = self._choose(set(relative))
-        place = self._place or self._own
-        found = {cell: place.find(name) for cell, name in names.items()}
+        relative = {n for n in names.values() if not os.path.isabs(os.path.expanduser(n))}
+        self._folder = self._folder or self._choose(relative)
+        folder, found = self._folder or self._home, {}
+        for cell, name in names.items():
+            image = self._find(folder, name)
+            found[cell] = image or folder / name.replace("\\", "/"), image is not None
+        return [found.get(c, (c, False)) if isinstance(c, str) else (c, True) for c in cells]
 
-        def resolve(cell: Any) -> tuple[Any, bool]:
-            if not isinstance(cell, str) or cell not in names:
-                return cell, not isinstance(cell, str)
-            return found[cell] or place.guess(names[cell]), found[cell] is not None
+    def _find(self, path: Path, name: str) -> Path | PackedImage | None:
+        if os.path.isfile(exact := path / os.path.expanduser(name)):
+            return exact
+        for part in PurePosixPath(name.replace("\\", "/")).parts:
+            matches = [part] if part in ("/", "..") else self._listing(path).get(_folded(part), [])
+            if part not in matches and len(matches) != 1:
+                return None
+            path /= part if part in matches else matches[0]
+        return self._members.get(path, path if os.path.isfile(path) else None)
 
-        return list(map(resolve, cells))
+    def _listing(self, folder: Path) -> dict[str, list[str]]:
+        if folder not in self._listings:
+            self._listings[folder] = _index(os.listdir(folder) if os.path.isdir(folder) else ())
+        return self._listings[folder]
 
-    def _choose(self, names: set[str]) -> Folder | Archive | None:
-        """Return the first place that has any of the names. A rival is a doubt, never a winner."""
-        if (own := set(filter(self._own.find, names))) == names:
-            return self._own
-        tops = {_folded(name.replace("\\", "/").removeprefix("./").split("/")[0]) for name in names}
-        held: dict[Folder | Archive, set[str]] = {self._own: own}
-        for place in self._others:
-            if place.may_hold(tops) if isinstance(place, Folder) else names not in held.values():
-                held[place] = set(filter(place.find, names))
-        if not any(held.values()):
-            return None
-        first, *others = (place for place in held if held[place])
-        splits = [self._own.root / name for name in self._meant if SPLIT.fullmatch(name)]
-        if first is not self._own and SPLIT.fullmatch(first.root.name) and first.root not in splits:
-            for meant in filter(Path.is_dir, splits):
+    def _choose(self, names: set[str]) -> Path | None:
+        """Return the first folder that has any of the names, unless another could be meant."""
+        if all(self._find(self._home, name) for name in names):
+            return self._home if names else None
+        held = self._held(self._nearby, names)
+        held |= {} if names in held.values() else self._held(self._archived, names)
+        first = next(filter(held.get, held), None)
+        for other in held if first else ():
+            if held[other] - held[first] or self._is_rival(first, other, bool(held[other])):
+                lacks = [
+                    f"{p} lacks {min(x)!r}. " for p in (first, other) if (x := names - held[p])
+                ]
                 raise ValueError(
-                    f"{meant} lacks {min(names)!r}, and {first.root} is another split. "
-                    f"Name the right folder with {worded('images')}."
-                )
-        for other in others:
-            # The table's own folder stands against an equal, and any folder against its archive.
-            stands = first is self._own or isinstance(other, Archive)
-            if first.root.name.lower() in self._meant or other.root == Path.cwd():
-                stands |= held[other] != names
-            if not stands or len(held[other]) > len(held[first]):
-                lacks = (
-                    f"{p.root} lacks {min(names - held[p])!r}. "
-                    for p in (first, other)
-                    if names - held[p]
-                )
-                raise ValueError(
-                    f"Images of these names are in both {first.root} and {other.root}. "
+                    f"The images could be in both {first} and {other}. "
                     f"{''.join(lacks)}Name the right folder with {worded('images')}."
                 )
         return first
 
-    @cached_property
-    def _others(self) -> list[Folder | Archive]:
-        folder = self._own.root
-        nearby = _children(folder)
-        if folder.name == "annotations":  # COCO's images lie beside this folder.
-            nearby += [folder.parent, *_children(folder.parent)]
-        elif folder.name == "data":  # So may those of a dataset from Hugging Face.
-            nearby += [folder.parent, folder.parent / "images"]
-        roots = {path.resolve(): path for path in (*nearby, Path.cwd()) if path.is_dir()}
-        roots.pop(folder.resolve(), None)
-        meant = [
-            path for name in self._meant for path in roots.values() if path.name.lower() == name
-        ]
-        archives = [path for path in nearby if path.name.lower() == "images.zip"]
-        return [*map(Folder, dict.fromkeys([*meant, *roots.values()])), *map(Archive, archives)]
+    def _held(self, folders: list[Path], names: set[str]) -> dict[Path, set[str]]:
+        tops = {_folded(name.replace("\\", "/").removeprefix("./").split("/")[0]) for name in names}
+        may_hold = {x for x in folders if ".." in tops or self._listing(x).keys() & tops}
+        return {
+            x: {n for n in names if self._find(x, n)} if x in may_hold else set() for x in folders
+        }
 
-
-def _place(root: Path) -> Folder | Archive:
-    return Folder(root) if root.is_dir() else Archive(root)
-
-
-def _children(folder: Path) -> list[Path]:
-    paths = sorted(path for path in folder.glob("*") if not path.name.startswith("."))
-    return [p for p in paths if os.access(p, os.R_OK) and (p.is_dir() or p.suffix == ".zip")]
-
-
-def _spelling(member: ZipInfo) -> str:
-    """Some archivers write UTF-8 names and do not set the flag that says so."""
-    try:
-        return (
-            member.filename
-            if member.flag_bits & 0x800
-            else member.filename.encode("cp437").decode()
+    def _is_rival(self, first: Path, other: Path, has_images: bool) -> bool:
+        """Tell whether a folder beside the first has as good a claim, or is the table's split."""
+        is_split = other.name.lower() in self._meant and all(
+            SPLIT_WORD.search(folder.name) for folder in (first, other)
         )
-    except UnicodeError:
-        return member.filename
+        is_beside = other != first and other.parent == first.parent
+        return is_beside and first.name.lower() not in self._meant and (has_images or is_split)
+
+    @cached_property
+    def _nearby(self) -> list[Path]:
+        home = self._home
+        # COCO's images lie beside its annotations, and so may those of a dataset's shards.
+        above = {"annotations": "*", "data": "images"}.get(home.name)
+        folders = [*home.glob("*"), *([home.parent, *home.parent.glob(above)] if above else [])]
+        usable = sorted(x for x in folders if os.access(x, os.R_OK) and not is_hidden(x.name))
+        meant = [x for name in self._meant for x in usable if x.name.lower() == name]
+        distinct = {x.resolve(): x for x in (home, *meant, *usable, Path.cwd()) if x.is_dir()}
+        return [] if self._given else list(distinct.values())
+
+    @cached_property
+    def _archived(self) -> list[Path]:
+        """The folders inside the given archive, or else inside ``images.zip``."""
+        archive, folders = self._given or self._home / "images.zip", defaultdict(set)
+        try:
+            version = file_version(archive)
+            members = open_zip(archive, version, os.getpid()).infolist() if version else []
+        except BadZipFile:
+            raise ValueError(
+                f"{archive} is no folder and no whole zip archive. Pass the images' folder."
+            ) from None
+        for member in (member for member in members if not member.is_dir()):
+            name = stored = member.filename
+            with suppress(UnicodeError):  # Some archivers write UTF-8 and do not set its flag.
+                name = name if member.flag_bits & 0x800 else name.encode("cp437").decode()
+            path = archive / name.replace("\\", "/").lstrip("/")
+            self._members[path] = PackedImage(archive, stored, version, read_zip_member, (stored,))
+            while path != archive:
+                folders[path.parent].add(path.name)
+                path = path.parent
+        self._listings |= {folder: _index(names) for folder, names in folders.items()}
+        return sorted(folders, key=lambda x: (len(x.parts), x.name.lower() not in self._meant, x))
 
 
-def _index(paths: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
-    """Map each ending of each (spelling, path), with and without its suffix, to those paths."""
-    index: dict[str, list[str]] = {}
-    for spelling, path in paths:
-        parts = _folded(spelling).split("/")
-        for ending in ("/".join(parts[start:]) for start in range(len(parts))):
-            stem, suffix = os.path.splitext(ending)
-            for key in (ending, stem) if suffix in SUFFIXES else (ending,):
-                index.setdefault(key, []).append(path)
+def _index(names: Iterable[str]) -> dict[str, list[str]]:
+    """Map each name, and an image's stem or COCO id, in one case and Unicode form, to the names."""
+    index = defaultdict(list)
+    for name in names:
+        stem, suffix = os.path.splitext(key := _folded(name))
+        for spelling in {key, stem, *_COCO_NAME.findall(stem)} if suffix in SUFFIXES else {key}:
+            index[spelling].append(name)
     return index
 
 

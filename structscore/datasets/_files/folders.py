@@ -1,123 +1,134 @@
-"""What a folder of data holds: shards, metadata files, or images with text files beside them."""
+"""What a folder of data holds: shards, metadata files, or images with their own captions."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from ..._wording import worded
 from ...samples._api import SUFFIXES, is_hidden, list_images, walk
-from .arrow import parquet_columns
-from .columns import IMAGE_NAMES
-from .table import Record, plain
+from .arrow import open_parquet
+from .columns import names_an_image
+from .hub import choose_split, splits_of
+from .model_outputs import own_prompt, prompt_in
+from .table import Record
 from .tar_files import TAR_SUFFIXES
-from .text_files import TextFile
+from .text_files import read_text
 
-_METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
+METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
 _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx")
-_NO_TABLES = ("dataset_info.json", "dataset_infos.json", "state.json")
-# As Hugging Face's datasets tells a split: from a shard's name, or from a word in the path.
-_SHARD = re.compile(r"([^/]+)-\d{5}-of-\d{5}[^/]*$")
-SPLIT = re.compile(
-    r"(?<![a-z])(train|training|val|valid|validation|dev|test|testing|eval)(?![a-z])"
-)
+_NO_TABLES = ("dataset_info.json", "dataset_infos.json")
+_SHARD = re.compile(r"-\d{5}-of-\d{5}")
 
 
-def data_files(
-    folder: Path, split: str | None, sidecars_first: bool
-) -> tuple[list[Path], str | None]:
-    """Return the files or the folders of images to read, and the split if it is still to pick."""
+class Selection(NamedTuple):
+    """The files or folders to read, the split if it is still to pick, and other splits' folders."""
+
+    paths: list[Path]
+    split: str | None
+    excluded: Collection[Path] = ()
+
+
+def select_files(folder: Path, split: str | None, sidecars_first: bool) -> Selection:
+    """Return what holds the rows of one split of a folder."""
     at_top = [path for path in sorted(folder.glob("*.parquet")) if not is_hidden(path.name)]
-    files, images, captioned = (at_top, 0, 0) if at_top and not sidecars_first else _survey(folder)
-    metadata = [path for path in files if path.name in _METADATA]
-    if captioned and (captioned == images or not metadata):
-        return [folder], split
+    is_plain = at_top and not sidecars_first and not (folder / "metadata.parquet").exists()
+    files, galleries, captioned = (at_top, [], set()) if is_plain else _survey(folder)
+    metadata = [path for path in files if path.name in METADATA]
+    if captioned == {True} or (True in captioned and not metadata) or not files:
+        splits = splits_of(folder, galleries) if split else {}
+        return _of_galleries(folder, [folder], galleries, splits, split)
+    if len({path.parent for path in metadata}) == len(metadata) > 0:
+        splits = splits_of(folder, {*galleries, *(path.parent for path in metadata)})
+        return _of_galleries(folder, metadata, galleries, splits, split)
     parquets = [downloads_of(path) for path in files if path.suffix == ".parquet"]
-    tars = [path for path in files if path.name.endswith(TAR_SUFFIXES)]
+    tars = [path for path in files if path.name.lower().endswith(TAR_SUFFIXES)]
+    tables = [path for path in files if path.suffix.lower() in _TABLES]
     if any(path.suffix == ".tar" for path in parquets):  # A shard may have lost its list of URLs.
         parquets = sorted({*parquets, *tars, *folder.glob("*.tar")})
-    tables = [path for path in files if path.suffix in _TABLES]
-    found = metadata or parquets or (tables if images and len(tables) == 1 else tars or tables)
-    chosen, split = _of_split(folder, found or [folder], split)
-    parents = {path.parent for path in chosen}
-    # Each folder of images has its own metadata file. Other files must be shards of one table.
-    if found is metadata:
-        is_one_table = len(parents) == len(chosen)
-    elif found is tables:
-        is_one_table = len(parents) == 1 and all(_SHARD.search(path.name) for path in chosen)
-    else:
-        is_one_table = len(parents) == 1 or found is tars
-    if len(chosen) > 1 and not is_one_table:
-        names = [path.relative_to(folder).as_posix() for path in chosen[:5]]
+    found = metadata or parquets or (tables if galleries and len(tables) == 1 else tars or tables)
+    splits = splits_of(folder, found) if split or found[1:] else {}
+    if splits and (split or len(set(splits.values())) > 1):
+        name, split = choose_split(folder, set(splits.values()), split), None
+        found = [path for path in found if splits.get(path) == name]
+    # Shards of one table lie together, in one split, and those in text are named as shards.
+    homes = {(splits.get(path), path in tars or path.parent) for path in found}
+    if found[1:] and (
+        len(homes) > 1 or any(p in tables and not _SHARD.search(p.name) for p in found)
+    ):
+        names = [path.relative_to(folder).as_posix() for path in found[:5]]
         raise ValueError(f"{folder} holds several tables, such as {names}. Pass one of them.")
-    return chosen, split
+    return Selection(found, split)
+
+
+def _of_galleries(
+    folder: Path,
+    paths: list[Path],
+    galleries: list[Path],
+    splits: dict[Path, str],
+    split: str | None,
+) -> Selection:
+    """Select from files that describe folders of images, where it is those that have splits."""
+    if not splits or (split is None and len(set(splits.values())) == 1):
+        return Selection(paths, split)
+    name = choose_split(folder, set(splits.values()), split)
+    if own := [path for path in paths if splits.get(path.parent) == name]:
+        return Selection(own, None)
+    shared = [path for path in paths if path.parent not in splits]
+    if not shared:
+        raise ValueError(f"The split {name!r} of {folder} has no metadata file. Choose another.")
+    return Selection(shared, None, {path for path in galleries if splits.get(path) != name})
 
 
 def downloads_of(path: Path) -> Path:
     """Return the shard or the folder for which img2dataset wrote this Parquet file of URLs."""
     for beside in (path.with_suffix(".tar"), path.with_suffix("")):
-        if beside != path and beside.exists():
-            names = set(map(plain, parquet_columns(path)))
-            is_shard = beside.is_file() or beside.name.isdigit()
-            return beside if is_shard and "url" in names and names.isdisjoint(IMAGE_NAMES) else path
+        if beside.is_file() if beside.suffix == ".tar" else beside.is_dir() and path.stem.isdigit():
+            with open_parquet(path) as file:
+                names = file.schema_arrow.names
+            return beside if "url" in names and not any(map(names_an_image, names)) else path
     return path
 
 
-def sidecar_records(top: Path, folders: Iterable[Path], encoding: str | None) -> Iterator[Record]:
-    """Pair each image under the folders with the lines of the text file beside it."""
-    for image in (image for folder in folders for image in list_images(folder)):
+def image_records(
+    top: Path, folders: Iterable[Path], encoding: str | None, excluded: Collection[Path]
+) -> Iterator[Record]:
+    """Pair each image with the text file beside it or, if none has one, with its own prompt."""
+    images = [x for folder in folders for x in list_images(folder) if x.parent not in excluded]
+    has_sidecars = any(os.path.exists(file) for x in images for file in _sidecars(str(x)))
+    for image in images:
         name = image.relative_to(top).as_posix()
-        file = next(filter(os.path.exists, _sidecars(str(image))), None)
-        if file is None:
-            yield name, "has no .txt file beside it. Add one, or move the image."
-            continue
+        files = map(Path, filter(os.path.exists, _sidecars(str(image))))
         try:
-            lines = list(filter(str.strip, "".join(TextFile(Path(file), encoding)).splitlines()))
+            texts = {file.suffix[1:].lower(): read_text(file, encoding) for file in files}
         except (ValueError, OSError) as error:
-            yield name, f"has captions that cannot be read. {error}"
+            yield name, f"has a caption that cannot be read. {error}"
+            continue
+        if len(texts) == 1:
+            [text] = texts.values()
+            texts = prompt_in(text) or {"caption": text}
+        if cells := texts if has_sidecars else own_prompt(image):
+            yield name, {"image": image} | cells
         else:
-            split = _split_of(top, image.parent)
-            yield from (
-                (name, {"image": image, "caption": x, "split": split}) for x in lines or [""]
-            )
+            yield name, "has no .txt file beside it. Add one, or move the image."
 
 
 def _sidecars(image: str) -> list[str]:
-    return [stem + end for stem in (os.path.splitext(image)[0], image) for end in (".txt", ".TXT")]
+    ends = (".TXT", ".txt", ".caption")
+    return [stem + end for stem in (image, os.path.splitext(image)[0]) for end in ends]
 
 
-def _survey(folder: Path) -> tuple[list[Path], int, int]:
-    """Return the files that may hold rows, the number of images, and how many have a text file."""
-    files: list[Path] = []
-    images = captioned = 0
-    for root, listed in walk(folder):
-        names = {name for name in listed if name not in _NO_TABLES}
+def _survey(folder: Path) -> tuple[list[Path], list[Path], set[bool]]:
+    """Return the files that may hold rows, the folders with images, and if those have sidecars."""
+    files, galleries, captioned = [], [], set()
+    for root, found in walk(folder):
+        names = set(found).difference(_NO_TABLES)
+        images = [name for name in names if name.lower().endswith(SUFFIXES)]
+        galleries += [Path(root)] if images else []
+        captioned |= {not names.isdisjoint(_sidecars(name)) for name in images}
         tables = _TABLES if Path(root) in (folder, folder / "data") else ()
-        endings = (".parquet", *TAR_SUFFIXES, *tables)
-        for name in names:
-            if name.lower().endswith(SUFFIXES):
-                images += 1
-                captioned += not names.isdisjoint(_sidecars(name))
-            elif name.endswith(endings) or name in _METADATA:
-                files.append(Path(root, name))
-    return sorted(files), images, captioned
-
-
-def _split_of(folder: Path, path: Path) -> str | None:
-    name = path.relative_to(folder).as_posix().lower()
-    match = _SHARD.search(name) or SPLIT.search(name)
-    return match[1] if match else None
-
-
-def _of_split(folder: Path, files: list[Path], split: str | None) -> tuple[list[Path], str | None]:
-    splits = {path: _split_of(folder, path) for path in files}
-    names = sorted({name for name in splits.values() if name})
-    if split is None and len(names) > 1:
-        raise ValueError(f"{folder} holds the splits {names}. Choose one with {worded('split=')}.")
-    if split is None or not names:
-        return files, split
-    if str(split).lower() not in names:
-        raise ValueError(f"{worded('split')} must be one of {names}; got {split!r}.")
-    return [path for path in files if splits[path] == str(split).lower()], None
+        ends = (".parquet", *TAR_SUFFIXES, *tables)
+        files += [Path(root, x) for x in names if x.lower().endswith(ends) or x in METADATA]
+    return sorted(files), galleries, captioned

@@ -1,4 +1,4 @@
-"""JSON Lines, and the JSON layouts of COCO, Karpathy's splits, LLaVA and SugarCrepe."""
+"""JSON Lines, and the JSON layouts of COCO, Karpathy's splits and mappings from images."""
 
 from __future__ import annotations
 
@@ -8,30 +8,23 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from .columns import looks_like_image
-from .table import Record, Table
-from .text_files import TextFile
-
-_NO_OBJECT = 'is no JSON object. Write it as {"image": ..., "caption": ...}.'
+from .columns import CAPTION_NAMES, is_turn, looks_like_image, names_an_image
+from .table import HEAD_ROWS, Record, plain
 
 
-def read_json(file: TextFile) -> Table:
-    """Read one object on each line, as it is needed, or one whole JSON document."""
-    path = file.path
-    lines = ((n, line) for n, line in enumerate(file, 1) if line.strip())
-    head, suffix = list(islice(lines, 2)), path.suffix.lower()
-    is_one_line = len(head) == 1 and suffix == ".json"
-    if suffix in (".jsonl", ".ndjson") or (
-        not is_one_line and isinstance(_parse(head[0][1]), dict)
+def json_records(path: Path, lines: Iterator[str]) -> tuple[Iterator[Record], str]:
+    """Return the rows, one on each line or in one document, and what their places count."""
+    head = list(islice(lines, HEAD_ROWS))
+    lines, filled = chain(head, lines), list(filter(str.strip, head))
+    if path.suffix.lower() in (".jsonl", ".ndjson") or (
+        filled[1:] and isinstance(_parse(filled[0]), dict)
     ):
-        return Table(path, ((n, _parse(x)) for n, x in chain(head, lines)), "Line", path.parent)
-    text = "".join(file)
+        return ((n, _parse(x)) for n, x in enumerate(lines, 1) if x.strip()), "Line"
+    text = "".join(lines)
     try:
-        document = _decode(text)
+        return iter(list(_records(_decode(text)))), "Entry"
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path} is not valid JSON: {error}. Correct it.") from None
-    try:
-        return Table(path, list(_records(path, document)), "Entry", path.parent)
+        raise ValueError(f"{path} cannot be read as JSON: {error}. Correct it.") from None
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(
             f"{path} is not laid out as COCO's captions, Karpathy's splits or a list of objects "
@@ -39,11 +32,13 @@ def read_json(file: TextFile) -> Table:
         ) from None
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(pairs)) < len(pairs):
-        for key, value in pairs:
-            if found[key] != value:
-                raise ValueError(f"the key {key!r} has two values")
+def _object(pairs: list[tuple[str, Any]], kind: str = "key") -> dict[str, Any]:
+    found = dict(pairs)
+    for key, value in pairs if len(found) < len(pairs) else ():
+        if found[key] != value:
+            raise ValueError(
+                f"the {kind} {key!r} has two values, {value!r:.60} and {found[key]!r:.60}"
+            )
     return found
 
 
@@ -58,42 +53,44 @@ def _parse(line: str) -> dict[str, Any] | str:
 
 
 def _row(value: Any) -> dict[str, Any] | str:
-    return value if isinstance(value, dict) else _NO_OBJECT
+    if _is_conversation(value):
+        return {"messages": value}
+    advice = 'is no JSON object. Write it as {"image": ..., "caption": ...}.'
+    return value if isinstance(value, dict) else advice
 
 
-def _records(path: Path, document: Any) -> Iterator[Record]:
+def _is_conversation(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(map(is_turn, value))
+
+
+def _is_row(value: Any) -> bool:
+    """Tell whether an object names its own image, so that its keys are columns."""
+    return isinstance(value, dict) and any(
+        names_an_image(key) or looks_like_image(cell) or _is_conversation(cell)
+        for key, cell in value.items()
+    )
+
+
+def _records(document: Any) -> Iterator[Record]:
     if isinstance(document, list):
-        yield from enumerate(map(_row, document))
+        yield from enumerate(map(_row, [document] if _is_conversation(document) else document))
     elif "annotations" in document:
-        names: dict[Any, str] = {}
-        for image in document["images"]:
-            if names.setdefault(key := image["id"], name := image["file_name"]) != name:
-                raise ValueError(
-                    f"{path} gives the image id {key!r} to both {names[key]!r} and {name!r}. "
-                    "Give each image its own."
-                )
+        names = _object([(i["id"], i["file_name"]) for i in document["images"]], "image id")
         for i, note in enumerate(map(_row, document["annotations"])):
-            if not isinstance(note, str):
-                note = {"image": names.get(note.get("image_id")), "caption": note.get("caption")}
-            yield i, note
-    elif isinstance(document.get("images"), list):
+            yield (
+                i,
+                note
+                if isinstance(note, str)
+                else note | {"image": names.get(note.get("image_id"))},
+            )
+    elif isinstance(document.get("images"), list) and "messages" not in document:
         for i, image in enumerate(document["images"]):
             name = "/".join(filter(None, [image.get("filepath"), image["filename"]]))
-            for sentence in image["sentences"]:
-                yield (
-                    i,
-                    {"image": name, "caption": sentence.get("raw"), "split": image.get("split")},
-                )
-    elif any(map(looks_like_image, document)):
-        for name, value in document.items():
-            if isinstance(value, dict) and any(map(looks_like_image, value.values())):
-                yield name, value
-            elif looks_like_image(name):
-                cells = value if isinstance(value, dict) else {"caption": value}
-                yield name, {"image": name} | cells
-            else:
-                yield name, "is not the name of an image, as other keys are. Correct or drop it."
-    elif all(isinstance(record, dict) for record in document.values()):
-        yield from document.items()
-    else:
+            texts = [sentence.get("raw") for sentence in image["sentences"]]
+            yield i, {"image": name, "caption": texts, "split": image.get("split")}
+    elif _is_row(document) and any(plain(key) in CAPTION_NAMES for key in document):
         yield 0, document
+    else:
+        for name, value in document.items():
+            cells = value if isinstance(value, dict) else {"caption": value}
+            yield name, value if _is_row(value) else {"image": name} | cells

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from .arrow import read_dataset, read_parquet
-from .delimited import read_delimited, read_workbook
-from .folders import data_files, downloads_of, sidecar_records
-from .json_files import read_json
+from ...samples._api import dataset_frame
+from .arrow import parquet_rows
+from .columns import names_an_image
+from .delimited import delimited_records, workbook_records
+from .folders import METADATA, Selection, downloads_of, image_records, select_files
+from .hub import choose_split, read_saved
+from .json_files import json_records
+from .model_outputs import geneval_records, unwrapped
 from .table import Record, Table, distinct
 from .tar_files import TAR_SUFFIXES, tar_records
-from .text_files import TextFile
+from .text_files import read_lines
 
 
 def read_table(
@@ -30,22 +35,32 @@ def read_table(
     ``names`` are columns that the header is known to have. With ``sidecars_first``, text files
     beside a folder's images are read whatever else it holds.
     """
-    if isinstance(source, pd.DataFrame):
-        columns, rows = distinct(source.columns), source.itertuples(index=False, name=None)
-        records = enumerate(dict(zip(columns, row, strict=True)) for row in rows)
-        table = Table("the DataFrame", records, "Row", Path())
-    elif hasattr(source, "column_names"):
-        table = read_dataset(source)
-    elif isinstance(source, (list, tuple)) and source:
-        paths = [existing(path) for path in source]
-        table = _read_files(_common_folder(paths), paths, encoding, names)
-    elif (path := existing(source)).is_dir():
-        paths, split = data_files(path, split, sidecars_first)
-        table = _read_files(path, paths, encoding, names)
+    if isinstance(source, pd.DataFrame) or hasattr(source, "column_names"):
+        return _read_frame(source, f"the {type(source).__name__}", Path(), split)
+    if isinstance(source, (list, tuple)) and source:
+        chosen = Selection([existing(path) for path in source], split)
+        top = _common_folder(chosen.paths)
+    elif not (top := existing(source)).is_dir():
+        chosen = Selection([downloads_of(top) if top.suffix == ".parquet" else top], split)
+        top = top.parent
+    elif (saved := read_saved(top)) is not None:
+        return _read_frame(saved, top, top, split)
     else:
-        paths = [downloads_of(path) if path.suffix == ".parquet" else path]
-        table = _read_files(path.parent, paths, encoding, names)
-    return table.select("split", split, "split")
+        chosen = select_files(top, split, sidecars_first)
+    paths, split, excluded = chosen
+    records: Iterable[Record]
+    if all(path.is_dir() for path in paths):
+        return _table(top, image_records(top, paths, encoding, excluded), "Image", top, split)
+    top = _common_folder(paths)
+    if all(path.name not in METADATA and path.suffix == ".parquet" for path in paths):
+        records, unit = enumerate(chain.from_iterable(map(parquet_rows, paths))), "Row"
+    elif all(path.name.lower().endswith(TAR_SUFFIXES) for path in paths):
+        records, unit = (x for path in paths for x in tar_records(path, encoding)), "Sample"
+    elif paths[1:] or excluded:
+        records, unit = _joined(top, chosen, encoding, names), "Row"
+    else:
+        records, unit = _read_file(paths[0], encoding, names)
+    return _table(top if paths[1:] else paths[0], records, unit, top, split)
 
 
 def existing(source: Any) -> Path:
@@ -57,53 +72,53 @@ def existing(source: Any) -> Path:
     return path
 
 
-def _read_files(
-    top: Path, paths: list[Path], encoding: str | None, names: Collection[str]
-) -> Table:
-    """Read files, or folders of images, that lie under ``top`` as one table."""
-    if all(path.is_dir() for path in paths):
-        return Table(top, sidecar_records(top, paths, encoding), "Image", top)
-    if all(path.name.lower().endswith(TAR_SUFFIXES) for path in paths):
-        samples = (sample for path in paths for sample in tar_records(path, encoding))
-        return Table(paths[0] if len(paths) == 1 else top, samples, "Sample", top)
-    if len(paths) == 1:
-        return _read_file(paths[0], encoding, names)
-    if all(path.stem != "metadata" and _is_parquet(path) for path in paths):
-        return read_parquet(paths)
-    top = _common_folder(paths)
-
-    def records() -> Iterator[Record]:
-        for path in paths:
-            name = path.relative_to(top)
-            for place, row in _read_files(path.parent, [path], encoding, names):
-                if isinstance(row, dict) and isinstance(file := row.get("file_name"), str) and file:
-                    row["file_name"] = (name.parent / file).as_posix()
-                yield f"{name.as_posix()}:{place}", row
-
-    return Table(top, records(), "Row", top)
+def _table(name: Any, records: Iterable[Record], unit: str, top: Path, split: str | None) -> Table:
+    table = Table(name, ((place, unwrapped(row)) for place, row in records), unit, top)
+    return table.select("split", split, "split")
 
 
-def _read_file(path: Path, encoding: str | None, names: Collection[str]) -> Table:
-    if _is_parquet(path):
-        return read_parquet([path])
-    if _magic(path) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        return read_workbook(path, names)
-    file = TextFile(path, encoding)
-    if not (first := next(filter(None, map(str.strip, file)), "")):
+def _read_frame(source: Any, name: Any, top: Path, split: str | None) -> Table:
+    if isinstance(source, dict):
+        source, split = source[choose_split(name, source, split)], None
+    frame = source if isinstance(source, pd.DataFrame) else dataset_frame(source)
+    columns, rows = distinct(frame.columns), frame.itertuples(index=False, name=None)
+    records = enumerate(dict(zip(columns, row, strict=True)) for row in rows)
+    return _table(name, records, "Row", top, split)
+
+
+def _joined(
+    top: Path, chosen: Selection, encoding: str | None, names: Collection[str]
+) -> Iterator[Record]:
+    """Join files, in each of which a column such as ``file_name`` starts from its own folder."""
+    for path in chosen.paths:
+        name = path.relative_to(top)
+        for place, row in _read_file(path, encoding, names)[0]:
+            files = {
+                key: name.parent / cell.replace("\\", "/")
+                for key, cell in ({} if isinstance(row, str) else row).items()
+                if names_an_image(key) and isinstance(cell, str) and cell and "://" not in cell
+            }
+            if not any((top / file).parent in chosen.excluded for file in files.values()):
+                yield f"{name.as_posix()}:{place}", row if isinstance(row, str) else row | files
+
+
+def _read_file(
+    path: Path, encoding: str | None, names: Collection[str]
+) -> tuple[Iterator[Record], str]:
+    """Return a file's rows, and what their places count."""
+    if (suffix := path.suffix.lower()) == ".parquet":
+        return enumerate(parquet_rows(path)), "Row"
+    if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
+        return workbook_records(path, names), "Row"
+    if not (first := next(filter(None, map(str.strip, read_lines(path, encoding))), "")):
         raise ValueError(f"{path} is empty. Pass a file with at least one caption.")
-    if path.suffix.lower() in (".json", ".jsonl", ".ndjson") or first.startswith('{"'):
-        return read_json(file)
-    return read_delimited(file, names)
+    lines = read_lines(path, encoding)
+    if suffix not in (".json", ".jsonl", ".ndjson") and not first.startswith('{"'):
+        return delimited_records(path, lines, names), "Line"
+    records, unit = json_records(path, lines)
+    is_geneval = path.name == "metadata.jsonl" and path.with_name("samples").is_dir()
+    return geneval_records(path, records) if is_geneval else records, unit
 
 
 def _common_folder(paths: list[Path]) -> Path:
     return Path(os.path.commonpath([path.parent for path in paths]))
-
-
-def _is_parquet(path: Path) -> bool:
-    return path.is_file() and (path.suffix.lower() == ".parquet" or _magic(path) == b"PAR1")
-
-
-def _magic(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(4)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from functools import lru_cache
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -92,15 +94,17 @@ class Table:
         if value is None:
             return self
         asked = f"{worded(parameter)} must be one of {{}}; got {value!r}."
-        return self.keep(self.require(column), lambda cell: plain(cell) == plain(value), asked)
+        wanted = plain(str(value))
+        return self.keep(self.require(column), lambda cell: plain(str(cell)) == wanted, asked)
 
 
-def plain(name: Any) -> str:
+@lru_cache(maxsize=1024)
+def plain(name: str) -> str:
     """Return a name without case, spaces or punctuation."""
-    return re.sub(r"[\W_]+", "", str(name)).casefold()
+    return re.sub(r"[\W_]+", "", name).casefold()
 
 
 def distinct(names: Iterable[Any]) -> list[str]:
     """Return a header's names, with spaces after those that repeat an earlier one."""
-    given = list(map(str, names))
-    return [name + " " * given[:i].count(name) for i, name in enumerate(given)]
+    seen: defaultdict[str, Iterator[int]] = defaultdict(count)
+    return [name + " " * next(seen[name]) for name in map(str, names)]

@@ -4,88 +4,136 @@ from __future__ import annotations
 
 import io
 import json
-import re
+import lzma
+import posixpath
 import tarfile
 import zlib
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ...samples._api import SUFFIXES
-from .columns import TEXT_NAMES
-from .stored import MAX_UNPACKED_BYTES, TarImage
-from .table import Record, plain
-from .text_files import TextFile
+from ...samples._api import SUFFIXES, file_version, is_hidden
+from .stored import MAX_UNPACKED_BYTES, PackedImage, check_unchanged
+from .table import Record
+from .text_files import read_text
 
-TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz")
+TAR_SUFFIXES = (".tar", ".tgz", *(f".tar.{x}" for x in ("gz", "bz2", "xz", "zst", "lz4")))
 
-# A sample's key ends at the first dot of the file's name.
-_NAME = re.compile(r"(?:\./)?((?:.*/)?[^./]+)\.([^/]+)")
-_TEXTS = ("txt", "text", "caption")
+_TEXTS = (".txt", ".text", ".caption")
+_DAMAGE = (tarfile.TarError, EOFError, OSError, zlib.error, lzma.LZMAError)
 
-# A sample's members, as what follows the key in each name, and the image or the bytes.
-Members = list[tuple[str, Any]]
+# Where a member's archive starts, in a file of several that were joined, and the member's name.
+Name = tuple[int, str]
+# The offset and size of a member's bytes, or None for a link that leads nowhere.
+Span = tuple[int, int] | None
 
 
 def tar_records(path: Path, encoding: str | None) -> Iterator[Record]:
     """Yield each sample under its key. Its members need not be next to each other."""
-    waiting: dict[str, Members] = {}
-    last, damage = None, None
+    version, waiting = file_version(path), defaultdict(list)
+    members, damage = _list_members(path)
+    counts = Counter(keys := _keys([name for name, _ in members]))
     try:
-        for key, member in _members(path):
-            if last is not None and key != last:
-                row = _sample(path / last, waiting[last], encoding)
-                if isinstance(row, dict) and any(plain(name) in TEXT_NAMES for name in row):
-                    del waiting[last]
-                    yield last, row
-            waiting.setdefault(last := key, []).append(member)
-    except (tarfile.TarError, EOFError, OSError, zlib.error) as error:
-        damage = f"cannot be read to its end ({' '.join(str(error).split())}). Replace it."
-    for key, members in waiting.items():
-        if not all(ending.endswith("json") for ending, _ in members):
-            yield key, _sample(path / key, members, encoding)
+        with tarfile.open(path) as tar:
+            file: Any = tar.fileobj
+            for key, ((_, name), span) in zip(keys, members, strict=True):
+                is_image, content = name.lower().endswith(SUFFIXES), None
+                # A compressed shard cannot be sought later, so its images are held.
+                if span and not (is_image and isinstance(file, io.BufferedReader)):
+                    file.seek(span[0])
+                    content = file.read(span[1])
+                if span and is_image:
+                    content = PackedImage(path, name, version, _read_member, (*span, content))
+                waiting[key].append((name, content))
+                if len(waiting[key]) == counts[key]:
+                    check_unchanged(path, version)
+                    yield key[1], _sample(path, key[1], waiting.pop(key), encoding)
+    except _DAMAGE as error:
+        damage = str(error)
     if damage:
-        yield path.name, damage
+        yield path.name, f"cannot be read to its end ({' '.join(damage.split())}). Replace it."
 
 
-def _members(path: Path) -> Iterator[tuple[str, tuple[str, Any]]]:
-    with tarfile.open(path) as tar:
-        file: Any = tar.fileobj
-        is_plain = isinstance(file, io.BufferedReader)
-        while info := tar.next():
-            tar.members.clear()  # type: ignore[attr-defined]  # It would keep every header.
-            if not info.isfile() or not (match := _NAME.fullmatch(info.name)):
-                continue
-            if info.size > MAX_UNPACKED_BYTES:
-                raise tarfile.TarError(f"{info.name} has more than {MAX_UNPACKED_BYTES:,} bytes")
-            key, ending = match[1], match[2].lower()
-            file.seek(info.offset_data)
-            if f".{ending}".endswith(SUFFIXES):
-                data = None if is_plain else file.read(info.size)
-                yield key, (ending, TarImage(path, info.name, info.offset_data, info.size, data))
-            elif ending.rpartition(".")[2] in (*_TEXTS, "json"):
-                yield key, (ending, file.read(info.size))
-        # The tarfile module takes a cut or damaged header for the end of the archive.
-        file.seek(tar.offset)
-        if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-            raise tarfile.TarError("it is cut short or damaged")
+def _read_member(path: Path, offset: int, size: int, held: bytes | None) -> bytes:
+    with path.open("rb") as file:
+        file.seek(offset)
+        return file.read(size) if held is None else held
 
 
-def _sample(name: Path, members: Members, encoding: str | None) -> dict[str, Any] | str:
-    images: Members = [(ending, value) for ending, value in members if isinstance(value, TarImage)]
-    texts = [(ending, value) for ending, value in members if ending.endswith(_TEXTS)]
-    # Beside "jpg", a member such as "mask.png" is not the sample's image.
-    images, texts = ([m for m in found if "." not in m[0]] or found for found in (images, texts))
-    if len(images) != 1 or len(texts) > 1:
-        found = ", ".join(f"{name.name}.{ending}" for ending, _ in members)
-        return f"has the files {found}. Give it one image and one caption."
-    row: dict[str, Any] = {}
+def _list_members(path: Path) -> tuple[list[tuple[Name, Span]], str]:
+    """Return the images, texts and JSON files, with links followed, and what cut the list short."""
+    found: list[tuple[Name, Span]] = []
+    tar: Any
+    links, start, damage = {}, 0, ""
     try:
-        for ending, data in members:
-            if ending == "json" and isinstance(fields := json.loads(data), dict):
-                row |= fields
-        for ending, data in texts:
-            row["caption"] = "".join(TextFile(Path(f"{name}.{ending}"), encoding, data))
+        with tarfile.open(path) as tar:
+            while not damage:
+                while info := tar.next():
+                    tar.members.clear()  # It would keep every header.
+                    name = posixpath.normpath(info.name)
+                    if info.linkname:
+                        target = posixpath.join(
+                            posixpath.dirname(name) * info.issym(), info.linkname
+                        )
+                        links[start, name] = start, posixpath.normpath(target)
+                    is_whole = info.isfile() and not info.sparse and info.size <= MAX_UNPACKED_BYTES
+                    found.append(
+                        ((start, name), (info.offset_data, info.size) if is_whole else None)
+                    )
+                # The tarfile module takes any zeros, and a damaged header, for the end. A true end
+                # is two blocks of zeros, alone or filled up to a record. An archive may follow.
+                tar.fileobj.seek(tar.offset)
+                padded = 1024 + -(tar.offset + 1024 - start) % tarfile.RECORDSIZE
+                rest = tar.fileobj.read(padded + tarfile.BLOCKSIZE)
+                if (zeros := len(rest) - len(rest.lstrip(b"\0"))) not in (1024, padded):
+                    damage = f"it is cut short, damaged or blank from byte {tar.offset:,}"
+                elif zeros == len(rest):
+                    break
+                start = tar.offset = tar.offset + zeros
+    except _DAMAGE as error:
+        found, damage = found[:-1], str(error)  # The last member may be cut.
+    spans, wanted = dict(found), (*SUFFIXES, *_TEXTS, ".json")
+    return [
+        (name, span or spans.get(links.get(name, name)))
+        for name, span in found
+        if name[1].lower().endswith(wanted) and not is_hidden(posixpath.basename(name[1]))
+    ], damage
+
+
+def _keys(names: list[Name]) -> list[Name]:
+    """Return each member's sample. Its key may have dots, as in "cat.1.png" and "cat.1.txt".
+
+    A further word that no other member shares, as in "a.mask.png" or "a.jpg.txt", names a field of
+    the sample "a", if there is one.
+    """
+    stems = [(start, posixpath.splitext(name)[0]) for start, name in names]
+    counts, keys = Counter(stems), []
+    for start, stem in stems:
+        base, _, word = stem.rpartition(".")
+        is_field = word.isalpha() and counts[start, stem] == 1 and (start, base) in counts
+        keys.append((start, base if is_field else stem))
+    return keys
+
+
+def _sample(
+    path: Path, key: str, members: list[tuple[str, Any]], encoding: str | None
+) -> dict[str, Any] | str:
+    def pick(suffixes: tuple[str, ...]) -> list[tuple[str, Any]]:
+        found = [member for member in members if member[0].lower().endswith(suffixes)]
+        return [member for member in found if posixpath.splitext(member[0])[0] == key] or found
+
+    images, texts, row = pick(SUFFIXES), pick(_TEXTS), {}
+    for name in (name for name, content in members if content is None):
+        return f"has {name}, which is a broken link, sparse or above 1 GiB. Replace it."
+    if len(images) != 1 or len(texts) > 1:
+        names = ", ".join(name for name, _ in members)
+        return f"has the files {names}. Give it one image and one caption."
+    try:
+        for _, data in pick((".json",)):
+            row |= fields if isinstance(fields := json.loads(data), dict) else {}
+        for name, data in texts:
+            row["caption"] = read_text(path / name, encoding, data)
     except (ValueError, RecursionError) as error:
         return f"has a file that cannot be read ({error}). Correct it."
     return row | {"image": images[0][1]}

@@ -1,65 +1,48 @@
-"""From bytes to text, in the encodings that the manual names."""
+"""From bytes to lines of text."""
 
 from __future__ import annotations
 
+import codecs
 import io
-import json
-import logging
+import re
 from collections.abc import Iterator
-from itertools import chain, takewhile
 from pathlib import Path
-from typing import IO
 
-from bs4 import UnicodeDammit
+from ..._wording import worded
 
-_BLOCK = 2**20
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8",
+}
+# NUL, and what "surrogateescape" makes of a byte that the encoding lacks.
+_NO_TEXT = re.compile("[\0\udc80-\udcff]")
 
-logger = logging.getLogger("structscore")
 
-
-class TextFile:
-    """A file, or an archive's member whose ``data`` is given. Iterating gives its lines anew."""
-
-    def __init__(self, path: Path, encoding: str | None = None, data: bytes | None = None) -> None:
-        self.path, self._data = path, data
-        with self._open() as file:
-            self._encoding = encoding or self._detect(_sample(file))
-
-    def __iter__(self) -> Iterator[str]:
+def read_lines(path: Path, encoding: str | None = None, data: bytes | None = None) -> Iterator[str]:
+    """Yield the lines of a file, or of its ``data``. A byte-order mark overrules ``encoding``."""
+    with path.open("rb") if data is None else io.BytesIO(data) as file:
+        head, done = file.read(4), 0
+        file.seek(0)
+        codec = next((_MARKS[m] for m in _MARKS if head.startswith(m)), encoding or "utf-8")
         try:
-            with self._open() as file, io.TextIOWrapper(file, self._encoding) as text:
-                for n, line in enumerate(chain([text.readline().removeprefix("\ufeff")], text), 1):
-                    if "\0" in line:
-                        raise self._refusal(f"{self._encoding}: line {n} has a NUL character")
-                    yield line
+            with io.TextIOWrapper(file, codec, "surrogateescape") as lines:
+                for line in lines:
+                    if _NO_TEXT.search(line):
+                        raise UnicodeError
+                    done += 1
+                    yield line.removeprefix("\ufeff")
         except LookupError:
-            raise ValueError(f"encoding={self._encoding!r} is unknown. Try 'utf-8'.") from None
+            raise ValueError(f"{worded('encoding=')}{codec!r} is unknown. Try 'utf-8'.") from None
         except UnicodeError:
-            raise self._refusal(self._encoding) from None
-
-    def _open(self) -> IO[bytes]:
-        return self.path.open("rb") if self._data is None else io.BytesIO(self._data)
-
-    def _detect(self, data: bytes) -> str:
-        # Any bytes are Latin-1, so the library stops there and never guesses at another encoding.
-        allowed = [json.detect_encoding(data), "cp1252", "latin-1"]
-        # The padding is valid in each of them. The library takes an empty text for a failure.
-        found = UnicodeDammit(data + bytes(4), user_encodings=allowed).original_encoding
-        if found == "latin-1" or (found == "cp1252" and b"\0" in data):
-            raise self._refusal("UTF-8, UTF-16 or Windows-1252")
-        if found == "cp1252":
-            logger.warning("%s is not UTF-8, and is read as Windows-1252.", self.path)
-        return str(found)
-
-    def _refusal(self, tried: str) -> ValueError:
-        return ValueError(
-            f"{self.path} is not text in {tried}. Save it in UTF-8, or name its encoding."
-        )
+            raise ValueError(
+                f"Line {done + 1} of {path} is not text in {codec}. Save the file as UTF-8, or "
+                f"name its encoding, as in {worded('encoding=')}'cp1252' for Western Windows."
+            ) from None
 
 
-def _sample(file: IO[bytes]) -> bytes:
-    """Return the first block that is not plain ASCII, up to the end of a character."""
-    blocks, words = iter(lambda: file.read(_BLOCK), b""), iter(lambda: file.read(4), b"")
-    block = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
-    rest = list(takewhile(lambda word: not word.isascii(), words))
-    return block + b"".join(rest)
+def read_text(path: Path, encoding: str | None = None, data: bytes | None = None) -> str:
+    """Return what ``read_lines`` yields, as one text."""
+    return "".join(read_lines(path, encoding, data))
