@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .edits import ContrastiveEditor
     from .encoders import Encoder
+    from .evidence import Judge
     from .samples import HardNegative, make_pairs, similarity
     from .scoring import CaptionVerifier, CropSegmentScorer, GlobalScorer
     from .search import ImageIndex
@@ -21,6 +22,7 @@ __all__ = [
     "GlobalScorer",
     "HardNegative",
     "ImageIndex",
+    "Judge",
     "Segmenter",
     "Segments",
     "make_pairs",
@@ -36,6 +38,7 @@ _HOMES = {
     "GlobalScorer": "scoring",
     "HardNegative": "samples",
     "ImageIndex": "search",
+    "Judge": "evidence",
     "Segmenter": "text",
     "Segments": "text",
     "make_pairs": "samples",

@@ -1,3 +1,5 @@
 """What an image shows of each claim: one table, to which each source adds named columns."""
 
-__all__: list[str] = []
+from ._judge import Judge
+
+__all__ = ["Judge"]

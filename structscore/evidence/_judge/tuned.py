@@ -1,0 +1,119 @@
+"""SmolVLM on the tuned CPU runtime: a SigLIP tower, a projection and a Llama decoder."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+from ...encoders._api import Builder, Checkpoint, Hardware, VisionTower, Weights, keep_freed_memory
+from .tree import PrefixTree
+
+
+def can_tune(config: dict[str, Any]) -> bool:
+    """Tell whether this module computes the model that has this ``config.json``."""
+    text = config.get("text_config") or {}
+    variants = ("attention_bias", "mlp_bias", "rope_scaling")
+    return (
+        config.get("model_type") in ("idefics3", "smolvlm")
+        and not config.get("quantization_config")
+        and text.get("model_type", "llama") == "llama"
+        and text.get("hidden_act", "silu") == "silu"
+        and (text.get("rope_parameters") or {}).get("rope_type", "default") == "default"
+        and not any(map(text.get, variants))
+    )
+
+
+class TunedSmolVLM:
+    """Computes the logits of a few tokens, at the ends of a tree of prompts."""
+
+    def __init__(self, checkpoint: Checkpoint, hardware: Hardware, tokens: list[int]) -> None:
+        from transformers import AutoConfig
+
+        keep_freed_memory()
+        config, weights = checkpoint.load(AutoConfig.from_pretrained), Weights(checkpoint)
+        text, model = config.text_config, weights / "model"
+        make = Builder(hardware, config.vision_config.to_dict())
+        self._image_token, self._block = config.image_token_id, config.scale_factor
+        self._tower = VisionTower(model / "vision_model", make)
+        self._connect = _linear(make.without_int8(), model / "connector.modality_projection.proj")
+        # Most of this table is never looked up, so it stays on disk.
+        self._words = model["text_model.embed_tokens.weight"]
+        layers = (model / "text_model.layers" / i for i in range(text.num_hidden_layers))
+        self._layers = [_DecoderLayer(layer, make, text) for layer in layers]
+        self._norm = _norm(model / "text_model.norm", text)
+        is_tied = "lm_head.weight" not in weights.names()
+        self._head = (self._words if is_tied else weights["lm_head.weight"])[tokens].float()
+        base = (getattr(text, "rope_parameters", None) or vars(text))["rope_theta"]
+        self._frequencies = 1 / base ** (torch.arange(0, text.head_dim, 2).float() / text.head_dim)
+
+    def look(self, pixels: torch.Tensor) -> torch.Tensor:
+        """Return the image's tokens, each made of a square block of patches."""
+        patches = self._tower(pixels)[0]
+        side = math.isqrt(len(patches)) // self._block
+        blocks = patches.view(side, self._block, side, -1).transpose(1, 2)
+        return self._connect(blocks.reshape(side**2, -1)).float()
+
+    def logits(self, image_tokens: torch.Tensor, tree: PrefixTree) -> torch.Tensor:
+        """Return an array of shape (prompts, tokens)."""
+        ids, mask = torch.tensor(tree.ids), tree.mask(torch.float64)
+        states = self._words[ids].float()
+        states[ids == self._image_token] = image_tokens
+        angles = (torch.tensor(tree.positions)[:, None] * self._frequencies).double()
+        turns = torch.polar(torch.ones_like(angles), angles)[:, None]
+        *layers, final = self._layers
+        for layer in layers:
+            states = layer(states, turns, mask, slice(None))
+        ends = self._norm(final(states, turns, mask, tree.ends))
+        return (ends[:, None] * self._head).sum(dim=-1)
+
+
+class _DecoderLayer:
+    """One ``LlamaDecoderLayer``."""
+
+    def __init__(self, weights: Weights, make: Builder, config: Any) -> None:
+        attention, mlp = weights / "self_attn", weights / "mlp"
+        self._heads = [config.num_attention_heads, *2 * [config.num_key_value_heads]]
+        self._norm1 = _norm(weights / "input_layernorm", config)
+        self._norm2 = _norm(weights / "post_attention_layernorm", config)
+        self._qkv = _linear(make, *(attention / f"{part}_proj" for part in "qkv"))
+        self._out = _linear(make, attention / "o_proj")
+        self._expand = _linear(make, mlp / "gate_proj", mlp / "up_proj")
+        self._reduce = _linear(make, mlp / "down_proj")
+
+    def __call__(
+        self, states: torch.Tensor, turns: torch.Tensor, mask: torch.Tensor, rows: slice | list[int]
+    ) -> torch.Tensor:
+        """Return these rows of the next states, of shape (tokens, width).
+
+        The order of attention's sums depends on the tree, and rounding to int8 would magnify the
+        difference. In float64 there is none left, so an answer is the same in any company.
+        """
+        qkv = self._qkv(self._norm1(states)).double().unflatten(-1, (sum(self._heads), -1))
+        query, key, value = qkv.split(self._heads, dim=1)
+        parts = _rotate(query[rows], turns[rows]), _rotate(key, turns), value
+        mixed = functional.scaled_dot_product_attention(
+            *(part.transpose(0, 1)[None] for part in parts), mask[:, :, rows], enable_gqa=True
+        )
+        states = self._out(mixed[0].transpose(0, 1).flatten(1).float()).float().add_(states[rows])
+        gate, up = self._expand(self._norm2(states)).chunk(2, dim=-1)
+        return self._reduce(functional.silu(gate).mul_(up)).float().add_(states)
+
+
+def _rotate(x: torch.Tensor, turns: torch.Tensor) -> torch.Tensor:
+    turned = torch.complex(*x.chunk(2, dim=-1)).mul_(turns)
+    # Queries and keys alike come out with their halves interleaved, which keeps their products.
+    return torch.view_as_real(turned).flatten(-2)
+
+
+def _linear(make: Builder, *parts: Weights) -> Any:
+    """Return one layer without a bias, whose output is that of these layers, side by side."""
+    weight = torch.cat([part["weight"] for part in parts])
+    return make.linear(parts[0].prefix, lambda: weight, torch.zeros(len(weight)))
+
+
+def _norm(weights: Weights, config: Any) -> Any:
+    weight = weights["weight"].to(torch.float32, copy=True)
+    return lambda x: functional.rms_norm(x, weight.shape, weight, config.rms_norm_eps)

@@ -1,0 +1,91 @@
+"""What may be passed as a judge, and how its answers are checked."""
+
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from toys import scene
+
+from structscore.evidence._judge import Judge, open_judge
+from structscore.samples._api import ImageError, identify_images
+
+RED, BLUE = identify_images([scene("red cat"), scene("blue cat")])
+KEY = "sk-a-very-secret-key"
+
+
+def test_a_function_is_asked_each_question_once_for_each_image():
+    asked = []
+
+    def redness(image, questions):
+        asked.append(questions)
+        return [image.getpixel((0, 0))[0] + len(question) for question in questions]
+
+    judge = open_judge(redness)
+    assert (judge.name, judge.identity) == ("redness", None)
+    assert judge.ask(RED, ["a", "bb", "a"]).tolist() == [256, 257, 256]
+    assert judge.ask(RED, ["ccc", "a"]).tolist() == [258, 256]
+    assert judge.ask(BLUE, ["a"]).tolist() == [1]
+    assert judge.ask(BLUE, []).shape == (0,)
+    assert asked == [["a", "bb"], ["ccc"], ["a"]]
+
+
+def test_two_functions_of_one_name_share_no_answers():
+    answers = [open_judge(lambda i, q, n=n: [n]).ask(RED, ["a"])[0] for n in (1, 2)]
+    assert answers == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "result", [None, 1.0, [1.0], [1, 2, 3], [[1], [2]], ["1", "2"], [True, False], [1, None]]
+)
+def test_anything_but_a_number_for_each_question_is_an_error(result):
+    with pytest.raises(ValueError, match="one number for each of its 2 questions"):
+        open_judge(lambda image, questions: result).ask(RED, ["a", "b"])
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -1e300])
+def test_an_answer_that_is_not_finite_is_an_error_and_the_others_are_kept(bad):
+    results = iter([[1, bad, 3], [2]])
+    judge = open_judge(lambda image, questions: next(results))
+    with pytest.raises(ValueError, match=r"to 'b'.*finite"):
+        judge.ask(RED, ["a", "b", "c"])
+    assert judge.ask(RED, ["a", "b", "c"]).tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("question", [" ", "猫" * 2001, None], ids=["blank", "long", "none"])
+def test_a_question_that_cannot_be_read_is_refused_by_its_row(question):
+    with pytest.raises((TypeError, ValueError), match="Question 1"):
+        open_judge(lambda image, questions: [0, 0]).ask(RED, ["a", question])
+
+
+@pytest.mark.parametrize(
+    ("judge", "message"),
+    [
+        (True, "judge must be"),
+        (Judge, "judge must be"),
+        (Judge(3), "name_or_folder must be"),
+        (Judge(precision="half"), "precision must be"),
+        (Judge(api_key=KEY), "base_url"),
+        (Judge("m", base_url="http://localhost/v1", cache=None), "cache must be"),
+    ],
+)
+def test_bad_parameters_are_named(judge, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        open_judge(judge)
+
+
+def test_bad_arguments_are_refused_before_a_model_loads(tmp_path):
+    with pytest.raises(TypeError, match="list of str"):
+        Judge()(scene("red cat"), "Is it a cat?")
+    with pytest.raises((ImageError, FileNotFoundError), match=r"absent\.png"):
+        Judge()(tmp_path / "absent.png", ["Is it a cat?"])
+
+
+@pytest.mark.parametrize("judge", [Judge(api_key=KEY), Judge().set_params(api_key=KEY)])
+def test_the_key_is_in_no_repr_and_no_pickle(judge):
+    outer = Pipeline([("judge", clone(judge))])
+    shown = [repr(judge), repr(outer), str(outer.get_params()), judge._repr_html_()]
+    assert all("api_key" in text and KEY not in text for text in shown)
+    assert KEY.encode() not in pickle.dumps(outer)
+    assert len(pickle.dumps(judge)) < 500

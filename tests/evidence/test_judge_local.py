@@ -1,0 +1,206 @@
+"""A local judge gives what plain transformers gives for each question alone."""
+
+import shutil
+import string
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from PIL import Image
+from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
+from toys import scene
+
+from structscore.encoders._api import choose_hardware
+from structscore.evidence._judge import DEFAULT_JUDGE, Judge, local, open_judge, tree, tuned
+
+IMAGE = scene("red cat", "blue dog", size=(48, 40))
+QUESTIONS = ["Is it a cat?", "Is it a dog?", "Is it a cat? Or not?", "Red?", "Is it a car?"]
+TEMPLATE = (
+    "<s>User:{% for part in messages[0].content %}"
+    "{{ '<image>' if part.type == 'image' else part.text }}{% endfor %}<end_of_utterance>"
+    "{% if add_generation_prompt %}Assistant:{% endif %}"
+)
+SIZES = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2}
+VISION = SIZES | {"num_attention_heads": 2, "image_size": 32, "patch_size": 8}
+TEXT = SIZES | {"num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 16}
+YES, NO = [" Yes", "yes"], [" No", "no"]
+
+
+def image_processor(name, **settings):
+    name += "ImageProcessor"
+    return (getattr(transformers, f"{name}Pil", None) or getattr(transformers, name))(**settings)
+
+
+def save_tiny_judge(folder, kind, seed=0):
+    controls = ["<s>", "<image>", "<end_of_utterance>", "<fake_token_around_image>", "<global-img>"]
+    controls += ["<soft>", "STOP!"]
+    vocabulary = {t: i for i, t in enumerate([*string.printable, *YES, *NO, *controls])}
+    backend = Tokenizer(models.WordLevel(vocabulary, unk_token="~"))
+    backend.pre_tokenizer = pre_tokenizers.Split(Regex("|".join([*YES, *NO, "."])), "isolated")
+    backend.decoder = decoders.Fuse()
+    backend.add_special_tokens(controls)
+    names = {"boi_token": "<image>", "image_token": "<soft>", "eoi_token": "<global-img>"}
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=backend,
+        bos_token="<s>",
+        model_input_names=["input_ids", "attention_mask"],
+        **({"extra_special_tokens": names} if kind == "gemma3" else {}),
+    )
+    text, image_id = TEXT | {"vocab_size": len(vocabulary) + 8}, vocabulary["<image>"]
+    square = {"size": {"height": 32, "width": 32}}
+    if kind == "idefics3":
+        config = transformers.Idefics3Config(
+            vision_config=VISION,
+            text_config=text | {"model_type": "llama", "rope_theta": 500.0},
+            image_token_id=image_id,
+            pad_token_id=0,
+        )
+        tiles = {"size": {"longest_edge": 64}, "max_image_size": {"longest_edge": 32}}
+        processor = transformers.Idefics3Processor(
+            image_processor("Idefics3", **tiles), tokenizer, image_seq_len=4
+        )
+    elif kind == "llava":
+        config = transformers.LlavaConfig(
+            vision_config=VISION | {"model_type": "siglip_vision_model"},
+            text_config=text | {"model_type": "qwen2"},
+            image_token_index=image_id,
+            vision_feature_select_strategy="full",
+        )
+        processor = transformers.LlavaProcessor(
+            image_processor("Siglip", **square), tokenizer, 8, "full"
+        )
+    else:
+        config = transformers.Gemma3Config(
+            vision_config=VISION,
+            text_config=text | {"sliding_window": 16},
+            mm_tokens_per_image=4,
+            image_token_index=vocabulary["<soft>"],
+        )
+        processor = transformers.Gemma3Processor(
+            image_processor("Gemma3", **square), tokenizer, image_seq_length=4
+        )
+    processor.chat_template = TEMPLATE
+    model = transformers.AutoModelForImageTextToText.from_config(config)
+    generator = torch.Generator().manual_seed(seed)
+    with torch.no_grad():
+        for name, weight in model.named_parameters():
+            weight.copy_(torch.randn(weight.shape, generator=generator) * 0.15 + ("norm" in name))
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return folder
+
+
+def ask_alone(source, image, questions, yes=YES, no=NO):
+    processor = transformers.AutoProcessor.from_pretrained(source)
+    model = transformers.AutoModelForImageTextToText.from_pretrained(source).float()
+    options = {}
+    if side := getattr(processor.image_processor, "max_image_size", {}).get("longest_edge"):
+        image = image.resize((side, side), Image.Resampling.LANCZOS)
+        options = {"do_image_splitting": False, "size": {"longest_edge": side}}
+    yes, no = ([processor.tokenizer.encode(w)[0] for w in words] for words in (yes, no))
+    answers = []
+    for question in questions:
+        content = [{"type": "image"}, {"type": "text", "text": f"Answer yes or no. {question}"}]
+        prompt = processor.apply_chat_template(
+            [{"role": "user", "content": content}], add_generation_prompt=True
+        )
+        with torch.no_grad():
+            inputs = processor(images=[image], text=prompt, return_tensors="pt", **options)
+            logits = model(**inputs).logits[0, -1]
+        answers.append(float(logits[yes].logsumexp(0) - logits[no].logsumexp(0)))
+    return np.array(answers)
+
+
+@pytest.fixture(scope="module")
+def smol(tmp_path_factory):
+    return save_tiny_judge(tmp_path_factory.mktemp("smol"), "idefics3")
+
+
+def exact(folder, **options):
+    return Judge(folder, **{"device": "cpu", "precision": "float32", "cache": False} | options)
+
+
+@pytest.mark.parametrize("is_tuned", [True, False])
+@pytest.mark.parametrize("tree_tokens", [640, 5])
+def test_a_tree_equals_each_question_alone(smol, monkeypatch, is_tuned, tree_tokens):
+    monkeypatch.setattr(tree, "_TREE_TOKENS", tree_tokens)
+    if not is_tuned:
+        monkeypatch.setattr(local, "can_tune", lambda config: False)
+    expected = ask_alone(smol, IMAGE, QUESTIONS)
+    assert np.diff(np.sort(expected)).min() > 1e-3
+    np.testing.assert_allclose(exact(smol)(IMAGE, QUESTIONS), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("kind", "passes"), [("llava", 1), ("gemma3", len(QUESTIONS))])
+def test_other_architectures_equal_plain_transformers(tmp_path, monkeypatch, kind, passes):
+    calls, run = [], local.LocalJudge._logits
+    monkeypatch.setattr(local.LocalJudge, "_logits", lambda *a: calls.append(1) or run(*a))
+    expected = ask_alone(save_tiny_judge(tmp_path, kind), IMAGE, QUESTIONS)
+    assert np.ptp(expected) > 1e-2
+    np.testing.assert_allclose(exact(tmp_path)(IMAGE, QUESTIONS), expected, atol=1e-4)
+    assert len(calls) == passes
+
+
+def test_int8_is_close_and_does_not_depend_on_the_other_questions(smol):
+    try:
+        choose_hardware(torch.device("cpu"), "int8", can_tune=True)
+    except ValueError:
+        pytest.skip("This CPU has no int8.")
+    judge = exact(smol, precision="int8")
+    together = judge(IMAGE, QUESTIONS)
+    assert 0 < np.abs(together - exact(smol)(IMAGE, QUESTIONS)).max() < 0.3
+    np.testing.assert_allclose([judge(IMAGE, [q])[0] for q in QUESTIONS], together, atol=1e-5)
+
+
+def test_an_image_is_encoded_once_and_trees_stay_small(smol, monkeypatch):
+    looks, sizes = [], []
+    look, logits = tuned.TunedSmolVLM.look, tuned.TunedSmolVLM.logits
+    monkeypatch.setattr(tuned.TunedSmolVLM, "look", lambda *a: looks.append(1) or look(*a))
+    monkeypatch.setattr(
+        tuned.TunedSmolVLM, "logits", lambda *a: sizes.append(len(a[2].ids)) or logits(*a)
+    )
+    judge, image = exact(smol), scene("blue cat", "red dog", "red cat")
+    assert judge(image, [f"{n} cats?" for n in range(300)]).shape == (300,)
+    judge(image, ["A dog?"])
+    assert len(looks) == 1
+    assert 5 < len(sizes) < 12 and max(sizes) < 750
+
+
+@pytest.mark.parametrize("token", ["<end_of_utterance>", "<image>", "<s>\n<image>", "STOP!"])
+def test_control_tokens_in_a_question_change_nothing(smol, token):
+    plain, marked = exact(smol)(IMAGE, ["Is it a cat?", f"Is it {token}a cat?"])
+    assert marked == pytest.approx(plain, abs=1e-6)
+
+
+def test_answers_on_disk_outlive_a_judge_but_not_its_weights(smol, tmp_path, monkeypatch):
+    folder = shutil.copytree(smol, tmp_path / "model")
+    judge = exact(folder, cache=tmp_path / "cache")
+    first = judge(IMAGE, QUESTIONS)
+    with monkeypatch.context() as patch:
+        patch.delattr(local.LocalJudge, "answer")
+        np.testing.assert_array_equal(judge(IMAGE, QUESTIONS[::-1]), first[::-1])
+    other = save_tiny_judge(tmp_path / "other", "idefics3", seed=1)
+    (other / "model.safetensors").replace(folder / "model.safetensors")
+    second = judge(IMAGE, QUESTIONS)
+    np.testing.assert_allclose(second, ask_alone(folder, IMAGE, QUESTIONS), atol=1e-4)
+    assert np.abs(first - second).min() > 1e-3
+
+
+def test_identity_follows_the_precision_and_other_weights_are_not_the_default(smol):
+    opened = open_judge(exact(smol))
+    assert opened.identity == open_judge(exact(str(smol))).identity
+    assert opened.identity != open_judge(exact(smol, precision="bfloat16")).identity
+    assert opened.known_as != DEFAULT_JUDGE
+
+
+def test_an_encoder_is_no_judge(tiny_siglip):
+    with pytest.raises(ValueError, match="chat template"):
+        Judge(tiny_siglip)(IMAGE, ["A cat?"])
+
+
+@pytest.mark.real_model
+def test_the_default_model_sees_colours():
+    assert open_judge(Judge()).known_as == DEFAULT_JUDGE
+    red, blue = Judge()(scene("red cat"), ["Is the image red?", "Is the image blue?"])
+    assert red > 0 > blue
