@@ -6,17 +6,19 @@ from ._ace.trials import Effect, start_trial
 from ._measure import check_measurable, default_metric, measure
 from ._names import get_metric
 from ._ranks import relevant_pairs
-from ._resampling import check_bootstrap
+from ._resampling import bootstrap_sums, check_bootstrap, mean_intervals
 
 __all__ = [
     "RESOLUTION",
     "Effect",
     "Task",
+    "bootstrap_sums",
     "check_bootstrap",
     "check_measurable",
     "default_metric",
     "get_metric",
     "make_task",
+    "mean_intervals",
     "measure",
     "relevant_pairs",
     "start_trial",

@@ -13,7 +13,7 @@ from sklearn.utils import Bunch
 from ..samples._api import Samples, compare
 from ._measure import Measurement, check_measurable, default_metric, measure_each
 from ._names import check_names, get_metric
-from ._resampling import bootstrap_interval, check_bootstrap
+from ._resampling import check_bootstrap, mean_intervals
 
 
 def evaluate(
@@ -33,7 +33,7 @@ def evaluate(
     Parameters
     ----------
     estimator : scorer, Pipeline that ends in one, or fitted search over either
-        Any object with ``similarity(X, y)`` is a scorer.
+        Any object with ``similarity(X, y)`` is a scorer, and so is a `CaptionVerifier`.
     X, y : sequences of length n_rows
         Images and captions, as for ``score``. ``y`` is None if ``X`` is a pair table.
     scoring : str or list of str, default=None
@@ -46,7 +46,8 @@ def evaluate(
     confidence_level : float, default=0.95
         The coverage of each interval.
     n_resamples : int, default=2000
-        Bootstrap draws of the instances or the queries. The candidates stay fixed.
+        Bootstrap draws of the instances or the queries. Those of one image are drawn together, and
+        the candidates stay fixed.
     random_state : int, RandomState or None, default=0
         Seeds the draws.
 
@@ -91,28 +92,27 @@ def evaluate(
         for name in names(samples):
             check_measurable(name, samples, sample_weight)
 
-    def summarise(result: Measurement, chosen: Any = slice(None)) -> dict[str, float]:
-        values, weights = result.values[chosen], result.weights
-        weights = None if weights is None else weights[chosen]
-        if weights is not None and not weights.any():
+    def summarise(name: str, chosen: Any = slice(None)) -> dict[str, float]:
+        values, weights, _ = results[name]
+        weights = np.ones(len(values)) if weights is None else weights
+        units = _rows(name, results[name], samples)
+        if samples.layout != "two_by_two":
+            units = samples.item_ids[units]
+        kept = np.arange(len(values))[chosen][weights[chosen] > 0]
+        if not kept.size:
             return dict.fromkeys(("value", "low", "high"), np.nan)
-        low, high = bootstrap_interval(
-            values,
-            sample_weight=weights,
-            confidence_level=confidence_level,
-            n_resamples=n_resamples,
-            random_state=random_state,
-        )
+        values, units, weights = values[kept], units[kept], weights[kept]
+        resampling = (confidence_level, n_resamples, random_state)
+        [low], [high] = mean_intervals(values, np.zeros_like(kept), units, *resampling, weights)
         return {"value": float(np.average(values, weights=weights)), "low": low, "high": high}
 
     samples, similarity = compare(estimator, X, y, check=check)
     results = measure_each(names(samples), samples, similarity, sample_weight)
-    summary = pd.DataFrame.from_dict({n: summarise(r) for n, r in results.items()}, orient="index")
+    summary = pd.DataFrame.from_dict({name: summarise(name) for name in results}, orient="index")
     breakdown = None
     if labels is not None:
         breakdown = pd.DataFrame(
-            {"by": by, "group": group, "metric": name, "n": len(members)}
-            | summarise(result, members)
+            {"by": by, "group": group, "metric": name, "n": len(members)} | summarise(name, members)
             for name, result in results.items()
             for by, group, members in _members(labels.iloc[_rows(name, result, samples)])
         ).set_index(["by", "group", "metric"])

@@ -21,6 +21,7 @@ class Ranks(NamedTuple):
     """One entry for each relevant pair, ordered by query and then from best to worst."""
 
     queries: NDArray
+    candidates: NDArray
     ranks: NDArray  # from 1; inf where the similarity is NaN
     ideal_ranks: NDArray  # what a perfect scorer would get: 1, 2, ... within each query
 
@@ -41,7 +42,7 @@ def rank_relevant(
 
     values = scores[queries, candidates]
     order = np.lexsort((-values, queries))  # NaN sorts last
-    queries, values = queries[order], values[order]
+    queries, candidates, values = queries[order], candidates[order], values[order]
     ideal_ranks = np.arange(len(queries)) - np.searchsorted(queries, queries) + 1
 
     # The relevant candidates that are at least as good as each one: those up to its last tie.
@@ -53,7 +54,7 @@ def rank_relevant(
     queries, values, ideal_ranks = queries[keep], values[keep], ideal_ranks[keep]
     n_irrelevant = _count_rivals(scores, queries, values, ideal_ranks) - n_relevant[keep]
     ranks = np.where(np.isnan(values), np.inf, n_irrelevant + ideal_ranks)
-    return Ranks(queries, ranks, ideal_ranks)
+    return Ranks(queries, candidates[keep], ranks, ideal_ranks)
 
 
 def relevant_pairs(

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 from sklearn.utils import Bunch, check_random_state
 
 from .._validation import check_number
@@ -34,28 +35,58 @@ def check_bootstrap(confidence_level: float, n_resamples: int, random_state: obj
         ) from error
 
 
-def bootstrap_samples(
-    n_samples: int, statistic: Callable[[NDArray], NDArray], n_resamples: int, random_state: Any
-) -> NDArray:
-    """Return a statistic of each draw, on the last axis. It takes positions: (draws, samples)."""
+def bootstrap_sums(columns: Any, n_resamples: int, random_state: Any) -> NDArray:
+    """Resample the rows of a dense or sparse array, and return its sums: (columns, draws)."""
     from scipy.stats import bootstrap
 
-    if n_samples == 1:  # which SciPy refuses
-        return statistic(np.zeros((1, 1), dtype=np.intp))
+    def sums(drawn: NDArray, axis: int = -1) -> NDArray:
+        return columns.T @ np.apply_along_axis(np.bincount, -1, drawn, minlength=n_rows).T
+
+    if (n_rows := columns.shape[0]) == 1:  # which SciPy refuses
+        return sums(np.zeros((n_resamples, 1), dtype=np.intp))
     return bootstrap(
-        (np.arange(n_samples),),
-        lambda drawn, axis: statistic(drawn),
+        (np.arange(n_rows),),
+        sums,
         n_resamples=max(2, n_resamples),
-        batch=max(1, _CHUNK_SIZE // n_samples),
+        batch=max(1, _CHUNK_SIZE // n_rows),
         method="percentile",
         random_state=check_random_state(random_state),
     ).bootstrap_distribution[..., :n_resamples]
 
 
-def percentiles(draws: NDArray, confidence_level: float) -> tuple[float, float]:
-    """Return the ends of the central interval that holds this share of the draws."""
-    tail = (1 - confidence_level) / 2
-    low, high = np.quantile(draws, [tail, 1 - tail])
+def mean_intervals(
+    values: ArrayLike,
+    groups: NDArray,
+    units: ArrayLike,
+    confidence_level: float,
+    n_resamples: int,
+    random_state: Any,
+    weights: NDArray | None = None,
+) -> NDArray:
+    """Return the interval of each group's mean of values from 0 to 1, with shape (2, groups).
+
+    Groups are numbered from 0. Values of one unit, such as the captions of one image, are drawn
+    together.
+    """
+    values, cells = np.asarray(values, dtype=float), (pd.factorize(np.asarray(units))[0], groups)
+    weights = np.ones(len(values)) if weights is None else weights
+    parts = [sparse.csr_array((part, cells)) for part in (values * weights, weights)]
+    draws = bootstrap_sums(sparse.hstack(parts, format="csr"), n_resamples, random_state)
+    n_units = (parts[1] > 0).sum(axis=0)
+    ends = np.array(
+        [ratio_interval(*pair, confidence_level) for pair in zip(*np.split(draws, 2), strict=True)]
+    ).T
+    # Units that all agree leave a bootstrap no width, yet this share of others could differ.
+    unseen = 1 - ((1 - confidence_level) / 2) ** (1 / n_units)
+    is_flat = np.isclose(*ends, rtol=0, atol=1e-12)
+    return np.where(is_flat, [ends[0] * (1 - unseen), ends[1] + (1 - ends[1]) * unseen], ends)
+
+
+def ratio_interval(totals: NDArray, divisors: NDArray, level: float) -> tuple[float, float]:
+    """Return the central interval of a ratio's draws, leaving out those that divide by 0."""
+    if not (defined := divisors > 0).any():
+        return np.nan, np.nan
+    low, high = np.quantile(totals[defined] / divisors[defined], [0.5 - level / 2, 0.5 + level / 2])
     return float(low), float(high)
 
 
@@ -108,14 +139,10 @@ def bootstrap_interval(
     if bad.size:
         raise ValueError(f"values[{bad[0]}] is {sample[bad[0]]}. Drop or replace that sample.")
     weights = check_weights(sample_weight, len(sample), "value")
-    if weights is not None:
-        sample, weights = sample[weights > 0], weights[weights > 0]
-
-    def mean(drawn: NDArray) -> NDArray:
-        return np.average(sample[drawn], 1, None if weights is None else weights[drawn])
-
-    means = bootstrap_samples(len(sample), mean, n_resamples, random_state)
-    return percentiles(means, confidence_level)
+    weights = np.ones(len(sample)) if weights is None else weights
+    columns = np.c_[sample * weights, weights][weights > 0]
+    totals, divisors = bootstrap_sums(columns, n_resamples, random_state)
+    return ratio_interval(totals, divisors, confidence_level)
 
 
 def paired_test(

@@ -96,7 +96,7 @@ def test_evaluate_runs_the_model_once():
     low, high = metrics.bootstrap_interval([1, 0] * 10)
     assert result.summary.to_dict("index") == {
         "group": {"value": 0.5, "low": low, "high": high},
-        "i2t": {"value": 1, "low": 1, "high": 1},
+        "i2t": {"value": 1, "low": pytest.approx(0.8316, abs=1e-4), "high": 1},
     }
     assert result.similarity is model.array
 
@@ -194,3 +194,15 @@ def test_errors_come_before_the_model_runs(name, X, y, weights, message):
 def test_a_similarity_of_the_wrong_shape_is_refused():
     with pytest.raises(ValueError, match=r"shape \(4, 4\) for these X and y; got \(5, 5\)"):
         get_scorer("t2i_mrr")(Fixed(np.eye(5)), DOCUMENTS, QUERIES)
+
+
+def test_the_captions_of_one_image_are_resampled_together():
+    class Half:
+        def similarity(self, X, y):
+            return [[int(b.split()[0]) == i < 10 for row in y for b in row] for i in range(len(X))]
+
+    def interval(each):
+        captions = [[f"{i} {k}" for k in range(each)] for i in range(20)]
+        return evaluate(Half(), [f"text {i}" for i in range(20)], captions).summary.iloc[0].tolist()
+
+    assert interval(5) == interval(1) == pytest.approx([0.5, 0.3, 0.7], abs=0.051)

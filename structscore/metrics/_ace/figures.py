@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._resampling import bootstrap_samples, percentiles
+from .._resampling import bootstrap_sums, ratio_interval
 from .formula import ACE_SCALE
 from .trials import Effect, Trial
 
@@ -37,17 +37,14 @@ def tabulate_effects(
         parts.append(effect.before.values[metric] - effect.after.values[metric])
         parts += map(trial.by_sample, (effect.counts, drops, is_scored))
     columns = np.column_stack(parts).astype(float)
-
-    def sums(drawn: NDArray) -> NDArray:
-        return (np.array([np.bincount(row, minlength=len(columns)) for row in drawn]) @ columns).T
-
-    draws = bootstrap_samples(len(columns), sums, n_resamples, random_state)
+    draws = bootstrap_sums(columns, n_resamples, random_state)
     base, rest = draws[0], draws[1:].reshape(len(effects), 4, -1)
     rows = []
     for effect, (falls, words, drops, n_scored) in zip(effects, rest, strict=True):
-        signed = _interval(falls * ACE_SCALE, base * words, confidence_level)
+        signed = ratio_interval(falls * ACE_SCALE, base * words, confidence_level)
         row = _row(effect, metric, *signed, confidence_level)
-        row["score_drop_low"], row["score_drop_high"] = _interval(drops, n_scored, confidence_level)
+        ends = ratio_interval(drops, n_scored, confidence_level)
+        row["score_drop_low"], row["score_drop_high"] = ends
         rows.append(row)
     return pd.DataFrame(rows)
 
@@ -60,12 +57,6 @@ def _score_drops(effect: Effect) -> tuple[NDArray, NDArray]:
     is_scored &= np.isfinite(before) & np.isfinite(after)
     drops = np.subtract(before, after, out=np.zeros(len(before)), where=is_scored)
     return drops, is_scored.astype(float)
-
-
-def _interval(totals: NDArray, divisors: NDArray, confidence_level: float) -> tuple[float, float]:
-    if not (defined := divisors > 0).any():
-        return math.nan, math.nan
-    return percentiles(totals[defined] / divisors[defined], confidence_level)
 
 
 def _row(

@@ -16,7 +16,6 @@ from .._ranks import rank_relevant
 from .formula import ace_score, normalized_ace_score
 from .task import Task, score_blocks, score_instances
 
-_CHUNK_CELLS = 2**20
 _BY_CAPTION = ("t2i", "tpos2i", "tneg2i")
 
 
@@ -176,13 +175,8 @@ class _ImageQueries(Trial):
     def _measure(self, scores: NDArray) -> Outcome:
         values = self._values(scores, self._relevant, direction="i2t")
         ranks = np.full(scores.shape[1], np.inf)
-        items, captions = self._relevant.nonzero()
-        step = max(1, _CHUNK_CELLS // scores.shape[1])
-        for start in range(0, len(items), step):
-            rows, columns = items[start : start + step], captions[start : start + step]
-            own = scores[rows, columns]
-            rivals = (scores[rows] >= own[:, None]) & ~self._relevant[rows].toarray()
-            np.minimum.at(ranks, columns, np.where(np.isnan(own), np.inf, rivals.sum(axis=1) + 1))
+        found = rank_relevant(scores, self._relevant, "i2t")
+        np.minimum.at(ranks, found.candidates, found.ranks - found.ideal_ranks + 1)
         return Outcome(values, ranks, _true_scores(scores, self._relevant))
 
 
