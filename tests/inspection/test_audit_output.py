@@ -90,7 +90,7 @@ def test_bars_are_sorted_with_their_intervals(table, column, scale):
 def test_the_heat_map_aligns_models_by_edit(table, other):
     tables = {"first": table, "second": other}
     for data in (tables, pd.concat(tables)):
-        ax = plot_ace_heatmap(data, ax=Figure().subplots())
+        ax = plot_ace_heatmap(data, column="ace", ax=Figure().subplots())
         assert ax.images[0].get_array().tolist() == [[0, 25_000, 0], [None, 50_000, None]]
         assert [label.get_text() for label in ax.get_xticklabels()] == list(EDITS)
         assert [label.get_text() for label in ax.get_yticklabels()] == list(tables)
@@ -155,14 +155,12 @@ def test_the_report_opens_with_three_findings(varied):
 
 
 def test_an_edit_that_raised_the_metric_points_the_other_way(varied):
-    released = varied.loc[:, :"n_unmoved"]  # the columns of version 0.1
-    for table in (varied, released):
-        ax = plot_ace(table, ax=Figure().subplots())
-        assert [bar.get_width() for bar in ax.patches] == [1250, 0, 0, -1875]
-        assert [bar.get_facecolor()[3] == 1 for bar in ax.patches] == [True, False, False, True]
-        assert "\u21911875" in svg_texts(plot_ace_heatmap, table)
-        assert "1,875.00" in audit_report(table)
-    assert "Shuffle the adjectives (ADJ-P)" in svg_texts(plot_ace, released)
+    ax = plot_ace(varied, ax=Figure().subplots())
+    assert [bar.get_width() for bar in ax.patches] == [1250, 0, 0, -1875]
+    assert [bar.get_facecolor()[3] == 1 for bar in ax.patches] == [True, False, False, True]
+    assert "\u21911875" in svg_texts(plot_ace_heatmap, varied)
+    assert "1,875.00" in audit_report(varied)
+    assert "Shuffle the adjectives (ADJ-P)" in svg_texts(plot_ace, varied[["ace"]])
     ax = plot_ace(varied, column="score_drop", ax=Figure().subplots())
     assert [bar.get_width() for bar in ax.patches] == [0.25, 0.25, 0, -0.375]
 
@@ -192,3 +190,11 @@ def test_importing_loads_no_heavy_library():
     heavy = {"torch", "transformers", "sentence_transformers", "spacy", "matplotlib"}
     code = f"import sys, structscore.inspection; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_audits_of_different_sizes_are_compared_by_the_normalized_ace():
+    texts = ["black cat", "white cat", "black dog", "white dog"]
+    edits = {"no first word": lambda caption: caption.split()[1]}
+    tables = {str(n): audit(shared_words, texts[:n], texts[:n], edits) for n in (2, 4)}
+    ax = plot_ace_heatmap(tables, ax=Figure().subplots())
+    assert ax.images[0].get_array().ravel().tolist() == [1, 1]

@@ -63,7 +63,7 @@ def draw_both_charts(table: pd.DataFrame, figure: Any) -> None:
 
 
 def plot_ace_heatmap(
-    tables: Mapping[str, pd.DataFrame] | pd.DataFrame, *, column: str = "ace", ax: Any = None
+    tables: Mapping[str, pd.DataFrame] | pd.DataFrame, *, column: str | None = None, ax: Any = None
 ) -> Any:
     """Draw one row for each model and one column for each edit.
 
@@ -75,8 +75,9 @@ def plot_ace_heatmap(
     tables : dict of str to DataFrame, or its ``pd.concat``
         The result of :func:`audit` for each model. An edit that is undefined for a model, or
         that it lacks, is grey.
-    column : str, default="ace"
-        What the cells show. Use "normalized_ace" if the audits had sets of different sizes.
+    column : str, optional
+        What the cells show. By default "ace", or "normalized_ace" if the audits had sets of
+        different sizes, since ACE shrinks as the set grows.
     ax : matplotlib Axes, default=None
         By default, a new figure.
 
@@ -86,6 +87,9 @@ def plot_ace_heatmap(
     """
     from matplotlib import colormaps
 
+    if column is None:
+        sizes = {details_of(table).get("n_captions") for table in tables_by_model(tables).values()}
+        column = "normalized_ace" if len(sizes - {None}) > 1 else "ace"
     tables = {name: completed(t) for name, t in tables_by_model(tables, column).items()}
     grid = pd.concat({name: signed(t, column) for name, t in tables.items()}, axis=1, sort=False).T
     edits, values = _all_edits(tables).loc[grid.columns], grid.to_numpy(dtype=float)

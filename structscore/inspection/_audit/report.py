@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import io
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from difflib import SequenceMatcher
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from .._html import data_uri, document, escape
+from .._html import chart, document, escape
 from .findings import findings, verdict
 from .plots import bar_chart_size, draw_both_charts, heat_map_size, plot_ace_heatmap
 from .table import by_effect, details_of, tables_by_model, unmoved_captions
@@ -96,7 +94,7 @@ def audit_report(
             parts.append(f"<h2>Findings{escape(name and f' for {name}')}</h2><ol>{items}</ol>")
     parts.append(_GUIDE)
     if len(tables) > 1:
-        heat_map = _picture(
+        heat_map = chart(
             lambda figure: plot_ace_heatmap(tables, ax=figure.subplots()),
             heat_map_size(tables),
             "Heat map of ACE",
@@ -115,10 +113,8 @@ def audit_report(
 
 def _section(table: pd.DataFrame) -> list[str]:
     width, height = bar_chart_size(table)
-    chart = _picture(
-        partial(draw_both_charts, table), (width + 2, height), "Bar charts of the edits"
-    )
-    figures = f'{chart}<div class="wide">{_figures(table)}</div>'
+    bars = chart(partial(draw_both_charts, table), (width + 2, height), "Bar charts of the edits")
+    figures = f'{bars}<div class="wide">{_figures(table)}</div>'
     details = details_of(table)
     if not details:
         note = (
@@ -203,16 +199,3 @@ def _table(kind: str, header: Iterable[str], rows: Iterable[Iterable[str]]) -> s
     lines += ["".join(f"<td>{cell}</td>" for cell in row) for row in rows]
     body = "\n".join(f"<tr>{line}</tr>" for line in lines)
     return f'<table class="{kind}">{body}</table>'
-
-
-def _picture(draw: Callable[[Any], Any], size: tuple[float, float], alt: str) -> str:
-    # Without pyplot, no window opens and no figure is left behind.
-    from matplotlib.figure import Figure
-
-    figure, buffer = Figure(figsize=size, layout="constrained"), io.BytesIO()
-    with warnings.catch_warnings():
-        # The font may lack a caption's characters. The table below the picture has them.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        draw(figure)
-        figure.savefig(buffer, format="png", dpi=130, metadata={"Software": None})
-    return f'<img alt="{alt}" src="{data_uri(buffer, "png")}">'

@@ -6,7 +6,6 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ...edits._api import plain_name
@@ -29,28 +28,12 @@ def details_of(table: pd.DataFrame) -> dict[str, Any]:
 
 
 def completed(table: pd.DataFrame) -> pd.DataFrame:
-    """Return a copy with the columns that can be told from the others.
-
-    A table may be a selection of columns, come from a CSV file, or be from version 0.1.
-    """
+    """Return a copy with the labels that a selection of columns or a CSV file may lack."""
     table = table.copy()
     names = pd.Series([plain_name(str(code)) or str(code) for code in table.index], table.index)
     table["name"] = table.get("name", names)
     table["example"] = table["example"].fillna("") if "example" in table else ""
-    if "direction" not in table:
-        change = np.sign(table.get("after", np.nan) - table.get("before", names.isna() * np.nan))
-        table["direction"] = change.map({-1: "down", 0: "none", 1: "up"})
-    if "signed_ace_low" not in table and {"ace_low", "ace_high"} <= set(table.columns):
-        # An interval that was folded at 0 may have reached as far on the other side.
-        near, far = (
-            table["ace_low"].where(table["ace_low"] > 0, -table["ace_high"]),
-            table["ace_high"],
-        )
-        rose = table["direction"] == "up"
-        table["signed_ace_low"], table["signed_ace_high"] = (
-            near.mask(rose, -far),
-            far.mask(rose, -near),
-        )
+    table["direction"] = table.get("direction", "")
     return table
 
 
