@@ -9,7 +9,7 @@ import pytest
 from toys import PIXELS, BagOfWords, scene
 
 from structscore import CaptionVerifier
-from structscore.cli import _streaming, _verify, main
+from structscore.cli import _inputs, _streaming, main
 
 ROWS = [
     ("red cat", "a red cat"),
@@ -21,7 +21,7 @@ ROWS = [
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(_verify, "make_encoder", lambda args: BagOfWords("cli"))
+    monkeypatch.setattr(_inputs, "make_encoder", lambda args: BagOfWords("cli"))
     for thing in PIXELS:
         scene(thing).save(f"{thing}.png")
     for name, rows in (("true", [(t, f"a {t}") for t in PIXELS] * 2), ("new", ROWS)):
@@ -55,9 +55,38 @@ def test_the_file_to_fit_on_is_read_with_the_same_options(run, tmp_path):
     assert [row["probability"] for row in json.loads(out)] == expected
 
 
-def test_a_caption_that_claims_nothing_passes_any_threshold(run):
+def test_the_threshold_applies_to_a_caption_that_claims_nothing(run):
     rows = json.loads(run("--fit", "true.csv", "--threshold", "1", "--format", "json")[1])
-    assert [row["is_true"] for row in rows] == [False, False, True]
+    assert [row["is_true"] for row in rows] == [False, False, False]
+
+
+def test_the_words_that_no_claim_covers_are_named_and_marked(run, tmp_path):
+    (tmp_path / "new.csv").write_text("image,caption\nred cat.png,There is a red cat since 1999.")
+    [row] = json.loads(run("--fit=true.csv", "--format=json", "--report=page.html")[1])
+    assert row["unchecked"] == "since 1999"
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "There is a red cat <u>since 1999</u>." in page
+
+
+@pytest.mark.parametrize(
+    ("column", "labels", "options"),
+    [
+        ("is_true", ("1", "0"), []),
+        ("label", ("correct", "incorrect"), ["--pos-label=correct"]),
+        ("wrong", ("no", "yes"), ["--labels=wrong", "--pos-label=no"]),
+    ],
+)
+def test_labels_to_fit_on_are_used_and_not_read_backwards(run, tmp_path, column, labels, options):
+    rows = [f"{shown}.png,a {said},{labels[shown != said]}" for shown in PIXELS for said in PIXELS]
+    (tmp_path / "labelled.csv").write_text("\n".join([f"image,caption,{column}", *rows]))
+    found = json.loads(run("--fit=labelled.csv", "--format=json", *options)[1])
+    pairs = [(f"{shown}.png", f"a {said}") for shown in PIXELS for said in PIXELS]
+    verifier = CaptionVerifier(BagOfWords()).fit(pairs, [a == b for a in PIXELS for b in PIXELS])
+    expected = verifier.predict_proba([(f"{thing}.png", text) for thing, text in ROWS])[:, 1]
+    assert [row["probability"] for row in found] == pytest.approx(expected, abs=1e-4)
+    if column == "label":
+        status, out, err = run("--fit=labelled.csv")
+        assert (status, out, "--pos-label" in err) == (1, "", True)
 
 
 def test_every_claim_as_json_lines(run):
@@ -72,8 +101,9 @@ def test_the_page_is_worst_first_with_the_words_marked_and_captions_as_text(run,
     run("--fit", "true.csv", "--report", "page.html")
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert re.findall(r"Line (\d) of", page) == ["3", "4", "2"]
-    assert re.search(r"<p>a <mark [^>]*>blue</mark> cat &lt;script&gt;\\x1b</p>", page)
+    assert re.search(r"<p>a <mark [^>]*>blue</mark> cat &lt;(<u>)?script(</u>)?&gt;\\x1b</p>", page)
     assert "<script" not in page
+    assert re.search(r"<h1>.*<b>\d of 3 captions</b>.*\n.*<th>attribute</th><td>1</td><td>1<", page)
     assert page.count('src="data:image/jpeg') == page.count("src=") == 3
 
 

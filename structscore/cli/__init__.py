@@ -15,18 +15,22 @@ from ._parser import WORDING, make_parser
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     args = make_parser().parse_args(argv)
+    from sklearn.exceptions import NotFittedError
+
     from ..text import ResourceError
     from ._commands import COMMANDS
-    from ._output import Notices, say, show_warning
+    from ._destinations import check_outputs
+    from ._output import Notices, say
 
-    logging.basicConfig(handlers=[Notices()])
+    logging.basicConfig(handlers=[notices := Notices(by_chunk="output" in args)])
     if hasattr(sys.stdout, "reconfigure"):
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         with warnings.catch_warnings(), wording(WORDING):
-            warnings.simplefilter("default", UserWarning)
-            warnings.showwarning = show_warning
+            warnings.simplefilter("always", UserWarning)
+            warnings.showwarning = notices.show_warning
+            check_outputs(args)
             COMMANDS[args.command](args)
             sys.stdout.flush()
     except BrokenPipeError:
@@ -34,7 +38,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except KeyboardInterrupt:
         return 130
+    except NotFittedError:
+        cause = "There are no weights for this model and these regions."
+        say("error", f"{cause} Name a caption file of a few hundred true pairs with --fit.")
+        return 1
     except (ValueError, TypeError, OSError, ImportError, MemoryError, ResourceError) as error:
         say("error", str(error) or type(error).__name__)
         return 1
+    if notices.by_chunk and (repeats := notices.kinds.total() - len(notices.kinds)):
+        say("note", f"What is said above came up {repeats:,} more time(s), for later rows.")
     return 0

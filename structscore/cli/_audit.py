@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
-import textwrap
 import warnings
 from argparse import Namespace
 from pathlib import Path
@@ -14,13 +12,11 @@ import pandas as pd
 from .. import inspection
 from ..datasets._api import SkippedRowsWarning, Table, read_table
 from ..inspection._api import findings, summary_table
-from ..samples._api import printable
-from ._inputs import check_writable, load_data, make_estimator
-from ._output import print_table
+from ._inputs import load_data, make_estimator
+from ._output import print_findings, print_table
 
 
 def audit(args: Namespace) -> None:
-    check_writable(args.report)
     scorer, X, y, distractors = _read(args)
     model = make_estimator(args, scorer)
     table = inspection.audit(model, X, y, args.edits, scoring=args.metric, distractors=distractors)
@@ -30,9 +26,7 @@ def audit(args: Namespace) -> None:
         print_table(table.reset_index(), args.format)
         return
     print(summary_table(table), end="\n\n")
-    width = min(100, shutil.get_terminal_size().columns)
-    for number, finding in enumerate(findings(table), 1):
-        print(textwrap.fill(f"{number}. {printable(finding)}", width, subsequent_indent="   "))
+    print_findings(findings(table))
 
 
 def _read(args: Namespace) -> tuple[str, list[Any], list[Any], list[str] | None]:

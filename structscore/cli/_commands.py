@@ -12,10 +12,10 @@ from .. import inspection, metrics
 from ..inspection._api import save_plot
 from ..samples._api import printable, read_samples
 from ._audit import audit
-from ._inputs import check_writable, load_data, make_estimator, make_segmenter
+from ._inputs import load_data, make_estimator, make_segmenter
 from ._output import print_json, print_table, records
 from ._search import index, search
-from ._streaming import print_results
+from ._streaming import Pair, pair_table, write_results
 from ._verify import verify
 
 _METRICS = {
@@ -28,11 +28,11 @@ _METRICS = {
 def score(args: Namespace) -> None:
     estimator = make_estimator(args, args.scorer)
 
-    def similarities(pairs: pd.DataFrame) -> pd.DataFrame:
-        scores = estimator.decision_function(pairs)
-        return pd.DataFrame({"similarity": scores.astype(float).round(6)})
+    def similarities(chunk: list[Pair]) -> tuple[pd.DataFrame, None]:
+        scores = estimator.decision_function(pair_table(chunk))
+        return pd.DataFrame({"similarity": scores.astype(float).round(6)}), None
 
-    print_results(args, similarities)
+    write_results(args, estimator, similarities)
 
 
 def evaluate(args: Namespace) -> None:
@@ -70,7 +70,6 @@ def evaluate(args: Namespace) -> None:
 
 
 def explain(args: Namespace) -> None:
-    check_writable(args.plot)
     result = inspection.explain(make_estimator(args, args.scorer), args.image, args.caption)
     if args.format == "json":
         tables = {name: records(getattr(result, name)) for name in ("parts", "foils", "claims")}

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from sklearn.pipeline import make_pipeline
 
-from ..datasets import Data, load_winoground
+from ..datasets import Data, load_pairs, load_winoground
 from ..datasets._api import Table, benchmark_of, find_table, pairs_of
 from ..encoders import Encoder
 from ..encoders._api import DEFAULT_ENCODER
+from ..inspection._api import read_labels
 from ..samples._api import ImageError, identify_images, images_in
-from ..scoring import CropSegmentScorer, GlobalScorer
+from ..scoring import CaptionVerifier, CropSegmentScorer, GlobalScorer
 from ..text import Segmenter
 from ._output import say
+
+_READING = ("images", "image_column", "text_column", "encoding", "on_error", "caption_per_line")
+_LABELS = ("is_true", "label")
 
 
 def make_estimator(args: Namespace, name: str) -> Any:
@@ -29,6 +34,40 @@ def make_estimator(args: Namespace, name: str) -> Any:
     return make_pipeline(make_segmenter(args), make(encoder).set_params(**dict(args.set)))
 
 
+def make_verifier(args: Namespace) -> Any:
+    """Return the verifier with its Segmenter, fitted to the file of ``--fit`` if there is one."""
+    verifier = CaptionVerifier(make_encoder(args), regions=args.regions, detector=args.detector)
+    pipeline = make_pipeline(make_segmenter(args), verifier)
+    if args.fit:
+        options = {name: getattr(args, name) for name in _READING}
+        table = load_pairs(args.fit, **options).frame
+        _fit(pipeline, table, args)
+    return pipeline
+
+
+def _fit(pipeline: Any, table: pd.DataFrame, args: Namespace) -> None:
+    """Fit to a table's labels, or to its pairs as true ones if it has none."""
+    column = args.labels
+    if column is None:
+        column = next((name for name in table if str(name).lower() in _LABELS), "")
+    pairs = table[["image", "text"]]
+    if not column and args.pos_label is None:
+        pipeline.fit(pairs)
+        return
+    if column not in table:
+        raise ValueError(f"--labels must name one of the columns {list(table)} of {args.fit}.")
+    try:
+        is_true = read_labels(table[column], args.pos_label)
+    except ValueError as error:
+        raise ValueError(
+            f"{error} If {args.fit} holds only true pairs, pass --labels ''."
+        ) from None
+    known = ~np.isnan(is_true)
+    if not is_true[known].any():
+        raise ValueError(f"The column {column!r} of {args.fit} labels no caption true. Label some.")
+    pipeline.fit(pairs[known], None if is_true[known].all() else is_true[known] == 1)
+
+
 def make_encoder(args: Namespace) -> Encoder:
     options = {"device": args.device, "precision": args.precision, "cache": args.cache or True}
     return Encoder(args.model or DEFAULT_ENCODER, **options)
@@ -38,10 +77,10 @@ def make_segmenter(args: Namespace) -> Segmenter:
     return Segmenter(parser=args.parser) if args.parser else Segmenter()
 
 
-def open_table(args: Namespace) -> Table:
+def open_table(args: Namespace, path: str | None = None) -> Table:
     """Begin to read the data."""
     names = tuple(filter(None, (args.image_column, args.text_column)))
-    return find_table(args.data, args.encoding, names, args.split)
+    return find_table(path or args.data, args.encoding, names, args.split)
 
 
 def load_data(args: Namespace) -> Data:
@@ -54,8 +93,8 @@ def load_data(args: Namespace) -> Data:
         )
     else:
         table = open_table(args)
-        if any(columns):
-            data = pairs_of(table, args.images, args.on_error, *columns)
+        if any(columns) or args.caption_per_line:
+            data = pairs_of(table, args.images, args.on_error, *columns, args.caption_per_line)
         else:
             data = benchmark_of(table, args.images, args.on_error)
         is_pairs = isinstance(data.captions[0], str)
@@ -78,12 +117,6 @@ def load_data(args: Namespace) -> Data:
             "No row has an image that can be read. Correct the paths, or pass --images."
         )
     return _take(data, [row for row in range(len(data.ids)) if row not in bad])
-
-
-def check_writable(path: str | None) -> None:
-    """Refuse an output file that cannot be written, before the long work."""
-    if path is not None and (Path(path).is_dir() or not Path(path).parent.is_dir()):
-        raise ValueError(f"{path} cannot be written. Name a file in a folder that exists.")
 
 
 def unreadable(cells: list[Any], places: list[str], on_error: str) -> set[int]:

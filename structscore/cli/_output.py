@@ -7,10 +7,15 @@ import io
 import json
 import logging
 import re
+import shutil
 import sys
+import textwrap
+import warnings
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..samples._api import printable
@@ -25,24 +30,57 @@ def say(kind: str, message: object) -> None:
     print(f"structscore: {kind}: {printable(line)}", file=sys.stderr)
 
 
-def show_warning(message: Any, *args: Any, **kwargs: Any) -> None:
-    """Stand in for ``warnings.showwarning``, with a line for each row that was skipped."""
-    for reason in getattr(message, "reasons", ()):
-        say("skipped", reason)
-    if not hasattr(message, "reasons"):
-        say("warning", message)
-
-
 class Notices(logging.Handler):
-    """Prints what the library logs."""
+    """Prints what the library logs or warns of, each thing once.
+
+    In a run ``by_chunk``, warnings that differ only in their counts and quotations are one thing.
+    """
+
+    def __init__(self, by_chunk: bool) -> None:
+        super().__init__()
+        self.by_chunk = by_chunk
+        self.kinds: Counter[str] = Counter()
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(printable(record.getMessage(), keep="\n"), file=sys.stderr)
+        if self._is_new(message := record.getMessage()):
+            print(printable(message, keep="\n"), file=sys.stderr)
+
+    def show_warning(self, message: Any, *args: Any, **kwargs: Any) -> None:
+        """Stand in for ``warnings.showwarning``, with a line for each row that was skipped."""
+        for reason in getattr(message, "reasons", ()):
+            say("skipped", reason)
+        if not hasattr(message, "reasons") and self._is_new(str(message)):
+            say("warning", message)
+
+    def _is_new(self, message: str) -> bool:
+        kind = re.sub(r"""(?s)\d[\d,]*|['"].*""", "", message) if self.by_chunk else message
+        self.kinds[kind] += 1
+        return self.kinds[kind] == 1
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     """Return the rows as plain values, with None for what is missing."""
-    return table.astype(object).where(table.notna(), None).to_dict("records")
+    return [_plain(row) for row in table.astype(object).to_dict("records")]
+
+
+def _plain(cell: Any) -> Any:
+    if isinstance(cell, (np.ndarray, np.generic)):
+        cell = cell.tolist()
+    if isinstance(cell, dict):
+        return {str(key): _plain(value) for key, value in cell.items()}
+    if isinstance(cell, (list, tuple)):
+        return list(map(_plain, cell))
+    if pd.isna(cell):
+        return None
+    if isinstance(cell, bytes):
+        return f"{len(cell)} bytes"
+    return cell if isinstance(cell, (str, int, float)) else str(cell)
+
+
+def print_findings(findings: Iterable[str]) -> None:
+    width = min(100, shutil.get_terminal_size().columns)
+    for number, finding in enumerate(findings, 1):
+        print(textwrap.fill(f"{number}. {printable(finding)}", width, subsequent_indent="   "))
 
 
 def print_json(value: Any) -> None:
@@ -63,31 +101,57 @@ def print_tables(tables: Iterable[pd.DataFrame], form: str) -> None:
 
     What has been printed is a whole file of its format also if an error or Ctrl-C ends the run.
     """
-    started = False
+    text = TableText(form)
     try:
         for table in tables:
-            rows = records(table)
-            if form == "csv":
-                text = ("" if started else ",".join(table.columns) + "\n") + _csv(rows)
-            elif form == "jsonl":
-                text = "".join(f"{_json(row)}\n" for row in rows)
-            elif rows:
-                text = ("," if started else "[") + _json(rows, indent=1)[1:-2]
-            else:
-                continue
-            started = True
-            print(text, end="", flush=True)
-        if form == "json" and not started:
-            print("[]")
+            print(text.lines(table), end="", flush=True)
     finally:
-        if form == "json" and started:
-            print("\n]", flush=True)
+        print(text.ending(), end="", flush=True)
 
 
-def _csv(rows: list[dict[str, Any]]) -> str:
+class TableText:
+    """Writes one table after another as a single "csv", "json" or "jsonl" file.
+
+    Attributes
+    ----------
+    columns : list or None
+        Those of the first table, once the file has begun.
+    """
+
+    def __init__(self, form: str) -> None:
+        self.form = form
+        self.columns: list[str] | None = None
+        self._is_empty = False
+
+    def lines(self, table: pd.DataFrame) -> str:
+        """Return the next part of the file."""
+        self._is_empty = True
+        if table.columns.empty or (self.form == "json" and table.empty):
+            return ""
+        is_first, self.columns = not self.columns, self.columns or list(map(str, table.columns))
+        if self.form == "jsonl":
+            return "".join(f"{_json(row)}\n" for row in records(table))
+        if self.form == "json":
+            return ("[" if is_first else ",") + _json(records(table), indent=1)[1:-2]
+        table = table.rename(columns=str)
+        if late := [name for name in table if name not in self.columns]:
+            message = "A column that the first rows lack is not in the CSV header, and is left out"
+            warnings.warn(f"{message}: {late}. With --format jsonl, rows may differ.", stacklevel=1)
+        header = ",".join(n if n.isidentifier() else _csv([[n]])[:-1] for n in self.columns)
+        rows = records(table.reindex(columns=self.columns))
+        return (f"{header}\n" if is_first else "") + _csv(row.values() for row in rows)
+
+    def ending(self) -> str:
+        """Return what makes the parts so far a whole file."""
+        if self.form != "json":
+            return ""
+        return "\n]\n" if self.columns else "[]\n" * self._is_empty
+
+
+def _csv(rows: Iterable[Iterable[Any]]) -> str:
     # Quoting all text keeps it in one cell also where the list separator is a semicolon.
     writer = csv.writer(text := io.StringIO(), lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerows([_inert(cell) for cell in row.values()] for row in rows)
+    writer.writerows(map(_inert, row) for row in rows)
     return printable(text.getvalue(), keep="\n\t")
 
 
@@ -100,6 +164,8 @@ def _json(value: Any, indent: int | None = None) -> str:
 
 
 def _inert(cell: Any) -> Any:
+    if isinstance(cell, (list, dict)):
+        return _json(cell)
     is_live = isinstance(cell, str) and (
         cell.startswith(("\t", "\r")) or cell.lstrip().startswith(_FORMULA_STARTS)
     )

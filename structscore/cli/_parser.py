@@ -16,6 +16,11 @@ WORDING = {
     "image_column": "--image-column",
     "text_column": "--text-column",
     "images": "--images",
+    "encoding=": "--encoding ",
+    "pos_label": "--pos-label",
+    "by": "--by",
+    "labels": "--labels",
+    "pair_by": "--pair-by",
     "split": "--split",
     "split=": "--split",
     "use search_images": "run search with --like",
@@ -39,22 +44,25 @@ def make_parser() -> argparse.ArgumentParser:
         )
         return sub
 
-    score = command(
-        "score", "print one similarity for each row of a caption file", ("csv", "json", "jsonl")
-    )
+    def streaming(name: str, summary: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        summary = "default: that of the output's name, or else csv"
+        sub.add_argument("--format", choices=("csv", "json", "jsonl"), help=summary)
+        summary = "write here; the same command goes on where a run stopped"
+        sub.add_argument("--output", metavar="FILE", help=summary)
+        return sub
+
+    score = streaming("score", "print one similarity for each row of a caption file")
     _add_data(score)
     _add_model(score)
 
     summary = "say whether each caption of a file is true, and which claim is the weakest"
-    verify = command("verify", summary, ("csv", "jsonl", "json"))
+    verify = streaming("verify", summary)
     _add_data(verify)
     verify.add_argument("--claims", action="store_true", help="print a row for every claim")
     verify.add_argument("--threshold", type=float, default=0.5, help="default: %(default)s")
     verify.add_argument("--report", metavar="FILE", help="also write the worst as an HTML page")
-    verify.add_argument("--fit", metavar="DATA", help="true pairs to learn from, for another model")
-    group = _add_encoder(verify)
-    group.add_argument("--regions", default="auto", help="patches, pooled or exact")
-    group.add_argument("--detector", metavar="NAME", help="an object detector, for counts")
+    _add_verifier(verify)
 
     evaluate = command("evaluate", "compare scorers on a benchmark", ("table", "csv", "json"))
     _add_data(evaluate)
@@ -107,14 +115,15 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _add_data(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", help="a caption file, or a folder")
+def _add_data(parser: argparse.ArgumentParser, several: bool = False) -> None:
+    parser.add_argument("data", nargs="+" if several else None, help="a caption file, or a folder")
     group = parser.add_argument_group("reading the data")
     group.add_argument("--images", metavar="PATH", help="the images' folder or zip archive")
     group.add_argument("--image-column", metavar="NAME")
     group.add_argument("--text-column", metavar="NAME")
     group.add_argument("--split", metavar="NAME", help="such as test, if the data has several")
-    group.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
+    group.add_argument("--encoding", help="such as cp1252, if it is not UTF-8")
+    group.add_argument("--caption-per-line", action="store_true", help="each line is a caption")
     _add_on_error(group)
 
 
@@ -140,6 +149,15 @@ def _add_model(parser: argparse.ArgumentParser, several: bool = False) -> None:
         metavar="NAME=VALUE",
         help="a parameter of CropSegmentScorer, such as foil_weight=0",
     )
+
+
+def _add_verifier(parser: argparse.ArgumentParser) -> None:
+    group = _add_encoder(parser)
+    group.add_argument("--regions", default="auto", help="patches, pooled or exact")
+    group.add_argument("--detector", metavar="NAME", help="an object detector, for counts")
+    group.add_argument("--fit", metavar="DATA", help="true or labelled pairs to learn from")
+    group.add_argument("--labels", metavar="NAME", help="the column that says which are true")
+    group.add_argument("--pos-label", metavar="LABEL", help="its label for a true caption")
 
 
 def _add_encoder(parser: argparse.ArgumentParser) -> Any:

@@ -16,7 +16,7 @@ from ..inspection._api import read_hits, render_results, save_contact_sheet, sav
 from ..samples._api import printable, steps_of
 from ..search import ImageIndex
 from ..search._api import holds_index, stored_scorer, update_folder
-from ._inputs import check_writable, make_estimator
+from ._inputs import make_estimator
 from ._output import print_table, print_tables, say
 
 
@@ -37,8 +37,6 @@ def index(args: Namespace) -> None:
 
 
 def search(args: Namespace) -> None:
-    check_writable(args.sheet)
-    check_writable(args.html)
     tables = _answers(ImageIndex.load(args.index), args)
     if args.format != "table":
         print_tables(tables, args.format)

@@ -4,68 +4,90 @@ from __future__ import annotations
 
 import heapq
 from argparse import Namespace
+from array import array
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from sklearn.exceptions import NotFittedError
+from scipy.special import expit
 
-from ..datasets import load_pairs
-from ..inspection._api import Verdict, verdict_page
-from ..samples import make_pairs
-from ..scoring import CaptionVerifier
-from ._inputs import check_writable, make_encoder, make_segmenter
+from ..inspection._api import Verdict, check_pairs, claims_by_row, unchecked_spans, verdict_page
+from ._inputs import make_verifier
 from ._output import say
-from ._streaming import print_results
+from ._streaming import Pair, pair_table, write_results
 
 _MOST_REPORTED = 200
-_READING = ("images", "image_column", "text_column", "encoding", "on_error")
-_WEAKEST = {"text": "weakest", "kind": "weakest_kind", "probability": "weakest_probability"}
+_STATES = ["doubtful", "likely", "unchecked"]
 
 
 def verify(args: Namespace) -> None:
-    check_writable(args.report)
     if not 0 <= args.threshold <= 1:
         raise ValueError(f"--threshold must be a probability, from 0 to 1; got {args.threshold}.")
-    segmenter = make_segmenter(args)
-    verifier = CaptionVerifier(make_encoder(args), regions=args.regions, detector=args.detector)
-    if args.fit:
-        true_pairs = load_pairs(args.fit, **{name: getattr(args, name) for name in _READING})
-        verifier.fit(segmenter.transform(make_pairs(*true_pairs)))
-    worst: list[tuple[float, int, Verdict]] = []
-    counts = {"total": 0, "rejected": 0}
+    if not args.fit and (args.labels or args.pos_label is not None):
+        raise ValueError("--labels and --pos-label are for the file of --fit. Name one.")
+    verifier, tally = make_verifier(args), _Tally()
 
-    def judge(pairs: pd.DataFrame) -> pd.DataFrame:
-        parsed = segmenter.transform(pairs)
-        chances, claims = verifier.predict_proba(parsed)[:, 1], verifier.claims(parsed)
-        claims = claims.set_index("row")
-        # A caption that claims nothing passes any threshold.
-        is_true = (chances >= args.threshold) | ~pairs.index.isin(claims.index)
-        for row, (place, image, text) in enumerate(pairs[["place", "image", "text"]].to_numpy()):
-            counts["total"] += 1
-            counts["rejected"] += int(not is_true[row])
-            if args.report:
-                verdict = Verdict(place, image, text, chances[row], claims[claims.index == row])
-                push: Any = heapq.heappush if len(worst) < _MOST_REPORTED else heapq.heappushpop
-                push(worst, (-chances[row], -counts["total"], verdict))
-        claims = claims.round({"probability": 4})
+    def results(chunk: list[Pair]) -> tuple[pd.DataFrame, Any]:
+        log_odds, claims = check_pairs(verifier, pair_table(chunk))
+        chances, checked = expit(log_odds), claims_by_row(claims, len(chunk))
+        each = claims["probability"]
+        states = np.select([each < 0.5, each >= 0.5], _STATES[:2], _STATES[2])
+        kinds = Counter(f"{k} {state}" for k, state in zip(claims["kind"], states, strict=True))
+        note = {"probabilities": chances.tolist(), "kinds": kinds}
+        tally.add(chunk, note, checked)
         if args.claims:
-            return claims.rename(columns={"text": "claim"})
-        weakest = claims.sort_values("probability", kind="stable").groupby(level=0).head(1)
-        verdicts = {"is_true": is_true, "probability": chances.round(4)}
-        return pd.DataFrame(verdicts).join(weakest[list(_WEAKEST)].rename(columns=_WEAKEST))
+            rows = claims.set_index("row").rename(columns={"text": "claim"})
+        else:
+            rows = pd.DataFrame(map(_details, chunk, checked), dtype=object)
+            rows.insert(0, "is_true", chances >= args.threshold)
+            rows.insert(1, "probability", chances)
+        return rows.astype({"probability": float}).round({"probability": 4}), note
 
     try:
-        print_results(args, judge)
-    except NotFittedError:
-        raise ValueError(
-            "There are no weights for this model and these regions. Name a caption file of a few "
-            "hundred true pairs with --fit."
-        ) from None
+        write_results(args, verifier, results, tally.add)
     finally:
         # An interrupted run keeps its page too.
-        if worst:
-            shown = [verdict for *_, verdict in sorted(worst, reverse=True)]
-            page = verdict_page(shown, counts["total"], counts["rejected"], args.threshold)
-            Path(args.report).write_text(page, encoding="utf-8")
-    say("note", "{rejected:,} of {total:,} captions are below the threshold.".format(**counts))
+        if args.report and tally.probabilities:
+            Path(args.report).write_text(tally.page(verifier, args.threshold), encoding="utf-8")
+    rejected = sum(probability < args.threshold for probability in tally.probabilities)
+    say("note", f"{rejected:,} of {len(tally.probabilities):,} captions are below the threshold.")
+
+
+def _details(pair: Pair, claims: list[Any]) -> dict[str, Any]:
+    spans = unchecked_spans(pair.caption, claims)
+    return {
+        "weakest": claims[0].text if claims else None,
+        "weakest_kind": claims[0].kind if claims else None,
+        "weakest_probability": round(claims[0].probability, 4) if claims else None,
+        "unchecked": "; ".join(pair.caption[start:end] for start, end in spans),
+    }
+
+
+class _Tally:
+    """What the report says of all the pairs, with those that an earlier run finished."""
+
+    def __init__(self) -> None:
+        self.probabilities = array("d")
+        self._kinds: Counter[str] = Counter()
+        self._worst: list[tuple[float, int, Pair, list[Any] | None]] = []
+
+    def add(self, chunk: list[Pair], note: Any, claims: list[list[Any]] | None = None) -> None:
+        self._kinds.update(note["kinds"])
+        for row, (pair, chance) in enumerate(zip(chunk, note["probabilities"], strict=True)):
+            self.probabilities.append(chance)
+            push: Any = heapq.heappush if len(self._worst) < _MOST_REPORTED else heapq.heappushpop
+            push(self._worst, (-chance, -len(self.probabilities), pair, claims and claims[row]))
+
+    def page(self, verifier: Any, threshold: float) -> str:
+        worst = []
+        for negated, _, pair, claims in sorted(self._worst, reverse=True):
+            if claims is None:
+                [claims] = claims_by_row(check_pairs(verifier, pair_table([pair]))[1], 1)
+            place = f"{pair.where}: {pair.name}"
+            worst.append(Verdict(place, pair.image, pair.caption, -negated, claims))
+        kinds = pd.Index(sorted({key.split()[0] for key in self._kinds}), name="claims")
+        counts = [[self._kinds[f"{kind} {state}"] for state in _STATES] for kind in kinds]
+        table = pd.DataFrame(counts, kinds, _STATES)
+        return verdict_page(worst, np.array(self.probabilities), table, threshold)

@@ -1,4 +1,4 @@
-"""One self-contained page of doubtful captions, each with its words marked and their places."""
+"""Captions beside their pictures, with the doubtful and the unchecked words marked."""
 
 from __future__ import annotations
 
@@ -6,67 +6,92 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from ..samples._api import ImageError, original_size, read_image
-from ._html import document, escape, inset, jpeg_uri
+from ._checking import unchecked_spans
+from ._html import document, escape, inset, jpeg_uri, table_of
 
 _PIXELS = 420
-_MOST_MARKED = 4
 _COLORS = ("#e69f00", "#56b4e9", "#cc79a7", "#f0e442")
-_STYLE = """
+_BANDS = np.linspace(0, 1, 6)
+STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #222; max-width: 62rem; margin: 2rem auto;
-  padding: 0 1rem }
+  padding: 0 1rem; overflow-wrap: break-word }
 article { display: flex; flex-wrap: wrap; gap: 1.2rem; align-items: flex-start; padding: 1.2rem 0;
   border-top: 1px solid #ddd }
 article > div { flex: 1 1 18rem; overflow-wrap: anywhere }
+article ul { list-style: none; padding: 0 } article b { display: block; font-size: 1.1rem }
 figure { position: relative; margin: 0; flex: none; width: 420px; max-width: 100% }
 figure span { position: relative; display: inline-block; line-height: 0 }
 img { max-width: 100% }
 figure i { position: absolute; box-sizing: border-box; border: 3px solid; outline: 1px solid #0008 }
-h2 { font-size: 1.1rem; margin: 0 } small { color: #666 } mark { padding: 0 .15em }
-ul { list-style: none; padding: 0 }
+small { color: #666 } mark { padding: 0 .15em } u { color: #666; text-decoration-style: dotted }
+section { display: flex; flex-wrap: wrap; gap: 0 3rem; align-items: flex-start; overflow-x: auto }
+table { border-collapse: collapse; margin: .5rem 0; font-variant-numeric: tabular-nums }
+th, td { padding: .2rem .7rem; border-bottom: 1px solid #ddd; text-align: right }
+th:first-child { text-align: left; padding-left: 0 } td { white-space: nowrap }
 """
+LEGEND = (
+    f'<mark style="background: {_COLORS[0]}">Doubtful words</mark> are marked, and a box of the '
+    "same colour shows where the model looked for them. For a thing that is missing, that is a "
+    "guess. <u>Dotted words</u> are in no claim that was checked."
+)
 
 
 class Verdict(NamedTuple):
-    """One pair for the page. ``claims`` has the columns of ``CaptionVerifier.claims``."""
+    """One pair for a page, with its claims as ``claims_by_row`` gives them."""
 
     place: str
     image: Any
     caption: str
     probability: float
-    claims: pd.DataFrame
+    claims: list[Any]
 
 
-def verdict_page(worst: Sequence[Verdict], total: int, rejected: int, threshold: float) -> str:
-    """Return the page for the pairs that are least likely true, in the order given."""
-    shown = "All are shown" if len(worst) == total else f"The {len(worst):,} least likely are shown"
-    introduction = (
-        "<h1>Caption check</h1>"
-        f"<p>{rejected:,} of {total:,} captions are less than {threshold:.0%} likely to be true. "
-        f"{shown}, worst first. Doubtful words are marked, and a box of the same colour shows "
-        "where the model looked for them. For a thing that is missing, that is a guess.</p>"
+def verdict_page(
+    worst: Sequence[Verdict], probabilities: np.ndarray, kinds: pd.DataFrame, threshold: float
+) -> str:
+    """Return a summary of all the pairs, and then the worst ones in the order given.
+
+    ``kinds`` counts the claims of each kind, in the columns "doubtful", "likely" and "unchecked".
+    """
+    total, rejected = len(probabilities), np.count_nonzero(probabilities < threshold)
+    counts = np.histogram(probabilities, _BANDS)[0]
+    bands = pd.DataFrame(
+        {"captions": [f"{n:,}" for n in counts], "share": [f"{n / total:.0%}" for n in counts]},
+        pd.Index(
+            [f"{low:.0%} to {low + _BANDS[1]:.0%}" for low in _BANDS[:-1]], name="likely true"
+        ),
     )
-    articles = (_article(verdict, threshold) for verdict in worst)
-    return document("Caption check", _STYLE, "\n".join([introduction, *articles]))
+    shown = "All captions" if len(worst) == total else f"The {len(worst):,} least likely captions"
+    parts = [
+        f"<h1>Caption check</h1><p><b>{rejected:,} of {total:,} captions</b> are less than "
+        f"{threshold * 100:g}% likely to be true. Some of those will be true all the same, so "
+        "this is a list to review, and not a count of errors.</p>",
+        f"<section>{table_of(bands)}{table_of(kinds.map('{:,}'.format))}</section>",
+        f"<h2>{shown}, worst first</h2><p>{LEGEND}</p>",
+        *(verdict_article(verdict, threshold) for verdict in worst),
+    ]
+    return document("Caption check", STYLE, "\n".join(parts))
 
 
-def _article(verdict: Verdict, threshold: float) -> str:
-    claims = verdict.claims.sort_values("probability", kind="stable")
-    count = max((claims["probability"] < 0.5).sum(), int(verdict.probability < threshold))
-    marked = list(zip(claims[: min(count, _MOST_MARKED)].itertuples(), _COLORS, strict=False))
+def verdict_article(verdict: Verdict, threshold: float = 0.5) -> str:
+    """Return one pair. A caption below the threshold has at least its weakest claim marked."""
+    n_doubtful = sum(claim.probability < 0.5 for claim in verdict.claims)
+    doubtful = verdict.claims[: max(n_doubtful, int(verdict.probability < threshold))]
+    marked = list(zip(doubtful, _COLORS, strict=False))
     items = [
         f"<li>{_mark(claim.text, color)} {claim.kind}, {claim.probability:.0%} likely</li>"
         for claim, color in marked
     ]
-    if count > len(marked) > 0:
-        items.append(f"<li>and {count - len(marked)} more</li>")
-    title = f"{verdict.probability:.0%} likely true" if len(claims) else "Claims nothing visible"
+    if len(doubtful) > len(marked):
+        items.append(f"<li>and {len(doubtful) - len(marked)} more</li>")
     return (
-        f"<article>{_figure(verdict.image, marked)}<div><h2>{title}</h2>"
-        f"<small>{escape(verdict.place)}</small><p>{_caption(verdict.caption, marked)}</p>"
-        f"<ul>{''.join(items)}</ul></div></article>"
+        f"<article>{_figure(verdict.image, marked)}"
+        f"<div><b>{verdict.probability:.0%} likely true</b><small>{escape(verdict.place)}</small>"
+        f"<p>{_caption(verdict, marked)}</p><ul>{''.join(items)}</ul></div></article>"
     )
 
 
@@ -80,19 +105,23 @@ def _figure(source: Any, marked: list[tuple[Any, str]]) -> str:
     boxes = "".join(
         f'<i style="border-color: {color}; {inset((c.left, c.top, c.right, c.bottom), size)}"></i>'
         for c, color in reversed(marked)
+        if pd.notna(c.left)
     )
     return f'<figure><span><img alt="" src="{jpeg_uri(image, 80)}">{boxes}</span></figure>'
 
 
-def _caption(caption: str, marked: list[tuple[Any, str]]) -> str:
-    colors = [""] * len(caption)
-    for claim, color in reversed(marked):
-        if pd.notna(claim.start):
-            colors[claim.start : claim.end] = [color] * (claim.end - claim.start)
-    runs = groupby(zip(caption, colors, strict=True), key=lambda pair: pair[1])
-    return "".join(_mark("".join(letter for letter, _ in run), color) for color, run in runs)
+def _caption(verdict: Verdict, marked: list[tuple[Any, str]]) -> str:
+    spans = [(*span, "unchecked") for span in unchecked_spans(verdict.caption, verdict.claims)]
+    spans += [(c.start, c.end, color) for c, color in reversed(marked) if pd.notna(c.start)]
+    marks = [""] * len(verdict.caption)
+    for start, end, mark in spans:
+        marks[start:end] = [mark] * (end - start)
+    runs = groupby(zip(verdict.caption, marks, strict=True), key=lambda pair: pair[1])
+    return "".join(_mark("".join(letter for letter, _ in run), mark) for mark, run in runs)
 
 
-def _mark(text: str, color: str) -> str:
+def _mark(text: str, mark: str) -> str:
     text = escape(text, keep="\n")
-    return f'<mark style="background: {color}">{text}</mark>' if color else text
+    if mark == "unchecked":
+        return f"<u>{text}</u>"
+    return f'<mark style="background: {mark}">{text}</mark>' if mark else text

@@ -1,0 +1,70 @@
+"""Asking a verifier about pairs, and sorting its answer by pair."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+# These say nothing of a picture, so no claim needs to cover them.
+_GRAMMAR = "a|an|the|and|or|of|is|are|was|were|be|there|this|that|it|its|his|her|their|which|who"
+_CONTENT_WORD = re.compile(rf"(?<![\w'\u2019])(?!(?:{_GRAMMAR})\b)\w[\w'\u2019]*", re.IGNORECASE)
+
+
+def check_pairs(verifier: Any, pairs: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
+    """Return the log odds that each caption is true, and the table of their claims."""
+    if isinstance(verifier, Pipeline):
+        before = verifier[:-1].transform(pairs) if len(verifier) > 1 else pairs
+        return check_pairs(verifier[-1], before)
+    if hasattr(verifier, "check"):
+        return verifier.check(pairs)
+    if not hasattr(verifier, "claims"):
+        raise TypeError(
+            "verifier must be a CaptionVerifier, or a Pipeline that ends in one; "
+            f"got {type(verifier).__name__}."
+        )
+    false, true = np.asarray(verifier.predict_proba(pairs)).clip(1e-12).T
+    return np.log(true / false), verifier.claims(pairs)
+
+
+def claims_by_row(claims: pd.DataFrame, n_rows: int) -> list[list[Any]]:
+    """Return, for each pair, the claims that were checked, as named tuples, the weakest first."""
+    rows: list[list[Any]] = [[] for _ in range(n_rows)]
+    checked = claims.dropna(subset="probability").sort_values("probability", kind="stable")
+    for claim in checked.itertuples(index=False):
+        rows[claim.row].append(claim)
+    return rows
+
+
+def unchecked_spans(caption: str, claims: list[Any]) -> list[tuple[int, int]]:
+    """Return the runs of words that none of a caption's checked claims covers."""
+    if any(claim.kind == "caption" for claim in claims):
+        return []
+    covered = np.zeros(len(caption), dtype=bool)
+    unplaced = set()
+    for claim in claims:
+        if pd.notna(claim.start):
+            covered[claim.start : claim.end] = True
+        else:
+            unplaced.update(claim.text.casefold().split())
+    spans: list[tuple[int, int]] = []
+    for word in _CONTENT_WORD.finditer(caption):
+        start, end = word.span()
+        if not (covered[start:end].any() or word[0].casefold() in unplaced):
+            if spans and caption[spans[-1][1] : start] in (" ", "-"):
+                start = spans.pop()[0]
+            spans.append((start, end))
+    return spans
+
+
+def beside(results: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
+    """Put the user's columns after the results. One whose name is taken gets "input_" before it."""
+    names = {}
+    for name in results.columns.intersection(others.columns):
+        names[name] = f"input_{name}"
+        while names[name] in others:
+            names[name] = f"input_{names[name]}"
+    return pd.concat([results, others.rename(columns=names)], axis=1)

@@ -1,0 +1,202 @@
+"""No output takes an input's place, and ``--output`` finishes what a stopped run began."""
+
+import csv
+import json
+import os
+import warnings
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from filelock import FileLock
+from toys import PIXELS, BagOfWords, scene
+
+from structscore import GlobalScorer, ImageIndex
+from structscore.cli import _inputs, _streaming, main
+
+THINGS = [*PIXELS, *PIXELS][:7]
+SCORE = ("score", "pairs.csv", "--scorer=global")
+VERIFY = ("verify", "pairs.csv", "--fit=true.csv")
+
+
+class Watched(BagOfWords):
+    """Records its texts, and is stopped by the one in ``stop``."""
+
+    seen, stop, twist = None, None, 0
+
+    def encode_texts(self, texts):
+        if any(self.stop and self.stop in text for text in texts):
+            raise KeyboardInterrupt
+        Watched.seen += texts
+        return super().encode_texts(texts) + self.twist
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(_streaming, "CHUNK_ROWS", 2)
+    monkeypatch.setattr(_inputs, "make_encoder", lambda args: Watched())
+    Path("photos").mkdir()
+    for thing in PIXELS:
+        scene(thing).save(f"photos/{thing}.png")
+    rows = [f"photos/{thing}.png,a red cat with hat{i},{i}\n" for i, thing in enumerate(THINGS)]
+    Path("pairs.csv").write_text("image,caption,id\n" + "".join(rows))
+    true = "".join(f"photos/{thing}.png,a {thing}\n" for thing in PIXELS)
+    Path("true.csv").write_text("image,caption\n" + true * 2)
+
+    def run(*args, stop=None):
+        monkeypatch.setattr(Watched, "seen", [])
+        monkeypatch.setattr(Watched, "stop", stop)
+        return main(list(map(str, args))), *capsys.readouterr()
+
+    return run
+
+
+def files():
+    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        (*VERIFY, "--report", "pairs.csv"),
+        (*VERIFY, "--report", "photos/../pairs.csv"),
+        (*VERIFY, "--report", "soft.html"),
+        (*VERIFY, "--report", "hard.html"),
+        (*VERIFY, "--report", "true.csv"),
+        (*VERIFY, "--report", "photos/red cat.png"),
+        (*VERIFY, "--report", "photo.html"),
+        (*VERIFY, "--report", "new.html", "--output", "./new.html"),
+        (*VERIFY, "--output", "true.csv"),
+        (*SCORE, "--output", "soft.html"),
+        ("score", "photos", "--output", "photos/scores.csv"),
+        ("audit", "pairs.csv", "--report", "hard.html"),
+        ("explain", "photos/red cat.png", "a cat", "--plot", "photos/red cat.png"),
+        ("explain", "photos/red cat.png", "a cat", "--plot", "photos/red cat"),
+        ("search", "--like", "photos/red cat.png", "--sheet", "photos/red cat.png"),
+        ("search", "a cat", "--html", "photos/red cat.png"),
+    ],
+)
+def test_no_output_overwrites_an_input(run, args):
+    os.symlink("pairs.csv", "soft.html")
+    os.link("pairs.csv", "hard.html")
+    os.link("photos/red cat.png", "photo.html")
+    before = files()
+    status, out, err = run(*args)
+    assert (status, out, Watched.seen, files()) == (1, "", [], before)
+    assert f"error: {args[-2]} " in err
+
+
+def test_a_sheet_does_not_overwrite_an_indexed_photograph(run, tiny_siglip):
+    ImageIndex(GlobalScorer(tiny_siglip)).fit(sorted(Path("photos").iterdir())).save("index")
+    before = files()
+    status, _, err = run("search", "a cat", "--index=index", "--sheet=photos/blue dog.png")
+    assert (status, "one of the inputs" in err, files()) == (1, True, before)
+
+
+def test_an_earlier_page_is_replaced(run):
+    for name in ("page.html", "page", "page.html", "page"):
+        assert run(*VERIFY, "--report", name)[0] == 0
+
+
+@pytest.mark.parametrize("form", ["csv", "json", "jsonl"])
+def test_a_stopped_run_goes_on_and_scores_no_row_twice(run, form):
+    expected, output = run(*SCORE, "--format", form)[1], Path(f"out.{form}")
+    assert run(*SCORE, "--output", output, stop="hat5")[:2] == (130, "")
+    assert "hat3" in output.read_text() and "hat4" not in output.read_text()
+    assert run(*SCORE, "--output", output)[0] == 0
+    assert [text[-1] for text in Watched.seen if "with hat" in text] == ["4", "5", "6"]
+    assert output.read_text() == expected
+    assert (run(*SCORE, "--output", output)[0], output.read_text()) == (0, expected)
+
+
+@pytest.mark.parametrize("form", ["csv", "json"])
+def test_a_kill_may_come_at_any_byte(run, form):
+    output, journal = Path(f"out.{form}"), Path(f".out.{form}.progress")
+    run(*SCORE, "--output", output)
+    whole, record = output.read_bytes(), journal.read_bytes()
+    header = record.index(b"\n") + 1
+    for kept, recorded in [(0, 1), (0.02, 0), (0.5, 0.1), (0.4, 1), (0.999, 1), (1, 0.6)]:
+        output.write_bytes(whole[: int(kept * len(whole))])
+        journal.write_bytes(record[: header + int(recorded * (len(record) - header))])
+        assert run(*SCORE, "--output", output)[0] == 0
+        assert (output.read_bytes(), journal.read_bytes()) == (whole, record)
+
+
+def test_the_page_and_the_count_cover_the_rows_of_both_runs(run):
+    _, expected, note = run(*VERIFY, "--report=whole.html")
+    run(*VERIFY, "--output=out.csv", stop="hat4")
+    _, _, err = run(*VERIFY, "--output=out.csv", "--report=page.html")
+    assert (Path("out.csv").read_text(), err.endswith(note)) == (expected, True)
+    assert Path("page.html").read_text() == Path("whole.html").read_text()
+
+
+def test_a_run_that_met_a_bad_row_goes_on_with_skip(run):
+    Path("bad.png").write_bytes(b"broken")
+    Path("pairs.csv").write_text(Path("pairs.csv").read_text().replace("photos/red dog", "bad"))
+    assert run(*SCORE, "--output=out.csv")[0] == 1
+    run(*SCORE, "--output=out.csv", "--on-error=skip", stop="hat5")
+    assert run(*SCORE, "--output=out.csv", "--on-error=skip")[0] == 0
+    assert pd.read_csv("out.csv")["id"].tolist() == [0, 1, 3, 4, 5]
+
+
+def replace(name, old, new):
+    Path(name).write_text(Path(name).read_text().replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "cause"),
+    [
+        (lambda: None, ["--threshold=0.2"], "threshold was 0.5"),
+        (lambda: None, ["--claims"], "claims was False"),
+        (lambda: setattr(Watched, "twist", 0.1), [], "gives other scores"),
+        (lambda: replace("true.csv", "a red dog", "a blue dog"), [], "gives other scores"),
+        (lambda: replace("pairs.csv", "hat1", "cap"), [], "of other rows"),
+        (lambda: replace("pairs.csv", "hat2,2", "hat2,9"), [], "of other rows"),
+        (lambda: os.utime("photos/red cat.png", (1, 1)), [], "of other rows"),
+        (lambda: replace("out.csv", "hat2", "mine"), [], "was changed"),
+        (lambda: Path("out.csv").write_text("my notes"), [], "was changed"),
+        (lambda: Path(".out.csv.progress").unlink(), [], "no record"),
+    ],
+)
+def test_other_work_is_neither_mixed_in_nor_destroyed(run, monkeypatch, change, options, cause):
+    monkeypatch.setattr(Watched, "twist", 0)
+    run(*VERIFY, "--output=out.csv", stop="hat4")
+    change()
+    before = Path("out.csv").read_bytes()
+    status, _, err = run(*VERIFY, "--output=out.csv", *options)
+    assert (status, cause in err, Path("out.csv").read_bytes()) == (1, True, before)
+
+
+def test_two_runs_do_not_share_a_file(run):
+    with FileLock(Path(".out.csv.progress.lock").resolve()):
+        assert "Another run" in run(*SCORE, "--output=out.csv")[2]
+
+
+def test_a_warning_comes_once_for_a_run(run, monkeypatch):
+    def encode(self, texts):
+        warnings.warn(f"{len(texts)} text(s) were cut, such as {texts[0]!r}.", stacklevel=1)
+        return BagOfWords.encode_texts(self, texts)
+
+    monkeypatch.setattr(Watched, "encode_texts", encode)
+    _, _, err = run(*SCORE)
+    assert (err.count("were cut"), "3 more time(s)" in err) == (1, True)
+
+
+def test_the_other_columns_come_out_again(run):
+    others = {"similarity": 0.3, "id": 2**60 + 1, "=a,b": ["x", "y"], "when": pd.Timestamp(0)}
+    row = {"image": "photos/red cat.png", "caption": "red cat"}
+    pd.DataFrame([row | others]).to_parquet("pairs.parquet")
+    args = ("score", "pairs.parquet", "--scorer=global")
+    [found] = json.loads(run(*args, "--format=json")[1])
+    assert list(found.items())[3:] == [
+        ("similarity", 1.0),
+        ("input_similarity", 0.3),
+        ("id", 2**60 + 1),
+        ("=a,b", ["x", "y"]),
+        ("when", "1970-01-01 00:00:00"),
+    ]
+    [found] = csv.DictReader(run(*args)[1].splitlines())
+    assert (found["'=a,b"], found["id"]) == ('["x", "y"]', str(2**60 + 1))
+    rows = json.loads(run(*VERIFY, "--claims", "--format=json")[1])
+    assert {(row["row"], row["id"]) for row in rows} == {(i + 2, str(i)) for i in range(7)}
