@@ -1,6 +1,19 @@
 import pytest
 from toys import BagOfWords, save_tiny_clip, save_tiny_siglip
 
+WITH_A_MODEL = "CaptionVerifier CropSegmentScorer Encoder GlobalScorer ImageIndex Judge"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark the examples in docstrings that use pretrained weights."""
+    for item in items:
+        if (
+            isinstance(item, pytest.DoctestItem)
+            and item.name.split(".")[-1] in WITH_A_MODEL.split()
+        ):
+            item.add_marker("real_model")
+
 
 @pytest.fixture(scope="session")
 def tiny_siglip(tmp_path_factory):

@@ -49,3 +49,13 @@ def test_the_default_scorer_gives_todays_scores_and_the_same_best_images(saved):
 
 def test_an_encoder_gains_the_newer_parameters(saved):
     assert saved["encoder"][0].get_params() == Encoder("a/model", precision="float32").get_params()
+
+
+class Exact(Encoder):
+    def __init__(self, name_or_folder="a/model"):
+        super().__init__(name_or_folder, precision="float32")
+
+
+def test_a_users_subclass_gains_them_too():
+    del (old := Exact("another/model")).runtime
+    assert vars(pickle.loads(pickle.dumps(old))) == vars(Exact("another/model"))

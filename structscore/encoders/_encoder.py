@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.base import TransformerMixin, clone
 
 from .._once import load_once
+from .._pickles import MigratingEstimator
 from .._validation import check_number, check_option, takes_raw_rows
 from ..samples._api import (
     ImageError,
@@ -43,7 +44,7 @@ _SPILL_BYTES = 8 * 2**30
 _block_caches: ContextVar[dict[str | int, tuple[Any, Cache]]] = ContextVar("block_caches")
 
 
-class Encoder(TransformerMixin, BaseEstimator):
+class Encoder(TransformerMixin, MigratingEstimator):
     """An image-text model or a sentence-transformers model, and how to run it.
 
     Pass it to a scorer, or use it as a transformer from images or texts to unit vectors.
@@ -74,9 +75,19 @@ class Encoder(TransformerMixin, BaseEstimator):
     runtime : {"auto", "transformers"}, default="auto"
         "auto" runs SigLIP on a CPU through this library's tuned towers, and everything else
         through transformers. ``describe`` tells which is in use.
-    """
 
-    runtime: str = "auto"  # For pickles from before this parameter.
+    Examples
+    --------
+    >>> from sklearn.datasets import load_sample_images
+    >>> from structscore import Encoder
+    >>> encoder = Encoder()
+    >>> images = encoder.transform(load_sample_images().filenames)  # a temple and a flower
+    >>> texts = encoder.transform(["an orange flower", "a tower above trees"])
+    >>> texts.shape
+    (2, 768)
+    >>> (texts @ images.T).argmax(axis=1).tolist()
+    [1, 0]
+    """
 
     def __init__(
         self,
