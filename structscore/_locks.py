@@ -1,52 +1,32 @@
-"""Locks that a forked process can still take."""
+"""The standard library's re-entrant lock, made safe for a fork."""
 
 from __future__ import annotations
 
 import os
 import sys
 import threading
-from weakref import WeakSet
+from typing import Any
+
+_at_fork: Any = getattr(os, "register_at_fork", dict)
 
 
-class Lock:
-    """A re-entrant lock that is free in a forked child, where its holder no longer exists.
+def Lock(*, delays_fork: bool = False) -> threading.RLock:
+    """Return a lock for the life of the process, which no lost thread holds in a forked child.
 
     With ``delays_fork``, a fork waits for the holder, so that the child inherits nothing half
-    changed. Such a lock lives as long as the process, and its holder must take no other of them.
+    changed. The holder of such a lock must take no other of them.
     """
-
-    def __init__(self, *, delays_fork: bool = False) -> None:
-        self._lock = threading.RLock()
-        _locks.add(self)
-        if delays_fork and _CAN_FORK:
-            os.register_at_fork(
-                before=self.acquire, after_in_parent=self.release, after_in_child=self.release
-            )
-
-    def acquire(self, blocking: bool = True) -> bool:
-        return self._lock.acquire(blocking)
-
-    def release(self) -> None:
-        self._lock.release()
-
-    def __enter__(self) -> None:
-        self.acquire()
-
-    def __exit__(self, *error: object) -> None:
-        self.release()
+    lock: Any = threading.RLock()
+    if delays_fork:
+        _at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+    else:
+        _at_fork(after_in_child=lambda: lock._is_owned() or lock._at_fork_reinit())
+    return lock
 
 
-def _free_abandoned() -> None:
-    for lock in _locks:
-        if lock.acquire(blocking=False):
-            lock.release()
-        else:
-            lock._lock = threading.RLock()
-    # Unlike logging, tqdm does not free the lock that its bars share.
+def _free_progress_bars() -> None:
     if bars := sys.modules.get("tqdm.std"):
         bars.TqdmDefaultWriteLock.th_lock._at_fork_reinit()
 
 
-_locks: WeakSet[Lock] = WeakSet()
-if _CAN_FORK := hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_free_abandoned)
+_at_fork(after_in_child=_free_progress_bars)

@@ -37,3 +37,20 @@ def test_the_thread_that_forks_keeps_its_locks(delays_fork):
     lock = _locks.Lock(delays_fork=delays_fork)
     with lock:
         assert in_child(lambda: lock.release() is None)
+
+
+def test_a_lock_that_another_thread_holds_is_free_in_the_child():
+    lock, held, finish = _locks.Lock(), threading.Event(), threading.Event()
+
+    def hold():
+        with lock:
+            held.set()
+            finish.wait()
+
+    (thread := threading.Thread(target=hold)).start()
+    try:
+        assert held.wait(120)
+        assert in_child(lambda: lock.acquire(blocking=False))
+    finally:
+        finish.set()
+        thread.join()

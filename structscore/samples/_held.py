@@ -6,10 +6,9 @@ import weakref
 import zlib
 from collections.abc import Callable
 from tempfile import SpooledTemporaryFile
+from threading import Lock
 
 from PIL import Image
-
-from .._locks import Lock
 
 _MEMORY_BYTES = 64 * 2**20
 _MOST_BYTES = 3 * 2**30
