@@ -1,7 +1,7 @@
 """What the command line needs besides the public loaders."""
 
 from ._benchmarks import benchmark_of, find_table
-from ._captions import Pair, iter_pairs, pairs_of, stream_pairs
+from ._captions import Pair, iter_pairs, pairs_of
 from ._files.reading import read_table
 from ._files.rows import SkippedRowsWarning
 from ._files.table import Table
@@ -15,5 +15,4 @@ __all__ = [
     "iter_pairs",
     "pairs_of",
     "read_table",
-    "stream_pairs",
 ]

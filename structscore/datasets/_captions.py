@@ -211,11 +211,6 @@ def iter_pairs(
     return _spread(stream_rows(table, used[:1], used[1:], images, skip), used, caption_per_line)
 
 
-def stream_pairs(*arguments: Any) -> Iterator[tuple[Any, Any, str]]:
-    """Yield the place, the image and the caption of each pair, as the table is read."""
-    return (pair[:3] for pair in iter_pairs(*arguments))
-
-
 def _columns(table: Table, image: str | None, text: str | None) -> list[str]:
     images = columns.image_column(table, image)
     return [images, columns.text_column(table, images, text)]

@@ -9,6 +9,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ..samples import HardNegative
@@ -45,8 +46,6 @@ def find_swaps(captions: Any) -> NDArray[np.intp]:
     >>> find_swaps(["Dog bites man.", "a red cup", "man bites dog"])
     array([[0, 2]])
     """
-    import pandas as pd
-
     rows = as_rows(captions, "captions")
     if isinstance(rows[0], Caption) or pd.api.types.is_scalar(rows[0]):
         return _search([_words(row, i) for i, row in enumerate(rows)])

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 MAX_CHARACTERS = 20_000
 
@@ -133,8 +134,6 @@ def _check_caption(caption: Any, index: int, name: str) -> None:
                 f"Row {index} of {name} has an empty caption. Fill it in, or drop the row."
             )
         return
-    import pandas as pd
-
     if pd.api.types.is_scalar(caption) and pd.isna(caption):
         raise ValueError(
             f"Row {index} of {name} has a missing caption ({caption!r}). "

@@ -113,6 +113,13 @@ def test_a_comma_does_not_slip_into_a_column_that_rows_omit(write, caption):
     with pytest.raises(ValueError, match=r"Line 3 .* line 2 .* in quotes"):
         load_pairs(write(rows.format(caption)))
     assert load_pairs(write(rows.format(f'"{caption}",checked'))).captions == ["a cat", caption]
+    with pytest.raises(ValueError, match=r"Line 303 .* line 302"):
+        load_pairs(write(rows.replace("\n", "\n" + "c.jpg,a hen,\n" * 300, 1).format(caption)))
+
+
+def test_an_empty_last_cell_is_no_doubt(write):
+    path = write("id,image,caption,notes\n1,a.jpg,a cat\n2,b.jpg,a dog,\n")
+    assert load_pairs(path).captions == ["a cat", "a dog"]
 
 
 @pytest.mark.parametrize(
@@ -146,14 +153,16 @@ def test_a_first_row_without_a_suffix_is_no_header(write):
     assert load_pairs(write("img_01,cat\nb.jpg,dog\nc.jpg,hen")).captions == ["cat", "dog", "hen"]
 
 
-@pytest.mark.parametrize("answer", ["response", "output", "Answer", "generated_text"])
+@pytest.mark.parametrize("answer", ["response", "model_output", "Answer", "generated_text"])
 def test_the_answer_is_the_caption_and_the_prompt_is_not(write, answer):
     row = {"image": "a.jpg", "prompt": "Describe this image.", answer: "A red bus."}
     frame = load_pairs(write(row, "a.jsonl")).frame
     assert frame[["text", "prompt"]].to_numpy().tolist() == [["A red bus.", row["prompt"]]]
     with pytest.raises(ValueError, match="has no caption"):
         load_pairs(write(row | {answer: None}, "a.jsonl"))
-    for other in ({"caption": "A bus."}, {answer: "7", "llava": "A bus."}):
+    with pytest.raises(ValueError, match="has a dict where a caption belongs"):
+        load_pairs(write(row | {answer: {"text": "A red bus."}}, "a.jsonl"))
+    for other in ({"text": "Describe it."}, {answer: "7", "llava": "A bus."}):
         with pytest.raises(ValueError, match=r"any of .* text_column"):
             load_pairs(write(row | other, "a.jsonl"))
 

@@ -176,7 +176,7 @@ def test_failed_downloads_in_parquet_are_skipped(tmp_path, statistics):
 
 @pytest.mark.parametrize("at_top", [False, True])
 def test_splits_are_those_of_the_datasets_library(tmp_path, at_top):
-    things = dict(zip(("train", "val", "evaluation"), THINGS, strict=True))
+    things = dict(zip(("Train", "val", "evaluation"), THINGS, strict=True))
     for folder, thing in things.items():
         put(tmp_path / folder / "0.png", png(thing))
         if not at_top:
@@ -204,6 +204,11 @@ def test_only_splits_need_the_extra(tmp_path, monkeypatch):
     tar(tmp_path / "train/0.tar", sample(0)), tar(tmp_path / "train/1.tar", sample(1))
     tar(tmp_path / "test/0.tar", sample(2))
     assert_pairs(load_pairs(tmp_path / "train"), THINGS[:2])
+    for number in range(2):
+        tar(tmp_path / f"one/data/test-{number:05}-of-00002.tar", sample(number))
+    assert_pairs(load_pairs(tmp_path / "one"), THINGS[:2])
+    tar(tmp_path / "two/festival/0.tar", sample(0)), tar(tmp_path / "two/trains/0.tar", sample(1))
+    assert_pairs(load_pairs(tmp_path / "two"), THINGS[:2])
     with pytest.raises(ImportError, match=r"structscore\[hub\]"):
         load_pairs(tmp_path)
 

@@ -15,9 +15,10 @@ def lines(*rows):
 
 
 @pytest.mark.parametrize("name", ["000000000042.jpg", "COCO_val2014_000000000042.jpg", "42.png"])
-def test_cocos_results(write, name):
+@pytest.mark.parametrize("key", [42, "42", 42.0])
+def test_cocos_results(write, name, key):
     image, _ = write("", f"pics/{name}"), write("", "pics/000000000142.jpg")
-    path = write([{"image_id": 42, "caption": "a dog", "id": 142}], "out/results.json")
+    path = write([{"image_id": key, "caption": "a dog", "id": 142}], "out/results.json")
     assert load_pairs(path, image.parent) == ([image], ["a dog"])
 
 
@@ -114,3 +115,11 @@ def test_prompts_in_png_files(write, tmp_path, negative):
     assert load_pairs(tmp_path).frame.to_dict("records") == expected
     write(text, "00001-7.txt")
     assert load_pairs(tmp_path).frame.to_dict("records") == expected
+
+
+def test_parameters_may_hold_the_prompt_alone_but_no_json(tmp_path):
+    for name, text in (("a", "a red car\nNegative prompt: dark"), ("b", '{"seed": 7}')):
+        (info := PngImagePlugin.PngInfo()).add_text("parameters", text)
+        Image.new("RGB", (2, 2)).save(tmp_path / f"{name}.png", pnginfo=info)
+    with pytest.warns(UserWarning, match="b.png"):
+        assert load_pairs(tmp_path, on_error="skip").captions == ["a red car"]

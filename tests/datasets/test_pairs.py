@@ -78,7 +78,8 @@ def test_every_form_gives_the_clean_result(folder, form):
 def test_json_parquet_and_a_data_frame(folder, monkeypatch):
     monkeypatch.chdir(folder)
     (frame := pd.DataFrame(RECORDS)).to_parquet("pairs.parquet")
-    for source in (write(folder, json.dumps(RECORDS, indent=1), "p.json"), "pairs.parquet", frame):
+    arrays = [write(folder, json.dumps(RECORDS, indent=1), name) for name in ("p.json", "p.jsonl")]
+    for source in (*arrays, "pairs.parquet", frame):
         X, y = load_pairs(source)
         assert ([image.resolve() for image in X], y) == ([folder / n for n in NAMES], CAPTIONS)
 

@@ -24,25 +24,19 @@ _IMAGE_NAME = re.compile(r"(image|img)(s|path|file|name)?|.*filename|jpg")
 _LOOSE_IMAGE_NAMES = ("file", "filepath", "path", "photo", "picture")
 _ID_NAMES = ("imageid", "customid")
 _TEXT_NAMES = (
-    "captions",
-    "text",
-    "comment",
-    "sentence",
-    "sentences",
-    "description",
-    "alt",
-    "alttext",
+    *("captions", "text", "comment", "sentence", "sentences", "description", "alt", "alttext"),
 )
-_OUTPUT_NAMES = (
-    *("response", "answer", "output", "completion", "prediction"),
-    *("generatedtext", "generatedcaption"),
+_OUTPUT_NAME = re.compile(
+    r"(model|assistant|final|raw)?(response|answer|output|completion|prediction|reply)s?(text)?"
+    r"|generated(text|caption)s?"
 )
 _ANSWERERS = ("gpt", "assistant", "model")
 DIALOGUE_NAMES = ("conversations", "conversation", "messages")
-CAPTION_NAMES = ("caption", "txt", "prompt", *_TEXT_NAMES, *_OUTPUT_NAMES, *DIALOGUE_NAMES)
+_CAPTION_NAMES = ("caption", "txt", "prompt", *_TEXT_NAMES, *DIALOGUE_NAMES)
 _NO_CAPTION = re.compile(
     r".*(ids?|key|names?|ur[li]s?|link|hash|sha\d+|md5|path|licen[sc]e|split|status)|negative.*"
-    r"|author|artist|creator|photographer|owner|user|credit|copyright|date|source|system|model"
+    r"|author|artist|creator|photographer|owner|user|credit|copyright|date|source"
+    r"|system|model|method"
 )
 _IDENTIFIER = re.compile(r"(?=.*[\d_/@])[!-~]+|www\.\S+|\w+://.*")
 _OTHER_CAPTION = re.compile(r"caption|foil|^neg|hardneg|^(text|sentence)\d")
@@ -59,10 +53,15 @@ def names_an_image(name: str) -> bool:
     return bool(_IMAGE_NAME.fullmatch(plain(name)))
 
 
+def names_a_caption(name: str) -> bool:
+    """Tell whether this is a usual name for a column of captions."""
+    return plain(name) in _CAPTION_NAMES or bool(_OUTPUT_NAME.fullmatch(plain(name)))
+
+
 def is_known(name: str) -> bool:
     """Tell whether a cell is a usual name for a column of images or of captions."""
-    usual = plain(name) in (*_LOOSE_IMAGE_NAMES, *_ID_NAMES, *CAPTION_NAMES)
-    return usual or names_an_image(name)
+    is_loose = plain(name) in (*_LOOSE_IMAGE_NAMES, *_ID_NAMES)
+    return is_loose or names_an_image(name) or names_a_caption(name)
 
 
 def image_column(table: Table, given: str | None = None) -> str:
@@ -88,7 +87,8 @@ def text_column(table: Table, images: str, given: str | None = None) -> str:
     captions, prompts = _named(table, ("caption", "txt")), _named(table, ("prompt",))
     others = _named(table, _TEXT_NAMES)
     named = captions or [key for key in others if key in texts] or others
-    outputs = [key for key in _named(table, _OUTPUT_NAMES) if key in texts]
+    nested = [key for key in free if any(isinstance(cell, Mapping) for cell in free[key])]
+    outputs = [key for key in texts + nested if _OUTPUT_NAME.fullmatch(plain(key))]
     if outputs or captions:
         return _choose(table, "text", named + outputs)
     fits = _is_phrase if prompts else _is_wording

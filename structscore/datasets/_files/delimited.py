@@ -98,15 +98,19 @@ def _records(
     rows = (x for x in chain([first], rows) if x.problem or _trimmed(x.cells) not in skipped)
     head = list(islice(rows, HEAD_ROWS))
     short = min((x for x in head if x.cells[1:]), key=lambda x: len(x.cells), default=first)
-    least = len(short.cells)
-    for line, raw, text, problem in chain(head, rows):
+    for row in chain(head, rows):
+        line, raw, text, problem = row
         cells = _with_lost_pipe(names, _trimmed(raw))
+        short = row if 1 < len(raw) < len(short.cells) else short
+        is_longer = len(cells) > len(short.cells) or len(raw) > max(
+            len(first.cells), len(short.cells)
+        )
         if len(cells) > len(names):
             problem = f"has {len(raw):,} cells, and {len(names)} are expected. "
             problem += "Put a caption that holds the delimiter in quotes, or name the column."
         # Where rows differ in length, half a caption can pass for the next cell, unless quoted.
-        elif delimiter in ",;" and len(raw) > least and cells[2:] and f'"{delimiter}' not in text:
-            problem = f"has {len(raw)} cells, and line {short.line} has {least}. "
+        elif delimiter in ",;" and is_longer and cells[2:] and f'"{delimiter}' not in text:
+            problem = f"has {len(raw)} cells, and line {short.line} has {len(short.cells)}. "
             problem += "Put its caption in quotes, or give every row all its cells."
         yield line, problem or blank | dict(zip(names, cells, strict=False))
 

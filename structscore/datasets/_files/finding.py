@@ -44,6 +44,7 @@ class ImageFinder:
     def find(self, cells: list[Any]) -> list[tuple[Any, bool]]:
         """Return each cell as an image, and whether it exists."""
         cells = [c.get("bytes") or c.get("path") if isinstance(c, Mapping) else c for c in cells]
+        cells = [f"{c:.16g}" if isinstance(c, float) else c for c in cells]  # 42.0 is the id 42.
         cells = [str(cell) if isinstance(cell, (int, os.PathLike)) else cell for cell in cells]
         names = {c: without_number(c) for c in cells if isinstance(c, str) and "://" not in c}
         relative = {n for n in names.values() if not os.path.isabs(os.path.expanduser(n))}
@@ -97,7 +98,7 @@ class ImageFinder:
     def _is_rival(self, first: Path, other: Path, has_images: bool) -> bool:
         """Tell whether a folder beside the first has as good a claim, or is the table's split."""
         is_split = other.name.lower() in self._meant and all(
-            SPLIT_WORD.search(folder.name) for folder in (first, other)
+            SPLIT_WORD.search(folder.name.lower()) for folder in (first, other)
         )
         is_beside = other != first and other.parent == first.parent
         return is_beside and first.name.lower() not in self._meant and (has_images or is_split)

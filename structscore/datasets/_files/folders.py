@@ -38,10 +38,10 @@ def select_files(folder: Path, split: str | None, sidecars_first: bool) -> Selec
     files, galleries, captioned = (at_top, [], set()) if is_plain else _survey(folder)
     metadata = [path for path in files if path.name in METADATA]
     if captioned == {True} or (True in captioned and not metadata) or not files:
-        splits = splits_of(folder, galleries) if split else {}
+        splits = splits_of(folder, galleries, split) if split else {}
         return _of_galleries(folder, [folder], galleries, splits, split)
     if len({path.parent for path in metadata}) == len(metadata) > 0:
-        splits = splits_of(folder, {*galleries, *(path.parent for path in metadata)})
+        splits = splits_of(folder, {*galleries, *(path.parent for path in metadata)}, split)
         return _of_galleries(folder, metadata, galleries, splits, split)
     parquets = [downloads_of(path) for path in files if path.suffix == ".parquet"]
     tars = [path for path in files if path.name.lower().endswith(TAR_SUFFIXES)]
@@ -49,14 +49,13 @@ def select_files(folder: Path, split: str | None, sidecars_first: bool) -> Selec
     if any(path.suffix == ".tar" for path in parquets):  # A shard may have lost its list of URLs.
         parquets = sorted({*parquets, *tars, *folder.glob("*.tar")})
     found = metadata or parquets or (tables if galleries and len(tables) == 1 else tars or tables)
-    splits = splits_of(folder, found) if split or found[1:] else {}
-    if splits and (split or len(set(splits.values())) > 1):
+    if splits := splits_of(folder, found, split):
         name, split = choose_split(folder, set(splits.values()), split), None
         found = [path for path in found if splits.get(path) == name]
-    # Shards of one table lie together, in one split, and those in text are named as shards.
-    homes = {(splits.get(path), path in tars or path.parent) for path in found}
+    # Shards of one table lie together, and those in text are named as shards.
+    homes = {path in tars or path.parent for path in found}
     if found[1:] and (
-        len(homes) > 1 or any(p in tables and not _SHARD.search(p.name) for p in found)
+        len(homes) > 1 or not all(_SHARD.search(x.name) for x in {*found} & {*tables})
     ):
         names = [path.relative_to(folder).as_posix() for path in found[:5]]
         raise ValueError(f"{folder} holds several tables, such as {names}. Pass one of them.")
@@ -71,7 +70,7 @@ def _of_galleries(
     split: str | None,
 ) -> Selection:
     """Select from files that describe folders of images, where it is those that have splits."""
-    if not splits or (split is None and len(set(splits.values())) == 1):
+    if not splits:
         return Selection(paths, split)
     name = choose_split(folder, set(splits.values()), split)
     if own := [path for path in paths if splits.get(path.parent) == name]:
@@ -107,8 +106,7 @@ def image_records(
             yield name, f"has a caption that cannot be read. {error}"
             continue
         if len(texts) == 1:
-            [text] = texts.values()
-            texts = prompt_in(text) or {"caption": text}
+            texts = prompt_in(*texts.values())
         if cells := texts if has_sidecars else own_prompt(image):
             yield name, {"image": image} | cells
         else:
@@ -117,7 +115,7 @@ def image_records(
 
 def _sidecars(image: str) -> list[str]:
     ends = (".TXT", ".txt", ".caption")
-    return [stem + end for stem in (image, os.path.splitext(image)[0]) for end in ends]
+    return [stem + end for stem in (os.path.splitext(image)[0], image) for end in ends]
 
 
 def _survey(folder: Path) -> tuple[list[Path], list[Path], set[bool]]:

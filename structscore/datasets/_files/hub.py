@@ -11,8 +11,10 @@ from typing import Any
 
 from ..._wording import worded
 
-# No folder has splits unless a path has one of these, or its card lists them.
-SPLIT_WORD = re.compile(r"train|val|dev|test|-of-")
+# No folder has splits unless a path has one of these words, or its card lists them.
+SPLIT_WORD = re.compile(
+    r"[^/]+(?=-\d{5}-of-)|(?<![a-z])(?:train|val|dev|test|eval)(?:ing|id|idation|uation)?(?![a-z])"
+)
 
 
 def read_saved(folder: Path) -> Any:
@@ -23,26 +25,26 @@ def read_saved(folder: Path) -> Any:
     return _library(folder).load_from_disk(str(folder)) if is_saved else None
 
 
-def splits_of(folder: Path, paths: Collection[Path]) -> dict[Path, str]:
-    """Return the split of each file or folder of images under ``folder`` that belongs to one."""
-    names = {
-        (path / "0.png" if path.is_dir() else path).relative_to(folder): path for path in paths
-    }
+def splits_of(folder: Path, paths: Collection[Path], split: str | None) -> dict[Path, str]:
+    """Return the split of each file or folder of images, unless there is none to choose."""
     patterns = _patterns_in_card(folder)
-    if not patterns and not any(SPLIT_WORD.search(str(name)) for name in names):
+    names = {x: (x / "0.png" if x.is_dir() else x).relative_to(folder).as_posix() for x in paths}
+    names = names if patterns else {path: name.lower() for path, name in names.items()}
+    words = {tuple(SPLIT_WORD.findall(name)) for name in names.values()} - {()}
+    if len(patterns or words) < (1 if split else 2):
         return {}
-    files, splits = _library(folder).data_files, {}
+    files, found = _library(folder).data_files, {}
     # The library lists every image dozens of times, so it is shown an empty copy of the layout.
     with TemporaryDirectory() as copy:
-        for name in names:
-            (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            (copy / name).touch()
+        for name in names.values():
+            Path(copy, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(copy, name).touch()
         patterns = files.sanitize_patterns(patterns or files.get_data_patterns(copy))
-        for split, pattern in ((s, p) for s in patterns for p in patterns[s] if p != "**"):
+        for key, pattern in ((k, p) for k in patterns for p in patterns[k] if p != "**"):
             with suppress(FileNotFoundError):
-                for file in files.resolve_pattern(pattern, copy):
-                    splits[names[Path(file).relative_to(copy)]] = str(split)
-    return splits
+                found |= dict.fromkeys(map(Path, files.resolve_pattern(pattern, copy)), str(key))
+    splits = {path: found.get(Path(copy, name)) for path, name in names.items()}
+    return {path: key for path, key in splits.items() if key}
 
 
 def choose_split(source: Any, names: Collection[str], split: str | None) -> str:

@@ -8,17 +8,16 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from .columns import CAPTION_NAMES, is_turn, looks_like_image, names_an_image
-from .table import HEAD_ROWS, Record, plain
+from .columns import is_turn, looks_like_image, names_a_caption, names_an_image
+from .table import HEAD_ROWS, Record
 
 
 def json_records(path: Path, lines: Iterator[str]) -> tuple[Iterator[Record], str]:
     """Return the rows, one on each line or in one document, and what their places count."""
     head = list(islice(lines, HEAD_ROWS))
-    lines, filled = chain(head, lines), list(filter(str.strip, head))
-    if path.suffix.lower() in (".jsonl", ".ndjson") or (
-        filled[1:] and isinstance(_parse(filled[0]), dict)
-    ):
+    lines, filled = chain(head, lines), list(filter(str.strip, head)) or [""]
+    is_named = path.suffix.lower() in (".jsonl", ".ndjson") and filled[0].strip() not in ("[", "{")
+    if is_named or (filled[1:] and isinstance(_parse(filled[0]), dict)):
         return ((n, _parse(x)) for n, x in enumerate(lines, 1) if x.strip()), "Line"
     text = "".join(lines)
     try:
@@ -74,21 +73,18 @@ def _is_row(value: Any) -> bool:
 def _records(document: Any) -> Iterator[Record]:
     if isinstance(document, list):
         yield from enumerate(map(_row, [document] if _is_conversation(document) else document))
-    elif "annotations" in document:
+    elif isinstance(document.get("annotations"), list):
         names = _object([(i["id"], i["file_name"]) for i in document["images"]], "image id")
         for i, note in enumerate(map(_row, document["annotations"])):
-            yield (
-                i,
-                note
-                if isinstance(note, str)
-                else note | {"image": names.get(note.get("image_id"))},
-            )
+            if isinstance(note, dict):
+                note["image"] = names.get(note.get("image_id"))
+            yield i, note
     elif isinstance(document.get("images"), list) and "messages" not in document:
         for i, image in enumerate(document["images"]):
             name = "/".join(filter(None, [image.get("filepath"), image["filename"]]))
             texts = [sentence.get("raw") for sentence in image["sentences"]]
             yield i, {"image": name, "caption": texts, "split": image.get("split")}
-    elif _is_row(document) and any(plain(key) in CAPTION_NAMES for key in document):
+    elif _is_row(document) and any(map(names_a_caption, document)):
         yield 0, document
     else:
         for name, value in document.items():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -16,9 +17,7 @@ from .columns import DIALOGUE_NAMES, is_turn, items_of, names_an_image, parts_of
 from .table import Record
 
 # Stable Diffusion's web interfaces write the prompt, any negative prompt, and a line of settings.
-_PARAMETERS = re.compile(
-    r"(.*?)(?:^Negative prompt:.*?)?^Steps: \d+(,.*)", re.DOTALL | re.MULTILINE
-)
+_PARAMETERS = re.compile(r"(?sm)\A(.*?)(?:^Negative prompt:.*?)?(^Steps: \d+, [\w ]+: .*|\Z)")
 _COMPBENCH_NAME = re.compile(r"([^_]+ [^_]+)_\d{6}")
 
 
@@ -31,7 +30,8 @@ def unwrapped(row: dict[str, Any] | str) -> dict[str, Any] | str:
         body = body if isinstance(body, Mapping) else {}
         if error := row.get("error") or body.get("error"):
             return f"is a request that failed ({error!s:.200}). Send it again."
-        turns = [x.get("message", x) for x in body.get("choices") or body.get("output") or ()]
+        items = items_of(body.get("choices", body.get("output")))
+        turns = [item.get("message", item) for item in items if isinstance(item, Mapping)]
         key, said = row["custom_id"], list(filter(is_turn, turns))
         return {"image": key, "caption": said, "custom_id": key, "model": body.get("model")}
     turns = [x for key in DIALOGUE_NAMES for x in items_of(row.get(key)) if is_turn(x)]
@@ -45,8 +45,10 @@ def _image_of(part: Mapping[str, Any]) -> Any:
         return None
     image = next(filter(None, map(part.get, ("image", "image_url", "url", "path"))), None)
     image = image.get("url", image) if isinstance(image, Mapping) else image
-    if isinstance(image, str) and re.fullmatch(r"data:image\S*;base64,[\w+/=]+", image, re.ASCII):
-        return base64.b64decode(image.partition(",")[2] + "==")
+    if isinstance(image, str) and re.match(r"data:image\S*;base64,", image):
+        with suppress(ValueError):
+            return base64.b64decode(image.partition(",")[2] + "==")
+        return None
     return unquote(image[7:]) if isinstance(image, str) and image[:7] == "file://" else image
 
 
@@ -62,22 +64,16 @@ def geneval_records(path: Path, records: Iterator[Record]) -> Iterator[Record]:
 
 def own_prompt(image: Path) -> dict[str, Any]:
     """Return the prompt in a PNG's ``parameters``, or else in a name such as T2I-CompBench's."""
-    try:
-        with PngImageFile(image) as png:
-            found = prompt_in(png.info.get("parameters", ""))
-    except (
-        OSError,
-        SyntaxError,
-        ValueError,
-    ):  # It is no PNG, or reading it will say what is wrong.
-        found = {}
+    with suppress(OSError, SyntaxError, ValueError), PngImageFile(image) as png:
+        # Some interfaces write JSON there, each with keys of its own.
+        if (text := png.info.get("parameters")) and not re.match(r'\{\s*"', text):
+            return prompt_in(text)
     match = _COMPBENCH_NAME.fullmatch(image.stem)
-    return found or ({"caption": match[1]} if match else {})
+    return {"caption": match[1]} if match else {}
 
 
-def prompt_in(parameters: str) -> dict[str, Any]:
-    """Return the prompt, seed and model if this text is a web interface's record of them."""
-    if not (match := _PARAMETERS.fullmatch(parameters)):
-        return {}
-    settings = re.findall(r", (Seed|Model): ([^,\n]+)", match[2])
-    return {"caption": match[1]} | {name.lower(): value for name, value in settings}
+def prompt_in(text: str) -> dict[str, Any]:
+    """Return a text as the caption, or the prompt, seed and model of a web interface's record."""
+    prompt, settings = _PARAMETERS.findall(text)[0]
+    found = re.findall(r", (Seed|Model): ([^,\n]+)", settings)
+    return {"caption": prompt} | {name.lower(): value for name, value in found}
