@@ -24,6 +24,7 @@ TEMPLATE = (
 SIZES = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2}
 VISION = SIZES | {"num_attention_heads": 2, "image_size": 32, "patch_size": 8}
 TEXT = SIZES | {"num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 16}
+TEXT["num_hidden_layers"] = 4
 YES, NO = [" Yes", "yes"], [" No", "no"]
 
 
@@ -124,6 +125,7 @@ def exact(folder, **options):
 @pytest.mark.parametrize("is_tuned", [True, False])
 @pytest.mark.parametrize("tree_tokens", [640, 5])
 def test_a_tree_equals_each_question_alone(smol, monkeypatch, is_tuned, tree_tokens):
+    monkeypatch.setattr(tuned, "_BLOCK_TOKENS", 4)
     monkeypatch.setattr(tree, "_TREE_TOKENS", tree_tokens)
     if not is_tuned:
         monkeypatch.setattr(local, "can_tune", lambda config: False)
@@ -153,17 +155,22 @@ def test_int8_is_close_and_does_not_depend_on_the_other_questions(smol):
     np.testing.assert_allclose([judge(IMAGE, [q])[0] for q in QUESTIONS], together, atol=1e-5)
 
 
-def test_an_image_is_encoded_once_and_trees_stay_small(smol, monkeypatch):
+@pytest.mark.parametrize("cache", [True, False, "folder"])
+def test_an_image_is_encoded_once_and_trees_stay_small(smol, monkeypatch, tmp_path, cache):
     looks, sizes = [], []
     look, logits = tuned.TunedSmolVLM.look, tuned.TunedSmolVLM.logits
     monkeypatch.setattr(tuned.TunedSmolVLM, "look", lambda *a: looks.append(1) or look(*a))
     monkeypatch.setattr(
         tuned.TunedSmolVLM, "logits", lambda *a: sizes.append(len(a[2].ids)) or logits(*a)
     )
-    judge, image = exact(smol), scene("blue cat", "red dog", "red cat")
+    judge, image = (
+        exact(smol, cache=tmp_path if cache == "folder" else cache),
+        scene("blue cat", "red dog", "red cat"),
+    )
     assert judge(image, [f"{n} cats?" for n in range(300)]).shape == (300,)
-    judge(image, ["A dog?"])
     assert len(looks) == 1
+    assert judge(image, ["A dog?"]) == pytest.approx(ask_alone(smol, image, ["A dog?"]), abs=1e-4)
+    assert len(looks) == (1 if cache else 2)
     assert 5 < len(sizes) < 12 and max(sizes) < 750
 
 

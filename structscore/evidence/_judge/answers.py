@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from PIL import Image
 
-from ...encoders._api import open_caches
+from ...encoders._api import Cache, Store, open_caches
 from ...samples._api import Picture
 from .prompt import MAX_QUESTION_BYTES
 
@@ -21,8 +21,13 @@ class JudgeBackend(Protocol):
     known_as: str
     identity: Any
 
-    def answer(self, image: Image.Image, questions: Sequence[str]) -> Iterable[Any]:
-        """Yield the log odds of yes in the questions' order, a few at a time."""
+    def answer(
+        self, picture: Picture, questions: Sequence[str], kept: Cache | Store
+    ) -> Iterable[Any]:
+        """Yield the log odds of yes in the questions' order, a few at a time.
+
+        What was made of the image may be ``kept``, for later questions.
+        """
 
 
 class FunctionJudge:
@@ -35,8 +40,8 @@ class FunctionJudge:
         self.name = getattr(function, "__name__", type(function).__name__)
         self.known_as = f"function {self.name}"
 
-    def answer(self, image: Image.Image, questions: Sequence[str]) -> Iterator[np.ndarray]:
-        result = self._function(image.copy(), list(questions))
+    def answer(self, picture: Picture, questions: Sequence[str], kept: Any) -> Iterator[np.ndarray]:
+        result = self._function(picture.read().copy(), list(questions))
         values = np.asarray(result.tolist() if hasattr(result, "tolist") else result)
         if values.dtype.kind not in "fiu" or values.shape != (len(questions),):
             raise ValueError(
@@ -72,7 +77,7 @@ class Answers:
         known = self._kept.get(keys.values())
         if left := [text for text, key in keys.items() if key not in known]:
             waiting = iter(left)
-            for batch in self._backend.answer(picture.read(), left):
+            for batch in self._backend.answer(picture, left, self._kept):
                 with np.errstate(over="ignore"):
                     pairs = list(zip(np.array(batch, np.float32)[:, None], waiting, strict=False))
                 sound = {keys[text]: value for value, text in pairs if np.isfinite(value)}

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
-from cachetools import LRUCache
 from PIL import Image
 
 from ..._locks import Lock
 from ...encoders._api import (
+    Cache,
     Checkpoint,
+    Store,
     Weights,
     choose_device,
     choose_hardware,
@@ -22,8 +23,9 @@ from ...encoders._api import (
     fingerprint,
     model_identity,
 )
+from ...samples._api import Picture
 from .prompt import DEFAULT_JUDGE, INSTRUCTION, WORDS, prompt_for, word_of
-from .tree import PrefixTree, grow_trees
+from .tree import attention_mask, grow_trees
 from .tuned import TunedSmolVLM, can_tune
 
 _DEFAULT_IDENTITY = f"{DEFAULT_JUDGE}@753c1752602b5e739af7a7fa6947a635051897a3"
@@ -31,7 +33,6 @@ _DEFAULT_FINGERPRINT = "3bf499bb395551b4a65accd32c6c7af1"
 # These give every token one position and plain causal attention, so their prompts can be a tree.
 _TREE_MODELS = ("idefics3", "smolvlm", "llava")
 _TREE_DECODERS = ("llama", "qwen2")
-_IMAGES_KEPT = 128
 
 # A tokenizer fails if two threads use it at once, and one pass already takes every core.
 _lock = Lock()
@@ -44,17 +45,20 @@ class LocalJudge:
         self._checkpoint = checkpoint
         self.name, identity = checkpoint.source, model_identity(checkpoint.source)
         self.known_as = checkpoint.once("judge's name", lambda: _known_as(checkpoint, identity))
-        self._hardware = hardware = choose_hardware(
+        hardware = choose_hardware(
             choose_device(device),
             precision,
             can_tune=can_tune(checkpoint.config),
             is_measured=self.known_as == DEFAULT_JUDGE,
         )
-        self.identity = f"{identity}:{hardware.precision}:{INSTRUCTION}"
+        self._hardware = replace(hardware, takes_shortcuts=False)
+        self.identity = f"{identity}:{self._hardware.precision}:{INSTRUCTION}"
 
-    def answer(self, image: Image.Image, questions: Sequence[str]) -> Iterator[np.ndarray]:
+    def answer(
+        self, picture: Picture, questions: Sequence[str], kept: Cache | Store
+    ) -> Iterator[np.ndarray]:
         """Yield the answers of each pass."""
-        passes = self._passes(image, questions)
+        passes = self._passes(picture, questions, kept)
         while True:
             with _lock, default_settings():
                 if (logits := next(passes, None)) is None:
@@ -63,34 +67,30 @@ class LocalJudge:
                 yes, no = (part.logsumexp(dim=1).cpu().numpy() for part in parts)
             yield yes - no
 
-    def _passes(self, image: Image.Image, questions: Sequence[str]) -> Iterator[torch.Tensor]:
-        chat, config = self._chat, self._checkpoint.config
+    def _passes(
+        self, picture: Picture, questions: Sequence[str], kept: Cache | Store
+    ) -> Iterator[torch.Tensor]:
+        chat, image = self._chat, picture.read()
         prompts = map(chat.render, questions)
-        decoder = config.get("text_config") or {}
-        if not (
-            config["model_type"] in _TREE_MODELS
-            and decoder.get("model_type", "llama") in _TREE_DECODERS
-            and not decoder.get("use_sliding_window")
-        ):
+        if not _reads_trees(self._checkpoint.config):
             for prompt in prompts:
                 yield self._logits(chat.inputs(image, prompt), [-1])
             return
         inputs = chat.inputs(image, blank := chat.render(""))
         start = inputs["input_ids"][0, : -len(chat.ids_after_image(blank))].tolist()
-        for tree in grow_trees(start + chat.ids_after_image(prompt) for prompt in prompts):
-            yield self._tree_logits(inputs, tree)
-
-    def _tree_logits(self, inputs: Any, tree: PrefixTree) -> torch.Tensor:
+        trees = grow_trees(start + chat.ids_after_image(prompt) for prompt in prompts)
         if self._hardware.is_tuned:
-            model, seen = self._checkpoint.once(("tuned judge", self._hardware), self._load_tuned)
-            pixels = inputs["pixel_values"][0]
-            if (key := hashlib.sha256(pixels.contiguous().numpy()).digest()) not in seen:
-                seen[key] = model.look(pixels)
-            return model.logits(seen[key], tree)
-        inputs["input_ids"] = torch.tensor([tree.ids])
-        inputs["position_ids"] = torch.tensor([tree.positions])
-        inputs["attention_mask"] = tree.mask(self._hardware.dtype)
-        return self._logits(inputs, tree.ends)
+            model = self._checkpoint.once(("tuned judge", self._hardware), self._load_tuned)
+            key = f"image tokens:{self.identity}:{picture.pixel_key}"
+            if (tokens := kept.get([key]).get(key)) is None:
+                kept.put({key: (tokens := model.look(inputs["pixel_values"][0]).numpy())})
+            yield from (model.logits(torch.tensor(tokens), tree) for tree in trees)
+            return
+        for tree in trees:
+            inputs["input_ids"] = torch.tensor([tree.ids])
+            inputs["position_ids"] = torch.tensor([tree.positions])
+            inputs["attention_mask"] = attention_mask(tree.sees(), self._hardware.dtype)
+            yield self._logits(inputs, tree.ends)
 
     def _logits(self, inputs: Any, ends: list[int]) -> torch.Tensor:
         """Run transformers, and its output layer only on the last token of each prompt."""
@@ -113,9 +113,17 @@ class LocalJudge:
             hardware.device, hardware.dtype, AutoModelForImageTextToText
         )
 
-    def _load_tuned(self) -> tuple[TunedSmolVLM, LRUCache[bytes, torch.Tensor]]:
-        model = TunedSmolVLM(self._checkpoint, self._hardware, self._chat.answer_ids)
-        return model, LRUCache(_IMAGES_KEPT)
+    def _load_tuned(self) -> TunedSmolVLM:
+        return TunedSmolVLM(self._checkpoint, self._hardware, self._chat.answer_ids)
+
+
+def _reads_trees(config: dict[str, Any]) -> bool:
+    decoder = config.get("text_config") or {}
+    return (
+        config.get("model_type") in _TREE_MODELS
+        and decoder.get("model_type", "llama") in _TREE_DECODERS
+        and not decoder.get("use_sliding_window")
+    )
 
 
 def _known_as(checkpoint: Checkpoint, identity: str) -> str:

@@ -14,6 +14,7 @@ import numpy as np
 from PIL import Image
 from scipy.special import logsumexp
 
+from ...samples._api import Picture
 from ...text._api import check_base_url, is_local
 from .prompt import INSTRUCTION, WORDS, prompt_for, word_of
 
@@ -58,7 +59,9 @@ class ServerJudge:
         self.name = self.known_as = f"{model} at {self._url}"
         self.identity = f"{self.name}:{_LONGEST_SIDE}:{INSTRUCTION}"
 
-    def answer(self, image: Image.Image, questions: Sequence[str]) -> Iterator[list[float]]:
+    def answer(
+        self, picture: Picture, questions: Sequence[str], kept: Any
+    ) -> Iterator[list[float]]:
         """Yield each answer as it comes. A server can reuse the image, since it stands first."""
         try:
             import openai
@@ -66,7 +69,7 @@ class ServerJudge:
             raise ImportError(
                 "A judge on a server needs the openai package: pip install 'structscore[openai]'."
             ) from error
-        picture = {"type": "image_url", "image_url": {"url": _data_url(image)}}
+        image = {"type": "image_url", "image_url": {"url": _data_url(picture.read())}}
         transport = openai.DefaultHttpxClient(
             follow_redirects=False,
             trust_env=not is_local(self._url),
@@ -77,7 +80,7 @@ class ServerJudge:
             base_url=self._url, api_key="unused", http_client=transport, **options
         ) as client:
             for question in questions:
-                content: Any = [picture, {"type": "text", "text": prompt_for(question)}]
+                content: Any = [image, {"type": "text", "text": prompt_for(question)}]
                 try:
                     reply = client.chat.completions.with_raw_response.create(
                         model=self._model,

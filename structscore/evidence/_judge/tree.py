@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
 import torch
 
 # Beyond the first prompt. Attention costs the square of this, and each tree repeats the image.
@@ -29,15 +30,19 @@ class PrefixTree:
                 self.positions.append(depth)
         self.ends.append(node)
 
-    def mask(self, dtype: torch.dtype) -> torch.Tensor:
-        """Return what is added to the attention logits, of shape (1, 1, tokens, tokens)."""
-        size = len(self.ids)
-        mask = torch.full((size, size), torch.finfo(dtype).min, dtype=dtype)
+    def sees(self) -> torch.Tensor:
+        """Return whether each token attends to each other, in the shape (tokens, tokens)."""
+        sees = np.identity(len(self.ids), bool)
         for (parent, _), node in self._nodes.items():
             if parent >= 0:
-                mask[node] = mask[parent]
-            mask[node, node] = 0
-        return mask[None, None]
+                sees[node] |= sees[parent]
+        return torch.from_numpy(sees)
+
+
+def attention_mask(sees: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    """Return what is added to the attention logits, with axes for the batch and the heads."""
+    mask = torch.zeros(sees.shape, dtype=dtype).masked_fill_(~sees, torch.finfo(dtype).min)
+    return mask[None, None]
 
 
 def grow_trees(prompts: Iterable[Sequence[int]]) -> Iterator[PrefixTree]:

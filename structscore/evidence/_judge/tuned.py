@@ -9,7 +9,14 @@ import torch
 from torch.nn import functional
 
 from ...encoders._api import Builder, Checkpoint, Hardware, VisionTower, Weights, keep_freed_memory
-from .tree import PrefixTree
+from .tree import PrefixTree, attention_mask
+
+# Rounding to int8 does the most harm in the decoder's first layers.
+_FLOAT_LAYERS = 2
+# So many neighbouring tokens of a tree attend together, to only those that one of them sees.
+_BLOCK_TOKENS = 48
+# The indices of the tokens that a block sees, and its mask over them.
+_Block = tuple[torch.Tensor, torch.Tensor]
 
 
 def can_tune(config: dict[str, Any]) -> bool:
@@ -35,14 +42,20 @@ class TunedSmolVLM:
         keep_freed_memory()
         config, weights = checkpoint.load(AutoConfig.from_pretrained), Weights(checkpoint)
         text, model = config.text_config, weights / "model"
-        make = Builder(hardware, config.vision_config.to_dict())
+        make = _Builder(hardware, config.vision_config.to_dict())
         self._image_token, self._block = config.image_token_id, config.scale_factor
         self._tower = VisionTower(model / "vision_model", make)
         self._connect = _linear(make.without_int8(), model / "connector.modality_projection.proj")
         # Most of this table is never looked up, so it stays on disk.
         self._words = model["text_model.embed_tokens.weight"]
-        layers = (model / "text_model.layers" / i for i in range(text.num_hidden_layers))
-        self._layers = [_DecoderLayer(layer, make, text) for layer in layers]
+        self._layers = [
+            _DecoderLayer(
+                model / "text_model.layers" / i,
+                make.without_int8() if i < _FLOAT_LAYERS else make,
+                text,
+            )
+            for i in range(text.num_hidden_layers)
+        ]
         self._norm = _norm(model / "text_model.norm", text)
         is_tied = "lm_head.weight" not in weights.names()
         self._head = (self._words if is_tied else weights["lm_head.weight"])[tokens].float()
@@ -58,16 +71,31 @@ class TunedSmolVLM:
 
     def logits(self, image_tokens: torch.Tensor, tree: PrefixTree) -> torch.Tensor:
         """Return an array of shape (prompts, tokens)."""
-        ids, mask = torch.tensor(tree.ids), tree.mask(torch.float64)
+        ids, sees = torch.tensor(tree.ids), tree.sees()
         states = self._words[ids].float()
         states[ids == self._image_token] = image_tokens
         angles = (torch.tensor(tree.positions)[:, None] * self._frequencies).double()
         turns = torch.polar(torch.ones_like(angles), angles)[:, None]
         *layers, final = self._layers
+        blocks = _blocks(sees)
         for layer in layers:
-            states = layer(states, turns, mask, slice(None))
-        ends = self._norm(final(states, turns, mask, tree.ends))
+            states = layer(states, turns, blocks, slice(None))
+        ends = self._norm(final(states, turns, _blocks(sees[tree.ends]), tree.ends))
         return (ends[:, None] * self._head).sum(dim=-1)
+
+
+class _Builder(Builder):
+    """For a thousand patches, bfloat16 products head by head are twice as fast as fused ones."""
+
+    def attend(
+        self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor | None
+    ) -> torch.Tensor:
+        if self.hardware.dtype != torch.bfloat16 or bias is not None:
+            return super().attend(query, key, value, bias)
+        # This shifts all of a query's logits alike, and brings them to where bfloat16 is finer.
+        parts = query * query.shape[-1] ** -0.5, key - key.mean(dim=2, keepdim=True), value
+        heads = zip(*(part.flatten(0, 1).bfloat16() for part in parts), strict=True)
+        return torch.stack([(q @ k.T).softmax(dim=-1) @ v for q, k, v in heads]).view(query.shape)
 
 
 class _DecoderLayer:
@@ -84,7 +112,11 @@ class _DecoderLayer:
         self._reduce = _linear(make, mlp / "down_proj")
 
     def __call__(
-        self, states: torch.Tensor, turns: torch.Tensor, mask: torch.Tensor, rows: slice | list[int]
+        self,
+        states: torch.Tensor,
+        turns: torch.Tensor,
+        blocks: list[_Block],
+        rows: slice | list[int],
     ) -> torch.Tensor:
         """Return these rows of the next states, of shape (tokens, width).
 
@@ -93,13 +125,28 @@ class _DecoderLayer:
         """
         qkv = self._qkv(self._norm1(states)).double().unflatten(-1, (sum(self._heads), -1))
         query, key, value = qkv.split(self._heads, dim=1)
-        parts = _rotate(query[rows], turns[rows]), _rotate(key, turns), value
-        mixed = functional.scaled_dot_product_attention(
-            *(part.transpose(0, 1)[None] for part in parts), mask[:, :, rows], enable_gqa=True
-        )
-        states = self._out(mixed[0].transpose(0, 1).flatten(1).float()).float().add_(states[rows])
+        query, key = _rotate(query[rows], turns[rows]), _rotate(key, turns)
+        mixed = [
+            _attend(part, key[seen], value[seen], mask)
+            for part, (seen, mask) in zip(query.split(_BLOCK_TOKENS), blocks, strict=True)
+        ]
+        states = self._out(torch.cat(mixed)).float().add_(states[rows])
         gate, up = self._expand(self._norm2(states)).chunk(2, dim=-1)
         return self._reduce(functional.silu(gate).mul_(up)).float().add_(states)
+
+
+def _blocks(sees: torch.Tensor) -> list[_Block]:
+    blocks = [(part, part.any(dim=0).nonzero()[:, 0]) for part in sees.split(_BLOCK_TOKENS)]
+    return [(seen, attention_mask(part[:, seen], torch.float64)) for part, seen in blocks]
+
+
+def _attend(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, mask: torch.Tensor
+) -> torch.Tensor:
+    """Attend, from the shape (tokens, heads, width) to (tokens, heads * width)."""
+    parts = (part.transpose(0, 1)[None] for part in (query, key, value))
+    mixed = functional.scaled_dot_product_attention(*parts, mask, enable_gqa=True)
+    return mixed[0].transpose(0, 1).flatten(1).float()
 
 
 def _rotate(x: torch.Tensor, turns: torch.Tensor) -> torch.Tensor:
