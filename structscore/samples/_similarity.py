@@ -10,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 
 from ._layout import Samples, read_samples
+from ._rows import make_pairs
 
 
 class SampleScorer(Protocol):
@@ -24,6 +25,7 @@ def similarity(estimator: Any, X: Any, y: Any = None) -> np.ndarray:
     Parameters
     ----------
     estimator : scorer, Pipeline that ends in one, or fitted search over either
+        A `CaptionVerifier` counts as a scorer. Its similarity is the log odds of a true caption.
     X : sequence of images, image pairs or texts; or a pair table
     y : sequence of captions, lists of captions, HardNegative or caption pairs
         None if ``X`` is a pair table.
@@ -35,6 +37,8 @@ def similarity(estimator: Any, X: Any, y: Any = None) -> np.ndarray:
         ``HardNegative`` rows; (n, 2, 2) as instance, image, caption for two-by-two rows.
     """
     scorer, X = final_step(estimator, X)
+    if _is_verifier(scorer):
+        return compare_samples(scorer, read_samples(X, y, paired=False))
     return scorer.similarity(X, y)
 
 
@@ -53,12 +57,30 @@ def compare(
 
 def takes_samples(scorer: Any) -> bool:
     """Tell whether ``compare_samples`` can use this scorer."""
-    return hasattr(scorer, "_similarity")
+    return hasattr(scorer, "_similarity") or _is_verifier(scorer)
 
 
 def compare_samples(scorer: SampleScorer, samples: Samples) -> np.ndarray:
     """Return ``scorer.similarity`` for samples that have been read."""
-    return scorer._similarity(samples)
+    return _log_odds(scorer, samples) if _is_verifier(scorer) else scorer._similarity(samples)
+
+
+def _is_verifier(estimator: Any) -> bool:
+    return hasattr(estimator, "claims") and not hasattr(estimator, "similarity")
+
+
+def _log_odds(verifier: Any, samples: Samples) -> np.ndarray:
+    """Ask a verifier about each image with all the captions, or with those of its own row."""
+    n_groups = 1 if samples.layout == "retrieval" else samples.n_rows
+    images, texts = np.broadcast_arrays(
+        np.arange(len(samples.items)).reshape(n_groups, -1, 1),
+        np.arange(len(samples.texts)).reshape(n_groups, 1, -1),
+    )
+    pairs = make_pairs(
+        [samples.items[i] for i in images.flat], [samples.texts[i] for i in texts.flat]
+    )
+    shape = images.shape if samples.layout == "two_by_two" else (-1, images.shape[-1])
+    return np.asarray(verifier.decision_function(pairs), dtype=np.float32).reshape(shape)
 
 
 def steps_of(estimator: Any) -> list[Any]:
@@ -78,7 +100,7 @@ def final_step(estimator: Any, X: Any) -> tuple[Any, Any]:
             if step is not None and step != "passthrough":
                 X = step.transform(X)
         return final_step(estimator.steps[-1][1], X)
-    if hasattr(estimator, "similarity"):
+    if hasattr(estimator, "similarity") or _is_verifier(estimator):
         return estimator, X
     if hasattr(estimator, "best_estimator_"):
         return final_step(estimator.best_estimator_, X)
