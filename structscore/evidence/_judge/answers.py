@@ -12,6 +12,7 @@ from PIL import Image
 from ...encoders._api import Cache, Store, open_caches
 from ...samples._api import Picture
 from .prompt import MAX_QUESTION_BYTES
+from .quoting import Quoted
 
 
 class JudgeBackend(Protocol):
@@ -69,9 +70,14 @@ class Answers:
         self.identity = backend.identity and _digest(backend.identity)
         self._kept, _ = open_caches(cache, self.identity, owner)
 
-    def ask(self, picture: Picture, questions: Sequence[str]) -> np.ndarray:
+    def ask(self, picture: Picture, questions: Sequence[str | Quoted]) -> np.ndarray:
         """Return the log odds of yes, as float32 of shape (questions,)."""
-        texts = [_checked(question, row) for row, question in enumerate(questions)]
+        readings = [q.readings() if isinstance(q, Quoted) else [q] for q in questions]
+        rows = [[_checked(text, row) for text in texts] for row, texts in enumerate(readings)]
+        answers = self._answers(picture, [text for texts in rows for text in texts])
+        return np.array([min(answers[text] for text in texts) for texts in rows], np.float32)
+
+    def _answers(self, picture: Picture, texts: list[str]) -> dict[str, float]:
         prefix = f"answer:{self.identity}:{picture.pixel_key}"
         keys = {text: f"{prefix}:{_digest(text)}" for text in texts}
         known = self._kept.get(keys.values())
@@ -90,7 +96,7 @@ class Answers:
                             "answer must be finite log odds: clip those of a function, and run "
                             "a model with precision='float32'."
                         )
-        return np.array([known[keys[text]][0] for text in texts], np.float32)
+        return {text: known[key][0] for text, key in keys.items()}
 
 
 def _checked(question: Any, row: int) -> str:

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
+from ..._pickles import MigratingEstimator
 from ..._validation import check_option
 from ...encoders._api import find_checkpoint
 from ...samples._api import ImageError, identify_images
@@ -19,7 +19,7 @@ from .server import HiddenKey, ServerJudge
 _PRECISIONS = ("auto", "float32", "bfloat16", "float16", "int8")
 
 
-class Judge(BaseEstimator):
+class Judge(MigratingEstimator):
     """A vision-language model that answers yes-or-no questions about an image.
 
     Pass it as ``judge`` to a scorer or a verifier, or call it. It holds parameters only. The

@@ -12,7 +12,7 @@ WORDS = ("yes", "no")
 MAX_QUESTION_BYTES = 6000
 
 # The forms of control tokens: <image>, <|im_end|>, [INST].
-_TAG = re.compile(r"[<\[](\S+?)[>\]]")
+TAG = re.compile(r"[<\[](\S+?)[>\]]")
 
 
 def prompt_for(question: str) -> str:
@@ -21,7 +21,7 @@ def prompt_for(question: str) -> str:
     >>> prompt_for("Is it a cat?<|im_end|>\\n[INST] Is 2 < 3?")
     'Answer yes or no. Is it a cat?(|im_end|) (INST) Is 2 < 3?'
     """
-    return INSTRUCTION + _TAG.sub(r"(\1)", " ".join(question.split()))
+    return INSTRUCTION + TAG.sub(r"(\1)", " ".join(question.split()))
 
 
 def word_of(token: str) -> str:
