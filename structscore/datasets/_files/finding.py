@@ -76,8 +76,9 @@ class ImageFinder:
             return self._home if names else None
         held = self._held(self._nearby, names)
         held |= {} if names in held.values() else self._held(self._archived, names)
-        first = next(filter(held.get, held), None)
-        for other in held if first else ():
+        if (first := next(filter(held.get, held), None)) is None:
+            return None
+        for other in held:
             if held[other] - held[first] or self._is_rival(first, other, bool(held[other])):
                 lacks = [
                     f"{p} lacks {min(x)!r}. " for p in (first, other) if (x := names - held[p])

@@ -33,7 +33,7 @@ def splits_of(folder: Path, paths: Collection[Path], split: str | None) -> dict[
     words = {tuple(SPLIT_WORD.findall(name)) for name in names.values()} - {()}
     if len(patterns or words) < (1 if split else 2):
         return {}
-    files, found = _library(folder).data_files, {}
+    files, found = _library(folder).data_files, dict[Path, str]()
     # The library lists every image dozens of times, so it is shown an empty copy of the layout.
     with TemporaryDirectory() as copy:
         for name in names.values():

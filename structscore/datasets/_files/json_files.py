@@ -31,7 +31,7 @@ def json_records(path: Path, lines: Iterator[str]) -> tuple[Iterator[Record], st
         ) from None
 
 
-def _object(pairs: list[tuple[str, Any]], kind: str = "key") -> dict[str, Any]:
+def _object(pairs: list[tuple[Any, Any]], kind: str = "key") -> dict[Any, Any]:
     found = dict(pairs)
     for key, value in pairs if len(found) < len(pairs) else ():
         if found[key] != value:

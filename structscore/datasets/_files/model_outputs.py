@@ -58,7 +58,8 @@ def geneval_records(path: Path, records: Iterator[Record]) -> Iterator[Record]:
         if isinstance(row, str) or any(map(names_an_image, row)):
             yield place, row
             continue
-        for image in list_images(path.with_name("samples")) or [None]:
+        images: list[Any] = list_images(path.with_name("samples"))
+        for image in images or [None]:
             yield place, {"image": image, "prompt_id": path.parent.name} | row
 
 

@@ -123,7 +123,7 @@ def _sample(
         found = [member for member in members if member[0].lower().endswith(suffixes)]
         return [member for member in found if posixpath.splitext(member[0])[0] == key] or found
 
-    images, texts, row = pick(SUFFIXES), pick(_TEXTS), {}
+    images, texts, row = pick(SUFFIXES), pick(_TEXTS), dict[str, Any]()
     for name in (name for name, content in members if content is None):
         return f"has {name}, which is a broken link, sparse or above 1 GiB. Replace it."
     if len(images) != 1 or len(texts) > 1:
