@@ -26,7 +26,8 @@ SEEN_ROOTS = """animal.n.01 atmospheric_phenomenon.n.01 biome.n.01 brightness.n.
     writing.n.04 ad.n.01 municipality.n.01 rubbish.n.01 plant.n.02 couple.n.02 audience.n.01
     dirtiness.n.01 shadow.n.01 shade.n.01 word.n.01 facial_expression.n.01 athletic_game.n.01
     opening.n.01 body_of_water.n.01 menu.n.01 document.n.01 currency.n.01 blemish.n.01
-    cloud.n.01 light.n.01 haystack.n.01 reference_point.n.01 drop.n.02 peak.n.04 page.n.01"""
+    cloud.n.01 light.n.01 haystack.n.01 reference_point.n.01 drop.n.02 peak.n.04 page.n.01
+    current.n.02 explosion.n.01"""
 MADE = {"artifact", "body", "food"}
 # An adjective cannot be seen if its commonest sense is in the same cluster as one of these words'.
 OPINIONS = """abstract accurate active actual affordable agreeable amazing appealing appropriate
@@ -40,10 +41,52 @@ OPINIONS = """abstract accurate active actual affordable agreeable amazing appea
     popular possible powerful practical professional proud quiet random rare real realistic relaxed
     reliable rich romantic safe same serious similar simple special strange stylish successful
     superior tasty traditional typical ugly unique unusual useful valuable various visible"""
+# WordNet's counts come from written prose. These lists say how common nouns are used of pictures,
+# where that differs. They are model-labelled.
+NO_THING = """addition backup basic caption central colors description dominant emphasis essence
+    extra feature finish fraction general glimpse good hint hue individuality lower main majority
+    mixture most option overall point process proximity reminder rest self sense sliver standard
+    straight testament total touch upper variable well whole"""
+VAGUE = """accent act action additive address advertising agent alcohol antique approach
+    architecture article aspect assembly asset attire base being bend border bound boundary break
+    brief brightness brilliance capture centerpiece chamber character check chemical classic client
+    combine commodity companion component constituent content contract corner cover creation
+    creature cuisine curve cut decor deed design destination detail diet display division document
+    dose draft draw drop earth edge elite emblem entrance etcetera exit expanse exterior facility
+    fall fit flank focal fold folk form formation formulation fragment frame front frontier gap gem
+    generation glow goods guest guide habitat half haze heart hero highlight hold host household
+    housing icon import ingredient innovation interface interior invitation joint land layer layout
+    leader license line link load loading local location look major margin master match material
+    matrix medium member merchandise milestone mine minor mix model motif mount native niche
+    notation observer onlooker opening opposite ordinary organism original outline output outskirts
+    part participant particle passage passerby perimeter periphery permit piece plain plot pop
+    population portion position product public quadrant quarter quiet radiance range reach region
+    release remains report representation resolution roll round scatter section sector segment set
+    setup shade shape shine sight site solid solution soul source space species spirit splendor
+    sport spot spread still stretch structure stuff supernatural surface surround sustenance swirl
+    symbol symbolism system talent target term terrain title token tract transit transport
+    transportation treat turn unit universe user verge viewer visitor visual walk wash waste word
+    work workplace workspace world writing zone"""
+THINGS = """album arena avenue award band bank battery beam bloom board book branch bundle cable
+    campfire carton chain chart cheque church cinema circus cityscape clinic coastline column coral
+    court crest desktop diamond diary dollar donkey drain escalator figure figurine fire flock
+    folder ghost graffiti grave gymnasium harbor harbour horizon icing intersection jungle kale
+    kitty label landscape lift magazine mansion market marketplace meter microwave newspaper
+    notebook outfit pack package passport path pendant perfume pharmacy pillar playground post
+    puzzle racket reflection ring rust scar seat sign skeleton skyline snowflake sphere splash
+    spotlight stage stain stand stew sunrise sunset swing table tap tapestry tattoo television tug
+    tv van village watercraft waterfront whistle wrench yard yarn"""
+LABELS = {
+    word: name
+    for name, listed in (("idea", NO_THING), ("either", VAGUE), ("thing", THINGS))
+    for word in listed.split()
+}
 
 
 def noun_class(wordnet: Any, word: str) -> str:
     """Class a noun by the share of its use, over its senses, that names something one can see."""
+    if word in LABELS:
+        return LABELS[word]
     senses = wordnet.lemmas(word, "n")
     weights = [(sense.count() + 1) / rank for rank, sense in enumerate(senses, 1)]
     common = [

@@ -12,6 +12,7 @@ from ..samples._api import normalise
 from ._english import vocabulary, words
 from ._english.syntax import sentences
 from ._graph import Link, Piece, SceneGraph, SceneObject, Span, join
+from ._markup import NONE, without_markup
 from ._offsets import restore_spans
 from ._render import Part, in_full
 
@@ -21,9 +22,17 @@ ClaimKind = Literal[
 
 # How far along the caption an object looks for another to be compared with.
 _NEIGHBOURS = 6
-_OWNING = words.POSSESSION | {"in", "dressed", "'s", "'", "\u2019s", "\u2019"}
+_BELONGING = frozenset({"of", "'s", "'", "\u2019s", "\u2019"})
+_OWNING = words.POSSESSION | {"in", "dressed"} | _BELONGING - {"of"}
+_NO_DEED = _OWNING | words.COPULAS | words.PLACING
 _NOTHING = "a photo"
-_BOUND = re.compile(r"\b(?:least|most|than|up to|approximately|nearly|almost)\s+$", re.IGNORECASE)
+_BOUND = re.compile(
+    r"\b(?:least|than|about|approximately|nearly|almost|roughly|(most|up to|(?:one|1) (?:or|to))"
+    rf"|(?:\d+|{'|'.join(words.NUMBERS)}) (?:or|to))\s+$",
+    re.IGNORECASE,
+)
+_ON_NEXT = re.compile(r"\W*|\W+(?:is|are) \w+ (?:on|across|in) (?:\w+ ){1,3}", re.IGNORECASE)
+_COMPARING = re.compile(r"(?<!other)(?<!rather) than$")
 _NO_LOOKS = words.PORTIONS | words.STATES
 _BODY = frozenset(
     """arm back body chest ear eye face finger foot hand head knee lap leg mouth neck nose paw
@@ -33,7 +42,9 @@ _DENIAL = r"(?:no|not|never|without|neither|nor|none|\w+n['\u2019]t)"
 _SMALL_WORDS = words.DETERMINERS | words.CONJUNCTIONS | words.COPULAS | words.RELATIVES
 _LEAD_IN = re.compile(
     rf"{_DENIAL}|{'|'.join(_SMALL_WORDS)}|--no|with|of|there|do|does|has|have|\W*"
+    r"|besides|except|excluding|other|than"
 )
+_LEAD_OUT = re.compile(rf"(?<=\0)(?:[\"\u201d]|-free\b|{NONE}\b)", re.IGNORECASE)
 
 
 class Thing(NamedTuple):
@@ -109,6 +120,7 @@ def find_claims(graph: SceneGraph, text: str = "") -> list[Claim]:
     finder = _ClaimFinder(_with_true_counts(graph, text))
     claims = [claim for index in range(len(graph.objects)) for claim in finder.of_object(index)]
     claims += [claim for link in graph.links for claim in finder.of_link(link)]
+    claims += [claim for piece in graph.writing for claim in finder.of_writing(piece, text)]
     distinct: dict[object, Claim] = {}
     for claim in sorted(claims, key=lambda claim: claim.span or (0, 0)):
         distinct.setdefault((claim.kind, claim.text, claim.checks[0].thing.owner), claim)
@@ -116,7 +128,7 @@ def find_claims(graph: SceneGraph, text: str = "") -> list[Claim]:
 
 
 def affirmed(text: str, graph: SceneGraph, within: Span | None = None) -> str:
-    """Return the caption without what it denies, which a model would read as being there.
+    """Return the caption without its markup and what it denies, which a model reads as there.
 
     Examples
     --------
@@ -125,10 +137,11 @@ def affirmed(text: str, graph: SceneGraph, within: Span | None = None) -> str:
     >>> affirmed(text := "a street with no cars", Segments.from_graph(text, objects).graph)
     'a street'
     """
-    graph = _with_true_counts(graph, text)
-    cuts = [_span(in_full(item)) for item in graph.objects if item.negated]
+    graph, prose = _with_true_counts(graph, text), without_markup(text)
+    denied = [item for item in graph.objects if item.negated and item.stance == "asserted"]
+    cuts = [_span(in_full(item)) for item in denied]
     cuts += [piece.span for item in graph.objects for piece in item.denied]
-    for link in graph.links:
+    for link in (link for link in graph.links if link.stance == "asserted"):
         to_absence = link.object is not None and graph.objects[link.object].negated
         # "no dog in the park" still speaks of being in the park.
         if graph.objects[link.subject].negated and not to_absence:
@@ -137,28 +150,31 @@ def affirmed(text: str, graph: SceneGraph, within: Span | None = None) -> str:
             cuts += [piece.span for piece in link.verb + link.preposition]
     part = slice(*within) if within else slice(None)
     if not any(cuts):
-        return text[part]
-    if all(item.negated for item in graph.objects):
-        return _NOTHING
-    marked = list(text.replace("\0", " "))
+        return text[part] if prose == text else " ".join(prose[part].split()) or text[part]
+    marked = list(prose.replace("\0", " "))
     for start, end in filter(None, cuts):
         marked[start:end] = "\0" * (end - start)
     # The small words that lead up to a cut go with it.
-    *pieces, rest = re.split("\0+", "".join(marked[part]))
+    *pieces, rest = re.split("\0+", _LEAD_OUT.sub("", "".join(marked[part])))
     kept: list[str] = []
     for piece in pieces:
         before = piece.split()
         while before and _LEAD_IN.fullmatch(before[-1].lower()):
             before.pop()
         kept += before
-    return " ".join([*kept, *rest.split()]) or _NOTHING
+    left = " ".join([*kept, *rest.split()]).lstrip(".,; ").rstrip(",")
+    is_empty = len(denied) == len(graph.objects) and all(
+        map(_only_frames, re.findall(r"\w+", left.lower()))
+    )
+    return _NOTHING if is_empty or not left else left
 
 
 def affirmed_sentences(text: str, graph: SceneGraph | None, claims: list[Claim]) -> list[str]:
     """Return what each sentence with a claim affirms. A caption of one sentence stays whole."""
-    graph, parts = graph or SceneGraph(), list(sentences(normalise(text)))
+    graph, prose = graph or SceneGraph(), without_markup(text)
+    parts = list(sentences(normalise(prose)))
     found = [Piece("", (s.start, s.start + len(s.text))) for s in parts if not s.denied]
-    places = restore_spans(SceneGraph(tuple(map(SceneObject, found))), text).objects
+    places = restore_spans(SceneGraph(tuple(map(SceneObject, found))), prose).objects
     starts = [claim.span[0] for claim in claims if claim.span]
     spans = [item.head.span for item in places if item.head.span and parts[1:]]
     claiming = [span for span in spans if any(span[0] <= start < span[1] for start in starts)]
@@ -170,7 +186,11 @@ def affirmed_sentences(text: str, graph: SceneGraph | None, claims: list[Claim])
 def things_in(graph: SceneGraph | None, parts: Iterable[Part]) -> list[list[Thing]]:
     """Return, for each segment, the objects that it says are there, as it describes them."""
     finder = _ClaimFinder(graph or SceneGraph())
-    there = {item.head: index for index, item in enumerate(finder.objects) if not item.negated}
+    there = {
+        item.head: index
+        for index, item in enumerate(finder.objects)
+        if not item.negated and item.stance != "mentioned"
+    }
 
     def named(part: Part) -> list[Thing]:
         if part.kind == "whole":
@@ -198,7 +218,14 @@ class _ClaimFinder:
 
     def __init__(self, graph: SceneGraph) -> None:
         self.objects = graph.objects
-        self.seen = [_visible(item.modifiers) for item in self.objects]
+        self.options = list(map(_either, self.objects))
+        self.seen = [
+            _visible(piece for piece in item.modifiers if piece not in options)
+            for item, options in zip(self.objects, self.options, strict=True)
+        ]
+        self.choices: dict[int | None, list[int]] = {}
+        for index, item in enumerate(self.objects):
+            self.choices.setdefault(item.choice, []).append(index)
         self.comparatives: dict[Link, Piece] = {}
         self.owners: dict[int, int] = {}
         self.denials = {link.object: link for link in graph.links if link.negated}
@@ -210,7 +237,7 @@ class _ClaimFinder:
             seen = self.seen[link.subject]
             if link.predicate.endswith("than") and seen and seen[-1].text in words.SIZES:
                 self.comparatives[link] = seen.pop()
-            if link.object is not None and not link.negated:
+            if link.object is not None and not link.negated and link.stance == "asserted":
                 if link.predicate == "of":
                     self.owners.setdefault(link.subject, link.object)
                 elif _OWNING.issuperset(link.predicate.split()):
@@ -232,18 +259,25 @@ class _ClaimFinder:
             is_part = self.owners.get(index) == other or self.owners.get(other) == index
             item = self.objects[other]
             is_twin = self.bare(other) == self.bare(index)
-            if not (is_part or is_twin or item.negated or item.proper):
+            if _is_there(item) and not (is_part or is_twin):
                 yield other
 
     def of_object(self, index: int) -> Iterator[Claim]:
         item, thing = self.objects[index], self.bare(index)
-        if item.proper:
+        if not _is_claimed(item):
             return
-        there = Check("trace" if _is_faint(item) else "presence", Thing(item.name))
         if item.negated:
-            yield from self.of_absence(index, there)
+            yield from self.of_absence(index, _presence(item))
             return
-        yield Claim("object", item.name, item.head.span, (there,), f"no {item.name}")
+        if item.choice is not None:
+            yield from self.of_choice(self.choices[item.choice])
+            return
+        yield Claim("object", item.name, item.head.span, (_presence(item),), f"no {item.name}")
+        if (options := self.options[index]) and len(_visible(options)) == len(options):
+            said = " or ".join(piece.text for piece in options)
+            first, *rest = ((_attribute(thing, piece.text),) for piece in options)
+            text, foil = f"{said} {item.name}", f"{item.name} not {said}"
+            yield Claim("attribute", text, _span(options), first, foil, alternatives=tuple(rest))
         for piece in self.seen[index]:
             yield self.of_attribute(index, piece)
         for piece in _visible(item.denied):
@@ -252,12 +286,40 @@ class _ClaimFinder:
             yield Claim("attribute", text, piece.span, checks, foil, denied=True)
         yield from self.of_count(index)
 
+    def of_choice(self, options: list[int]) -> Iterator[Claim]:
+        """Yield the claim that any one of some objects is there, as it is described."""
+        items = [self.objects[index] for index in options]
+        if not all(map(_is_claimed, items)):
+            return
+        first, *rest = (
+            (_presence(item), *(_attribute(Thing(item.name), p.text) for p in self.seen[index]))
+            for index, item in zip(options, items, strict=True)
+        )
+        text = " or ".join(join([*self.seen[index], self.objects[index].head]) for index in options)
+        span = _span(item.head for item in items)
+        yield Claim("object", text, span, first, f"no {text}", alternatives=tuple(rest))
+
+    def of_writing(self, piece: Piece, text: str) -> Iterator[Claim]:
+        """Yield the claim that the thing named next, or else last, bears these words."""
+        start, end = piece.span or (0, 0)
+        heads = [(item, item.head.span) for item in self.objects if item.head.span]
+        heads = [head for head in heads if _noun(head[0]) not in ("letter", "text", "word")]
+        nearby = [item for item, (_, stop) in heads if stop <= start][-1:]
+        nearby += [item for item, (place, _) in heads if place >= end][:1]
+        if nearby[1:] and _ON_NEXT.fullmatch(text[end : (nearby[1].head.span or (0, 0))[0]]):
+            nearby.reverse()
+        if not nearby or _is_there(nearby[0]):
+            name, writing = nearby[0].name if nearby else "picture", text[start:end] or piece.text
+            check = Check("text", Thing(name), word=writing)
+            said, foil = (f'{name} {verb} "{writing}"' for verb in ("says", "does not say"))
+            yield Claim("text", said, piece.span, (check,), foil)
+
     def of_absence(self, index: int, there: Check) -> Iterator[Claim]:
         item, link = self.objects[index], self.denials.get(index)
         said = {piece.text for piece in self.seen[index]}
         # "One has a hat and one has none" and "not three dogs" leave the thing in the picture.
         is_elsewhere = any(said <= other for other in self.shown.get(_noun(item), ()))
-        if is_elsewhere or (item.quantity or 0) > 1 or (link and link.predicate.endswith("than")):
+        if is_elsewhere or (item.quantity or 0) > 1 or (link and _COMPARING.search(link.predicate)):
             return
         pieces = [*self.seen[index], item.head]
         checks = (there, *(_attribute(self.bare(index), word) for word in sorted(said)))
@@ -311,11 +373,11 @@ class _ClaimFinder:
     def of_link(self, link: Link) -> Iterator[Claim]:
         ends = [index for index in (link.subject, link.object) if index is not None]
         items = [self.objects[index] for index in ends]
-        if items[0].negated or items[0].proper:
+        if link.stance != "asserted" or not _is_there(items[0]):
             return
         names = [join([*self.seen[index], self.objects[index].head]) for index in ends]
         verb = _deed(link)
-        if verb and words.is_animate(items[0].name):
+        if not words.LIGHT_VERBS.issuperset(verb) and words.is_animate(items[0].name):
             action = " ".join(verb)
             doing, not_doing = f"{items[0].name} {action}", f"{items[0].name} not {action}"
             text, foil = (not_doing, doing) if link.negated else (doing, not_doing)
@@ -324,7 +386,7 @@ class _ClaimFinder:
             if not (link.negated and link.object is not None):
                 yield Claim("attribute", text, _span(link.verb), (check,), foil, link.negated)
         things = [self.described(index) for index in ends]
-        if items[-1].negated or items[-1].proper or len(set(things)) < len(things):
+        if not _is_there(items[-1]) or len(set(things)) < len(things):
             return
         said = [*filter(None, [self.comparatives.get(link)]), *link.verb, *link.preposition]
         text = " ".join([names[0], join(said), *names[1:]])
@@ -343,6 +405,46 @@ class _ClaimFinder:
             yield Claim("position", text, span, (check,), foil, link.negated)
         elif verb and other and not (link.mutual or link.negated) and is_alive:
             yield Claim("role", text, span, (Check("role", things[0], other, text, foil),), foil)
+        elif other and link.predicate not in _BELONGING:
+            phrase = " ".join(word for word in text.split() if not re.fullmatch(_DENIAL, word))
+            reverse = "" if link.mutual or link.negated else foil
+            check = Check("relation", things[0], other, phrase, reverse)
+            foil = phrase if link.negated else f"{names[0]} not {join(said)} {names[1]}"
+            yield Claim("relation", text, span, (check,), foil, link.negated)
+
+
+def _only_frames(word: str) -> bool:
+    """Tell what is left of "the image shows no dog" from what is left of "tools but no saw"."""
+    from spacy.lang.en.stop_words import STOP_WORDS
+
+    lists = (STOP_WORDS, words.MEDIA, words.PLACING, ("visible", "absent", "negative", "prompt"))
+    return any(word in each for each in lists) or word.startswith(words.SHOWING)
+
+
+def _is_claimed(item: SceneObject) -> bool:
+    return item.stance == "asserted" and not item.proper
+
+
+def _is_there(item: SceneObject) -> bool:
+    """Whether the caption says outright that this very object is in the picture."""
+    return _is_claimed(item) and not item.negated and item.choice is None
+
+
+def _presence(item: SceneObject) -> Check:
+    """A part of a body can be there and barely show, so it needs only a trace."""
+    is_faint = vocabulary.singular(_last_word(item.name)) in _BODY
+    return Check("trace" if is_faint else "presence", Thing(item.name))
+
+
+def _either(item: SceneObject) -> list[Piece]:
+    """Return the attributes that "or" joins, with those of their class that are listed before."""
+    place = next((p.span for p in item.joiners if p.text == "or" and p.span), None)
+    if place is None:
+        return []
+    before = [piece for piece in item.modifiers if piece.span and piece.span < place]
+    options = before[-1:] + [p for p in item.modifiers if p.span and p.span > place][:1]
+    kind = before and words.class_of(before[-1].text)
+    return [piece for piece in before[:-1] if kind and words.class_of(piece.text) == kind] + options
 
 
 def _with_true_counts(graph: SceneGraph, text: str) -> SceneGraph:
@@ -352,7 +454,9 @@ def _with_true_counts(graph: SceneGraph, text: str) -> SceneGraph:
         if item.count and item.count.text in ("zero", "0"):
             return replace(item, negated=True)
         start = item.count.span[0] if item.count and item.count.span else 0
-        return replace(item, quantity=None) if _BOUND.search(text[:start][-20:]) else item
+        if bound := _BOUND.search(text[:start][-20:]):
+            return replace(item, quantity=None, plural=None if bound[1] else item.plural)
+        return item
 
     return replace(graph, objects=tuple(map(settle, graph.objects)))
 
@@ -360,7 +464,7 @@ def _with_true_counts(graph: SceneGraph, text: str) -> SceneGraph:
 def _deed(link: Link) -> list[str]:
     """Return the words of a link's verb that name something one could see being done."""
     verb = (word for word in join(link.verb).split() if not re.fullmatch(_DENIAL, word))
-    return [word for word in verb if word not in words.COPULAS and word not in _OWNING]
+    return [word for word in verb if word not in _NO_DEED]
 
 
 def _action(name: str, verb: list[str]) -> Check:
@@ -378,13 +482,6 @@ def _visible(attributes: Iterable[Piece]) -> list[Piece]:
         for piece in attributes
         if _last_word(piece.text) not in _NO_LOOKS and words.is_visible_attribute(piece.text)
     ]
-
-
-def _is_faint(item: SceneObject) -> bool:
-    """Whether it is part of a body, or as vague as "area": both can be there and barely show."""
-    name = _last_word(item.name)
-    is_vague = vocabulary.kind_of(name) in (vocabulary.Kind.EITHER, vocabulary.Kind.SELDOM)
-    return vocabulary.singular(name) in _BODY or (is_vague and " " not in item.name)
 
 
 @cache

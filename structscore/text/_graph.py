@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 from ._english.words import is_quantifier
 
 Span = tuple[int, int]
+Stance = Literal["asserted", "guessed", "mentioned"]
+"""Only what is asserted is claimed. A hedge, an aim and a doubtful reading are guessed, and may
+well be in the picture. What a comparison or a wish names is mentioned, and gives no segment."""
 
 
 class Piece(NamedTuple):
@@ -53,6 +56,9 @@ class SceneObject:
         The attributes that the caption denies, as in "a car that is not red".
     proper : bool
         Whether it is the name of a person, a place or a brand, which a picture cannot bear out.
+    stance : {"asserted", "guessed", "mentioned"}
+    choice : int or None
+        The objects with one value are alternatives, of which the caption claims any one.
     """
 
     head: Piece
@@ -65,6 +71,8 @@ class SceneObject:
     plural: bool | None = None
     denied: tuple[Piece, ...] = ()
     proper: bool = False
+    stance: Stance = "asserted"
+    choice: int | None = None
 
     @property
     def name(self) -> str:
@@ -107,6 +115,7 @@ class Link:
         The "and" before the object, where it continues a list: "with seat and handle".
     mutual : bool
         Whether the relation holds both ways, as "next to" and "playing with" do.
+    stance : {"asserted", "guessed", "mentioned"}
     """
 
     subject: int
@@ -116,22 +125,12 @@ class Link:
     negated: bool = False
     joiner: Piece | None = None
     mutual: bool = False
+    stance: Stance = "asserted"
 
     @property
     def predicate(self) -> str:
         """The verb and the preposition as one string."""
         return join(self.verb + self.preposition)
-
-
-def _restore(self: Any, state: list[Any]) -> None:
-    """Unpickle the fields in order. Those that an older pickle lacks take their defaults."""
-    for position, field in enumerate(fields(self)):
-        value = state[position] if position < len(state) else field.default
-        object.__setattr__(self, field.name, value)
-
-
-# On Python 3.10, `dataclass` overwrites a __setstate__ that stands in the class's body.
-SceneObject.__setstate__ = Link.__setstate__ = _restore  # type: ignore[attr-defined]
 
 
 class Relation(NamedTuple):
@@ -144,10 +143,22 @@ class Relation(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class SceneGraph:
-    """The objects of a caption and the links between them."""
+    """The objects of a caption and the links between them.
+
+    Attributes
+    ----------
+    objects : tuple of SceneObject
+    links : tuple of Link
+    writing : tuple of Piece
+        What the caption says is written in the picture.
+    asides : tuple of Piece
+        The words that assert nothing of the scene, such as guesses and quotations.
+    """
 
     objects: tuple[SceneObject, ...] = ()
     links: tuple[Link, ...] = ()
+    writing: tuple[Piece, ...] = ()
+    asides: tuple[Piece, ...] = ()
 
     @property
     def relations(self) -> tuple[Relation, ...]:
@@ -184,7 +195,8 @@ class SceneGraph:
             )
             for link in self.links
         )
-        return SceneGraph(objects, links)
+        writing, asides = (tuple(map(change, pieces)) for pieces in (self.writing, self.asides))
+        return SceneGraph(objects, links, writing, asides)
 
 
 def join(pieces: Iterable[Piece]) -> str:

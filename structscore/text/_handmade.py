@@ -9,6 +9,7 @@ from typing import Any
 
 from ..samples._api import normalise
 from ._english import words as lexicon
+from ._english.language import is_english
 from ._graph import Link, Piece, SceneGraph, SceneObject
 from ._offsets import restore_spans
 
@@ -120,8 +121,9 @@ def _read_relation(entry: Any, name: str, items: list[SceneObject], finder: _Wor
         (finder.find(part, items[subject].head, after=True),) if part else ()
         for part in split_predicate(entry[1])
     )
-    denials = (*lexicon.NEGATIONS, "no", "without")
+    denials = (*lexicon.NEGATIONS, "without")
     negated = any(word in denials or word.endswith(("n't", "n\u2019t")) for word in words)
+    negated = negated or ("no" in words and is_english(finder.text))
     mutual = lexicon.is_mutual(*split_predicate(entry[1].lower()))
     return Link(subject, verb, preposition, target, negated, mutual=mutual)
 

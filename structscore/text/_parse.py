@@ -15,6 +15,7 @@ from .._progress import progress
 from ..samples._api import normalise
 from ._english.reading import read_english
 from ._graph import SceneGraph
+from ._markup import without_markup
 from ._offsets import restore_spans
 from ._universal import graph_from_tree
 
@@ -32,6 +33,7 @@ _pipeline_lock = Lock()
 
 def parse(texts: Sequence[str], pipeline: Language) -> list[SceneGraph]:
     """Return the scene graph of each text, with spans that index that text."""
+    texts = list(map(without_markup, texts))
     keys = [normalise(text) for text in texts]
     with _pipeline_lock:
         with _memo_lock:

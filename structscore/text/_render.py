@@ -62,7 +62,7 @@ def _content_words(text: str) -> tuple[str, ...]:
 
 def _object_parts(graph: SceneGraph, granularity: str) -> Iterator[Part]:
     for index, item in enumerate(graph.objects):
-        if item.negated:
+        if item.negated or item.stance == "mentioned":
             continue
         if granularity == "fine":
             yield Part("object", index, (item.head,))
@@ -82,8 +82,9 @@ def _relation_parts(graph: SceneGraph) -> Iterator[Part]:
         actors.setdefault(link.verb, set()).add(link.subject)
     for index, link in enumerate(graph.links):
         # An encoder finds the hat in "man without hat", so a denial is no segment.
-        ends = (graph.objects[end] for end in (link.subject, link.object) if end is not None)
-        if link.negated or any(item.negated for item in ends):
+        ends: list[Link | SceneObject] = [link]
+        ends += [graph.objects[end] for end in (link.subject, link.object) if end is not None]
+        if any(each.negated or each.stance == "mentioned" for each in ends):
             continue
         subject = in_full(graph.objects[link.subject])
         if _verb_stands_alone(link) and len(actors[link.verb]) == 1:

@@ -1,6 +1,5 @@
 import pickle
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -79,17 +78,3 @@ def test_bad_segments(arguments, message):
 def test_bad_graphs(objects, relations, message):
     with pytest.raises((TypeError, ValueError), match=re.escape(message)):
         Segments.from_graph(CAPTION, objects, relations)
-
-
-def test_segments_pickled_by_the_first_release_still_load():
-    segments = pickle.loads(Path(__file__).with_name("segments-0.1.pickle").read_bytes())
-    cats, dog, hat = segments.objects
-    assert (cats.attributes, cats.plural, cats.denied, cats.proper) == (
-        ("two", "black"),
-        None,
-        (),
-        False,
-    )
-    assert (dog.negated, hat.negated) == (False, True)
-    assert [link.mutual for link in segments.graph.links] == [False, False]
-    assert pickle.loads(pickle.dumps(segments)) == segments

@@ -3,11 +3,13 @@
 Small statistical parsers often misread captions, which are seldom full sentences, so spaCy only
 supplies tags and a hint of where each preposition attaches. ``reading`` runs these steps:
 
-1. ``syntax`` cuts the caption into sentences, and blanks out weights, flags and measures.
+1. ``syntax`` cuts the caption into sentences, and blanks out weights, flags, measures and
+   ``quotations``. ``language`` keeps the sentences that are English descriptions.
 2. ``tagging``, ``corrections`` and ``rereading`` give each word a role.
 3. ``lists`` parts tags and keywords, and ``phrases`` groups the words.
 4. ``framing`` and ``titles`` set aside what claims nothing about the picture.
-5. ``linking`` relates the phrases of a sentence, and ``denials`` spreads each denial.
+5. ``linking`` relates the phrases of a sentence, ``denials`` spreads each denial, and ``stance``
+   marks guesses, mentions and alternatives.
 6. ``merging`` makes one graph of all the sentences.
 
 ``words`` holds the closed word classes, and ``vocabulary`` those that come from WordNet.

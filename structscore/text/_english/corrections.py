@@ -21,6 +21,8 @@ def corrected_role(words: list[Word], i: int) -> Role:
         return Role.ADJECTIVE
     if word.text in lexicon.MATERIALS and after.role is Role.BREAK and _follows_copula(words, i):
         return Role.ADJECTIVE
+    if word.text == "other" and before.role is Role.NUMBER and after.role in NOMINAL:
+        return Role.ADJECTIVE
     if word.text in lexicon.NOUNS and word.role is Role.ADJECTIVE:
         return Role.NOUN
     if _is_state(words, i):
@@ -38,7 +40,9 @@ def corrected_role(words: list[Word], i: int) -> Role:
     opened = before.role in OPENERS and not _follows_copula(words, i)
     if word.role is Role.AUXILIARY and word.text not in lexicon.COPULAS:
         # "a red can", "a trash can on the street"
-        return Role.NOUN if word.text == "can" and after.role is not Role.AUXILIARY else word.role
+        helps = after.role in (Role.AUXILIARY, Role.NEGATION) or before.role is Role.PRONOUN
+        helps = helps or (after.tag in ("VB", "RB") and before.role not in OPENERS)
+        return Role.NOUN if word.text == "can" and not helps else word.role
     if word.role is Role.ADVERB and opened and not word.text.endswith("ly"):
         if word.text in lexicon.INTENSIFIERS or word.text in lexicon.BEFORE_PREPOSITION:
             return word.role
@@ -101,7 +105,8 @@ def _role_of_verb(words: list[Word], i: int) -> Role:
         # "snow covered hill" and "scary looking cloud", but "hill covered in snow", "cat looking"
         if word.text == "looking":
             return Role.ADJECTIVE if continues and before.role is Role.ADJECTIVE else Role.VERB
-        return Role.ADJECTIVE if continues or word.text != "covered" else Role.VERB
+        is_verb = word.text == "covered" or after.text == "like"
+        return Role.VERB if is_verb and not continues else Role.ADJECTIVE
     if word.text.endswith("ed") and before.text in ("has", "have") and continues:
         return Role.ADJECTIVE
     if i > 0 and before.text in ("after", "before", "for") and word.text.endswith("ing"):
@@ -126,7 +131,8 @@ def _role_of_verb(words: list[Word], i: int) -> Role:
             describes = continues and (past or before.role is not Role.VERB)
             return Role.ADJECTIVE if describes else Role.VERB
         return Role.NOUN
-    if before.role is Role.CONJUNCTION and word.text.endswith("ed") and continues:
+    listed = before.role is Role.COMMA and at(words, i - 2).role is Role.ADJECTIVE
+    if continues and (listed or (before.role is Role.CONJUNCTION and word.text.endswith("ed"))):
         return Role.ADJECTIVE
     if before.role is Role.NOUN and word.tag in ("VB", "VBP") and before.tag == "NN":
         # A singular noun cannot be the subject of "stand", so this is "a fruit stand".
@@ -174,7 +180,7 @@ def _adjective_is_noun(words: list[Word], i: int) -> bool:
         following = at(words, i + 2)
         if following.role is Role.CONJUNCTION:
             following = at(words, i + 3)
-        if following.role in (Role.ADJECTIVE, Role.ADVERB) or following.tag == "VBN":
+        if following.role in (Role.ADJECTIVE, Role.ADVERB) or following.is_participle:
             known = word.text in lexicon.DESCRIPTIVE or "-" in word.text
             return not known and before.text in lexicon.DESCRIPTIVE and after.text != ","
     if after.role in (Role.VERB, Role.ADVERB):

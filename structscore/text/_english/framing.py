@@ -12,6 +12,7 @@ from .roles import Role
 from .vocabulary import Kind
 
 _GLUE = (Role.AUXILIARY, Role.NEGATION, Role.PRONOUN)
+_SURE = lexicon.ANIMATE | lexicon.MATERIALS | lexicon.ING_NOUNS
 
 
 def without_framing(phrases: list[Phrase]) -> list[Phrase]:
@@ -48,6 +49,8 @@ def _mark_unseen(clause: list[Phrase], is_listed: bool) -> None:
                 phrase_at(clause, i - 2).seen = False
             if phrase.seen and _is_proper(phrase):
                 phrase.item = replace(phrase.item, proper=True)
+            elif phrase.seen and _is_doubtful(phrase):
+                phrase.item = replace(phrase.item, stance="guessed")
 
 
 def _is_the_picture(clause: list[Phrase], i: int) -> bool:
@@ -72,6 +75,8 @@ def _is_the_picture(clause: list[Phrase], i: int) -> bool:
 
 def _is_layout(phrase: Phrase) -> bool:
     """Tell "the top" from "a red top" and "his back"."""
+    if phrase.text.endswith("middle ground"):
+        return True
     if phrase.last.removesuffix("s") not in lexicon.PLACES - {"edge", "end"}:
         return False
     owned = phrase.determiner in lexicon.POSSESSIVES
@@ -117,6 +122,21 @@ def _can_be_seen(phrase: Phrase, abstract: bool, is_tag: bool) -> bool:
     if kind in (Kind.EITHER, Kind.SELDOM) and not _is_described(phrase):
         return not abstract and not (kind is Kind.SELDOM and _is_bare(phrase))
     return True
+
+
+def _is_doubtful(phrase: Phrase) -> bool:
+    """Whether the name may well be no thing, or the word no noun. It is then not claimed."""
+    word = phrase.last
+    if _is_name(phrase) or word in _SURE:
+        return False
+    if word in lexicon.DESCRIPTIVE:
+        return word not in (*lexicon.FRUITS, "cream", "toy")
+    kind = vocabulary.kind_of(word)
+    if vocabulary.is_inflected_verb(word) and len(word) > 5:
+        return True
+    if kind is None:
+        return vocabulary.is_word(word) or phrase.item.negated
+    return kind not in (Kind.BEING, Kind.THING) and not _is_coloured(phrase)
 
 
 def _is_proper(phrase: Phrase) -> bool:

@@ -177,6 +177,8 @@ class _Linker:
         before, other = self.at(i - 1), self.at(i - 2)
         if before.role is Role.NEGATION or before.text == "nor":
             return True
+        if before.role is Role.PREPOSITION and before.text in lexicon.EXCLUSIONS:
+            return not self.mentions  # "anything but dogs"
         continues = before.text == "or" or (before.role is Role.COMMA and not self.at(i).determiner)
         return continues and (self.at(i - 3) if other.text == "," else other).item.negated
 
@@ -351,6 +353,8 @@ class _Linker:
             subjects = self.actors or self.subjects
         elif phrase.text == "of":
             subjects = self.latest[-1:]
+        elif self.filled is None and self.at(i + 1).text in ("it", "them", "him", "her"):
+            subjects = self.latest[-1:]  # "a cup, and a spoon next to it"
         elif self.filled is None:
             subjects = self.latest if len(self.latest) < 2 else self.subjects_of_list(i)
         elif self.at(i + 1).text in ("it", "them"):

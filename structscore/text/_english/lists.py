@@ -16,7 +16,7 @@ def part_tags(words: list[Word]) -> list[Word]:
     """Put a break at each comma, bracket or measure that parts two tags."""
     commas = [i for i, word in enumerate(words) if word.role is Role.COMMA]
     if not any(word.role in _PROSE for word in words):
-        tags = [i for i in commas if not _joins_adjectives(words, i) and not _in_list(words, i)]
+        tags = [i for i in commas if not _joins_adjectives(words, i) and not in_list(words, i)]
         # "Next to the sofa, a dog" is one clause.
         fronted = at(words, 0).role is Role.PREPOSITION or at(words, 1).text in ("to", "of")
         for i in tags[fronted and at(words, 0).role is not Role.NOUN :]:
@@ -44,7 +44,7 @@ def _joins_adjectives(words: list[Word], i: int) -> bool:
     return at(words, start).role is not Role.COMMA and at(words, start - 1).text != ";"
 
 
-def _in_list(words: list[Word], i: int) -> bool:
+def in_list(words: list[Word], i: int) -> bool:
     """Whether the comma is in a short list of nouns that a conjunction closes."""
     for word in words[i + 1 : i + 16]:
         if word.role is Role.CONJUNCTION:
@@ -54,9 +54,9 @@ def _in_list(words: list[Word], i: int) -> bool:
     return False
 
 
-def part_keywords(words: list[Word], *, is_title: bool) -> list[Word]:
+def part_keywords(words: list[Word]) -> list[Word]:
     """Put a break between names that stand side by side: "red shirt blue hat"."""
-    bare = not is_title and all(word.role in (*NOMINAL, Role.NUMBER) for word in words)
+    bare = all(word.role in (*NOMINAL, Role.NUMBER) for word in words)
     parted: list[Word] = []
     for i, word in enumerate(words):
         if at(words, i - 1).role is Role.NOUN and _starts_keyword(words, i, bare):

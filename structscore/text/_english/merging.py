@@ -75,7 +75,7 @@ class _GraphBuilder:
                 self.named[vocabulary.singular(mention.last)].append(len(self.objects))
                 self.objects.append(item)
                 return len(self.objects) - 1
-        if index is not None and not item.negated:
+        if index is not None and not item.negated and item.stance == self.objects[index].stance:
             self.objects[index] = _combined(self.objects[index], item)
         return index
 
@@ -86,6 +86,9 @@ class _GraphBuilder:
         item, definite = mention.item, mention.determiner in lexicon.DEFINITE
         for index in reversed(self.named[vocabulary.singular(mention.last)][-_MAX_CANDIDATES:]):
             known = self.objects[index]
+            is_same_form = (known.stance, known.choice) == (item.stance, item.choice)
+            if not is_same_form and not (definite and known.stance == "asserted"):
+                continue
             if known.negated != item.negated and not (definite and item.negated):
                 continue
             # In one sentence, "a cat and a cat" are two. A bare tag that is repeated is one.

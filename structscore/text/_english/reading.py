@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from .._graph import SceneGraph
+from .._graph import Piece, SceneGraph
 from .denials import spread_denials
 from .framing import without_framing
+from .language import descriptions
 from .linking import LinkedSentence, link
 from .lists import part_keywords, part_tags
 from .merging import merge
-from .phrases import group
+from .phrases import group, piece_of
+from .quotations import quotations
 from .rereading import reread
-from .syntax import GAP, SEPARATOR, Sentence, sentences
+from .stance import find_stances, mark_choices, with_stances
+from .syntax import GAP, SEPARATOR, Sentence
 from .tagging import corrected, join_particles, neutral_words, words_of
-from .titles import product_alone
+from .titles import is_bare_title, name_alone, product_alone
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc
+
+_SAYING = ("read", "reading", "reads", "say", "saying", "says")
 
 
 def read_english(
@@ -28,10 +34,20 @@ def read_english(
     analyse: Callable[[list[Doc]], Iterable[Doc]],
 ) -> Iterator[SceneGraph]:
     """Yield the scene graph of each normalised caption. ``analyse`` tags and parses."""
-    split = [[(each, tokenize(each.text)) for each in sentences(text)] for text in captions]
+    split = [[(each, tokenize(each.text)) for each in descriptions(text)] for text in captions]
     parses = iter(analyse([_neutral(doc) for caption in split for _, doc in caption]))
-    for caption in split:
-        yield merge([_read(sentence, doc, next(parses)) for sentence, doc in caption])
+    for text, caption in zip(captions, split, strict=True):
+        read = [_read(sentence, doc, next(parses)) for sentence, doc in caption]
+        asides = [piece for _, pieces in read for piece in pieces]
+        # A quotation that continues a guess is guessed too: 'the sign might say "open"'.
+        guesses = {piece.span[1] for piece in asides if piece.span and piece.text in _SAYING}
+        quoted = {
+            Piece(text[start:end], (start, end)): is_writing
+            and guesses.isdisjoint(range(start - 2, start))
+            for start, end, is_writing in (quotations(text) if caption else ())
+        }
+        graph = merge(reading for reading, _ in read)
+        yield replace(graph, writing=tuple(filter(quoted.get, quoted)), asides=(*asides, *quoted))
 
 
 def _tokens(doc: Doc) -> list[tuple[str, int]]:
@@ -46,12 +62,19 @@ def _neutral(doc: Doc) -> Doc:
     return type(doc)(doc.vocab, neutral_words([text for text, _ in tokens]), [*spaces, False])
 
 
-def _read(sentence: Sentence, doc: Doc, parsed: Doc) -> LinkedSentence:
+def _read(sentence: Sentence, doc: Doc, parsed: Doc) -> tuple[LinkedSentence, list[Piece]]:
+    """Return what a sentence says, and the words of it that assert nothing."""
     words, end = words_of(_tokens(doc), parsed), 0
     for word in words:
         word.follows_gap, end = GAP in sentence.text[end : word.start], word.end
         word.start, word.end = word.start + sentence.start, word.end + sentence.start
     words = reread(corrected(part_tags(join_particles(words))))
-    phrases = without_framing(group(part_keywords(words, is_title=sentence.is_title)))
-    reading = link(product_alone(phrases) if sentence.is_title else phrases)
-    return spread_denials(reading, denied=sentence.denied)
+    stances = find_stances(words)
+    is_title = sentence.is_title or is_bare_title(words)
+    grouped = group(name_alone(words) if is_title else part_keywords(words))
+    phrases = without_framing(grouped)
+    mark_choices(phrases)
+    reading = link(product_alone(phrases) if is_title else phrases)
+    asides = [piece_of([word]) for word in words if word.start in stances]
+    asides += [phrase.item.head for phrase in grouped if not phrase.seen]
+    return with_stances(spread_denials(reading, denied=sentence.denied), stances), asides

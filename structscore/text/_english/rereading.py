@@ -8,6 +8,20 @@ from .roles import NOMINAL, OPENERS, Role, Word, at
 from .vocabulary import Kind
 
 _STARTS_PHRASE = (Role.DETERMINER, Role.NUMBER)
+_EXCEPTIONS = ("apart from", "aside from", "besides", "except", "except for", "other than")
+_PEOPLE = (
+    "boy",
+    "child",
+    "girl",
+    "guy",
+    "lady",
+    "man",
+    "men",
+    "people",
+    "person",
+    "woman",
+    "women",
+)
 
 
 def reread(words: list[Word]) -> list[Word]:
@@ -25,7 +39,14 @@ def reread(words: list[Word]) -> list[Word]:
 
 def _denial(words: list[Word], i: int) -> Role | None:
     before, word, after = at(words, i - 1), words[i], at(words, i + 1)
-    if f"{word.text} {after.text}" in lexicon.EXCLUSIONS and before.role not in OPENERS:
+    if word.text == "but":
+        return Role.PREPOSITION if before.text in ("anything", "everything") else None
+    pair = f"{word.text} {after.text}"
+    if (pair in _EXCEPTIONS or word.text in _EXCEPTIONS) and not _excludes(words, i):
+        if pair in _EXCEPTIONS:
+            after.role = Role.OTHER
+        return Role.BREAK
+    if pair in lexicon.EXCLUSIONS and before.role not in OPENERS:
         after.role = Role.PREPOSITION
         return Role.PREPOSITION
     if word.text in lexicon.EXCLUSIONS and before.role is not Role.DETERMINER:
@@ -37,6 +58,15 @@ def _denial(words: list[Word], i: int) -> Role | None:
     if word.text == "nobody" or (before.text, word.text) == ("no", "one"):
         return Role.NOUN
     return None
+
+
+def _excludes(words: list[Word], i: int) -> bool:
+    """Tell "animals other than dogs" from "no animals other than dogs" and "empty but for"."""
+    before = at(words, i - 1 - (at(words, i - 1).text == ","))
+    if words[i].text == "besides" and at(words, i + 1).role in _STARTS_PHRASE:
+        return False  # It is often written for "beside".
+    is_denied = any(word.text in ("no", "nothing", *lexicon.NEGATIONS) for word in words[:i])
+    return (before.role is Role.NOUN or before.text.endswith("thing")) and not is_denied
 
 
 def _comparison(words: list[Word], i: int) -> Role | None:
@@ -53,6 +83,8 @@ def _name(words: list[Word], i: int) -> Role | None:
     before, word, after = at(words, i - 1), words[i], at(words, i + 1)
     if word.role not in (Role.ADJECTIVE, Role.VERB, Role.ADVERB, Role.OTHER):
         return None
+    if after.role is Role.NOUN and not any(vocabulary.is_word(w.text) for w in (word, after)):
+        return Role.NOUN if word.text.isalpha() else None  # "a shiba inu"
     ends = after.role not in (*NOMINAL, *_STARTS_PHRASE)
     if word.text in lexicon.ANIMATE and after.text in lexicon.PREDICATES:
         after.role = Role.ADJECTIVE
@@ -99,6 +131,10 @@ def _verb(words: list[Word], i: int) -> Role | None:
         return None
     if after.text in lexicon.ARTICLES and word.text.startswith(lexicon.SHOWING):
         return Role.VERB
+    leads_on = after.role in (Role.PREPOSITION, Role.ADVERB) and after.text != "of"
+    is_action = word.text.removesuffix("s") in lexicon.POSTURES or lexicon.is_action(word.text)
+    if leads_on and (before.text in _PEOPLE or (is_action and word.text != "stand")):
+        return Role.VERB  # "a man skis down a hill", "the bus drives past"
     if after.role in _STARTS_PHRASE and word.text.removesuffix("s") in lexicon.POSTURES:
         return Role.VERB
     if word.text.endswith("s") and after.tag == "NNS" and _opener(words, i).text in ("a", "an"):

@@ -9,7 +9,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .words import COLOURS
+from .._markup import NONE
+from . import vocabulary
+from .quotations import quotations
+from .words import ADJECTIVE_ENDINGS, COLOURS, FEATURES
 
 GAP = "\t"
 """Stands where a bracket or a measure stood. It ends a name, but need not end a phrase."""
@@ -48,9 +51,8 @@ _NOISE = re.compile(
             r"\b(?:file|fig\.|figure|table|plate|imagine|prompt)(?: \d+| prompt)?:",
             rf"(?:\u00a9|\b{_CREDIT} (?:by|courtesy|credit)\b|\b(?:credits?|source):)[^.,;()|]*",
             r"\b(?:in the style of|inspired by|trending on|click (?:here|to))\b[^.,;()|]*",
-            # What a sign says is no part of the scene.
-            r"(?:(?<=says )|(?<=reads )|(?<=saying )|(?<=reading )|(?<=word )|(?<=words ))"
-            r"[\"\u201c][^\"\u201d]{1,200}[\"\u201d]",
+            r"\baraf+e?[ds]?\b",  # BLIP starts many captions with this, which is no word.
+            r"\b[a-z]+-free\b|\bn/a\b",
             rf"\b(?:1[89]|20)\d\d\b|\b{_NUMBER} ?%(?: off\b)?|\bf/{_NUMBER}",
             r"\b\d(?=(?:girl|boy)s?\b)",
         ]
@@ -65,7 +67,15 @@ _REPEATS = re.compile(r"(?<=[^\w\s]{2})[^\w\s]+")
 _DENIED = re.compile(
     r"(?:(?<!\S)(?:--|\u2014)no\b|\bnegative prompt:)(.*?)(?=\s(?:--|\u2014)[a-z]|$)"
 )
-_EXCLUDED = re.compile(r"(?<= )-([a-z]+)\b")
+_EXCLUDED = [
+    re.compile(pattern)
+    for pattern in (
+        r"(?:(?<!\S)!|(?<= )-|^-(?=\"))(?:([a-z]+)\b|[\"\u201c]([^\"\u201d]{1,80})[\"\u201d])",
+        r"(?<![\w-])(?!alcohol|dairy|fat|gluten|hands|sugar)([a-z]+)-free\b",
+        rf"(?<![^.;]) ?([a-z][a-z ,/]{{0,40}}?){NONE}(?= ?[.;]|$)",
+    )
+]
+_SPACED_HYPHEN = re.compile(r"\b(?=([a-z]+) - ([a-z]+)\b)")
 _END = re.compile(
     r"(?<!\b[a-z])(?<!\b(?:dr|mr|ms|mt|st|vs))(?<!\bmrs)\.(?!\w)|(?<=[a-z]{3})\.(?=[a-z]{2})|[!?]"
 )
@@ -93,11 +103,18 @@ class Sentence(NamedTuple):
 
 def sentences(caption: str) -> Iterator[Sentence]:
     """Yield the sentences of a normalised caption."""
-    text = _blank(_LONG_WORD, caption)
     denials = []
-    for pattern in (_DENIED, _EXCLUDED):
-        denials += [(match[1], match.start(1)) for match in pattern.finditer(text)]
-        text = _blank(pattern, text)
+
+    def keep_denied(match: re.Match[str]) -> str:
+        denials.append((match[match.lastindex or 0], match.start(match.lastindex or 0)))
+        return GAP.ljust(len(match[0]))
+
+    text = _blank(_LONG_WORD, caption)
+    for start, end, _ in quotations(text):
+        text = text[:start] + GAP.ljust(end - start) + text[end:]
+    text = _DENIED.sub(keep_denied, text)
+    for pattern in _EXCLUDED:
+        text = pattern.sub(keep_denied, text)
     yield from _split(text, 0, denied=False)
     for part, start in denials:
         yield from _split(part, start, denied=True)
@@ -107,11 +124,13 @@ def _split(text: str, offset: int, *, denied: bool) -> Iterator[Sentence]:
     measures = [match[0] for match in _MEASURE.finditer(text)]
     # Millimetres alone are more often a lens in a prompt.
     sold = any(not measure.endswith("mm") for measure in measures)
-    sold = sold or bool(_VARIANT.search(text) or re.match(r"(?:wo)?men['\u2019]?s ", text))
+    sold = sold or bool(
+        _VARIANT.search(text) or re.match(r"(?:\S+ ){0,2}(?:wo)?men['\u2019]?s ", text)
+    )
     is_title = sold and not re.search(r"\b(?:an?|the|is|are) ", text)
     if is_title:
         text = _blank(_BUYER, text)
-    text = _blank(_SEPARATOR, _blank(_NOISE, text), SEPARATOR).replace("_", " ")
+    text = _blank(_SEPARATOR, _blank(_NOISE, _rejoined(text)), SEPARATOR).replace("_", " ")
     text = _blank(_CODE, _blank(_MEASURE, text))
     text = _blank(_REPEATS, _blank(_SYMBOLS, text), " ")
     text = re.sub(r"(?<=[a-z])/(?=[a-z])", ",", text)
@@ -123,6 +142,21 @@ def _split(text: str, offset: int, *, denied: bool) -> Iterator[Sentence]:
                 yield Sentence(text[start:end], offset + start, denied, is_title)
             start = end
         start = stop + 1
+
+
+def _rejoined(text: str) -> str:
+    """Mend the "t - shirt" and "boy ' s" of a model's tokeniser, at the same length."""
+    for match in _SPACED_HYPHEN.finditer(text):
+        first, second = match.groups()
+        is_tail = second in ADJECTIVE_ENDINGS | FEATURES and first not in COLOURS
+        if len(first) == 1 or "and" in (first, second) or is_tail or _is_one_word(first, second):
+            text = f"{text[: match.end(1)]}-  {text[match.start(2) :]}"
+    return re.sub(r"(?<=[a-z]) ' s\b", "'s  ", text)
+
+
+def _is_one_word(first: str, second: str) -> bool:
+    joined = (f"{first}{second}", f"{first}-{second}")
+    return any(map(vocabulary.listed_kind, joined)) or vocabulary.is_compound(first, second)
 
 
 def _cut(text: str, start: int) -> int:

@@ -94,11 +94,14 @@ def words_of(tokens: list[tuple[str, int]], parsed: Doc) -> list[Word]:
     for (text, start), analysis in zip(tokens, parsed, strict=True):
         role, end = _role(text, analysis), start + len(text)
         word = Word(text, role, analysis.tag_, start, end, analysis.i, analysis.head.i)
-        if len(words) > 1 and words[-1].text == "-" and words[-2].end + 1 == word.start:
-            first, _ = words.pop(-2), words.pop()
+        if len(words) > 1 and words[-1].text == "-" and words[-2].end == words[-1].start:
+            words.pop()
+            words[-1].text += "-"
+        if words and words[-1].text[1:].endswith("-") and text[0].isalnum() and text != "or":
+            first = words.pop()
             describes = word.role is not Role.NOUN or word.text in lexicon.COLOURS
             word.role = Role.ADJECTIVE if describes else Role.NOUN
-            word.text, word.start = f"{first.text}-{word.text}", first.start
+            word.text, word.start = first.text + word.text, first.start
         words.append(word)
     return words
 

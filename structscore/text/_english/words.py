@@ -22,6 +22,7 @@ NEGATIONS = _words("not n't n\u2019t never")
 EXCLUSIONS = frozenset(
     {"devoid of", "empty of", "except", "except for", "excluding", "free of", "instead of"}
     | {"lacking", "lacks", "minus", "missing", "rather than", "without"}
+    | {"apart from", "aside from", "besides", "but", "other than"}
 )
 """Words that say that what follows them is absent."""
 RELATIVES = _words("that which who")
@@ -79,7 +80,7 @@ COLLECTIVES = _words(
 """Nouns that only count what follows their "of"."""
 QUANTIFIERS = VAGUE_COUNTS | {"both", "one"} | {f"{word} of" for word in COLLECTIVES - {"group"}}
 INDEFINITE = _words(
-    "additional assorted different entire few identical main more same single various whole"
+    "additional assorted different entire few identical main more other same single various whole"
 )
 """Adjectives that pick a thing out or count it, and describe nothing."""
 PAIRED = _words(
@@ -175,6 +176,16 @@ STATES = _words("back down off out up")
 """Particles that describe their subject when nothing follows: "the lid is up"."""
 NOUNS = _words("key oven skateboard ski snowboard surfboard")
 """Things that spaCy takes for adjectives at the start of a name: "oven door"."""
+LIGHT_VERBS = _words(
+    """come comes coming do does doing get gets getting go goes going make makes making take takes
+    taking to tries try trying use uses using"""
+)
+"""Verbs that name no action by themselves."""
+PLACING = _words(
+    """appear appears captured depicted found located nearby pictured placed positioned present seen
+    shown situated"""
+)
+"""Words that say only that their subject is there."""
 POSSESSION = _words("has have having holding holds wear wearing wears with without")
 """Words whose denial says that their object is absent."""
 MUTUAL_PREPOSITIONS = frozenset(
@@ -219,7 +230,9 @@ TECHNIQUES = _words(
 def is_visible_attribute(text: str) -> bool:
     """Whether a picture could show the attribute: "red" and "wet", but not "famous"."""
     last = text.lower().rpartition(" ")[2]
-    return last in DESCRIPTIVE or last in SIZES or not vocabulary.is_opinion(last)
+    if last in DESCRIPTIVE or last in SIZES:
+        return True
+    return last not in PLACING and not vocabulary.is_opinion(last)
 
 
 def class_of(attribute: str) -> str | None:

@@ -9,24 +9,25 @@ import warnings
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
-from sklearn.base import BaseEstimator
-
+from ..._pickles import MigratingEstimator
 from ..._progress import progress
 from ..._validation import check_number, check_option
 from ...samples._api import normalise
 from .._graph import SceneGraph
 from .._handmade import read_strings
+from .._markup import without_markup
 from .._offsets import restore_spans
 from .._parse import parse
 from .._resources import DEFAULT_PIPELINE, load_pipeline
 from .address import check_base_url
 from .cache import AnswerCache
 from .client import Answer, Client
+from .logic import with_logic
 from .prompt import messages_for
 from .reply import CheckedReply, read_reply
 
 
-class LLMParser(BaseEstimator):
+class LLMParser(MigratingEstimator):
     """Parse captions with a language model, as the ``parser`` of a `Segmenter`.
 
     The model is asked for each caption's scene graph. The Segmenter renders that graph,
@@ -46,7 +47,8 @@ class LLMParser(BaseEstimator):
         With True, answers are kept in this process's memory. A folder keeps them between runs,
         in files that only their owner can read.
     fallback : str or path-like, default="en_core_web_sm"
-        The spaCy pipeline for captions whose answer is unusable.
+        The spaCy pipeline that reads denials, guesses and plurals, and parses the captions whose
+        answer is unusable.
     temperature : float or None, default=0
         With None it is not sent, as OpenAI's reasoning models require.
     max_tokens : int or None, default=1024
@@ -68,10 +70,6 @@ class LLMParser(BaseEstimator):
     >>> Segmenter(parser=parser).get_params()["parser__model"]
     'llama3.2'
     """
-
-    # For pickles of 0.1.0, which lack these parameters.
-    temperature: float | None = 0
-    max_tokens_field = "max_tokens"
 
     def __init__(
         self,
@@ -128,16 +126,18 @@ class LLMParser(BaseEstimator):
             Once, with counts, if any answers were repaired or replaced by spaCy's parse.
         """
         self._check_params()
-        texts = read_strings(captions, "captions")
+        texts = list(map(without_markup, read_strings(captions, "captions")))
         keys = [normalise(text) for text in texts]
-        answers = self._answers(list(dict.fromkeys(keys)))
+        answers = self._answers([key for key in dict.fromkeys(keys) if key])
         readings = {
             key: CheckedReply(None) if answer is None else read_reply(key, answer.text)
             for key, answer in answers.items()
         }
-        graphs = {key: graph for key, (graph, _) in readings.items() if graph is not None}
-        if unusable := [key for key in readings if key not in graphs]:
-            graphs.update(zip(unusable, parse(unusable, load_pipeline(self.fallback)), strict=True))
+        graphs = dict(zip(keys, parse(keys, load_pipeline(self.fallback)), strict=True))
+        unusable = [key for key in readings if readings[key].graph is None]
+        for key, (graph, _) in readings.items():
+            if graph is not None:
+                graphs[key] = with_logic(graph, graphs[key])
         self._warn(answers, [key for key in readings if readings[key].repaired], unusable)
         return [restore_spans(graphs[key], text) for key, text in zip(keys, texts, strict=True)]
 

@@ -10,11 +10,14 @@ from typing import Any, NamedTuple
 
 from ...samples._api import normalise
 from .._english import words as lexicon
+from .._english.language import is_english
 from .._graph import Piece, SceneGraph, SceneObject
 from .._handmade import read_graph, split_predicate
 
 _WORD = re.compile(r"\w+(?:['\u2019]t\b)?")
-_DENIAL = re.compile(r"\b(no|not|never|neither|nor|without|missing|lack\w*)\b|n['\u2019]t\b")
+_DENIAL = re.compile(
+    r"\b(no|not|never|neither|nor|none|without|missing|lack\w*|free|except|than)\b|n['\u2019]t\b"
+)
 _SKIPPED = lexicon.ARTICLES | lexicon.COPULAS
 _FUNCTION_WORDS = _SKIPPED.union(
     lexicon.DETERMINERS, lexicon.CONJUNCTIONS, lexicon.CLAUSE_OPENERS, lexicon.RELATIVES
@@ -124,7 +127,7 @@ class _ReplyChecker:
             if name.startswith(f"{attribute} "):
                 name, self.repaired = name.removeprefix(f"{attribute} "), True
         negated = entry.get("negated") is True
-        if negated and not _DENIAL.search(self.caption):
+        if negated and not _DENIAL.search(self.caption) and is_english(self.caption):
             negated, self.repaired = False, True
         item = {"name": name, "attributes": attributes, "negated": negated}
         if self.objects.count(item) >= self.caption.count(name):

@@ -1,0 +1,192 @@
+"""Find what a sentence only guesses or mentions, and which of its things are alternatives.
+
+A cue such as "probably" or "like" opens a scope, and the words in it are not asserted. A definite
+noun is taken for granted, and so escapes: "perhaps asleep on the sofa" still claims the sofa.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from .._graph import Piece, Stance
+from . import vocabulary
+from . import words as lexicon
+from .linking import LinkedSentence
+from .lists import in_list
+from .phrases import Phrase, phrase_at
+from .roles import NOMINAL, Role, Word, at
+
+Stances = dict[int, Stance]
+"""For the start of each word that is not asserted, what it is instead."""
+
+
+def _cues(patterns: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:{'|'.join(patterns.split()).replace('_', ' ')}) ")
+
+
+# What follows a hedge is guessed, to the end of its clause.
+_HEDGE = _cues(
+    r"""apparently likely maybe perhaps possibly potentially presumably probably seemingly
+    commonly generally often typically usually if whether as_though so_that unclear imagine
+    appear\w*_(?:to|that|as) seem\w* (?:suggest|indicat|impl[yi]|hint|signif)(?:e?s|e|ed|ing)?
+    i_(?:think|believe|guess) (?:could|may|might|must|should|will|would|can|ca)"""
+    r"(?!_(?:\w+_){0,3}(?:seen?|spot|spotted|observed?|found|noticed?)_)"
+)
+# What follows a comparison, a wish or a topic is only mentioned, to the end of its noun phrase.
+_MENTION = _cues(
+    r"""like unlike for about resembl\w+ (?:similar|akin|compared)_to as_\w+_as no_\w+er_than
+    (?:reminiscent|typical|characteristic|search|anticipation|hopes?|need|dream\w*|think\w*)_of
+    the_(?:form|shape|size|style|colou?r)_of(?=_an?_) (?:used|inspired)_by
+    (?:want|need|await|expect|seek|discuss|symboli[sz]|evok|mimic)(?:e?s|e|ing)?"""
+)
+# So is what a describer adds after a comma: ", offering shelter to travellers".
+_COMMENT = _cues(
+    """adding allowing contributing conveying creating demonstrating drawing emphasizing enhancing
+    ensuring giving highlighting lending making offering providing reflecting showcasing"""
+)
+_EXCEPTION = _cues("apart_from aside_from besides but except other_than")
+_IN_NOUN_PHRASE = (*NOMINAL, Role.DETERMINER, Role.NUMBER, Role.POSSESSIVE)
+_NO_PLACE = ("about", "as", "for", "like", "of", "to")
+_LONGEST_CUE = 6
+
+
+def find_stances(words: list[Word]) -> Stances:
+    """Return the stance of each word of a sentence that is not asserted."""
+    stances: Stances = {}
+    for stance, scope in _scopes(words):
+        for word in scope:
+            if stances.get(word.start) != "mentioned":
+                stances[word.start] = stance
+    return stances
+
+
+def _scopes(words: list[Word]) -> Iterator[tuple[Stance, list[Word]]]:
+    for i, word in enumerate(words):
+        before, after = at(words, i - 1), at(words, i + 1)
+        ahead = "".join(f"{each.text} " for each in words[i : i + _LONGEST_CUE])
+        is_noun = word.role is Role.NOUN and after.text not in ("of", "at")
+        if not is_noun and (cue := _HEDGE.match(ahead)):
+            if before.text in lexicon.ARTICLES:  # "a possibly red car"
+                yield "guessed", [word, after]
+                continue
+            yield "guessed", _scope(words, i, i + cue[0].count(" "), is_clause=True)
+            start = _noun_phrase_start(words, i)
+            if word.role is Role.AUXILIARY and words[start].text not in lexicon.DEFINITE:
+                yield "guessed", words[start:i]  # "visitors can rest here"
+        elif not is_noun and after.role is not Role.NUMBER and (cue := _MENTION.match(ahead)):
+            yield "mentioned", _scope(words, i, i + cue[0].count(" "))
+        elif before.text == "," and word.role is not Role.NOUN and _COMMENT.match(ahead):
+            yield "guessed", _scope(words, i, i + 1, is_clause=True)
+        elif word.text == "as" and before.text not in ("such", "well") and _is_role(words, i):
+            yield "mentioned", _scope(words, i, i + 1)
+        elif word.text == "to" and _is_infinitive(before, after):
+            yield "guessed", _scope(words, i, i + 2)  # An aim may or may not be in the picture.
+        elif word.text == "or" and before.role is after.role and before.role not in NOMINAL:
+            yield "guessed", [before, after]  # "sitting or standing"
+        elif _EXCEPTION.match(ahead) and (word.text != "but" or _is_role(words, i)):
+            start = _noun_phrase_start(words, i)
+            if words[start].text == "no" and after.role is not Role.AUXILIARY:
+                yield "mentioned", words[start:i]  # "no animals but a dog" denies no animals.
+
+
+def _is_infinitive(before: Word, word: Word) -> bool:
+    """Whether the word after "to" is a verb. After a noun, any word that can be one may be."""
+    if word.role in (Role.VERB, Role.AUXILIARY):
+        return word.tag == "VB"
+    return before.role is Role.NOUN and vocabulary.is_verb(word.text) and word.text[-1] != "s"
+
+
+def _noun_phrase_start(words: list[Word], end: int) -> int:
+    while at(words, end - 1).role in _IN_NOUN_PHRASE:
+        end -= 1
+    return end
+
+
+def _is_role(words: list[Word], i: int) -> bool:
+    """Tell "dressed as a pirate" from "as a pirate watches"."""
+    end = i + 1
+    while at(words, end).role in _IN_NOUN_PHRASE:
+        end += 1
+    return at(words, end - 1).role is Role.NOUN and not _is_finite(words, end)
+
+
+def _is_finite(words: list[Word], i: int) -> bool:
+    word = at(words, i)
+    is_verb = word.role is Role.AUXILIARY or (word.role is Role.VERB and not word.is_participle)
+    return is_verb and at(words, i - 1).role in (Role.NOUN, Role.PRONOUN, Role.ADVERB)
+
+
+def _scope(words: list[Word], cue: int, start: int, *, is_clause: bool = False) -> list[Word]:
+    """Return a cue's words and those that it governs, which begin at ``start``."""
+    in_subject = cue > 0 and not any(_is_finite(words, i) for i in range(cue + 1))
+    scope, named, escapes = words[cue:start], False, False
+    for i in range(start, len(words)):
+        before, word, after = words[i - 1], words[i], at(words, i + 1)
+        listed = word.text == "," and (in_list(words, i) or before.role is Role.ADJECTIVE)
+        is_break = word.role in (Role.BREAK, Role.COMMA) and i > start and word.text != "as"
+        is_predicate = named and _is_finite(words, i) and (in_subject or not is_clause)
+        is_next = word.text == "and" and after.role is Role.DETERMINER and not (named and is_clause)
+        if (is_break and not listed) or is_predicate or is_next:
+            break
+        if named and not is_clause and word.role in (Role.PREPOSITION, Role.VERB):
+            goes_on = word.role is Role.VERB and before.role is Role.CONJUNCTION
+            if word.text != "of" and not (goes_on and words[cue].text == "to"):
+                break
+        if word.text in lexicon.DEFINITE and word.role is Role.DETERMINER:
+            placed = before.role is Role.PREPOSITION and before.text not in _NO_PLACE
+            owned = word.text in lexicon.POSSESSIVES and words[cue].text == "to"
+            escapes = placed or ((is_clause or owned) and before.text != "for")
+        escapes = escapes and word.role in _IN_NOUN_PHRASE
+        named = named or word.role is Role.NOUN
+        scope += [] if escapes else [word]
+    return scope
+
+
+def with_stances(reading: LinkedSentence, stances: Stances) -> LinkedSentence:
+    """Give each thing and link the stance of its words, and drop the attributes not asserted."""
+
+    def stance_of(*pieces: Piece) -> Stance | None:
+        found = (stances.get(piece.span[0]) for piece in pieces if piece.span)
+        return max(filter(None, found), default=None)
+
+    for mention in reading.mentions:
+        item = mention.item
+        if stance := stances.get(mention.words[-1].start):
+            mention.item = replace(item, stance=stance)
+        else:
+            mention.item = replace(
+                item,
+                modifiers=tuple(piece for piece in item.modifiers if not stance_of(piece)),
+                denied=tuple(piece for piece in item.denied if not stance_of(piece)),
+            )
+    links = [
+        replace(link, stance=stance_of(*link.verb, *link.preposition) or "asserted")
+        for link in reading.links
+    ]
+    return LinkedSentence(reading.mentions, links)
+
+
+def mark_choices(phrases: list[Phrase]) -> None:
+    """Give the things that "or" joins one ``choice``: "a bus, a tram or a train"."""
+    for i, phrase in enumerate(phrases):
+        if phrase.text != "or":
+            continue
+        last = i + 1 + (phrase_at(phrases, i + 1).role is Role.PREPOSITION)
+        first = i - 1 - (phrase_at(phrases, i - 1).text == ",")
+        options = [phrase_at(phrases, first), phrase_at(phrases, last)]
+        if any(option.role is not Role.NOUN for option in options):
+            continue
+        before, after = phrase_at(phrases, first - 1), phrase_at(phrases, last + 1)
+        if before.text == after.text and before.role in (Role.PREPOSITION, Role.VERB):
+            # "a man on a horse or a woman on a bike" is sure of none of the four.
+            for each in phrases[max(0, first - 2) : last + 3]:
+                each.item = replace(each.item, stance="guessed")
+        while phrase_at(phrases, first - 1).role is Role.COMMA and first > 1:
+            first -= 2
+            options.append(phrases[first])
+        choice = options[0].item.choice or phrase.words[0].start
+        for option in options:
+            stance = option.item.stance if all(each.is_thing for each in options) else "guessed"
+            option.item = replace(option.item, choice=choice, stance=stance)

@@ -1,0 +1,185 @@
+"""What is asserted, guessed, mentioned, offered as a choice or excluded, with either parser."""
+
+import json
+
+import pytest
+
+from structscore.text import LLMParser, Segmenter
+from structscore.text._claims import affirmed, find_claims
+from structscore.text._llm.client import Answer
+
+
+def read(caption, **params):
+    return Segmenter(**params).transform([caption])[0].graph
+
+
+def claims(caption, *kinds, **params):
+    found = find_claims(read(caption, **params), caption)
+    return [claim for claim in found if claim.kind in kinds or not kinds]
+
+
+def things(caption):
+    return "|".join(claim.text for claim in claims(caption, "object", "absence"))
+
+
+@pytest.mark.parametrize(
+    "caption",
+    [
+        "Ein roter Bus steht an der Haltestelle",
+        "Um gato no sof\u00e1",
+        "Uma pizza no prato",
+        "Um hotel no mar",
+        "Un chat sur un lit",
+        "Een man met een hond in het park",
+        "\u732b\u304c\u30bd\u30d5\u30a1\u306b\u3044\u308b",
+        "No caption provided",
+        "No alt text",
+        "No image was attached to your message.",
+        "Error: the server returned an invalid response",
+        "404 page not found",
+        '{"error": {"message": "Invalid API key"}}',
+        "I'm sorry, but I can't help with identifying people in images.",
+        "I cannot see any image. Please upload a photo of the dog.",
+        "asdf qwer zxcv",
+    ],
+)
+def test_what_is_no_english_description_makes_no_claim_and_stays_whole(caption):
+    assert claims(caption) == []
+    assert affirmed(caption, read(caption)) == caption
+
+
+@pytest.mark.parametrize(
+    ("caption", "expected"),
+    [
+        ("I can't say who this is. A man wears a suit.", "man|suit"),
+        ("The image shows a laptop with an error on its screen.", "laptop|screen"),
+        ("a Shiba Inu on a sofa", "shiba inu|sofa"),
+        ("no people", "no people"),
+        # Comparisons, guesses, aims and wishes
+        ("A dog shaped like a pizza.", "dog"),
+        ("The motorcycle looks like a wasp.", "motorcycle"),
+        ("The hat resembles a pineapple.", "hat"),
+        ("The dog is likely watching for birds.", "dog"),
+        ("The cat is perhaps asleep on the sofa.", "cat|sofa"),
+        ("a rack to park bicycles", "rack"),
+        ("The child wants an ice cream.", "child"),
+        ("The animal appears to be a fox.", "animal"),
+        ("A boat can be seen near a pier.", "boat|pier"),
+        # Words that name nothing
+        ("In addition, a bench is located nearby.", "bench"),
+        ("The moss adds character to the wall.", "moss|wall"),
+        # Markup
+        ("**Vehicles:** None", "no vehicles"),
+        ("Vehicles: None\nAnimals: a dog\nBoats: none", "no vehicles|dog|no boats"),
+        ("## Animals\n1. A dog\n2. A red ball\n\n### Plants\n- grass", "dog|ball|grass"),
+        ("<think>maybe a fox? no...</think> A cat on a sofa.", "cat|sofa"),
+        ("maybe a fox</think>A cat.", "cat"),
+        # Habits of captioners and shops
+        ("Arafed man in a t - shirt", "man|t-shirt"),
+        ("Harlow Dark Olive Boot Cut Trouser", "trouser"),
+        ("Kensington Cherry Red Kitten Heel Pumps", "pumps"),
+        ("Levi's Men's 501 Original Fit Jeans", "jeans"),
+        ("A man in a blue striped tie walks down the street", "man|tie|street"),
+        ("A huge, swirling whirlpool", "whirlpool"),
+        ("a Golden Retriever", "retriever"),
+        # Alternatives
+        ("a train or a plane", "train or plane"),
+        ("either a cat, a dog, or a bird", "cat or dog or bird"),
+        ("a dog on a sofa or a bed", "dog|sofa or bed"),
+        ("a street with no cars or buses", "street|no cars|no buses"),
+        # Exclusions
+        ("animals other than dogs", "animals|no dogs"),
+        ("food besides pizza", "food|no pizza"),
+        ("pizza-free food", "no pizza|food"),
+        ("gluten-free bread", "bread"),
+        ('food -"cheese pizza"', "food|no cheese pizza"),
+        ("food !pizza", "food|no pizza"),
+        ("anything but dogs", "no dogs"),
+        ("a cup rather than a bowl", "cup|no bowl"),
+        ("no animals other than a dog", "dog"),
+        ("Besides the sofa, the room has a lamp.", "sofa|room|lamp"),
+    ],
+)
+def test_things(caption, expected):
+    assert things(caption) == expected
+
+
+@pytest.mark.parametrize(
+    ("caption", "kind", "expected"),
+    [
+        ("In addition, a bench is located nearby.", "attribute", []),
+        ("Arafed man in a t - shirt", "attribute", []),
+        ("Harlow Dark Olive Boot Cut Trouser", "attribute", ["dark olive trouser"]),
+        ("The car is probably red.", "attribute", []),
+        ("a man using a laptop", "attribute", []),
+        ("two other men", "count", ["two men"]),
+        ("a cup, and a spoon to the left of it", "position", ["spoon to the left of cup"]),
+        ("a man holding an umbrella", "relation", ["man holding umbrella"]),
+        ("a man possibly holding the umbrella", "relation", []),
+    ],
+)
+def test_other_claims(caption, kind, expected):
+    assert [claim.text for claim in claims(caption, kind)] == expected
+
+
+def test_any_alternative_will_do():
+    def options(claim):
+        each = (claim.checks, *claim.alternatives)
+        return [[check.word or check.thing.name for check in checks] for checks in each]
+
+    [either] = claims("a red car or a truck")
+    assert options(either) == [["car", "red"], ["truck"]]
+    [colour] = claims("a black or white horse", "attribute")
+    assert options(colour) == [["black"], ["white"]]
+
+
+@pytest.mark.parametrize(
+    ("caption", "thing", "writing"),
+    [
+        ("a no parking sign", "sign", "no parking"),
+        ('a "No Swearing" sign', "sign", "No Swearing"),
+        ('a sign that says "Hot Dogs"', "sign", "Hot Dogs"),
+        ("a shirt with the word LOVE on it", "shirt", "LOVE"),
+        ('The words "Happy Birthday" are written on the cake.', "cake", "Happy Birthday"),
+    ],
+)
+def test_writing_is_claimed_as_text_and_names_no_thing(caption, thing, writing):
+    [[check]] = (claim.checks for claim in claims(caption, "text"))
+    assert (check.thing.name, check.word, things(caption)) == (thing, writing, thing)
+    assert affirmed(caption, read(caption)) == caption
+
+
+@pytest.mark.parametrize(
+    ("caption", "expected"),
+    [
+        ("animals other than dogs", "animals"),
+        ("kitchen items other than knives", "kitchen items"),
+        ('food -"cheese pizza"', "food"),
+        ("pizza-free food", "food"),
+        ("<think>a fox?</think> A cat.", "A cat."),
+        ("Vehicles: None\nAnimals: a dog", "a dog"),
+    ],
+)
+def test_the_whole_caption_loses_its_exclusions_and_markup(caption, expected):
+    assert affirmed(caption, read(caption)) == expected
+
+
+@pytest.mark.parametrize(
+    ("caption", "objects", "relations"),
+    [
+        ("a train or a plane", ["train", "plane"], []),
+        ("a dog shaped like a pizza", ["dog", "pizza"], [[0, "shaped like", 1]]),
+        ("dogs next to a man in rome", ["dogs", "man", "rome"], [[0, "next to", 1], [1, "in", 2]]),
+        ("a car that is not red", [("car", "red")], []),
+        ("food besides pizza", ["food", "pizza"], [[0, "besides", 1]]),
+        ("a no parking sign", ["parking sign"], []),
+        ("<think>a fox?</think> a black or white horse", [("horse", "black", "white")], []),
+    ],
+)
+def test_a_language_models_graph_makes_the_same_claims(monkeypatch, caption, objects, relations):
+    rows = [(each,) if isinstance(each, str) else each for each in objects]
+    items = [{"id": i, "name": name, "attributes": rest} for i, (name, *rest) in enumerate(rows)]
+    answer = Answer(json.dumps({"objects": items, "relations": relations}))
+    monkeypatch.setattr(LLMParser, "_answers", lambda self, keys: dict.fromkeys(keys, answer))
+    parser = LLMParser("stub", base_url="http://localhost/v1")
+    assert claims(caption, parser=parser) == claims(caption) != []
