@@ -15,7 +15,7 @@ from ._english import tagging
 from ._english import words as lexicon
 from ._english.tagging import Role
 from ._graph import Piece, SceneGraph, SceneObject
-from ._llm.address import check_base_url, is_local
+from ._llm.server import chat_server, check_base_url, is_local
 from ._offsets import restore_spans
 from ._resources import WORDNET_LOCK, load_pipeline, load_wordnet
 
@@ -32,6 +32,7 @@ __all__ = [
     "affirmed",
     "affirmed_sentences",
     "attribute_test",
+    "chat_server",
     "check_base_url",
     "find_claims",
     "is_local",

@@ -16,7 +16,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
 from structscore.text import LLMParser, Segmenter
-from structscore.text._llm import cache, client, prompt
+from structscore.text._llm import cache, prompt
 
 KEY = "sk-test-0123456789"
 CAPTIONS = ["a red cube", "a blue ball", "a green cone"]
@@ -69,8 +69,14 @@ def server():
 
 
 @pytest.fixture
-def parser(server, tmp_path, monkeypatch):
-    monkeypatch.setattr(client, "FIRST_WAIT", 0.001)
+def waits(monkeypatch):
+    """Record the pauses between attempts, in place of making them."""
+    monkeypatch.setattr(time, "sleep", (seconds := []).append)
+    return seconds
+
+
+@pytest.fixture
+def parser(server, tmp_path, monkeypatch, waits):
     monkeypatch.setenv("STUB_KEY", KEY)
     return LLMParser(
         "stub", base_url=server.url, api_key_env="STUB_KEY", cache=tmp_path, max_concurrent=1
@@ -131,10 +137,11 @@ def test_the_key_is_kept_nowhere(parser, server, tmp_path, caplog):
 @pytest.mark.parametrize(
     ("status", "body", "error", "message", "attempts"),
     [
-        (401, f"Wrong: {KEY[:-2]}**", PermissionError, "refused the key. Check that STUB_KEY", 1),
+        (401, f"Wrong: {KEY[:-2]}**", PermissionError, "refused the key. As api_key_env", 1),
         (400, f"API key not valid: {KEY}", PermissionError, "refused the key", 1),
-        (404, f"no such model for {KEY}", ValueError, "no such model.*a blue ball.*base_url", 1),
-        (503, f"busy, {KEY}", ConnectionError, r"5 attempt.*HTTP 503: busy", 5),
+        (404, f"no such model for {KEY}", ValueError, "no such model.*base_url.*a blue ball", 1),
+        (503, f"busy, {KEY}", ConnectionError, "HTTP 503: .busy", 5),
+        (200, f"<p>{KEY}", ValueError, "no chat completion. Check base_url", 1),
         (302, "", ConnectionError, "redirect, which is not followed", 1),
         (307, "", ConnectionError, "redirect, which is not followed", 1),
     ],
@@ -172,28 +179,28 @@ def test_an_unreachable_server(parser):
 
 
 def test_a_slow_server_times_out(parser, server):
-    server.script = [lambda: time.sleep(0.5)]
-    with pytest.raises(ConnectionError, match=r"timed out.*raise timeout"):
+    server.script = [lambda: threading.Event().wait(0.5)]
+    with pytest.raises(ConnectionError, match=r"timed out.*the timeout"):
         parser.set_params(timeout=0.05, max_retries=0).parse(CAPTIONS)
 
 
-def test_a_broken_reply_and_a_rate_limit_are_retried(parser, server):
-    server.script = [(200, "{", {"Content-Length": 99}), (429, "", {"Retry-After": "1"})]
-    start = time.monotonic()
+def test_a_broken_reply_and_rate_limits_are_retried_after_the_wait_asked_for(parser, server, waits):
+    geminis = json.dumps([{"error": {"details": [{"retryDelay": "37s"}]}}], indent=1)
+    server.script = [
+        (200, "{", {"Content-Length": 99}),
+        (429, "", {"Retry-After": "9"}),
+        (429, geminis, {}),
+    ]
     assert names(parser, CAPTIONS[:1]) == ["cube"]
-    assert time.monotonic() - start >= 1
-    assert len(server.requests) == 3
+    assert waits[-2:] == pytest.approx([9, 37], abs=3)
 
 
-@pytest.mark.parametrize(("delay", "waits"), [("37s", [37]), ("2.5s", [2.5])])
-def test_geminis_wait_is_read_from_the_body(server, delay, waits):
-    details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay}]
-    server.script = [(429, json.dumps([{"error": {"details": details}}], indent=1), {})]
-    stop, waited = threading.Event(), []
-    stop.wait = lambda timeout: waited.append(timeout)
-    asker = client.Client(f"{server.url}/chat/completions", "stub", None, 0, 9, "max_tokens", 5, 1)
-    assert asker.ask(prompt.messages_for("a red cube"), stop).text == graph_of("a red cube")
-    assert waited == waits
+def test_without_the_openai_package_only_new_captions_are_an_error(parser, monkeypatch):
+    parser.parse(CAPTIONS[:1])
+    monkeypatch.setitem(sys.modules, "openai", None)
+    assert names(parser, CAPTIONS[:1]) == ["cube"]
+    with pytest.raises(ImportError, match=r"structscore\[openai\]"):
+        parser.parse(CAPTIONS)
 
 
 def test_temperature_and_the_token_limit_can_be_set_renamed_or_dropped(parser, server):
@@ -222,14 +229,9 @@ def test_a_pickle_and_an_answer_of_the_first_release_still_work(parser, server, 
 
 def test_a_long_pause_is_an_error(parser, server):
     server.script = [(429, "", {"Retry-After": formatdate(time.time() + 3650, usegmt=True)})]
-    with pytest.raises(ConnectionError, match=r"pause of 36\d\d seconds"):
+    with pytest.raises(ConnectionError, match=r"HTTP 429.*Try again later"):
         parser.parse(CAPTIONS)
     assert len(server.requests) == 1
-
-
-@pytest.mark.parametrize("value", [None, "soon", "-5", "nan", "Sun, 06 Nov 1994 08:49:37 GMT"])
-def test_a_useless_retry_after_asks_for_no_wait(value):
-    assert client.seconds_to_wait(value) == 0
 
 
 def test_requests_overlap(parser, server):
@@ -244,11 +246,12 @@ def test_requests_overlap(parser, server):
 
 
 def test_bad_answers_give_one_counted_warning(parser, server):
-    server.script = [completion(graph_of(CAPTIONS[0], "shiny")), completion(None), (200, "<p>", {})]
+    withheld = (200, '{"choices": []}', {})
+    server.script = [completion(graph_of(CAPTIONS[0], "shiny")), completion(None), withheld]
     with pytest.warns(UserWarning, match="Of 3 .* 1 needed repair and 2 fell back") as caught:
         segments = Segmenter(parser=parser).transform(CAPTIONS)
     assert len(caught) == 1
-    assert "1 came in a reply that is no chat completion" in str(caught[0].message)
+    assert "1 came back without a message" in str(caught[0].message)
     assert [(item.name, item.attributes) for item in segments[0].objects] == [("cube", ("red",))]
     assert segments[1:] == Segmenter().transform(CAPTIONS[1:])
     with pytest.warns(UserWarning, match="1 needed repair and 1 fell back"):

@@ -19,12 +19,12 @@ from .._markup import without_markup
 from .._offsets import restore_spans
 from .._parse import parse
 from .._resources import DEFAULT_PIPELINE, load_pipeline
-from .address import check_base_url
 from .cache import AnswerCache
-from .client import Answer, Client
+from .client import Answer, Client, read_key
 from .logic import with_logic
 from .prompt import messages_for
 from .reply import CheckedReply, read_reply
+from .server import chat_server, check_base_url
 
 
 class LLMParser(MigratingEstimator):
@@ -32,6 +32,7 @@ class LLMParser(MigratingEstimator):
 
     The model is asked for each caption's scene graph. The Segmenter renders that graph,
     so one answer serves every granularity. This object holds parameters only.
+    It needs the openai package: ``pip install 'structscore[openai]'``.
 
     Parameters
     ----------
@@ -41,7 +42,7 @@ class LLMParser(MigratingEstimator):
         The address of an OpenAI-compatible server, up to "/chat/completions". Captions are sent
         there and nowhere else; a redirect is an error.
     api_key_env : str, default=None
-        The name of the environment variable that holds the key. It is read for each request.
+        The name of the environment variable that holds the key. It is read for each call.
         With None, no key is sent. A key goes to another machine only over "https://".
     cache : bool or path-like, default=True
         With True, answers are kept in this process's memory. A folder keeps them between runs,
@@ -118,7 +119,7 @@ class LLMParser(MigratingEstimator):
         ConnectionError
             If it redirects, or gives no answer within the retries.
         ValueError
-            If it rejects the request, as for an unknown model.
+            If it rejects the request, as for an unknown model, or gives no chat completion.
 
         Warns
         -----
@@ -168,19 +169,15 @@ class LLMParser(MigratingEstimator):
         check_number("max_concurrent", self.max_concurrent, 1, integer=True)
 
     def _url(self) -> str:
-        base_url = check_base_url(self.base_url, sends_key=self.api_key_env is not None)
-        return f"{base_url}/chat/completions"
+        return check_base_url(self.base_url, sends_key=self.api_key_env is not None)
 
     def _answers(self, captions: list[str]) -> dict[str, Answer | None]:
         client = Client(
-            self._url(),
+            f"{self._url()}/chat/completions",
             self.model,
-            self.api_key_env,
             None if self.temperature is None else float(self.temperature),
             None if self.max_tokens is None else int(self.max_tokens),
             self.max_tokens_field,
-            float(self.timeout),
-            self.max_retries,
         )
         cache = AnswerCache(self.cache, client)
         answers = {caption: cache.get(messages_for(caption)) for caption in captions}
@@ -188,13 +185,15 @@ class LLMParser(MigratingEstimator):
         if not missing:
             return answers
         cache.check_writable()
-        stop = threading.Event()
+        stop, key = threading.Event(), self.api_key_env and read_key(self.api_key_env)
 
         def ask(caption: str) -> None:
             # Each answer is stored as it arrives, so that a later failure loses none.
             messages = messages_for(caption)
             try:
-                answers[caption] = answer = client.ask(messages, stop)
+                answers[caption] = answer = (
+                    None if stop.is_set() else client.ask(complete, messages)
+                )
                 if answer is not None:
                     cache.put(messages, answer)
             except Exception:
@@ -202,6 +201,7 @@ class LLMParser(MigratingEstimator):
                 raise
 
         with (
+            chat_server(self._url(), key, float(self.timeout), int(self.max_retries)) as complete,
             progress(len(missing), f"Asking {self.model}", "caption") as bar,
             ThreadPoolExecutor(self.max_concurrent) as pool,
         ):
@@ -226,7 +226,7 @@ class LLMParser(MigratingEstimator):
         if cut := sum(bool(answer and answer.cut_at) for answer in failed):
             message += f" {cut} ran out of tokens: raise max_tokens."
         if absent := failed.count(None):
-            message += f" {absent} came in a reply that is no chat completion: check base_url."
+            message += f" {absent} came back without a message, as from a content filter."
         if not (cut or absent):
             message += " A larger model may do better."
         warnings.warn(message, UserWarning, stacklevel=3)
