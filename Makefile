@@ -37,8 +37,9 @@ format: install
 
 install: $(INSTALLED)
 
-# Finds or fetches the spaCy pipeline and WordNet.
+# Fetches the spaCy pipeline and WordNet: by a package manager, or else from their publishers.
 resources: install
+	$(BIN)/python tools/resources.py
 	$(BIN)/python -m structscore.text
 
 $(INSTALLED): pyproject.toml setup.cfg $(CONSTRAINTS) | $(PIP)

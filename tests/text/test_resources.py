@@ -1,12 +1,17 @@
 import hashlib
 import json
 import os
+import runpy
 import shutil
 import socket
 import sys
+import threading
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import nltk.data
 import pytest
@@ -30,17 +35,31 @@ from structscore.text._resources import (
 )
 
 NAME = "zz_core_test_sm"
-SERIES = pipelines._spacy_series()
+SERIES = pipelines.spacy_series()
+SET_UP = str(Path(__file__).parents[2] / "tools" / "resources.py")
 
 posix = pytest.mark.skipif(os.name != "posix", reason="the stub programs are scripts")
 
 
+class Quiet(SimpleHTTPRequestHandler):
+    def log_message(self, *args):
+        pass
+
+
 @pytest.fixture
-def machine(tmp_path, monkeypatch):
+def site(tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    with HTTPServer(("127.0.0.1", 0), partial(Quiet, directory=tmp_path / "site")) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch, site):
     """A machine with nothing installed, whose publishers are the empty folder ``site``."""
     for folder in ("bin", "site", "site/meta"):
         (tmp_path / folder).mkdir()
-    site = (tmp_path / "site").as_uri()
     monkeypatch.setenv("STRUCTSCORE_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     monkeypatch.setattr(about, "__compatibility__", f"{site}/versions.json")
@@ -82,34 +101,20 @@ def test_a_pipeline_is_fetched_once_with_a_notice(machine, caplog):
     publish_pipeline(machine)
     folder = find_pipeline(NAME)
     assert (folder / "config.cfg").read_text() == "published"
-    assert f"Fetching the spaCy pipeline {NAME} into {folder}" in caplog.text
+    assert f"Fetching {NAME} into {folder}" in caplog.text
     assert cached(machine) == [f"{NAME}-{SERIES}"]
     caplog.clear()
     (machine / "site/versions.json").unlink()
     assert (find_pipeline(NAME), caplog.text) == (folder, "")
 
 
-@posix
-def test_conda_forge_is_next_after_the_publisher(machine):
-    body = """
-folder = Path(args[args.index("--prefix") + 1], "model")
-folder.mkdir(parents=True, exist_ok=True)
-(folder / "meta.json").touch()
-(folder / "config.cfg").write_text(" ".join(args))
-"""
-    install_program(machine, "micromamba", body)
-    command = (find_pipeline(NAME) / "config.cfg").read_text()
-    assert command.endswith(f"--channel conda-forge spacy-model-{NAME}={SERIES}")
-    assert "--override-channels" in command
-
-
 @pytest.mark.parametrize(
     ("attribute", "algorithm"), [("sha256_checksum", "sha256"), ("checksum", "md5")]
 )
-def test_wordnet_from_the_publisher_must_have_its_checksum(machine, attribute, algorithm):
+def test_wordnet_from_the_publisher_must_have_its_checksum(machine, site, attribute, algorithm):
     def publish(data):
         checksum = hashlib.new(algorithm, data).hexdigest()
-        entry = f'<package id="wordnet" url="{file.as_uri()}" {attribute}="{checksum}"/>'
+        entry = f'<package id="wordnet" url="{site}/wordnet.zip" {attribute}="{checksum}"/>'
         (machine / "site/index.xml").write_text(f"<data><packages>{entry}</packages></data>")
 
     file = machine / "site/wordnet.zip"
@@ -130,35 +135,36 @@ def test_an_installed_wordnet_comes_first(machine):
 
 
 @posix
-def test_apt_without_package_lists_uses_lists_of_its_own(machine):
-    apt = """
-lists = [arg.split("=")[1] for arg in args if arg.startswith("Dir::State::Lists=")]
-if "update" in args:
-    Path(lists[0], "index").touch()
-elif lists and Path(lists[0], "index").exists():
-    Path("wordnet-base_3.0_all.deb").touch()
-else:
-    sys.exit("E: Unable to locate package wordnet-base")
+def test_the_set_up_script_fills_the_cache_from_conda_forge_and_debian(machine):
+    conda = """
+folder = Path(args[args.index("--prefix") + 1], "model")
+folder.mkdir(parents=True, exist_ok=True)
+(folder / "config.cfg").write_text(" ".join(args))
 """
-    dpkg = f"""
-Path(args[2]).mkdir()
-for name in {wordnet._DATABASE_FILES}:
-    Path(args[2], name).write_text("from apt")
-"""
-    install_program(machine, "apt-get", apt)
-    install_program(machine, "dpkg-deb", dpkg)
-    assert (find_wordnet() / "data.noun").read_text() == "from apt"
-    assert cached(machine) == ["wordnet-3.0"]
+    install_program(machine, "micromamba", conda)
+    install_program(machine, "apt-get", "Path('wordnet-base_3.0_all.deb').touch()")
+    install_program(
+        machine, "dpkg-deb", "Path(args[2]).mkdir(); Path(args[2], 'data.noun').touch()"
+    )
+    runpy.run_path(SET_UP, run_name="__main__")
+    command = (pipelines.pipeline_folder("en_core_web_sm") / "config.cfg").read_text()
+    assert command.endswith(f"--channel conda-forge spacy-model-en_core_web_sm={SERIES}")
+    assert [path.name for path in find_wordnet().iterdir()] == ["data.noun"]
 
 
 @posix
-def test_offline_the_error_names_the_command_and_each_failure(machine, capsys):
+def test_the_set_up_script_leaves_a_failure_to_the_publishers(machine, capsys):
     install_program(machine, "conda", "sys.exit('no route to the channel')")
+    runpy.run_path(SET_UP, run_name="__main__")
+    assert "did not give en_core_web_sm: no route to the channel" in capsys.readouterr().err
+    assert cached(machine) == []
+
+
+def test_when_a_publisher_fails_the_error_names_the_command(machine, capsys):
     assert main([NAME, "wordnet"]) == 1
     message = capsys.readouterr().err
     assert f"`{sys.executable} -m structscore.text {NAME}`" in message
     assert f"`{sys.executable} -m structscore.text wordnet`" in message
-    assert "conda-forge (conda): no route to the channel" in message
     assert cached(machine) == []
 
 
@@ -174,7 +180,6 @@ def test_the_command_loads_a_resource_and_prints_where_it_is(machine, capsys, mo
 
 def test_a_silent_server_times_out(machine, monkeypatch):
     monkeypatch.setattr(fetch, "NETWORK_TIMEOUT", 0.1)
-    monkeypatch.setenv("no_proxy", "*")
     with socket.create_server(("127.0.0.1", 0)) as server:
         url = f"http://127.0.0.1:{server.getsockname()[1]}/versions.json"
         monkeypatch.setattr(about, "__compatibility__", url)
@@ -207,13 +212,12 @@ def test_simultaneous_callers_fetch_once(tmp_path):
 
     def source(scratch):
         calls.append(scratch)
-        (scratch / "data").mkdir()
+        (scratch / "unpacked").mkdir()
         time.sleep(0.1)
-        (scratch / "data/file").write_text("whole")
-        return scratch / "data"
+        (scratch / "unpacked/file").write_text("whole")
 
     def read(_):
-        return (fetch.fetch("data", tmp_path / "data", {"stub": source}, "") / "file").read_text()
+        return (fetch.fetch("data", tmp_path / "data", "file", source) / "file").read_text()
 
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(read, range(3))) == ["whole"] * 3

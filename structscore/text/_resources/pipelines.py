@@ -5,9 +5,6 @@ from __future__ import annotations
 import json
 import os
 import re
-import shutil
-import sys
-from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -15,16 +12,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urljoin
 
 from ..._once import load_once
-from .fetch import (
-    Fetcher,
-    ResourceError,
-    download,
-    fetch,
-    folder_holding,
-    resource_folder,
-    run,
-    unzip,
-)
+from .fetch import ResourceError, download, fetch, resource_folder, unzip
 
 if TYPE_CHECKING:
     from spacy.language import Language
@@ -32,7 +20,6 @@ if TYPE_CHECKING:
 DEFAULT_PIPELINE = "en_core_web_sm"
 
 _PUBLISHED_NAME = re.compile(r"[a-z]{2,3}_(core|dep)_[a-z]+_(sm|md|lg|trf)")
-_PIPELINE_FILES = ("config.cfg", "meta.json")
 
 
 def load_pipeline(name: str | os.PathLike[str] = DEFAULT_PIPELINE) -> Language:
@@ -76,46 +63,27 @@ def find_pipeline(name: str) -> str | Path:
             f"parser={name!r} is not an installed spaCy pipeline, a folder with a config.cfg, "
             f"or the name of a published pipeline. Pass a name such as {DEFAULT_PIPELINE!r}."
         )
-    sources: dict[str, Fetcher] = {"spaCy's releases": partial(_from_publisher, name)}
-    for program in ("micromamba", "mamba", "conda"):
-        if path := shutil.which(program):
-            sources[f"conda-forge ({program})"] = partial(_from_conda_forge, path, name)
-            break
-    return fetch(
-        f"the spaCy pipeline {name}",
-        resource_folder() / f"{name}-{_spacy_series()}",
-        sources,
-        f"With a network connection, run `{sys.executable} -m structscore.text {name}`, "
-        "or pass the pipeline's folder as `parser`.",
-    )
+    return fetch(name, pipeline_folder(name), "config.cfg", partial(_from_publisher, name))
 
 
-def _spacy_series() -> str:
+def pipeline_folder(name: str) -> Path:
+    """Return a pipeline's place in the cache."""
+    return resource_folder() / f"{name}-{spacy_series()}"
+
+
+def spacy_series() -> str:
     """Return spaCy's major and minor version, to which a pipeline is tied."""
     return ".".join(version("spacy").split(".")[:2])
 
 
-def _from_publisher(name: str, scratch: Path) -> Path:
+def _from_publisher(name: str, scratch: Path) -> None:
+    """spaCy's own downloader would need pip, print to the terminal, and check no checksum."""
     from spacy import about
     from spacy.cli.download import get_model_filename
 
     table = json.loads(download(about.__compatibility__))
-    releases = table.get("spacy", {}).get(_spacy_series(), {}).get(name)
-    if not releases:
-        raise ValueError(f"no release of {name} for spaCy {_spacy_series()}")
+    if not (releases := table["spacy"].get(spacy_series(), {}).get(name)):
+        raise ValueError(f"it has no release for spaCy {spacy_series()}")
     url = f"{about.__download_url__}/{get_model_filename(name, releases[0])}"
     meta = json.loads(download(urljoin(about.__compatibility__, f"meta/{name}-{releases[0]}.json")))
-    return folder_holding(unzip(url, meta["checksum_whl"], scratch / "unpacked"), *_PIPELINE_FILES)
-
-
-def _from_conda_forge(program: str, name: str, scratch: Path) -> Path:
-    prefix = scratch / "prefix"
-    command = [program, "create", "--yes", "--quiet", "--no-deps", "--prefix", str(prefix)]
-    command += ["--override-channels", "--channel", "conda-forge"]
-    private = {"CONDA_PKGS_DIRS": str(scratch / "packages")}
-    run([*command, f"spacy-model-{name}={_spacy_series()}"], scratch, private)
-    shutil.copytree(folder_holding(prefix, *_PIPELINE_FILES), scratch / "pipeline")
-    # This takes the scratch prefix off the user's list of environments.
-    with suppress(OSError):
-        run([program, "env", "remove", "--yes", "--prefix", str(prefix)], scratch, private)
-    return scratch / "pipeline"
+    unzip(url, meta["checksum_whl"], scratch)

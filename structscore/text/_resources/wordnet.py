@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import io
-import shutil
-import sys
 import warnings
 from pathlib import Path
 from typing import Any
@@ -12,13 +10,12 @@ from xml.etree import ElementTree
 
 from ..._locks import Lock
 from ..._once import load_once
-from .fetch import Fetcher, download, fetch, folder_holding, resource_folder, run, unzip
+from .fetch import download, fetch, resource_folder, unzip
 
 WORDNET_LOCK = Lock()
 """Hold this while using the reader or its synsets, which seek in shared streams."""
 
 _SYSTEM_FOLDER = Path("/usr/share/wordnet")
-_ENTRY = "packages/package[@id='wordnet']"  # In NLTK's list of its data.
 _DATABASE_FILES = ("data.noun", "data.verb", "data.adj", "data.adv", "index.noun")
 
 # The names of the 45 lexicographer files, in order. Debian's package leaves the list out.
@@ -30,16 +27,6 @@ _LEXNAMES = """
     verb.change verb.cognition verb.communication verb.competition verb.consumption verb.contact
     verb.creation verb.emotion verb.motion verb.perception verb.possession verb.social
     verb.stative verb.weather adj.ppl
-"""
-
-# The system's update hooks would tidy or refresh the system's own caches.
-_APT_SETTINGS = """\
-#clear APT::Update::Pre-Invoke;
-#clear APT::Update::Post-Invoke;
-#clear APT::Update::Post-Invoke-Success;
-Acquire::Languages "none";
-Acquire::Retries "0";
-Acquire::http::Timeout "15";
 """
 
 
@@ -72,15 +59,12 @@ def find_wordnet() -> Any:
             continue
     if all((_SYSTEM_FOLDER / name).is_file() for name in _DATABASE_FILES):
         return _SYSTEM_FOLDER
-    sources: dict[str, Fetcher] = {"NLTK's data": _from_publisher}
-    if shutil.which("apt-get") and shutil.which("dpkg-deb"):
-        sources["the wordnet-base package (apt-get)"] = _from_apt
-    return fetch(
-        "WordNet",
-        resource_folder() / "wordnet-3.0",
-        sources,
-        f"With a network connection, run `{sys.executable} -m structscore.text wordnet`.",
-    )
+    return fetch("wordnet", wordnet_folder(), "data.noun", _from_publisher)
+
+
+def wordnet_folder() -> Path:
+    """Return WordNet's place in the cache."""
+    return resource_folder() / "wordnet-3.0"
 
 
 def _read(root: Any) -> Any:
@@ -111,30 +95,11 @@ def _read(root: Any) -> Any:
         return EnglishReader(NoFolder(), None)
 
 
-def _from_publisher(scratch: Path) -> Path:
+def _from_publisher(scratch: Path) -> None:
+    """NLTK's own downloader would refuse to go through a proxy."""
     from nltk.downloader import Downloader
 
-    try:
-        [entry] = ElementTree.XML(download(Downloader.DEFAULT_URL)).findall(_ENTRY)
-    except ElementTree.ParseError as error:
-        raise ValueError(f"its list of packages cannot be read: {error}") from error
-    url, sha256 = entry.attrib["url"], entry.get("sha256_checksum")
+    [entry] = ElementTree.XML(download(Downloader.DEFAULT_URL)).findall(".//package[@id='wordnet']")
+    sha256 = entry.get("sha256_checksum")
     checksum, algorithm = (sha256, "sha256") if sha256 else (entry.attrib["checksum"], "md5")
-    return folder_holding(unzip(url, checksum, scratch / "unpacked", algorithm), *_DATABASE_FILES)
-
-
-def _from_apt(scratch: Path) -> Path:
-    for folder in ("lists/partial", "cache/archives/partial"):
-        (scratch / folder).mkdir(parents=True)
-    (scratch / "apt.conf").write_text(_APT_SETTINGS)
-    apt = ["apt-get", "-q", "-c", str(scratch / "apt.conf"), "-o", f"Dir::Cache={scratch}/cache"]
-    try:
-        run([*apt, "download", "wordnet-base"], scratch)
-    except OSError:
-        # The system's package lists are missing or stale, so use lists of our own.
-        apt += ["-o", f"Dir::State::Lists={scratch}/lists"]
-        run([*apt, "update"], scratch)
-        run([*apt, "download", "wordnet-base"], scratch)
-    for package in scratch.glob("wordnet-base*.deb"):
-        run(["dpkg-deb", "-x", str(package), str(scratch / "unpacked")], scratch)
-    return folder_holding(scratch / "unpacked", *_DATABASE_FILES)
+    unzip(entry.attrib["url"], checksum, scratch, algorithm)
