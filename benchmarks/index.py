@@ -31,6 +31,7 @@ from joblib import Parallel, delayed
 
 from structscore import CropSegmentScorer, GlobalScorer, ImageIndex, make_pairs
 from structscore.metrics import group_score
+from structscore.search._catalogue import Entry
 from structscore.search._nearest import ExactScan
 from structscore.search._storage import Storage
 
@@ -60,10 +61,10 @@ class Bench:
                 self.real("photos", self.photos).save(folder)
             real = self.real("flickr", load_flickr(self.args.data)[0])._read()
             storage, spent = Storage(folder), {"storing": 0.0}
-            for start in range(len(storage.ids()), size, BATCH):
+            for start in range(len(storage.read().ids), size, BATCH):
                 ids = range(start, min(start + BATCH, size))
                 entries = dict(zip(map(str, ids), splice(real, len(ids), start), strict=True))
-                rows = [(key, str(key), None) for key in ids]
+                rows = {key: Entry(str(key)) for key in ids}
                 spent["storing"] += seconds(storage.add, rows, real.layout, entries)
             spent["codes"] = seconds(storage.update_codes)
             notes.write_text(json.dumps(spent))
@@ -201,7 +202,7 @@ def time_building(bench: Bench, size: int) -> tuple:
     pixels = list(np.random.default_rng().integers(256, size=(1000, 2, 2, 3), dtype=np.uint8))
     ids, entries = range(size, size + len(pixels)), iter(splice(real, len(pixels), 0))
 
-    def spliced(scorer: object, pictures: list, *options: object) -> tuple:
+    def spliced(scorer: object, identity: str, pictures: list, compress: bool) -> tuple:
         return real.layout, [next(entries) for _ in pictures]
 
     with mock.patch("structscore.search._building._encode", spliced):

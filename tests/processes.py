@@ -19,6 +19,8 @@ class Slow(BagOfWords):
         self.seconds, self.fuse = seconds, fuse
 
     def encode_images(self, images):
+        if images[0].width > 100:  # An index's probe is not counted.
+            return BagOfWords().encode_images(images)
         time.sleep(self.seconds)
         try:
             os.remove(self.fuse or "")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..search import ImageIndex
+from ..search._api import files_of
 
 _INPUTS = ("data", "fit", "images", "tag_file", "image", "like")
 _PAGES = ("report", "html")
@@ -52,7 +53,7 @@ def _problem(name: str, path: Path, inputs: list[Path], taken: set[str], args: N
     if not path.is_file():
         return ""
     if _is_among([path], inputs) or (
-        name == "sheet" and _is_among([path], ImageIndex.load(args.index).ids_)
+        name == "sheet" and _is_among([path], files_of(ImageIndex.load(args.index)))
     ):
         return "is one of the inputs, and would be overwritten. Name another file."
     # A table may name images anywhere, so what counts is what the file holds.

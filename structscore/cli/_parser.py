@@ -93,6 +93,7 @@ def make_parser() -> argparse.ArgumentParser:
     index.add_argument("folder")
     index.add_argument("--jobs", type=int, metavar="N", help="worker processes")
     index.add_argument("--compact", action="store_true", help="free removed images' space")
+    index.add_argument("--replace-scorer", action="store_true", help="record the options' scorer")
     _add_on_error(index)
     _add_model(index)
 

@@ -15,7 +15,7 @@ from ..encoders import Encoder
 from ..inspection._api import read_hits, render_results, save_contact_sheet, save_page
 from ..samples._api import printable, steps_of
 from ..search import ImageIndex
-from ..search._api import holds_index, stored_scorer, update_folder
+from ..search._api import files_of, holds_index, recorded_scorer, stored_scorer, update_folder
 from ._inputs import make_estimator
 from ._output import print_table, print_tables, say
 
@@ -81,7 +81,8 @@ def _answers(index: ImageIndex, args: Namespace) -> Iterator[pd.DataFrame]:
         table.attrs["query"] = query
         yield table
         if args.sheet or args.html:
-            hits = read_hits(stored_scorer(index), None if args.like else query, ids, scores)
+            files = files_of(index, ids.tolist())
+            hits = read_hits(stored_scorer(index), None if args.like else query, files, scores)
             title = f"Like {query}" if args.like else query
             if args.sheet:
                 save_contact_sheet(title, hits, args.sheet)
@@ -107,17 +108,18 @@ def _lines() -> Iterator[str]:
 
 def _open_index(args: Namespace) -> ImageIndex:
     """Return the index with the model and scorer that it records, but for what the options name."""
-    if args.model or not holds_index(args.index):
-        return ImageIndex(make_estimator(args, args.scorer))
-    stored = ImageIndex.load(args.index)
-    scorer = steps_of(stored.scorer)[-1]
-    if not isinstance(scorer.encoder, Encoder):
-        scorer.encoder = Encoder(scorer.encoder)
-    scorer.encoder.set_params(device=args.device, cache=args.cache or True)
+    chosen = make_estimator(args, args.scorer)
+    if not holds_index(args.index):
+        return ImageIndex(chosen)
+    recorded = recorded_scorer(args.index)
+    encoder = steps_of(chosen if args.model else recorded)[-1].encoder
+    encoder = encoder if isinstance(encoder, Encoder) else Encoder(encoder)
+    encoder.set_params(device=args.device, cache=args.cache or True)
     if args.precision != "auto":
-        scorer.encoder.set_params(precision=args.precision)
-    if args.scorer != "default" or args.parser or args.set:
-        chosen = make_estimator(args, args.scorer)
-        steps_of(chosen)[-1].set_params(encoder=scorer.encoder)
-        return ImageIndex(chosen, shortlist=stored.shortlist, compress=stored.compress)
-    return stored
+        encoder.set_params(precision=args.precision)
+    is_named = args.scorer != "default" or args.parser or args.set or args.replace_scorer
+    steps_of(scorer := chosen if is_named else recorded)[-1].set_params(encoder=encoder)
+    index = ImageIndex.load(args.index, scorer)
+    if args.replace_scorer:
+        index.save(args.index, overwrite=True)
+    return index

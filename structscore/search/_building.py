@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,8 @@ from ..samples._api import (
     locatable,
 )
 from ..scoring._api import for_encoding, open_unfitted
-from ._contents import Id
+from ._catalogue import Entry, Id
+from ._files import Disk, stamp_of
 from ._records import Encoded, RecordLayout, encode
 from ._storage import Storage
 
@@ -61,13 +62,14 @@ def add_images(
     storage: Storage,
     scorer: Any,
     images: dict[Id, Any],
-    positions: Container[Id],
+    unchosen: Container[Id],
     compress: bool,
     on_error: str,
     n_jobs: int | None,
 ) -> dict[Id, str]:
     """Bring these ids up to date, and return the reason for each that was skipped."""
-    scorer, skipped, version = for_encoding(scorer), {}, storage.settings()["version"]
+    scorer, skipped, disk = for_encoding(scorer), {}, Disk()
+    identity = storage.settings()["vectors"]["identity"]
 
     def skip(key: Id, error: ImageError) -> None:
         if on_error != "skip":
@@ -78,42 +80,53 @@ def add_images(
     ids, size = list(images), _WAVE * BATCH * count_workers(n_jobs)
     with progress(len(ids), "Indexing", "image") as bar:
         for wave in (ids[start : start + size] for start in range(0, len(ids), size)):
-            stamps = {key: _stamp(images[key]) for key in wave}
-            old = {key: entry.stamp for key, entry in storage.entries(wave).items()}
-            stale = [key for key in wave if stamps[key] is None or stamps[key] != old.get(key)]
+            files, old = {key: disk.describe(images[key]) for key in wave}, storage.entries(wave)
+            same = {k: e for k, e in old.items() if e.stamp and e.stamp == files[k].stamp}
+            placed = {k: files[k]._replace(pixels=entry.pixels) for k, entry in same.items()}
+            storage.add({key: entry for key, entry in placed.items() if entry != old[key]})
+            stale = [key for key in wave if key not in same]
             tasks = share_out([locatable(images[key]) for key in stale], n_jobs, size)
             # A local process that loaded the model after a light task would be taken for a leak.
             found = run(_identify, ((task,) for task in tasks), n_jobs, prefer="threads")
             pictures = dict(zip(stale, (p for task in found for p in task), strict=True))
 
-            rows: dict[str, list[tuple[Id, str, str | None]]] = {}
+            rows: dict[str, dict[Id, Entry]] = {}
             for key, picture in pictures.items():
                 if isinstance(picture, Picture):
-                    rows.setdefault(picture.key, []).append((key, picture.key, stamps[key]))
+                    rows.setdefault(picture.key, {})[key] = files[key]._replace(pixels=picture.key)
                 else:
                     skip(key, picture)
-            slots = dict(zip(rows, storage.slots(rows), strict=True))
-            known = [row for d, slot in slots.items() if slot is not None for row in rows[d]]
-            storage.add(known, positions=positions)
-            missing = [digest for digest, slot in slots.items() if slot is None]
+            missing = {digest: rows.pop(digest) for digest in storage.lacking(rows)}
+            storage.add(_joined(rows.values()), unchosen=unchosen)
             bar.update(len(wave) - len(missing))
 
-            batches = share_out(missing, n_jobs, BATCH)
+            batches = share_out(list(missing), n_jobs, BATCH)
+            sources = {digest: next(iter(own)) for digest, own in missing.items()}
             work = (
-                (scorer, [pictures[rows[digest][0][0]] for digest in batch], compress, version)
+                (scorer, identity, [pictures[sources[digest]] for digest in batch], compress)
                 for batch in batches
             )
             for batch, (layout, results) in zip(batches, run(_encode, work, n_jobs), strict=True):
                 new = {}
                 for digest, result in zip(batch, results, strict=True):
+                    file = files[sources[digest]]
+                    if isinstance(result, Encoded) and stamp_of(file.path) not in (
+                        file.stamp,
+                        None,
+                    ):
+                        result = ImageError(f"{file.path!r} changed while it was read. Run again.")
                     if isinstance(result, ImageError):
-                        for key, *_ in rows[digest]:
+                        for key in missing[digest]:
                             skip(key, result)
                     else:
                         new[digest] = result
-                storage.add([row for digest in new for row in rows[digest]], layout, new, positions)
+                storage.add(_joined(missing[digest] for digest in new), layout, new, unchosen)
                 bar.update(len(batch))
     return skipped
+
+
+def _joined(parts: Iterable[dict[Id, Entry]]) -> dict[Id, Entry]:
+    return {key: entry for part in parts for key, entry in part.items()}
 
 
 def _identify(images: Sequence[Any]) -> list[Picture | ImageError]:
@@ -121,23 +134,19 @@ def _identify(images: Sequence[Any]) -> list[Picture | ImageError]:
 
 
 def _encode(
-    scorer: Any, pictures: list[Picture], *options: Any
+    scorer: Any, identity: str, pictures: list[Picture], compress: bool
 ) -> tuple[RecordLayout | None, Sequence[Encoded | ImageError]]:
     """Return the error in place of a picture whose file has gone since it was checked."""
+    model = (comparison := open_unfitted(scorer)).embeddings.model
+    if (found := model.identity or model.name) != identity:
+        raise ValueError(
+            f"The index is of the model {identity}, and a batch was about to be encoded with "
+            f"{found}. Keep the model unchanged, and the same on every worker, and run again."
+        )
     try:
-        return encode(open_unfitted(scorer), pictures, *options)
+        return encode(comparison, pictures, compress)
     except ImageError as error:
         if len(pictures) == 1:
             return None, [type(error)(*error.args)]
-    each = [_encode(scorer, [picture], *options) for picture in pictures]
+    each = [_encode(scorer, identity, [picture], compress) for picture in pictures]
     return next((layout for layout, _ in each if layout), None), [result for _, [result] in each]
-
-
-def _stamp(image: Any) -> str | None:
-    if not isinstance(image, (str, os.PathLike)):
-        return None
-    try:
-        stat = os.stat(image)
-    except (OSError, ValueError):
-        return None
-    return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}:{stat.st_ino}"

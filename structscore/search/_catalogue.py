@@ -11,24 +11,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .._locks import Lock
-from ._contents import Id
-from ._settings import damaged
 
-TABLES = ("layout", "counter", "slots", "images")
-_LAYOUTS = {
-    1: "CREATE TABLE layout (width INTEGER, boxes INTEGER, rank INTEGER)",
-    2: """CREATE TABLE layout (width INTEGER, boxes INTEGER, rank INTEGER, nibbles INTEGER,
-        version INTEGER)""",
+Id = str | int
+
+CATALOGUE = "catalogue.sqlite"
+TABLES = {
+    "settings": "json TEXT NOT NULL",
+    "fitted": "npz BLOB NOT NULL",
+    "layout": "width INTEGER, boxes INTEGER, rank INTEGER, nibbles INTEGER",
+    "counter": "given INTEGER",
+    "slots": """slot INTEGER PRIMARY KEY, pixels TEXT NOT NULL UNIQUE,
+        whole_crc32 INTEGER NOT NULL, record_crc32 INTEGER NOT NULL, thumbnail BLOB""",
+    "images": """id TEXT PRIMARY KEY, slot INTEGER NOT NULL, stamp TEXT, crc32 INTEGER NOT NULL,
+        path TEXT, drive TEXT""",
 }
-_SCHEMA = (
-    "CREATE TABLE counter (given INTEGER)",
-    "INSERT INTO counter VALUES (0)",
-    """CREATE TABLE slots (slot INTEGER PRIMARY KEY, pixels TEXT NOT NULL UNIQUE,
-        whole_crc32 INTEGER NOT NULL, record_crc32 INTEGER NOT NULL)""",
-    """CREATE TABLE images (id TEXT PRIMARY KEY, slot INTEGER NOT NULL, stamp TEXT,
-        crc32 INTEGER NOT NULL)""",
-)
-ENTRIES = "SELECT id, pixels, stamp FROM images JOIN slots USING (slot)"
+ENTRIES = "SELECT id, pixels, stamp, path, drive FROM images JOIN slots USING (slot)"
 _LOCK_WAIT_SECONDS = 600
 # How SQLite's messages begin when the disk or another process is at fault, and not the file.
 _NOT_DAMAGE = ("database or disk is full", "disk I/O", "database is locked", "attempt", "unable")
@@ -38,10 +35,33 @@ _sqlite_lock = Lock(delays_fork=True)
 
 
 class Entry(NamedTuple):
-    """The digest of an image's pixels, and the size, times and inode that its file had."""
+    """What is known of one id.
+
+    Attributes
+    ----------
+    pixels : str
+        A digest of the image.
+    stamp : str or None
+        The size, times and inode that its file had.
+    path, drive : str or None
+        The file's absolute path, and the folder at which its drive was mounted.
+    """
 
     pixels: str
-    stamp: str | None
+    stamp: str | None = None
+    path: str | None = None
+    drive: str | None = None
+
+    def is_same_image(self, other: Entry) -> bool:
+        """An untouched file is the same image, though releases may give it different digests."""
+        return self.pixels == other.pixels or (self.stamp is not None and self.stamp == other.stamp)
+
+
+def damaged(path: Path, cause: object) -> OSError:
+    """Return the error for a file of an index that cannot be trusted."""
+    return OSError(
+        f"{path} is damaged: {cause}. Restore it from a copy, or index into a new folder."
+    )
 
 
 @contextmanager
@@ -73,15 +93,27 @@ def transaction(
         raise damaged(path, error) from None
 
 
-def create_tables(database: sqlite3.Connection, version: int, generation: int) -> None:
-    """Make the empty tables of a format."""
-    for statement in (_LAYOUTS[version], *_SCHEMA, f"PRAGMA user_version = {generation}"):
-        database.execute(statement)
+def list_tables(database: sqlite3.Connection) -> list[str]:
+    """Return the names of the catalogue's tables. It has none until an index is started."""
+    return [name for [name] in database.execute("SELECT name FROM main.sqlite_master")]
 
 
-def read_generation(database: sqlite3.Connection) -> int:
-    """Return how often the index has been written anew."""
-    return int(database.execute("PRAGMA user_version").fetchone()[0])
+def make_tables(database: sqlite3.Connection, generation: int, source: str | None = None) -> None:
+    """Make the tables anew: empty, or with the rows of those whose names begin with ``source``."""
+    database.execute("CREATE TABLE IF NOT EXISTS main.spent (generation INTEGER)")
+    for table, columns in TABLES.items():
+        database.execute(f"DROP TABLE IF EXISTS main.{table}")
+        database.execute(f"CREATE TABLE main.{table} ({columns})")
+        if source:
+            names = ",".join(column.split()[0] for column in columns.split(","))
+            rows = f"SELECT {names} FROM {source}{table} ORDER BY rowid"
+            database.execute(f"INSERT INTO main.{table} {rows}")
+    database.execute(f"PRAGMA main.user_version = {generation}")
+
+
+def read_generation(database: sqlite3.Connection, schema: str = "main") -> int:
+    """Return the number in the names of the flat files."""
+    return int(database.execute(f"PRAGMA {schema}.user_version").fetchone()[0])
 
 
 def count_slots(database: sqlite3.Connection) -> int:
@@ -97,9 +129,11 @@ def list_images(database: sqlite3.Connection) -> tuple[list[Id], list[int]]:
     return json.loads(f"[{','.join(row[0] for row in rows)}]"), [row[1] for row in rows]
 
 
-def list_entries(database: sqlite3.Connection) -> dict[Id, Entry]:
-    """Return what is known of every id."""
-    return {json.loads(row[0]): Entry(*row[1:]) for row in database.execute(ENTRIES)}
+def as_entries(rows: list[tuple[str, ...]]) -> dict[Id, Entry]:
+    """Return rows of ``ENTRIES`` by their ids. Names are kept as JSON, which can hold any."""
+    names = json.loads(f"[{','.join(row[i] or 'null' for row in rows for i in (0, 3, 4))}]")
+    triples = zip(rows, names[::3], names[1::3], names[2::3], strict=True)
+    return {key: Entry(row[1], row[2], path, drive) for row, key, path, drive in triples}
 
 
 def row_checksum(text: str, slot: int) -> int:

@@ -11,12 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ._catalogue import CATALOGUE, Id, damaged
 from ._records import RecordLayout
-from ._settings import damaged
-
-CATALOGUE = "catalogue.sqlite"
-
-Id = str | int
+from ._settings import Settings
 
 
 class FlatFile:
@@ -61,6 +58,7 @@ class FlatFile:
 class Contents:
     """The images, oldest first. Those with the same pixels share a slot of the two files."""
 
+    settings: Settings
     layout: RecordLayout
     ids: np.ndarray
     slots: np.ndarray

@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._validation import check_number
+from .._validation import check_number, check_option
 from ..samples import make_pairs
-from ..samples._api import as_rows, is_image
-from ..scoring._api import Comparison, open_fitted, open_unfitted
-from . import _settings
+from ..samples._api import Carrier, as_rows, is_image
+from ..scoring._api import BaseScorer, Comparison, open_fitted, open_unfitted
 from ._building import read_id
+from ._catalogue import Id
 from ._contents import Contents
 from ._keeping import BaseIndex
 from ._queries import read_among, read_pictures, read_texts
 from ._ranking import Results, at_least, best_first, score_stored, score_wholes, shortlist
+from ._scorers import rebuild
 from ._storage import Storage
 
 _MOST_QUERIES = 1024  # In memory at once.
@@ -54,6 +55,8 @@ class ImageIndex(BaseIndex):
     ----------
     ids_ : ndarray
         The id of each image.
+    paths_ : ndarray
+        The absolute path that each image was read from, or None.
     vectors_ : ndarray of shape (images, width)
         The whole images' vectors, in the order of ``ids_``. Each use reads them into a new array.
     skipped_ : dict
@@ -83,14 +86,15 @@ class ImageIndex(BaseIndex):
         """Make the index hold these images and no others. With `path`, known ones are not encoded.
 
         Images that could not be looked for stay: those that are skipped, and those of a subfolder
-        that is now empty, as an unmounted drive is. An index of format 1 is upgraded.
+        that is now empty, as an unmounted drive is.
 
         Parameters
         ----------
         X : sequence of images, or a folder
         y : ignored
         ids : sequence of str or int, optional
-            By default an image's id is its path, as a str, or else its position.
+            By default an image's id is its path as it is given, or else its position. A relative
+            path that is already another file's id is made absolute.
 
         Returns
         -------
@@ -108,7 +112,8 @@ class ImageIndex(BaseIndex):
     def partial_fit(self, X: Any, y: Any = None, *, ids: Any = None) -> ImageIndex:
         """Add images, and update those whose id is known. Positions go on from the last call.
 
-        The parameters are those of ``fit``.
+        A file that the index has under another spelling of its path keeps that id. The parameters
+        are those of ``fit``.
         """
         self._add(X, ids, restart=False)
         return self
@@ -126,12 +131,13 @@ class ImageIndex(BaseIndex):
         """
         keys = [read_id(key) for key in as_rows(ids, "ids")]
         check_is_fitted(self)
-        if unknown := set(keys) - self._storage.entries(keys).keys():
+        found = self._storage.entries(keys := self._own_ids(keys, self._storage.entries(keys)))
+        if unknown := set(keys) - found.keys():
             raise KeyError(
                 f"The index has no id {unknown.pop()!r}, so nothing was removed. See ids_."
             )
-        self._writable(restart=False).remove(keys)
-        self._removed = {*vars(self).get("_removed", ()), *keys}
+        self._writable(restart=False).remove(found)
+        self._drop(found)
         return self
 
     def search(
@@ -187,7 +193,7 @@ class ImageIndex(BaseIndex):
         """
         allowed = self._check_search(k, among, min_score)
         pictures, is_single = read_pictures(images)
-        scorer, _ = self._scorer(self._checked_settings())
+        scorer, _ = self._reading_scorer()
         vectors = open_unfitted(scorer).embeddings.images(pictures)
         contents, leads = self._read(), list(vectors[:, None])
         found = self._best(
@@ -233,7 +239,9 @@ class ImageIndex(BaseIndex):
                     f"The candidate {unknown[0]!r} is no id of this index and no image's path."
                 )
             pairs = make_pairs(ids[is_new], [captions[row] for row in np.nonzero(is_new)[0]])
-            scores[is_new] = self._scorer(vars(self).get("_settings"))[0].decision_function(pairs)
+            scores[is_new] = self._scorer(contents and contents.settings)[0].decision_function(
+                pairs
+            )
         if contents is not None and not is_new.all():
             stored = [contents.slots[row[row >= 0]] for row in positions]
             scores[~is_new] = np.concatenate(
@@ -242,17 +250,21 @@ class ImageIndex(BaseIndex):
             comparison.embeddings.warn_of_long_texts()
         return best_first(ids, scores, k or ids.shape[1])
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the index to a folder, in place of any index of the same vectors there.
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the index to a folder, whole or not at all.
 
         The space of removed images is freed, also when the folder is the index's own.
 
         Parameters
         ----------
         path : path
+        overwrite : bool, default=False
+            Replace any index there. By default it is an error if that one records another scorer,
+            or holds images that this one lacks and has not itself taken out.
         """
         check_is_fitted(self)
-        self._save(Path(path).expanduser().resolve())
+        check_option("overwrite", overwrite, (True, False))
+        self._save(Storage(Path(path).expanduser().resolve()), overwrite)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], scorer: Any = None) -> ImageIndex:
@@ -269,22 +281,24 @@ class ImageIndex(BaseIndex):
         -------
         ImageIndex
         """
-        folder = Path(path).expanduser().resolve()
-        settings = Storage(folder).settings()
-        scorer = _settings.rebuild(folder, settings) if scorer is None else scorer
+        storage = Storage(Path(path).expanduser().resolve())
+        settings = storage.contents.settings
         self = cls(
-            scorer,
+            rebuild(storage.folder, settings, storage.fitted()) if scorer is None else scorer,
             shortlist=settings["shortlist"],
             compress=settings["vectors"].get("compress", True),
         )
-        self._storage, self._settings, self.skipped_ = Storage(folder), settings, {}
-        self._checked_settings()
-        self._read()
+        self._storage, self._named, self.skipped_ = storage, (os.fspath(path), storage.folder), {}
+        self._reading_scorer()
         return self
 
     @property
     def ids_(self) -> np.ndarray:
         return self._read().ids
+
+    @property
+    def paths_(self) -> np.ndarray:
+        return np.array(self._paths(self.ids_.tolist()), dtype=object)
 
     @property
     def vectors_(self) -> np.ndarray:
@@ -305,7 +319,13 @@ class ImageIndex(BaseIndex):
             check_number("min_score", min_score, -math.inf)
         if not len(self):
             raise ValueError("The index holds no images. Add some with partial_fit.")
-        return None if among is None else read_among(among, self._read())
+        if among is None:
+            return None
+        positions = self._read().positions
+        keys = self._own_ids(read_among(among), positions)
+        if unknown := [key for key in keys if key not in positions]:
+            raise KeyError(f"among holds {unknown[0]!r}, which is no id of this index. See ids_.")
+        return np.unique(np.array([positions[key] for key in keys], np.intp))
 
     def _search(
         self, comparison: Comparison, queries: Any, k: int, among: np.ndarray | None = None
@@ -328,12 +348,19 @@ class ImageIndex(BaseIndex):
         return best_first(contents.ids[chosen], np.array(score(list(contents.slots[chosen]))), k)
 
     def _queries(self, captions: list[Any]) -> tuple[Comparison, list[Any]]:
-        stored = self._checked_settings() if self.__sklearn_is_fitted__() else None
-        scorer, carrier = self._scorer(stored)
+        scorer, carrier = self._reading_scorer()
         return open_fitted(scorer), carrier.apply(captions)
+
+    def _reading_scorer(self) -> tuple[BaseScorer, Carrier]:
+        """Return the scorer and its text steps, if they still give the vectors that are stored."""
+        if not self.__sklearn_is_fitted__():
+            return self._scorer(None)
+        return self._scorer(self._checked(self._storage, self._read().settings))
+
+    def _paths(self, ids: list[Id]) -> list[str | None]:
+        entries = self._storage.entries(ids)
+        return [entries[key].path if key in entries else None for key in ids]
 
     def _read(self) -> Contents:
         check_is_fitted(self)
-        if "contents" not in vars(self._storage):  # Another process may have upgraded the folder.
-            self._settings = self._storage.settings()
         return self._storage.contents

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import logging
 import math
+import os
 import struct
+import sys
 import warnings
 import zlib
 from collections.abc import Sequence
@@ -13,6 +15,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+from packaging.version import Version
 
 from .._parallel import one_blas_thread
 from ._contents import Contents
@@ -27,6 +30,7 @@ _MOST_UNSAVED = 10_000  # Vectors that each reader has to add to the saved codes
 _SPARE = 8  # The codes pick this many times the wanted number, and exact vectors decide.
 _LEAST_PICKED = 256
 _SAMPLE = 4096  # The most vectors that FAISS uses to find 16 centroids.
+_LEAST_FAISS = "1.16"  # The fast scan of earlier ones loses matches among wide vectors.
 _HEADER = struct.Struct("<QII")
 
 logger = logging.getLogger("structscore")
@@ -129,14 +133,36 @@ def choose_finder(contents: Contents) -> Finder:
     """Return the quickest way to search this many images."""
     if (total := len(contents.wholes.checksums)) < APPROXIMATE_FROM:
         return ExactScan(contents)
-    if find_spec("faiss") is None:
+    if _has_faiss():
+        return Approximate(contents)
+    if sys.platform != "darwin":
         warnings.warn(
-            f"Each query reads all {total:,} whole vectors. To search much faster, run "
-            "pip install 'structscore[faiss]'.",
+            f"Each query reads all {total:,} whole vectors. To search much faster, get FAISS "
+            f"{_LEAST_FAISS} or later: pip install 'structscore[faiss]'.",
             stacklevel=2,
         )
-        return ExactScan(contents)
-    return Approximate(contents)
+    return ExactScan(contents)
+
+
+def _has_faiss() -> bool:
+    """On macOS, FAISS and torch each bring an OpenMP runtime, and the second ends the process."""
+    if sys.platform == "darwin" or find_spec("faiss") is None:
+        return False
+    import faiss
+
+    return Version(faiss.__version__) >= Version(_LEAST_FAISS)
+
+
+def _stay_on_one_thread() -> None:
+    """In a forked child, OpenMP would wait for ever for the threads that the parent had."""
+    if faiss := sys.modules.get("faiss"):
+        faiss.omp_set_num_threads(1)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_stay_on_one_thread)
 
 
 def codes_file(wholes: Path) -> Path:
@@ -146,7 +172,7 @@ def codes_file(wholes: Path) -> Path:
 
 def lacks_codes(wholes: Path, total: int) -> bool:
     """Tell whether codes should be saved for a file of this many whole vectors."""
-    if total < APPROXIMATE_FROM or find_spec("faiss") is None:
+    if total < APPROXIMATE_FROM or not _has_faiss():
         return False
     return not 0 <= total - _read_file(wholes)[0] <= min(_MOST_UNSAVED, total // 20)
 

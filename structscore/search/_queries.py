@@ -6,8 +6,6 @@ import os
 from collections.abc import Set, Sized
 from typing import Any
 
-import numpy as np
-
 from .._wording import worded
 from ..samples._api import (
     Caption,
@@ -19,7 +17,7 @@ from ..samples._api import (
     is_image,
 )
 from ._building import read_id
-from ._contents import Contents
+from ._catalogue import Id
 
 
 def read_texts(texts: Any) -> tuple[list[Any], bool]:
@@ -49,14 +47,11 @@ def read_pictures(images: Any) -> tuple[list[Picture], bool]:
     return pictures, is_single
 
 
-def read_among(among: Any, contents: Contents) -> np.ndarray:
-    """Return the distinct positions of these ids, in order. There may be none."""
+def read_among(among: Any) -> list[Id]:
+    """Return these ids. There may be none."""
     is_empty = isinstance(among, Sized) and not isinstance(among, str) and not len(among)
     rows = list(among) if is_empty or isinstance(among, Set) else as_rows(among, "among")
-    try:
-        return np.unique(np.array([contents.positions[read_id(key)] for key in rows], np.intp))
-    except KeyError as error:
-        raise KeyError(f"among holds {error}, which is no id of this index. See ids_.") from None
+    return [read_id(key) for key in rows]
 
 
 def _is_one_image(value: Any) -> bool:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 from scipy.linalg import eigh
 
 from .._parallel import one_blas_thread
@@ -20,17 +21,22 @@ _RANK = 24
 _PATCH_RANK = 39
 _FACTOR_BYTES = 20_000
 _DISCS = 48
-_EDGE_SIDE = 56
+_THUMBNAIL = (8, 8)
 
 _NIBBLE_STEP = 0.335  # Standard deviations. Sixteen even levels round a normal variable best so.
 
-Encoded = tuple[bytes, bytes]
-"""An image's whole vector and its record."""
+
+class Encoded(NamedTuple):
+    """An image's whole vector, its record, and the few pixels by which its copies are known."""
+
+    whole: bytes
+    record: bytes
+    thumbnail: bytes | None = None
 
 
 @dataclass(frozen=True)
 class RecordLayout:
-    """The numbers that fix a record's bytes. Format 1 has only the first three.
+    """The numbers that fix a record's bytes.
 
     The regions are kept as factors of some rank, in bytes or in ``nibbles`` of four bits. A rank of
     0 keeps them as they are.
@@ -40,21 +46,18 @@ class RecordLayout:
     boxes: int
     rank: int
     nibbles: int = 0
-    version: int = 1
 
     @classmethod
-    def choose(
-        cls, width: int, boxes: int, is_grid: bool, compress: bool, version: int
-    ) -> RecordLayout:
+    def choose(cls, width: int, boxes: int, is_grid: bool, compress: bool) -> RecordLayout:
         """Return the layout of a new index."""
         rank = min(_RANK, boxes, width) if compress else 0
-        if version == 1 or not rank:
-            return cls(width, boxes, rank, 0, version)
+        if not rank:
+            return cls(width, boxes, rank)
         rank = min(rank, _FACTOR_BYTES // (width + boxes + 4)) or 1
         # Patches differ more than overlapping boxes do, and gain more from rank than from bits.
         if is_grid and rank < min(boxes, width):
-            return cls(width, boxes, min(_PATCH_RANK, boxes, width), 1, version)
-        return cls(width, boxes, rank, 0, version)
+            return cls(width, boxes, min(_PATCH_RANK, boxes, width), 1)
+        return cls(width, boxes, rank)
 
     @cached_property
     def dtype(self) -> np.dtype:
@@ -70,20 +73,15 @@ class RecordLayout:
         elif rank:
             fields = [("scales", "<f4", (rank,)), ("basis", "i1", (rank, width))]
             fields += [("mix", "i1", (rank, boxes))]
-        if self.version == 1:
-            return np.dtype([*fields, ("edges", "u1", (_EDGE_SIDE, _EDGE_SIDE))])
         return np.dtype([*fields, ("places", "u1", (_DISCS, 2)), ("radii", "<f2", (_DISCS,))])
 
     @one_blas_thread()
     def pack(self, whole: np.ndarray, vectors: np.ndarray, edges: np.ndarray) -> bytes:
         """Return an image's record."""
         record = np.zeros((), self.dtype)
-        if self.version == 1:
-            record["edges"] = edges
-        else:
-            discs = find_discs(edges)[:_DISCS]
-            record["places"][: len(discs)] = discs[:, :2].round()
-            record["radii"][: len(discs)] = discs[:, 2]
+        discs = find_discs(edges)[:_DISCS]
+        record["places"][: len(discs)] = discs[:, :2].round()
+        record["radii"][: len(discs)] = discs[:, 2]
         if self.nibbles:
             for name, value in factorise_patches(vectors, self.rank).items():
                 record[name] = value
@@ -96,28 +94,20 @@ class RecordLayout:
     def unpack(self, whole: np.ndarray, data: Any, regions: Any) -> View:
         """Return the view that the scorer reads."""
         record = np.frombuffer(data, self.dtype)[0]
+        return regions.stored(self._vectors(whole, record), whole, lambda: self._discs(record))
 
-        def discs() -> np.ndarray:
-            if self.version == 1:
-                return find_discs(record["edges"])
-            rows = np.column_stack([record["places"], record["radii"]]).astype(float)
-            return rows[rows[:, 2] > 0]
+    @property
+    def current(self) -> RecordLayout:
+        """The layout in which today's format holds the same regions."""
+        return self
 
-        return regions.stored(self._vectors(whole, record), whole, discs)
+    def as_current(self, whole: np.ndarray, data: np.ndarray) -> bytes:
+        """Return a record in the ``current`` layout."""
+        return data.tobytes()
 
-    def upgraded(self) -> RecordLayout:
-        """Return the layout in which format 2 holds the same regions."""
-        if self.version > 1:
-            return self
-        return RecordLayout.choose(self.width, self.boxes, False, self.rank > 0, 2)
-
-    def upgrade(self, whole: np.ndarray, data: Any) -> bytes:
-        """Return a record in the ``upgraded`` layout."""
-        if self.version > 1 or not self.boxes:
-            return bytes(data)
-        record = np.frombuffer(data, self.dtype)[0]
-        vectors = self._vectors(whole, record) @ np.eye(self.width, dtype=np.float32)
-        return self.upgraded().pack(whole, vectors, record["edges"])
+    def _discs(self, record: Any) -> np.ndarray:
+        rows = np.column_stack([record["places"], record["radii"]]).astype(float)
+        return rows[rows[:, 2] > 0]
 
     def _vectors(self, whole: np.ndarray, record: Any) -> Any:
         if self.nibbles:
@@ -209,16 +199,21 @@ def _quantise(rows: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def encode(
-    comparison: Comparison, pictures: Sequence[Picture], compress: bool, version: int
+    comparison: Comparison, pictures: Sequence[Picture], compress: bool
 ) -> tuple[RecordLayout, list[Encoded]]:
-    """Return the layout, and the whole vector and the record of each of these distinct pictures."""
+    """Return the layout, and what is stored of each of these distinct pictures."""
     if (regions := comparison.regions) is None:
-        wholes = comparison.embeddings.images(pictures).astype("<f4")
-        return RecordLayout(wholes.shape[1], 0, 0, 0, version), [(w.tobytes(), b"") for w in wholes]
-    entries = []
-    for [position], view in regions.each(pictures):
-        boxes, width = view.vectors.shape
-        layout = RecordLayout.choose(width, boxes, regions.is_grid, compress, version)
-        record = layout.pack(view.whole, view.vectors, regions.edges(pictures[position]))
-        entries.append((view.whole.astype("<f4").tobytes(), record))
-    return layout, entries
+        wholes = comparison.embeddings.images(pictures)
+        layout, rows = RecordLayout(wholes.shape[1], 0, 0), [(whole, b"") for whole in wholes]
+    else:
+        rows = []
+        for [position], view in regions.each(pictures):
+            boxes, width = view.vectors.shape
+            layout = RecordLayout.choose(width, boxes, regions.is_grid, compress)
+            edges = regions.edges(pictures[position])
+            rows.append((view.whole, layout.pack(view.whole, view.vectors, edges)))
+    small = (p.read(reduced=True).resize(_THUMBNAIL, Image.Resampling.BOX) for p in pictures)
+    return layout, [
+        Encoded(whole.astype("<f4").tobytes(), record, thumbnail.tobytes())
+        for (whole, record), thumbnail in zip(rows, small, strict=True)
+    ]

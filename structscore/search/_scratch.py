@@ -28,7 +28,8 @@ class Scratch:
         return self._process == os.getpid()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Scratch, ({p.name: p.read_bytes() for p in self.storage.folder.iterdir()},)
+        files = filter(Path.is_file, self.storage.folder.iterdir())
+        return Scratch, ({p.name: p.read_bytes() for p in files},)
 
 
 def _delete(storage: Storage, process: int) -> None:

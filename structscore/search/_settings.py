@@ -1,8 +1,7 @@
-"""``index.json``: the format's version, the model, and the scorer as plain values."""
+"""What an index records beside its images: the format, the model, and how images are cut."""
 
 from __future__ import annotations
 
-import io
 import json
 import os
 import zlib
@@ -10,92 +9,81 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import make_pipeline
+from PIL import Image
 
-from ..encoders import Encoder
-from ..samples._api import steps_of
-from ..scoring import CropSegmentScorer, GlobalScorer
-from ..scoring._api import BaseScorer, Calibration, Comparison, preferring
-from ..text import Segmenter
+from ..samples._api import identify_images
+from ..scoring._api import Comparison
+from ._catalogue import damaged
 
-VERSION = 2
-SETTINGS, BANK = "index.json", "calibration.npz"
+Settings = dict[str, Any]
 
-_CLASSES = {kind.__name__: kind for kind in (CropSegmentScorer, GlobalScorer, Segmenter, Encoder)}
-# These say how one machine runs the model, and so are not carried to the next.
-_LOCAL = ("device", "batch_size", "cache", "runtime", "n_jobs")
-_NAMES = ("encoder", "name_or_folder", "parser")  # Each may be a folder.
+VERSION = 3
+VERSION_FILE = "index.json"
+
+_PROBE_DISTANCE = 0.045  # A cosine of 0.999, which leaves room for another device or precision.
 
 
-def damaged(path: Path, cause: object) -> OSError:
-    """Return the error for a file of an index that cannot be trusted."""
-    return OSError(
-        f"{path} is damaged: {cause}. Restore it from a copy, or index into a new folder."
-    )
-
-
-def describe(
-    estimator: Any, comparison: Comparison, compress: bool, version: int
-) -> dict[str, Any]:
-    """Return the settings of an index that this scorer makes."""
+def describe_vectors(comparison: Comparison, compress: bool) -> Settings:
+    """Return the settings that decide which vectors an image gets."""
     model = comparison.embeddings.model
-    vectors: dict[str, Any] = {"revision": model.revision or model.name, "boxes": []}
+    vectors: Settings = {"identity": model.identity or model.name, "boxes": []}
     if regions := comparison.regions:
         vectors |= {"boxes": regions.boxes.tolist(), "regions": regions.method}
         vectors |= {"center_crop": regions.center_crop, "compress": bool(compress)}
-    try:
-        steps = [_as_values(step) for step in steps_of(estimator)]
-    except TypeError:
-        steps = None
-    return {"version": version, "model": model.name, "vectors": vectors, "scorer": steps}
+    probe = None if model.identity else _encode_probe(comparison)
+    return {"version": VERSION, "model": model.name, "vectors": vectors, "probe": probe}
 
 
-def as_stored(scorer: BaseScorer, stored: dict[str, Any] | None) -> BaseScorer:
-    """Have a scorer that leaves the choice of regions open read the pooled ones of an index."""
-    is_pooled = stored is not None and stored["vectors"].get("regions") == "pooled"
-    return preferring(scorer, "pooled") if is_pooled else scorer
-
-
-def check_same(folder: Path, stored: dict[str, Any], wanted: dict[str, Any]) -> None:
+def check_same_vectors(folder: Path, stored: Settings, wanted: Settings) -> None:
     """Refuse to mix vectors of two models, or of two ways to cut an image."""
     old, new = stored["vectors"], wanted["vectors"]
     key = next((key for key in old | new if old.get(key) != new.get(key)), None)
-    if key is None:
-        return
-    if key == "revision":
+    if key == "identity":
         was, now = (f"{s['model']} at {s['vectors'][key]}" for s in (stored, wanted))
     elif key == "boxes":
         was, now = f"{len(old[key])} boxes", f"{len(new[key])} other boxes"
-    else:
+    elif key is not None:
         was, now = (f"{key}={vectors.get(key)!r}" for vectors in (old, new))
+    elif stored["probe"] and not are_near(stored["probe"], wanted["probe"], _PROBE_DISTANCE):
+        was, now = stored["model"], "a model of that name that gives a test picture another vector"
+    else:
+        return
     raise ValueError(
         f"The index in {folder} was made with {was}, and this one has {now}. Use the same model "
-        "and crop settings, or another folder."
+        "and crop settings, or another folder, or replace it with save(path, overwrite=True)."
     )
 
 
-def write(path: Path, settings: dict[str, Any], calibration: Calibration | None) -> None:
-    """Replace the settings, each file in one step."""
-    if calibration is not None:
-        np.savez(bank := io.BytesIO(), images=calibration.images, captions=calibration.captions)
-        replace_file(path.parent / BANK, bank.getvalue())
-    whole = settings | {"calibrated": calibration is not None}
-    lines = (
-        f" {json.dumps(k)}: {json.dumps(v)}"
-        for k, v in (whole | {"crc32": _checksum(whole)}).items()
-    )
-    replace_file(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
+def are_near(first: Any, second: Any, distance: float) -> bool:
+    """Tell whether two arrays have one shape, and no two of their rows are further apart."""
+    if np.shape(first) != np.shape(second):
+        return False
+    return bool((np.linalg.norm(np.subtract(first, second), axis=-1) <= distance).all())
 
 
-def read(path: Path) -> dict[str, Any]:
-    """Return the checked settings."""
+def _encode_probe(comparison: Comparison) -> list[list[float]]:
+    """Return the vectors of a fixed picture, by which a model without an identity is known."""
+    y, x = np.mgrid[:160, :224]  # This picture belongs to the format.
+    pixels = np.dstack([255 - x // 2, (x // 28 + y // 40) % 3 * 50, x * y % 97 + y // 2 + 40])
+    pictures: Any = list(identify_images([Image.fromarray(pixels.astype(np.uint8))]))
+    if (regions := comparison.regions) and regions.is_grid:
+        [(_, view)] = regions.each(pictures)
+        vectors = np.array([view.whole, view.vectors[0]])
+    else:
+        vectors = comparison.embeddings.images(pictures)
+    return vectors.astype(float).round(5).tolist()
+
+
+def dumps(settings: Settings) -> str:
+    """Return the settings as JSON, with their checksum."""
+    return json.dumps(settings | {"crc32": _checksum(settings)})
+
+
+def loads(text: str | bytes, path: Path) -> Settings:
+    """Return the checked settings that this file holds."""
     try:
-        settings = json.loads(path.read_bytes())
+        settings = json.loads(text)
         version = settings["version"]
-    except (FileNotFoundError, NotADirectoryError):
-        raise FileNotFoundError(
-            f"{path.parent} holds no index: {SETTINGS} is missing. Pass the folder that was saved."
-        ) from None
     except (ValueError, KeyError, TypeError) as error:
         raise damaged(path, error) from None
     if version not in range(1, VERSION + 1):
@@ -108,58 +96,13 @@ def read(path: Path) -> dict[str, Any]:
     return settings
 
 
-def rebuild(folder: Path, settings: dict[str, Any]) -> Any:
-    """Return the scorer that the settings describe."""
-    if settings["scorer"] is None:
-        raise ValueError(
-            f"The index in {folder} was made with an encoder, a parser or a step of your own, "
-            "which a file cannot hold. Pass it again: ImageIndex.load(path, scorer=...)."
-        )
-    steps = [_from_values(step) for step in settings["scorer"]]
-    if settings["calibrated"]:
-        try:
-            with open(folder / BANK, "rb") as file, np.load(file, allow_pickle=False) as bank:
-                steps[-1].calibration_ = Calibration(
-                    bank["images"], bank["captions"], settings["model"]
-                )
-        except Exception as error:  # zipfile, zlib and numpy each have their own.
-            raise damaged(folder / BANK, error) from None
-    return make_pipeline(*steps) if len(steps) > 1 else steps[0]
-
-
-def _as_values(value: Any, is_name: bool = False) -> Any:
-    if type(value) in _CLASSES.values():
-        params = value.get_params(deep=False).items()
-        return {"class": type(value).__name__} | {
-            k: _as_values(v, k in _NAMES) for k, v in params if k not in (*_LOCAL, "detector")
-        }
-    if isinstance(value, (np.generic, np.ndarray)):
-        return value.tolist()
-    if isinstance(value, (list, tuple, range)):
-        return [_as_values(item) for item in value]
-    if isinstance(value, (str, os.PathLike)):
-        is_folder = isinstance(value, os.PathLike) or (is_name and os.path.isdir(value))
-        return os.path.abspath(os.path.expanduser(value)) if is_folder else value
-    if value is None or isinstance(value, (int, float)):
-        return value
-    raise TypeError(value)
-
-
-def _from_values(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return value
-    return _CLASSES[value["class"]](
-        **{k: _from_values(v) for k, v in value.items() if k != "class"}
-    )
-
-
-def _checksum(settings: dict[str, Any]) -> int:
+def _checksum(settings: Settings) -> int:
     return zlib.crc32(json.dumps(settings, sort_keys=True).encode())
 
 
 def replace_file(path: Path, *parts: Any) -> None:
     """Write a file so that it is there whole or not at all."""
-    new = path.with_name(f"{path.name}.new")
+    new = path.with_name(f".structscore-{path.name}")
     with new.open("wb") as file:
         file.writelines(parts)
         file.flush()

@@ -1,208 +1,259 @@
 """An index's folder: a SQLite catalogue over two flat files that only ever grow.
 
 A batch is written past the files' committed ends, synced, and then entered in the catalogue, all
-under SQLite's write lock. So a reader sees whole batches only, whatever happens to a writer.
+under SQLite's write lock. A whole index is written as a draft, which one transaction then puts in
+place. So a reader sees whole batches and whole indexes only, whatever happens to a writer.
 """
 
 from __future__ import annotations
 
+import io
 import json
 import os
+import shutil
 import sqlite3
 import zlib
-from collections.abc import Container, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import astuple, dataclass
+from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import astuple, dataclass, field
 from functools import cached_property
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from filelock import FileLock
 
-from . import _settings
+from . import _migration
 from ._catalogue import (
+    CATALOGUE,
     ENTRIES,
-    TABLES,
     Entry,
+    Id,
+    as_entries,
     count_slots,
-    create_tables,
-    list_entries,
+    damaged,
     list_images,
+    list_tables,
+    make_tables,
     read_generation,
     row_checksum,
     transaction,
 )
-from ._contents import CATALOGUE, Contents, FlatFile, Id, check_length
-from ._nearest import Approximate, Finder, choose_finder, lacks_codes
+from ._contents import Contents, FlatFile, check_length
+from ._nearest import Approximate, Finder, choose_finder, codes_file, lacks_codes
 from ._records import Encoded, RecordLayout
-from ._settings import damaged
+from ._scorers import Fitted
+from ._settings import VERSION, VERSION_FILE, Settings, dumps, loads, replace_file
 
-_BINARY = getattr(os, "O_BINARY", 0)
+_DRAFT = ".structscore-draft"
+
+
+class State(NamedTuple):
+    """What an index holds, but for its vectors."""
+
+    settings: Settings
+    entries: dict[Id, Entry]
 
 
 @dataclass(frozen=True)
 class Storage:
-    """Reads and changes the folder, or a draft in it. Any number of processes may hold one."""
+    """Reads and changes the folder. Any number of processes may hold one.
+
+    A writer gives the settings of its ``vectors``, and is stopped if the index is replaced by one
+    of others.
+    """
 
     folder: Path
-    draft: int = 0
+    vectors: Settings | None = field(default=None, compare=False)
 
     def exists(self) -> bool:
         """Tell whether an index has been started here."""
-        return self._own(_settings.SETTINGS).exists()
+        if (is_marked := (self.folder / VERSION_FILE).exists()) or not self._catalogue.exists():
+            return is_marked
+        with transaction(self._catalogue, write=False) as database:
+            return bool(list_tables(database))
 
-    def settings(self) -> dict[str, Any]:
-        """Return the checked settings. Those of an adopted draft count until ``settle``."""
-        path = self._own(_settings.SETTINGS)
-        if not self.draft and any(self.folder.glob("index-*.json")):
-            adopted = self._file(_settings.SETTINGS, self.generation())
-            path = adopted if adopted.exists() else path
-        return _settings.read(path)
+    def settings(self) -> Settings:
+        """Return the checked settings."""
+        if not self.exists():
+            raise FileNotFoundError(
+                f"{self.folder} holds no index. Pass the folder that was saved."
+            )
+        self._marked_version()
+        with self.transaction(write=False) as database:
+            return self._settings(database)
 
-    def generation(self) -> int:
-        """Return how often the index has been written anew, which names its flat files."""
-        with self._transaction(write=False) as database:
-            return read_generation(database)
+    def fitted(self) -> Fitted:
+        """Return what the recorded scorer had learnt."""
+        with self.transaction(write=False) as database:
+            row = database.execute("SELECT npz FROM fitted").fetchone()
+        try:
+            return dict(np.load(io.BytesIO(row[0]), allow_pickle=False)) if row else {}
+        except Exception as error:  # zipfile, zlib and numpy each have their own.
+            raise damaged(self.folder, f"its fitted scorer cannot be read ({error})") from None
 
-    def create(self, settings: dict[str, Any], calibration: Any) -> bool:
-        """Start an index, or check that the one here has these vectors.
+    def state(self) -> State | None:
+        """Return what the folder holds at this moment."""
+        if not self.exists():
+            return None
+        self._marked_version()
+        with self.transaction(write=False) as database:
+            return self._state(database)
 
-        Record the scorer, and tell whether that takes the place of another.
+    def create(self, settings: Settings, fitted: Fitted) -> None:
+        """Start an index, unless another process has just done so."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with self.transaction(create=True) as database:
+            if not list_tables(database):
+                make_tables(database, self._free_generation(0))
+                database.execute("INSERT INTO counter VALUES (0)")
+                _record(database, settings, fitted)
+                for path in self._flat_files(read_generation(database)):
+                    path.touch()
+        self.tidy()
+
+    def record(self, settings: Settings, fitted: Fitted) -> None:
+        """Record another scorer of the same vectors."""
+        with self.transaction() as database:
+            self._check_vectors(database, settings["vectors"])
+            _record(database, settings, fitted)
+
+    @contextmanager
+    def drafting(
+        self, settings: Settings, fitted: Fitted, expected: State | None, resume: bool = False
+    ) -> Iterator[Storage]:
+        """Yield an empty index, which then takes the place of the ``expected`` one in one step.
+
+        With ``resume``, a draft that is cut short is kept, and the next call yields it again.
         """
         self.folder.mkdir(parents=True, exist_ok=True)
-        is_new, path = not self.exists(), self._own(_settings.SETTINGS)
-        with self._transaction(create=is_new) as database:
-            if is_new and not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-                create_tables(database, settings["version"], self.draft)
-        self.settle()
-        with self._transaction() as database:
-            old = new = (settings["scorer"], calibration is not None)
-            if path.exists():
-                _settings.check_same(self.folder, stored := _settings.read(path), settings)
-                old = (stored["scorer"], stored["calibrated"])
-                settings = settings | {"version": stored["version"]}
-            elif database.execute("SELECT 1 FROM slots").fetchone():
-                raise damaged(path, "it is missing")
-            _settings.write(path, settings, calibration)
-        return old != new
+        draft = Storage(self.folder / _DRAFT)
+        with FileLock(self.folder / f"{_DRAFT}.lock"):
+            is_resumed = False
+            with suppress(OSError):
+                is_resumed = resume and draft.read().settings["vectors"] == settings["vectors"]
+            try:
+                if not is_resumed:
+                    shutil.rmtree(draft.folder, ignore_errors=True)
+                draft.create(settings, fitted)
+                draft.record(settings, fitted)
+                yield draft
+                self._adopt(draft, expected)
+                resume = False
+            finally:
+                if not resume:
+                    shutil.rmtree(draft.folder, ignore_errors=True)
+        self.tidy()
 
-    def adopt(self, draft: Storage, expected: Mapping[Id, Entry]) -> None:
-        """Put a draft in the place of the ``expected`` images, in one step."""
-        with self._transaction(attach=draft._own(CATALOGUE)) as database:
-            if list_entries(database) != expected:
-                raise OSError(
-                    f"Another process changed the index in {self.folder} while it was being "
-                    "written anew. Nothing is lost: run again when that process has finished."
-                )
-            for table in TABLES:
-                database.execute(f"DROP TABLE main.{table}")
-            create_tables(database, _settings.VERSION, draft.draft)
-            database.execute("DELETE FROM main.counter")
-            for table in TABLES:
-                rows = f"SELECT * FROM draft.{table} ORDER BY rowid"
-                database.execute(f"INSERT INTO main.{table} {rows}")
-        self.forget()
+    def rewrite(
+        self, source: Storage, settings: Settings, fitted: Fitted, expected: State | None
+    ) -> None:
+        """Hold the images of ``source``, which may be this index, with no spare slots."""
+        with self.drafting(settings, fitted, expected) as draft:
+            source.copy_to(draft)
 
-    def settle(self) -> None:
-        """Give the settings of an adopted draft their lasting name."""
-        with self._transaction() as database:
-            adopted = self._file(_settings.SETTINGS, read_generation(database))
-            if adopted != self._own(_settings.SETTINGS) and adopted.exists():
-                adopted.replace(self._own(_settings.SETTINGS))
+    def tidy(self) -> None:
+        """Mark the folder with its version, and delete the flat files that a draft has replaced."""
+        with self.transaction() as database:
+            if self._settings(database)["version"] < VERSION:
+                return
+            if self._marked_version() != VERSION:
+                replace_file(self.folder / VERSION_FILE, dumps({"version": VERSION}).encode())
+            for [generation] in database.execute("SELECT generation FROM spent").fetchall():
+                # Windows cannot delete a file that a reader has mapped. A later call will.
+                with suppress(PermissionError):
+                    for path in self._all_files(int(generation)):
+                        path.unlink(missing_ok=True)
+                    database.execute("DELETE FROM spent WHERE generation = ?", (generation,))
 
     def has_spare_slots(self) -> bool:
         """Tell whether the flat files hold vectors that no image uses."""
         query = "SELECT count(*) > (SELECT count(DISTINCT slot) FROM images) FROM slots"
-        with self._transaction(write=False) as database:
+        with self.transaction(write=False) as database:
             return bool(database.execute(query).fetchone()[0])
 
     def update_codes(self) -> None:
         """Bring the saved approximate index up to date, if this many images need one."""
-        with self._transaction(write=False) as database:
-            wholes, count = self._flat_files(database)[0], count_slots(database)
-        if lacks_codes(wholes, count):
+        with self.transaction(write=False) as database:
+            generation, slots = read_generation(database), count_slots(database)
+        if lacks_codes(self._flat_files(generation)[0], slots):
             codes = Approximate(self.read())
-            with self._transaction():
-                codes.save()
+            with self.transaction() as database:
+                if read_generation(database) == generation:
+                    codes.save()
 
     def given(self) -> int:
         """Return how many images finished calls were given, which is the next position."""
-        with self._transaction(write=False) as database:
-            [count] = database.execute("SELECT max(given) FROM counter").fetchone()
-            if not isinstance(count, int):
+        with self.transaction(write=False) as database:
+            [number] = database.execute("SELECT max(given) FROM counter").fetchone()
+            if not isinstance(number, int):
                 raise sqlite3.DatabaseError("its counter is no number")
-            return count
+            return number
 
-    def set_given(self, count: int) -> None:
+    def set_given(self, number: int) -> None:
         """Record the next position."""
-        with self._transaction() as database:
-            database.execute("UPDATE counter SET given = ?", (count,))
+        with self.transaction() as database:
+            database.execute("UPDATE counter SET given = ?", (number,))
 
     def entries(self, ids: Iterable[Id] | None = None) -> dict[Id, Entry]:
         """Return what is known of each of these ids that the index has, or of all of its ids."""
-        query = f"{ENTRIES} WHERE id = ?"
-        with self._transaction(write=False) as database:
+        with self.transaction(write=False) as database:
             if ids is None:
-                list_images(database)
-                return list_entries(database)
-            rows = {key: database.execute(query, (json.dumps(key),)).fetchone() for key in ids}
-        return {key: Entry(*row[1:]) for key, row in rows.items() if row}
+                return self._state(database).entries
+            query = f"{ENTRIES} WHERE id = ?"
+            return as_entries([r for k in ids for r in database.execute(query, (json.dumps(k),))])
 
-    def same_files(self) -> list[list[Id]]:
-        """Return the ids of each file that was indexed under several."""
-        query = """SELECT group_concat(id) FROM images WHERE stamp IS NOT NULL
-            GROUP BY slot, stamp HAVING count(*) > 1"""
-        with self._transaction(write=False) as database:
-            return [json.loads(f"[{ids}]") for [ids] in database.execute(query)]
+    def thumbnails(self, ids: Iterable[Id]) -> list[bytes | None]:
+        """Return the thumbnail of each id that has one."""
+        query = "SELECT max(thumbnail) FROM images JOIN slots USING (slot) WHERE id = ?"
+        with self.transaction(write=False) as database:
+            return [database.execute(query, (json.dumps(key),)).fetchone()[0] for key in ids]
 
-    def slots(self, pixels: Iterable[str]) -> list[int | None]:
-        """Return the slot of each digest of pixels, where it has one."""
-        query = "SELECT slot FROM slots WHERE pixels = ?"
-        with self._transaction(write=False) as database:
-            return [(database.execute(query, (key,)).fetchone() or [None])[0] for key in pixels]
+    def lacking(self, pixels: Iterable[str]) -> list[str]:
+        """Return the digests of pixels that have no slot."""
+        with self.transaction(write=False) as database:
+            return [digest for digest in pixels if _slot_of(database, digest) is None]
 
     def add(
         self,
-        images: Sequence[tuple[Id, str, str | None]],
+        images: Mapping[Id, Entry],
         layout: RecordLayout | None = None,
-        entries: Mapping[str, Encoded] | None = None,
-        positions: Container[Id] = (),
+        encoded: Mapping[str, Encoded] | None = None,
+        unchosen: Container[Id] = (),
     ) -> None:
-        """Enter (id, pixels, stamp) rows and the entries of their new pixels: all, or none.
+        """Enter images, and the vectors of their new pixels: all, or none.
 
-        The ids in ``positions`` were not chosen by the user, and may not replace another image.
+        The ``unchosen`` ids were not given by the user, and may not replace another image.
         """
-        find = "SELECT slot FROM slots WHERE pixels = ?"
-        with self._transaction() as database:
-            new = {
-                k: v
-                for k, v in (entries or {}).items()
-                if not database.execute(find, (k,)).fetchone()
-            }
+        with self.transaction() as database:
+            if self.vectors:
+                self._check_vectors(database, self.vectors)
+            new = {k: v for k, v in (encoded or {}).items() if _slot_of(database, k) is None}
             if new and layout:
                 self._append(database, layout, new)
-            for key, pixels, stamp in images:
-                if not (found := database.execute(find, (pixels,)).fetchone()):
-                    raise OSError(f"Another process rewrote {self.folder} meanwhile. Run again.")
-                text, [slot] = json.dumps(key), found
-                other = "SELECT 1 FROM images WHERE id = ? AND slot != ?"
-                if key in positions and database.execute(other, (text, slot)).fetchone():
-                    raise ValueError(f"The position {key} is already an id here. Pass ids.")
+            for key, (pixels, stamp, *names) in images.items():
+                if (slot := _slot_of(database, pixels)) is None:
+                    raise self._rewritten()
+                text, other = json.dumps(key), "SELECT 1 FROM images WHERE id = ? AND slot != ?"
+                if key in unchosen and database.execute(other, (text, slot)).fetchone():
+                    kind = "position" if isinstance(key, int) else "name"
+                    raise ValueError(f"The {kind} {key} is already an id here. Pass ids.")
+                path, drive = (name and json.dumps(name) for name in names)
                 database.execute(
-                    """INSERT INTO images VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE
-                    SET slot = excluded.slot, stamp = excluded.stamp, crc32 = excluded.crc32""",
-                    (text, slot, stamp, row_checksum(text, slot)),
+                    """INSERT INTO images VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE
+                    SET slot = excluded.slot, stamp = excluded.stamp, crc32 = excluded.crc32,
+                    path = excluded.path, drive = excluded.drive""",
+                    (text, slot, stamp, row_checksum(text, slot), path, drive),
                 )
 
-    def remove(self, ids: Iterable[Id]) -> None:
-        """Drop ids. Their vectors stay in the flat files."""
-        with self._transaction() as database:
-            database.executemany("DELETE FROM images WHERE id = ?", ((json.dumps(i),) for i in ids))
-
-    def ids(self) -> list[Id]:
-        """Return the ids, oldest first."""
-        with self._transaction(write=False) as database:
-            return list_images(database)[0]
+    def remove(self, images: Mapping[Id, Entry]) -> None:
+        """Drop these images, but not what another process has since put under their ids."""
+        query = (
+            "DELETE FROM images WHERE id = ? AND slot = (SELECT slot FROM slots WHERE pixels = ?)"
+        )
+        with self.transaction() as database:
+            database.executemany(query, ((json.dumps(k), e.pixels) for k, e in images.items()))
 
     @cached_property
     def contents(self) -> Contents:
@@ -220,53 +271,95 @@ class Storage:
             vars(self).pop(name, None)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Storage, (self.folder, self.draft)
+        return Storage, (self.folder,)
 
     def read(self) -> Contents:
         """Check the catalogue, and map the flat files."""
-        with self._transaction(write=False) as database:
+        self.settings()
+        with self.transaction(write=False) as database:
             return self._read(database)
 
-    def copy_to(self, other: Storage, only: Container[Id] | None = None) -> set[Id]:
-        """Put these images in another index of the same vectors, and return its other ids."""
-        with self._transaction(write=False) as database:
-            query = "SELECT id, pixels, stamp, slot FROM images JOIN slots USING (slot)"
-            rows = database.execute(f"{query} ORDER BY images.rowid").fetchall()
-            contents = self._read(database)
-        old = contents.layout
-        layout = old.upgraded() if other.settings()["version"] > 1 else old
+    def copy_to(self, other: Storage, only: Container[Id] | None = None) -> None:
+        """Put these images in another index of the same vectors."""
+        with self.transaction(write=False) as database:
+            contents, entries = self._read(database), self._state(database).entries
+            thumbnails = dict(database.execute("SELECT slot, thumbnail FROM slots"))
+        layout = contents.layout
 
-        def encoded(slot: int) -> Encoded:
-            whole, record = contents.wholes.row(slot), contents.records.row(slot)
-            data = record.tobytes() if layout == old else old.upgrade(whole.view("<f4"), record)
-            return whole.tobytes(), data
+        def encoded(key: Id) -> Encoded:
+            whole = contents.wholes.row(slot := int(contents.slots[contents.positions[key]]))
+            record = layout.as_current(whole.view("<f4"), contents.records.row(slot))
+            return Encoded(whole.tobytes(), record, thumbnails[slot])
 
-        rows = [row for row in rows if only is None or json.loads(row[0]) in only]
+        ids = [key for key in contents.ids.tolist() if only is None or key in only]
         step = max(1, 2**24 // (layout.dtype.itemsize + 4096))
-        for start in range(0, len(rows), step):
-            batch = rows[start : start + step]
-            entries = {pixels: encoded(slot) for _, pixels, _, slot in batch}
-            other.add([(json.loads(r[0]), r[1], r[2]) for r in batch], layout, entries)
+        for start in range(0, len(ids), step):
+            batch = {key: entries[key] for key in ids[start : start + step]}
+            other.add(batch, layout.current, {e.pixels: encoded(k) for k, e in batch.items()})
             contents.wholes.release()
             contents.records.release()
         other.set_given(max(self.given(), other.given()))
-        return set(other.ids()) - {json.loads(row[0]) for row in rows}
+
+    @contextmanager
+    def transaction(self, **options: Any) -> Iterator[sqlite3.Connection]:
+        """Open the catalogue, which has today's tables whatever its format."""
+        with transaction(self._catalogue, **options) as database:
+            if (tables := list_tables(database)) and "settings" not in tables:
+                _migration.show_as_current(database, self.folder)
+            yield database
+
+    def _adopt(self, draft: Storage, expected: State | None) -> None:
+        with self.transaction(create=True, attach=draft._catalogue) as database:
+            if (self._state(database) if list_tables(database) else None) != expected:
+                raise OSError(
+                    f"Another process changed the index in {self.folder} while it was being "
+                    "written anew. Nothing is lost: run again when that process has finished."
+                )
+            old = read_generation(database)
+            make_tables(database, new := self._free_generation(old + bool(expected)), "draft.")
+            if expected:
+                database.execute("INSERT INTO spent VALUES (?)", (old,))
+            drafts = draft._flat_files(read_generation(database, "draft"))
+            for path, target in zip(drafts, self._flat_files(new), strict=True):
+                path.rename(target)
+        self.forget()
+
+    def _settings(self, database: sqlite3.Connection) -> Settings:
+        [text] = database.execute("SELECT max(json) FROM settings").fetchone()
+        return loads(text, self._catalogue)
+
+    def _state(self, database: sqlite3.Connection) -> State:
+        list_images(database)
+        return State(self._settings(database), as_entries(database.execute(ENTRIES).fetchall()))
+
+    def _marked_version(self) -> int | None:
+        path = self.folder / VERSION_FILE
+        return loads(path.read_bytes(), path)["version"] if path.exists() else None
+
+    def _check_vectors(self, database: sqlite3.Connection, vectors: Settings) -> None:
+        if self._settings(database)["vectors"] != vectors:
+            raise self._rewritten()
+
+    def _rewritten(self) -> OSError:
+        return OSError(f"Another process rewrote {self.folder} meanwhile. Run again.")
 
     def _read(self, database: sqlite3.Connection) -> Contents:
-        if (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+        if (verdict := database.execute("PRAGMA main.quick_check(1)").fetchone()[0]) != "ok":
             raise sqlite3.DatabaseError(" ".join(verdict.split()))
-        sizes = database.execute("SELECT * FROM layout").fetchone() or (0, 0, 0)
-        ids, slots = list_images(database)
+        sizes = database.execute("SELECT * FROM layout").fetchone() or (0, 0, 0, 0)
+        (ids, slots), settings = list_images(database), self._settings(database)
         query = "SELECT whole_crc32, record_crc32 FROM slots ORDER BY slot"
         sums = [checksum for row in database.execute(query) for checksum in row]
         are_sound = all(isinstance(number, int) and number >= 0 for number in (*sizes, *sums))
-        if not are_sound or len(sizes) not in (3, 5):
+        if not are_sound or len(sizes) != 4:
             raise sqlite3.DatabaseError("a size or a checksum is no number")
         if 2 * max(slots, default=-1) >= len(sums):
             raise sqlite3.DatabaseError("an image has no slot")
-        layout, (wholes, records) = RecordLayout(*sizes), self._flat_files(database)
+        layout = _migration.layout_of(settings, sizes)
+        wholes, records = self._flat_files(read_generation(database))
         are_numbers = all(isinstance(key, int) for key in ids)
         return Contents(
+            settings,
             layout,
             np.array(ids, dtype=np.int64 if are_numbers else object),
             np.array(slots, dtype=np.intp),
@@ -277,38 +370,55 @@ class Storage:
     def _append(
         self, database: sqlite3.Connection, layout: RecordLayout, new: Mapping[str, Encoded]
     ) -> None:
-        cursor = database.execute("SELECT * FROM layout")
-        sizes = astuple(layout)[: len(cursor.description)]
-        if (stored := cursor.fetchone()) is None:
-            database.execute(f"INSERT INTO layout VALUES ({','.join('?' * len(sizes))})", sizes)
-        if (held := RecordLayout(*stored or sizes)) != layout:
+        if (stored := database.execute("SELECT * FROM layout").fetchone()) is None:
+            database.execute("INSERT INTO layout VALUES (?, ?, ?, ?)", stored := astuple(layout))
+        if (held := RecordLayout(*stored)) != layout:
             raise ValueError(
                 f"The index in {self.folder} has {held}, and these images have "
                 f"{layout}. Use the same model, or another folder."
             )
-        count, columns = count_slots(database), zip(*new.values(), strict=True)
-        for path, parts in zip(self._flat_files(database), columns, strict=True):
-            check_length(path, end := count * len(parts[0]))
-            with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT | _BINARY, 0o666), "r+b") as file:
+        first, columns = count_slots(database), zip(*new.values(), strict=True)
+        for path, parts in zip(self._flat_files(read_generation(database)), columns, strict=False):
+            check_length(path, end := first * len(parts[0]))
+            path.touch()
+            with path.open("r+b") as file:
                 file.seek(end)
                 file.write(b"".join(parts))
                 file.flush()
                 os.fsync(file.fileno())
         database.executemany(
-            "INSERT INTO slots VALUES (?, ?, ?, ?)",
-            ((slot, key, *map(zlib.crc32, new[key])) for slot, key in enumerate(new, count)),
+            "INSERT INTO slots VALUES (?, ?, ?, ?, ?)",
+            (
+                (slot, key, zlib.crc32(whole), zlib.crc32(record), thumbnail)
+                for slot, (key, (whole, record, thumbnail)) in enumerate(new.items(), first)
+            ),
         )
 
-    def _flat_files(self, database: sqlite3.Connection) -> list[Path]:
-        return [
-            self._file(name, read_generation(database)) for name in ("wholes.bin", "records.bin")
-        ]
+    @property
+    def _catalogue(self) -> Path:
+        return self.folder / CATALOGUE
 
-    def _file(self, name: str, generation: int) -> Path:
-        return self.folder / (name.replace(".", f"-{generation}.") if generation else name)
+    def _flat_files(self, generation: int) -> list[Path]:
+        end = f"-{generation}.bin" if generation else ".bin"
+        return [self.folder / f"wholes{end}", self.folder / f"records{end}"]
 
-    def _own(self, name: str) -> Path:
-        return self._file(name, self.draft)
+    def _all_files(self, generation: int) -> list[Path]:
+        return [*(files := self._flat_files(generation)), codes_file(files[0])]
 
-    def _transaction(self, **options: Any) -> AbstractContextManager[sqlite3.Connection]:
-        return transaction(self._own(CATALOGUE), **options)
+    def _free_generation(self, least: int) -> int:
+        """Pass over the names that are taken, since those files may be the user's."""
+        return next(n for n in count(least) if not any(map(os.path.lexists, self._all_files(n))))
+
+
+def _slot_of(database: sqlite3.Connection, pixels: str) -> int | None:
+    row = database.execute("SELECT slot FROM slots WHERE pixels = ?", (pixels,)).fetchone()
+    return row and row[0]
+
+
+def _record(database: sqlite3.Connection, settings: Settings, fitted: Fitted) -> None:
+    database.execute("DELETE FROM settings")
+    database.execute("DELETE FROM fitted")
+    database.execute("INSERT INTO settings VALUES (?)", (dumps(settings),))
+    if fitted:
+        np.savez(file := io.BytesIO(), **fitted)  # type: ignore[arg-type]
+        database.execute("INSERT INTO fitted VALUES (?)", (file.getvalue(),))

@@ -120,15 +120,6 @@ def test_every_run_counts_its_changes(index, photos, caplog):
     assert index.partial_fit(photos).changes_ == {"added": 0, "changed": 0, "removed": 0}
 
 
-def test_a_second_name_for_a_file_is_said(bag, photos, monkeypatch):
-    monkeypatch.chdir(photos)
-    index = ImageIndex(GlobalScorer(bag)).fit("drive")
-    monkeypatch.chdir(photos / "drive")
-    with pytest.warns(UserWarning, match=r"2 file\(s\) were already in the index"):
-        index.partial_fit("../drive")
-    assert len(index.fit("../drive").ids_) == 2
-
-
 @needs_links
 def test_links_are_followed_and_loops_cut(photos, tmp_path):
     put(tmp_path, "elsewhere/e.png", "neighbour.png")

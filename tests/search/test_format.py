@@ -10,9 +10,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from toys import PIXELS, BagOfWords, draw, noise, scene
+from toys import PIXELS, BagOfWords, Plain, draw, noise, scene
 
-from structscore import CropSegmentScorer, GlobalScorer, ImageIndex
+from structscore import CropSegmentScorer, Encoder, GlobalScorer, ImageIndex
 from structscore.regions._outline import edge_map, find_discs
 from structscore.search._records import RecordLayout
 
@@ -20,6 +20,7 @@ VERSION_1 = Path(__file__).parent / "index-v1"
 """Four images, saved by the first release. It is never written again."""
 VERSION_2 = Path(__file__).parent / "index-v2"
 """The same four in format 2."""
+VERSION_3 = Path(__file__).parent / "index-v3"
 
 
 def toy_scorer(key="bag-1", **params):
@@ -30,7 +31,7 @@ def snapshot(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
-@pytest.fixture(params=[VERSION_1, VERSION_2], ids=["1", "2"])
+@pytest.fixture(params=[VERSION_1, VERSION_2, VERSION_3], ids=["1", "2", "3"])
 def saved(request, tmp_path):
     return Path(shutil.copytree(request.param, tmp_path / "index"))
 
@@ -63,7 +64,7 @@ def test_the_documented_layout_reads_without_the_library():
 
 
 def test_patches_and_discs_are_stored_as_documented():
-    rng, layout = np.random.default_rng(0), RecordLayout.choose(768, 196, True, True, 2)
+    rng, layout = np.random.default_rng(0), RecordLayout.choose(768, 196, True, True)
     patches = (rng.normal(size=(196, 39)) @ rng.normal(size=(39, 768)) + 3).astype("f4")
     edges = edge_map(draw(("cat", 56, 56, 30), ("dog", 150, 170, 40)))
     data = layout.pack(patches[0], patches, edges)
@@ -86,7 +87,7 @@ def test_patches_and_discs_are_stored_as_documented():
 
 @pytest.mark.parametrize("spread", [0, 1])
 def test_patches_of_odd_sizes_and_of_a_blank_image(spread):
-    rng, layout = np.random.default_rng(0), RecordLayout.choose(65, 49, True, True, 2)
+    rng, layout = np.random.default_rng(0), RecordLayout.choose(65, 49, True, True)
     patches = (spread * rng.normal(size=(49, 2)) @ rng.normal(size=(2, 65)) + 1).astype("f4")
     data = layout.pack(patches[0], patches, np.zeros((56, 56), np.uint8))
     vectors = layout.unpack(patches[0], data, SimpleNamespace(stored=lambda *parts: parts[0]))
@@ -125,14 +126,55 @@ def test_a_copy_of_the_model_is_the_same_model_and_other_weights_are_not(tiny_si
         ImageIndex.load(tmp_path / "index", GlobalScorer(copy))
 
 
+def test_other_preprocessing_is_another_model(tiny_siglip, tmp_path):
+    model = shutil.copytree(tiny_siglip, tmp_path / "model")
+    index = ImageIndex(GlobalScorer(model), path=tmp_path / "index").fit([noise(0)])
+    file = model / "preprocessor_config.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"image_mean": [0.1] * 3}))
+    for attempt in (lambda: ImageIndex.load(index.path), lambda: index.partial_fit([noise(1)])):
+        with pytest.raises(ValueError, match="Use the same model"):
+            attempt()
+
+
+class Drifting(BagOfWords):
+    redness = 1.0
+
+    def encode_images(self, images):
+        return super().encode_images(images) * [self.redness, 1, 1, 1]
+
+
+def test_an_encoder_without_a_key_is_known_by_a_probe(tmp_path):
+    index = ImageIndex(GlobalScorer(encoder := Drifting()), path=tmp_path).fit([noise(0)])
+    encoder.redness = 1.06
+    index.partial_fit([noise(1)])
+    encoder.redness = 1.13  # Each step is as small as rounding, and the two add up.
+    for attempt in (
+        lambda: index.partial_fit([noise(2)]),
+        lambda: index.search("a cat"),
+        lambda: index.search_images(noise(0)),
+        lambda: ImageIndex.load(tmp_path, index.scorer),
+    ):
+        with pytest.raises(ValueError, match="Use the same model"):
+            attempt()
+
+
+def test_a_loaded_model_that_gets_a_hook_is_another_model(tiny_siglip):
+    plain = Plain(tiny_siglip)
+    index = ImageIndex(GlobalScorer(Encoder.from_model(plain.model, plain.processor)))
+    index.fit([noise(0)]).partial_fit([noise(1)])
+    plain.model.vision_model.post_layernorm.register_forward_hook(lambda _, __, output: -output)
+    with pytest.raises(ValueError, match="Use the same model"):
+        index.partial_fit([noise(2)])
+
+
 def test_what_load_cannot_open_is_named(saved, tmp_path):
     with pytest.raises(ValueError, match=r"load\(path, scorer="):
         ImageIndex.load(saved)
     with pytest.raises(FileNotFoundError, match="holds no index"):
         ImageIndex.load(tmp_path)
     settings = json.loads((saved / "index.json").read_text())
-    (saved / "index.json").write_text(json.dumps(settings | {"version": 3}))
-    with pytest.raises(ValueError, match=r"format version 3.* Upgrade"):
+    (saved / "index.json").write_text(json.dumps(settings | {"version": 4}))
+    with pytest.raises(ValueError, match=r"format version 4.* Upgrade"):
         ImageIndex.load(saved, toy_scorer())
 
 

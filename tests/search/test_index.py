@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
-from toys import PIXELS, noise, scene, swaps
+from toys import PIXELS, BagOfWords, noise, scene, swaps
 
 from structscore import CropSegmentScorer, GlobalScorer, ImageIndex, Segmenter, similarity
 from structscore.search import _building
@@ -71,7 +71,7 @@ def test_factors_are_the_best_of_their_rank_but_for_rounding(shape):
 
 @pytest.mark.parametrize(("boxes", "is_grid"), [(196, True), (270, False), (86, False)])
 def test_a_base_model_leaves_room_for_the_catalogue_in_24_kb(boxes, is_grid):
-    assert 4 * 768 + RecordLayout.choose(768, boxes, is_grid, True, 2).dtype.itemsize < 23_200
+    assert 4 * 768 + RecordLayout.choose(768, boxes, is_grid, True).dtype.itemsize < 23_200
 
 
 def test_only_the_shortlist_is_reranked(scorer):
@@ -104,7 +104,8 @@ def test_ids_are_paths_positions_or_given(scorer, folder):
     assert index.search(["red cat"], 1)[0].item() == "mine"
 
 
-def test_a_second_run_encodes_only_what_is_new_or_changed(bag, folder, tmp_path):
+def test_a_second_run_encodes_only_what_is_new_or_changed(folder, tmp_path):
+    bag = BagOfWords(str(tmp_path))
     index = ImageIndex(GlobalScorer(bag), path=tmp_path / "index").fit(folder)
     (folder / "a.png").rename(folder / "moved.png")
     (folder / "b.PNG").unlink()
@@ -116,7 +117,8 @@ def test_a_second_run_encodes_only_what_is_new_or_changed(bag, folder, tmp_path)
     assert found == [str(folder / "moved.png"), str(folder / "c.png")]
 
 
-def test_a_call_that_failed_gives_the_same_positions_when_repeated(bag, tmp_path, monkeypatch):
+def test_a_call_that_failed_gives_the_same_positions_when_repeated(tmp_path, monkeypatch):
+    bag = BagOfWords(str(tmp_path))
     images, encode = [noise(seed, (8, 8)) for seed in range(24)], bag.encode_images
     index = ImageIndex(GlobalScorer(bag), path=tmp_path)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
@@ -125,16 +127,18 @@ def test_a_call_that_failed_gives_the_same_positions_when_repeated(bag, tmp_path
     assert (index.partial_fit(images).ids_.tolist(), bag.n_images) == (list(range(24)), 24)
 
 
-def test_replacing_another_index_or_its_scorer_is_said(tiny_siglip, tmp_path):
-    scorer = CropSegmentScorer(tiny_siglip)
-    ImageIndex(scorer, path=tmp_path).fit(IMAGES[:3])
-    with pytest.warns(UserWarning, match="held 2 image"):
-        ImageIndex(scorer).fit(IMAGES[:1]).save(tmp_path)
-    with pytest.warns(UserWarning, match="recorded another scorer"):
-        ImageIndex(scorer.set_params(foil_weight=0), path=tmp_path).partial_fit(IMAGES[1:2])
+def test_a_file_that_changes_while_it_is_encoded_is_not_stored(folder):
+    class Interrupted(BagOfWords):
+        def encode_images(self, images):
+            noise(0).save(folder / "c.png")
+            return super().encode_images(images)
+
+    with pytest.raises(ValueError, match=r"c\.png' changed while"):
+        ImageIndex(GlobalScorer(Interrupted("interrupted"))).fit(folder)
 
 
-def test_a_broken_image_stops_the_run_early_or_is_listed(bag, folder):
+def test_a_broken_image_stops_the_run_early_or_is_listed(folder):
+    bag = BagOfWords(str(folder))
     (folder / "z.jpg").write_bytes(b"broken")
     with pytest.raises(ValueError, match=r"z\.jpg.*on_error='skip'"):
         ImageIndex(GlobalScorer(bag)).fit(folder)

@@ -85,7 +85,7 @@ def test_a_kill_in_the_middle_of_a_write(start, photos, tmp_path):
 
 
 def test_a_full_disk(start, photos, tmp_path):
-    [writer] = start((0, COUNT), most_bytes=40_000)
+    [writer] = start((0, COUNT), most_bytes=70_000)
     assert b"It keeps every finished batch" in writer.stderr.read()
     check_resumes(tmp_path / "out", photos)
 

@@ -1,12 +1,17 @@
 """The ways to ask an index, and the two ways in which it finds a shortlist."""
 
+import os
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+from forks import in_child
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from toys import PIXELS, Spotter, draw, noise, scene
 
-from structscore import CropSegmentScorer, GlobalScorer, ImageIndex
+from structscore import CropSegmentScorer, Encoder, GlobalScorer, ImageIndex
 from structscore.search import _nearest
 
 THINGS = list(PIXELS)
@@ -105,7 +110,8 @@ class Scatter:
 
 @pytest.fixture
 def large(tmp_path, monkeypatch):
-    pytest.importorskip("faiss")
+    if not _nearest._has_faiss():
+        pytest.skip("needs FAISS")
     monkeypatch.setattr(_nearest, "APPROXIMATE_FROM", 600)
     monkeypatch.setattr(_nearest, "_LEAST_PICKED", 80)
     monkeypatch.setattr("structscore.search._building.BATCH", 1000)
@@ -148,7 +154,35 @@ def test_damaged_codes_are_made_again(large, tmp_path, caplog, harm):
     assert path.read_bytes() == sound
 
 
-def test_without_faiss_the_scan_is_exact_and_says_so(large, monkeypatch):
-    monkeypatch.setattr(_nearest, "find_spec", lambda name: None)
+@pytest.mark.parametrize("version", [None, "1.15.2"])
+def test_without_a_sound_faiss_the_scan_is_exact_and_says_so(large, monkeypatch, version):
+    if version:
+        monkeypatch.setattr("faiss.__version__", version)
+    else:
+        monkeypatch.setattr(_nearest, "find_spec", lambda name: None)
     with pytest.warns(UserWarning, match=r"structscore\[faiss\]"):
         assert large.search_images(np.zeros((1, 4), np.uint8), 1)[0].item() == 0
+    assert isinstance(large._storage.finder, _nearest.ExactScan)
+
+
+def test_on_macos_faiss_is_never_loaded(large, monkeypatch):
+    monkeypatch.setattr(_nearest, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setitem(sys.modules, "faiss", None)
+    assert large.partial_fit([noise(0)]).search_images(noise(0), 1)[0].item() == 1000
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_searches_after_its_parent_has(large, tiny_siglip):
+    import torch  # noqa: F401
+    from threadpoolctl import threadpool_limits
+
+    small = ImageIndex(GlobalScorer(Encoder(tiny_siglip, cache=False))).fit([noise(0)])
+
+    def search():
+        large.save(large.path / str(os.getpid()))  # This trains the codes.
+        found = large.search_images(np.zeros((1, 4), np.uint8), 1)[0].item()
+        return found == small.search(["a cat"] * 8 + THINGS)[0].max() == 0
+
+    with threadpool_limits(2, "openmp"):
+        assert search()
+        assert in_child(search)

@@ -1,0 +1,95 @@
+"""Telling whether two paths lead to one file, and whether a missing file can be looked for."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Hashable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ..samples._api import is_hidden
+from ._catalogue import Entry
+
+
+def path_of(image: Any) -> str | None:
+    """Return the absolute path of an image that is given as a path."""
+    return os.path.abspath(image) if isinstance(image, (str, os.PathLike)) else None
+
+
+def stamp_of(path: str | None) -> str | None:
+    """Return what changes when a file is written or replaced; None if there is no file."""
+    try:
+        stat = os.stat(path or "")
+    except (OSError, ValueError):
+        return None
+    return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}:{stat.st_ino}"
+
+
+def inode_of(stamp: str | None) -> tuple[str, ...] | None:
+    """Return the part of a stamp that a file keeps when it is renamed, and that a copy lacks."""
+    return (*stamp.split(":")[:2], stamp.split(":")[-1]) if stamp else None
+
+
+def nearest_folder(folder: str) -> str:
+    """Return the folder, or else the nearest one above it that is there."""
+    return str(next(filter(os.path.lexists, (Path(folder), *Path(folder).parents)), folder))
+
+
+class Disk:
+    """The file system, of which each folder is looked at once."""
+
+    def __init__(self) -> None:
+        self.identity, self.drive = cache(_identity), cache(_drive)
+        self.lineage, self._is_blank = cache(self._lineage), cache(_is_blank)
+        self._is_mounted = cache(os.path.ismount)
+
+    def place(self, path: str) -> Hashable:
+        """Return what all the spellings of a file's absolute path share."""
+        folder, name = os.path.split(path)
+        return self.identity(folder), os.path.normcase(name)
+
+    def describe(self, image: Any) -> Entry:
+        """Return the entry of an image, but for its pixels."""
+        if (path := path_of(image)) is None or (stamp := stamp_of(path)) is None:
+            return Entry("")
+        return Entry("", stamp, path, self.drive(os.path.dirname(path)))
+
+    def is_offline(self, path: str, drive: str | None) -> bool:
+        """Tell whether a file is missing in the way that those of an unplugged drive are."""
+        if os.path.exists(path):
+            return False
+        return self.is_unmounted(drive) or self._is_blank(os.path.dirname(path))
+
+    def is_unmounted(self, drive: str | None) -> bool:
+        """Tell whether no drive is mounted at a folder where one was."""
+        return drive is not None and not self._is_mounted(drive)
+
+    def _lineage(self, folder: str) -> frozenset[Hashable]:
+        """Return the identities of a folder and of all that it lies in, by name or in fact."""
+        ends = Path(folder), Path(os.path.realpath(folder))
+        return frozenset(self.identity(str(p)) for end in ends for p in (end, *end.parents))
+
+
+def _identity(folder: str) -> Hashable:
+    try:
+        stat = os.stat(folder)
+    except (OSError, ValueError):
+        return folder
+    # Some network drives number no files.
+    return (stat.st_dev, stat.st_ino) if stat.st_ino else os.path.realpath(folder)
+
+
+def _drive(folder: str) -> str | None:
+    real = Path(os.path.realpath(folder))
+    return next((str(p) for p in (real, *real.parents) if os.path.ismount(p)), None)
+
+
+def _is_blank(folder: str) -> bool:
+    """Tell whether the nearest folder that is there is empty, or cannot be read."""
+    try:
+        return all(map(is_hidden, os.listdir(nearest_folder(folder))))
+    except NotADirectoryError:
+        return False
+    except OSError:  # Such as a link to a drive that is not there.
+        return True
