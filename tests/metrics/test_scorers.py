@@ -7,8 +7,9 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
+from toys import PIXELS, BagOfWords, scene
 
-from structscore import HardNegative, make_pairs, metrics
+from structscore import CaptionVerifier, HardNegative, Segmenter, make_pairs, metrics, similarity
 from structscore.metrics import evaluate, get_scorer, get_scorer_names
 
 DOCUMENTS = ["black cat", "white dog", "red bird", "green frog"]
@@ -206,3 +207,21 @@ def test_the_captions_of_one_image_are_resampled_together():
         return evaluate(Half(), [f"text {i}" for i in range(20)], captions).summary.iloc[0].tolist()
 
     assert interval(5) == interval(1) == pytest.approx([0.5, 0.3, 0.7], abs=0.051)
+
+
+def test_a_verifier_is_measured_by_its_log_odds():
+    scenes, texts = [scene(thing) for thing in PIXELS], [f"a {thing}" for thing in PIXELS]
+    pairs = [(image, text) for image in scenes for text in texts]
+    verifier = CaptionVerifier(BagOfWords()).fit(pairs, np.eye(4, dtype=bool).ravel())
+    expected = verifier.decision_function(pairs).reshape(4, 4)
+    found = similarity(make_pipeline(Segmenter(), verifier), scenes[:3], texts)
+    np.testing.assert_allclose(found, expected[:3], rtol=1e-5)
+    choices = [HardNegative(texts[i], texts[i - 1]) for i in range(4)]
+    for X, y, values in [
+        (scenes, texts, expected),
+        (scenes, choices, [expected[i, [i, i - 1]] for i in range(4)]),
+        ([scenes[:2], scenes[2:]], [texts[:2], texts[2:]], [expected[:2, :2], expected[2:, 2:]]),
+    ]:
+        result = evaluate(verifier, X, y)
+        np.testing.assert_allclose(result.similarity, values, rtol=1e-5)
+        assert result.summary["value"].item() == 1
