@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import make_pipeline
 
-from ..datasets import Data, load_pairs, load_winoground
+from ..datasets import Data, load_winoground
 from ..datasets._api import Table, benchmark_of, find_table, pairs_of
 from ..encoders import Encoder
 from ..encoders._api import DEFAULT_ENCODER
@@ -19,7 +19,6 @@ from ..scoring import CaptionVerifier, CropSegmentScorer, GlobalScorer
 from ..text import Segmenter
 from ._output import say
 
-_READING = ("images", "image_column", "text_column", "encoding", "on_error", "caption_per_line")
 _LABELS = ("is_true", "label")
 
 
@@ -39,9 +38,7 @@ def make_verifier(args: Namespace) -> Any:
     verifier = CaptionVerifier(make_encoder(args), regions=args.regions, detector=args.detector)
     pipeline = make_pipeline(make_segmenter(args), verifier)
     if args.fit:
-        options = {name: getattr(args, name) for name in _READING}
-        table = load_pairs(args.fit, **options).frame
-        _fit(pipeline, table, args)
+        _fit(pipeline, _pairs(_find_table(args.fit, args, None), args).frame, args)
     return pipeline
 
 
@@ -79,13 +76,21 @@ def make_segmenter(args: Namespace) -> Segmenter:
 
 def open_table(args: Namespace, path: str | None = None) -> Table:
     """Begin to read the data."""
+    return _find_table(path or args.data, args, args.split)
+
+
+def _find_table(path: str, args: Namespace, split: str | None) -> Table:
     names = tuple(filter(None, (args.image_column, args.text_column)))
-    return find_table(path or args.data, args.encoding, names, args.split)
+    return find_table(path, args.encoding, names, split)
+
+
+def _pairs(table: Table, args: Namespace) -> Data:
+    columns = args.image_column, args.text_column
+    return pairs_of(table, args.images, args.on_error, *columns, args.caption_per_line)
 
 
 def load_data(args: Namespace) -> Data:
     """Read the data, and check every image before the model runs."""
-    columns = (args.image_column, args.text_column)
     if getattr(args, "tag_file", None):
         unit = "Instance"
         data = load_winoground(
@@ -93,8 +98,8 @@ def load_data(args: Namespace) -> Data:
         )
     else:
         table = open_table(args)
-        if any(columns) or args.caption_per_line:
-            data = pairs_of(table, args.images, args.on_error, *columns, args.caption_per_line)
+        if args.image_column or args.text_column or args.caption_per_line:
+            data = _pairs(table, args)
         else:
             data = benchmark_of(table, args.images, args.on_error)
         is_pairs = isinstance(data.captions[0], str)
