@@ -71,6 +71,8 @@ def files():
         (*SCORE, "--output", "soft.html"),
         ("score", "photos", "--output", "photos/scores.csv"),
         ("audit", "pairs.csv", "--report", "hard.html"),
+        ("grade", "true.csv", "pairs.csv", "--report", "pairs.csv"),
+        ("grade", "pairs.csv", "--rows", "photos/red cat.png"),
         ("explain", "photos/red cat.png", "a cat", "--plot", "photos/red cat.png"),
         ("explain", "photos/red cat.png", "a cat", "--plot", "photos/red cat"),
         ("search", "--like", "photos/red cat.png", "--sheet", "photos/red cat.png"),

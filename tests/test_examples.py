@@ -13,6 +13,10 @@ CHECKS = {
         v["tables"]["structured"].loc["ADJ-P", "ace"] > v["tables"]["plain"].loc["ADJ-P", "ace"]
     ),
     "filter_captions": lambda v: v["kept"].index.tolist() == [0, 2],
+    "grade_captioners": lambda v: (
+        v["grades"].summary.index[-1] == "careless"
+        and v["grades"].summary["coverage"].idxmax() != "terse"
+    ),
     "grid_search": lambda v: v["search"].best_index_ == 3,
     "own_encoder": lambda v: (
         v["plain"][0] == v["plain"][1] and v["structured"][0] > v["structured"][1] + 0.01

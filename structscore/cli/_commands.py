@@ -12,6 +12,7 @@ from .. import inspection, metrics
 from ..inspection._api import save_plot
 from ..samples._api import printable, read_samples
 from ._audit import audit
+from ._grade import grade
 from ._inputs import load_data, make_estimator, make_segmenter
 from ._output import print_json, print_table, records
 from ._search import index, search
@@ -82,5 +83,5 @@ def explain(args: Namespace) -> None:
 
 COMMANDS: dict[str, Callable[[Namespace], None]] = {
     command.__name__: command
-    for command in (score, verify, evaluate, audit, explain, index, search)
+    for command in (score, verify, grade, evaluate, audit, explain, index, search)
 }

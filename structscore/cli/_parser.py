@@ -64,6 +64,16 @@ def make_parser() -> argparse.ArgumentParser:
     verify.add_argument("--report", metavar="FILE", help="also write the worst as an HTML page")
     _add_verifier(verify)
 
+    summary = "compare captioners or image generators"
+    grade = command("grade", summary, ("table", "csv", "json"))
+    _add_data(grade, several=True)
+    grade.add_argument("--by", metavar="NAME", help="the column of systems; default: one a file")
+    grade.add_argument("--pair-by", metavar="NAME", help="image, text, or a column of ids")
+    grade.add_argument("--breakdown", nargs="+", metavar="NAME", help="also by these columns")
+    grade.add_argument("--report", metavar="FILE", help="also write an HTML page")
+    grade.add_argument("--rows", metavar="FILE", help="also write each row's verdict, as CSV")
+    _add_verifier(grade)
+
     evaluate = command("evaluate", "compare scorers on a benchmark", ("table", "csv", "json"))
     _add_data(evaluate)
     evaluate.add_argument("--metrics", nargs="+", metavar="NAME", help="such as group i2t_mrr")

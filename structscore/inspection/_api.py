@@ -5,6 +5,7 @@ from ._checking import beside, check_pairs, claims_by_row, unchecked_spans
 from ._explain.explanation import save_plot
 from ._explain.hits import read_hits, save_contact_sheet
 from ._explain.page import render_results, save_page
+from ._grade.page import ranking_table
 from ._labels import read_labels
 from ._verdicts import Verdict, verdict_page
 
@@ -14,6 +15,7 @@ __all__ = [
     "check_pairs",
     "claims_by_row",
     "findings",
+    "ranking_table",
     "read_hits",
     "read_labels",
     "render_results",

@@ -1,0 +1,77 @@
+"""``structscore grade``."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+from pathlib import Path
+
+import pandas as pd
+
+from .. import inspection
+from ..inspection._api import beside, ranking_table
+from ..samples._api import printable
+from ._inputs import make_verifier, open_table, unreadable
+from ._output import TableText, print_findings, print_json, print_table, records
+from ._streaming import pair_table, read_rows
+
+
+def grade(args: Namespace) -> None:
+    by = args.by or "system"
+    tables = [_read(args, path, name, by) for name, path in _names(args.data).items()]
+    table = pd.concat(tables)
+    if missing := [name for name in args.breakdown or () if name not in table]:
+        raise ValueError(f"--breakdown must name some of {list(table)}; got {missing[0]!r}.")
+    # With --fit, the labels may be in that file alone.
+    has_labels = not args.fit or args.labels in table
+    labels = {"labels": args.labels or None, "pos_label": args.pos_label} if has_labels else {}
+    grades = inspection.grade(make_verifier(args), table, by=by, pair_by=args.pair_by, **labels)
+    if args.report:
+        grades.to_html(args.report, breakdown=args.breakdown)
+    if args.rows:
+        rows = beside(pd.DataFrame({"row": table.index}), grades.rows.reset_index(drop=True))
+        Path(args.rows).write_text(TableText("csv").lines(rows), encoding="utf-8")
+    parts = {"skills": grades.skills} | {n: grades.breakdown(n) for n in args.breakdown or ()}
+    if args.format == "json":
+        found = {"summary": grades.summary} | parts
+        results = {title: records(part.reset_index()) for title, part in found.items()}
+        print_json(results | {"findings": grades.findings()})
+    elif args.format == "csv":
+        print_table(grades.summary.reset_index(), "csv")
+    else:
+        for part in (
+            ranking_table(grades.summary),
+            *(p["score"].unstack(0) for p in parts.values()),
+        ):
+            print_table(part.rename(printable).rename(columns=printable).reset_index(), "table")
+            print()
+        print_findings(grades.findings())
+
+
+def _names(paths: list[str]) -> dict[str, str]:
+    """Name each source by the last part of its path that tells it from all the others."""
+    whole = [Path(os.path.abspath(os.path.expanduser(path))) for path in paths]
+    stems = [path.name if path.is_dir() else path.stem for path in whole]
+    parents = (
+        [p.parts[-depth] for p in whole] for depth in range(1, min(len(p.parts) for p in whole))
+    )
+    if len(set(map(os.path.realpath, whole))) < len(paths):
+        raise ValueError("One source is named twice. Name each once.")
+    names = next((n for n in (stems, *parents) if len(set(n)) == len(paths)), paths)
+    return dict(zip(names, paths, strict=True))
+
+
+def _read(args: Namespace, path: str, name: str, by: str) -> pd.DataFrame:
+    """Return a source's pairs, indexed by their places, once each image has been checked."""
+    pairs = list(read_rows(open_table(args, path), args))
+    bad = unreadable([pair.image for pair in pairs], [pair.where for pair in pairs], args.on_error)
+    if not (pairs := [pair for row, pair in enumerate(pairs) if row not in bad]):
+        raise ValueError(f"No row of {path} can be used. Correct them, or pass --images.")
+    table = beside(pair_table(pairs), pd.DataFrame([pair.others for pair in pairs], dtype=object))
+    if by not in table:
+        if by != "system":
+            raise ValueError(f"--by must be one of the columns {list(table)}; got {by!r}.")
+        table[by] = name
+    elif not args.by and len(args.data) > 1 and table[by].nunique() <= 1:
+        table = beside(pd.DataFrame({by: name}, table.index), table)
+    return table.set_axis([pair.place for pair in pairs])

@@ -1,0 +1,155 @@
+"""From a table of outputs to their grades."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from ..._wording import worded
+from ...metrics._api import check_bootstrap
+from ...samples._api import as_pair_table, is_pair_table, read_pairs
+from .._checking import beside, check_pairs
+from .._labels import check_direction, read_labels
+from .grades import Grades
+from .rates import ENOUGH_LABELS, calibration_of
+
+
+def grade(
+    verifier: Any,
+    table: Any,
+    *,
+    by: Hashable = None,
+    pair_by: Hashable = None,
+    labels: Hashable = None,
+    pos_label: Any = None,
+    n_resamples: int = 2000,
+    random_state: int | np.random.RandomState | None = 0,
+) -> Grades:
+    """Compare captioners or image generators by how likely their outputs are to be true.
+
+    Parameters
+    ----------
+    verifier : CaptionVerifier, or Pipeline that ends in one
+    table : DataFrame, or dict of DataFrames by system
+        With the columns ``image`` and ``text``, and any others. What `load_pairs` returns will do.
+    by : str, optional
+        The column that names each row's system. By default it is "system", and a table without
+        that column is one system.
+    pair_by : str, optional
+        The column that says what the systems were given: "image" for captioners, "text" for image
+        generators, or an id of your own. Comparisons are paired by it, and intervals resample it.
+        By default, it is whichever of the images and the texts the systems share.
+    labels : str, optional
+        A column that says whether the caption is true, and is empty where nobody has looked. It
+        corrects ``false_rate`` for each system that has at least 30 labels.
+    pos_label : optional
+        The label of a true caption. It is not needed for True, 1 or "yes".
+    n_resamples : int, default=2000
+        The bootstrap's draws.
+    random_state : int, RandomState or None, default=0
+        Seeds the draws.
+
+    Returns
+    -------
+    Grades
+    """
+    check_bootstrap(0.95, n_resamples, random_state)
+    if labels is None and pos_label is not None:
+        raise ValueError(f"{worded('pos_label')} needs {worded('labels')}, the column that has it.")
+    if isinstance(table, Mapping):
+        by = "system" if by is None else by
+        tables = [beside(pd.DataFrame({by: n}, t.index), t) for n, t in _each(table)]
+        table = pd.concat(tables, ignore_index=True)
+    table = _as_table(table)
+    if by is None:
+        by = "system"
+        table = table if by in table else table.assign(system="all")
+    pairs = table[["image", "text"]].reset_index(drop=True)
+    systems = _column(table, "by", by, is_full=True).to_numpy()
+    pair_by, units = _units(table, pairs, systems, pair_by)
+    is_true = np.full(len(table), np.nan)
+    if labels is not None:
+        is_true = read_labels(_column(table, "labels", labels), pos_label)
+        counts = pd.Series(is_true).groupby(systems).count()
+        if few := list(counts.index[counts < ENOUGH_LABELS]):
+            message = f"The false_rate of {few} is not corrected: that takes {ENOUGH_LABELS} labels"
+            warnings.warn(f"{message} for a system.", stacklevel=2)
+
+    log_odds, claims = check_pairs(verifier, pairs)
+    if np.isnan(log_odds).all():
+        raise ValueError("No row of the table could be checked. Correct the images' paths.")
+    if labels is not None and pos_label is None:
+        check_direction(str(labels), is_true, log_odds)
+    # A system gains nothing by saying one thing twice.
+    checked = claims.dropna(subset="probability")
+    distinct = checked.sort_values("probability").drop_duplicates(["row", "kind", "text"])
+    by_row = distinct.groupby("row")
+    verdicts = pd.DataFrame(
+        {
+            "probability": expit(log_odds),
+            "claims": by_row.size().reindex(pairs.index, fill_value=0),
+            "true_claims": by_row["probability"].sum().reindex(pairs.index, fill_value=0.0),
+            "weakest": by_row["text"].first().reindex(pairs.index),
+        }
+    )
+    facts = verdicts.assign(system=systems, unit=units, log_odds=log_odds, is_true=is_true)
+    rows = beside(pd.concat([pairs, verdicts], axis=1), _others(table)).set_axis(table.index)
+    return Grades(
+        rows,
+        claims,
+        facts.dropna(subset="probability"),
+        names=(by, pair_by, labels),
+        calibration=calibration_of(verifier),
+        resampling=(n_resamples, random_state),
+    )
+
+
+def _each(tables: Mapping[Any, Any]) -> list[tuple[Any, pd.DataFrame]]:
+    return [(name, _as_table(table).reset_index(drop=True)) for name, table in tables.items()]
+
+
+def _others(table: pd.DataFrame) -> pd.DataFrame:
+    return table.drop(columns=["image", "text"]).reset_index(drop=True)
+
+
+def _as_table(table: Any) -> pd.DataFrame:
+    is_frame = isinstance(table, pd.DataFrame)
+    table = as_pair_table(table if is_frame else getattr(table, "frame", table))
+    if not is_pair_table(table) or not table.columns.is_unique:
+        found = f"the columns {list(table)}" if hasattr(table, "columns") else type(table).__name__
+        raise TypeError(
+            "table must be a DataFrame with the columns 'image' and 'text', and no name twice; "
+            f"got {found}. structscore.datasets.load_pairs reads other layouts."
+        )
+    return table
+
+
+def _column(table: pd.DataFrame, parameter: str, name: Any, is_full: bool = False) -> pd.Series:
+    if not isinstance(name, Hashable) or name not in table:
+        columns = f"one of the columns {list(table)}"
+        raise ValueError(f"{worded(parameter)} must be {columns}; got {name!r}.")
+    if is_full and (empty := np.flatnonzero(table[name].isna() | table[name].isin([""]))).size:
+        raise ValueError(f"Row {empty[0]} has no {name!r}. Fill it in, or drop the row.")
+    return table[name]
+
+
+def _units(
+    table: pd.DataFrame, pairs: pd.DataFrame, systems: np.ndarray, pair_by: Hashable
+) -> tuple[Hashable, np.ndarray]:
+    """Return the column that the systems were given, and a number that its equal cells share."""
+    if pair_by not in (None, "image", "text"):
+        return pair_by, pd.factorize(_column(table, "pair_by", pair_by, is_full=True))[0]
+    samples = read_pairs(pairs)
+    ids = {"image": samples.item_ids, "text": samples.text_ids}
+    if pair_by is None:
+        owners = {name: pd.Series(systems).groupby(ids[name]).nunique() for name in ids}
+        images, texts = ((owners[name] > 1).sum() for name in ids)
+        # Where that settles nothing, prompts are told by their having several images each.
+        has_prompts = 1 < len(owners["text"]) <= len(owners["image"]) / 2
+        pair_by = "text" if texts > images or (texts == images and has_prompts) else "image"
+    return pair_by, ids[str(pair_by)]
