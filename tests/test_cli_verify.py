@@ -61,11 +61,11 @@ def test_the_threshold_applies_to_a_caption_that_claims_nothing(run):
 
 
 def test_the_words_that_no_claim_covers_are_named_and_marked(run, tmp_path):
-    (tmp_path / "new.csv").write_text("image,caption\nred cat.png,There is a red cat since 1999.")
+    (tmp_path / "new.csv").write_text("image,caption\nred cat.png,A red cat is a cat since 1999.")
     [row] = json.loads(run("--fit=true.csv", "--format=json", "--report=page.html")[1])
     assert row["unchecked"] == "since 1999"
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
-    assert "There is a red cat <u>since 1999</u>." in page
+    assert "A red cat is a cat <u>since 1999</u>." in page
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,10 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 # These say nothing of a picture, so no claim needs to cover them.
-_GRAMMAR = "a|an|the|and|or|of|is|are|was|were|be|there|this|that|it|its|his|her|their|which|who"
+_GRAMMAR = (
+    "a|an|the|and|or|of|as|while|is|are|was|were|be|there|this|that|which|who"
+    "|it|he|she|they|its|his|her|their"
+)
 _CONTENT_WORD = re.compile(rf"(?<![\w'\u2019])(?!(?:{_GRAMMAR})\b)\w[\w'\u2019]*", re.IGNORECASE)
 
 
@@ -44,16 +47,17 @@ def unchecked_spans(caption: str, claims: list[Any]) -> list[tuple[int, int]]:
     if any(claim.kind == "caption" for claim in claims):
         return []
     covered = np.zeros(len(caption), dtype=bool)
-    unplaced = set()
+    anywhere = set()
     for claim in claims:
         if pd.notna(claim.start):
             covered[claim.start : claim.end] = True
-        else:
-            unplaced.update(claim.text.casefold().split())
+        # A thing that is named twice is claimed once.
+        if pd.isna(claim.start) or claim.kind == "object":
+            anywhere.update(claim.text.casefold().split())
     spans: list[tuple[int, int]] = []
     for word in _CONTENT_WORD.finditer(caption):
         start, end = word.span()
-        if not (covered[start:end].any() or word[0].casefold() in unplaced):
+        if not (covered[start:end].any() or word[0].casefold() in anywhere):
             if spans and caption[spans[-1][1] : start] in (" ", "-"):
                 start = spans.pop()[0]
             spans.append((start, end))
