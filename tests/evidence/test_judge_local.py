@@ -141,8 +141,23 @@ def test_other_architectures_equal_plain_transformers(tmp_path, monkeypatch, kin
     monkeypatch.setattr(local.LocalJudge, "_logits", lambda *a: calls.append(1) or run(*a))
     expected = ask_alone(save_tiny_judge(tmp_path, kind), IMAGE, QUESTIONS)
     assert np.ptp(expected) > 1e-2
+    looks, look = [], transformers.SiglipVisionModel.forward
+    monkeypatch.setattr(
+        transformers.SiglipVisionModel, "forward", lambda *a, **k: looks.append(1) or look(*a, **k)
+    )
     np.testing.assert_allclose(exact(tmp_path)(IMAGE, QUESTIONS), expected, atol=1e-4)
-    assert len(calls) == passes
+    assert (len(calls), len(looks)) == (passes, 1)
+    other = scene("blue dog")
+    expected = ask_alone(tmp_path, other, ["Red?"])
+    np.testing.assert_allclose(exact(tmp_path)(other, ["Red?"]), expected, atol=1e-4)
+    with pytest.raises(ValueError, match="needs a SmolVLM"):
+        open_judge(exact(tmp_path, precision="int8"))
+
+
+@pytest.mark.parametrize("size", [(1, 1), (50, 3), (3, 50), (900, 1)])
+def test_an_image_of_any_shape_is_read_in_its_colours(smol, size):
+    thin, square = (exact(smol)(Image.new("RGB", s, "orange"), ["Red?"]) for s in (size, (32, 32)))
+    assert thin == pytest.approx(square, abs=1e-5)
 
 
 def test_int8_is_close_and_does_not_depend_on_the_other_questions(smol):
@@ -208,10 +223,14 @@ def test_an_encoder_is_no_judge(tiny_siglip):
 
 
 @pytest.mark.real_model
-def test_the_default_model_sees_colours():
+def test_the_default_model_sees_colours_as_it_does_in_plain_transformers():
     assert open_judge(Judge()).known_as == DEFAULT_JUDGE
-    red, blue = Judge()(scene("red cat"), ["Is the image red?", "Is the image blue?"])
-    assert red > 0 > blue
+    image, questions = scene("red cat"), ["Is the image red?", "Is the image blue?"]
+    words = [[" Yes", "Yes", " yes", "yes", " YES"], [" No", "No", " no", "no", " NO", "NO"]]
+    expected = ask_alone(DEFAULT_JUDGE, image, questions, *words)
+    assert expected[0] > 0 > expected[1]
+    np.testing.assert_allclose(exact(DEFAULT_JUDGE)(image, questions), expected, atol=2e-3)
+    np.testing.assert_allclose(Judge()(image, questions), expected, atol=1)
 
 
 @pytest.mark.real_model

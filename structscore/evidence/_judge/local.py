@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -45,12 +46,18 @@ class LocalJudge:
         self._checkpoint = checkpoint
         self.name, identity = checkpoint.source, model_identity(checkpoint.source)
         self.known_as = checkpoint.once("judge's name", lambda: _known_as(checkpoint, identity))
-        hardware = choose_hardware(
-            choose_device(device),
-            precision,
-            can_tune=can_tune(checkpoint.config),
-            is_measured=self.known_as == DEFAULT_JUDGE,
-        )
+        options = {
+            "can_tune": can_tune(checkpoint.config),
+            "is_measured": self.known_as == DEFAULT_JUDGE,
+        }
+        place = choose_device(device)
+        try:
+            hardware = choose_hardware(place, precision, **options)
+        except ValueError:
+            raise ValueError(
+                f"precision={precision!r} needs a SmolVLM model, device='cpu' and an x86 CPU with "
+                "AVX2. Use precision='auto'."
+            ) from None
         self._hardware = replace(hardware, takes_shortcuts=False)
         self.identity = f"{identity}:{self._hardware.precision}:{INSTRUCTION}"
 
@@ -72,9 +79,10 @@ class LocalJudge:
     ) -> Iterator[torch.Tensor]:
         chat, image = self._chat, picture.read()
         prompts = map(chat.render, questions)
+        features: list[Any] = []
         if not _reads_trees(self._checkpoint.config):
             for prompt in prompts:
-                yield self._logits(chat.inputs(image, prompt), [-1])
+                yield self._logits(chat.inputs(image, prompt), [-1], features)
             return
         inputs = chat.inputs(image, blank := chat.render(""))
         start = inputs["input_ids"][0, : -len(chat.ids_after_image(blank))].tolist()
@@ -90,14 +98,17 @@ class LocalJudge:
             inputs["input_ids"] = torch.tensor([tree.ids])
             inputs["position_ids"] = torch.tensor([tree.positions])
             inputs["attention_mask"] = attention_mask(tree.sees(), self._hardware.dtype)
-            yield self._logits(inputs, tree.ends)
+            yield self._logits(inputs, tree.ends, features)
 
-    def _logits(self, inputs: Any, ends: list[int]) -> torch.Tensor:
+    def _logits(self, inputs: Any, ends: list[int], features: list[Any]) -> torch.Tensor:
         """Run transformers, and its output layer only on the last token of each prompt."""
         device, dtype = self._hardware.device, self._hardware.dtype
         network = self._checkpoint.once(("judge", device, dtype), self._load_network)
         head = network.get_output_embeddings()
-        with head.register_forward_pre_hook(lambda _, states: states[0][:, ends]):
+        with (
+            head.register_forward_pre_hook(lambda _, states: states[0][:, ends]),
+            _looking_once(network.base_model, features),
+        ):
             logits = network(**inputs.to(device=device, dtype=dtype), use_cache=False).logits
         return logits[0][:, self._chat.answer_ids]
 
@@ -115,6 +126,22 @@ class LocalJudge:
 
     def _load_tuned(self) -> TunedSmolVLM:
         return TunedSmolVLM(self._checkpoint, self._hardware, self._chat.answer_ids)
+
+
+@contextmanager
+def _looking_once(model: Any, features: list[Any]) -> Iterator[None]:
+    """Have a model note its image's features in a list, and take them from there once they are."""
+
+    def look(*args: Any, **kwargs: Any) -> Any:
+        if not features:
+            features.append(type(model).get_image_features(model, *args, **kwargs))
+        return features[0]
+
+    model.get_image_features = look
+    try:
+        yield
+    finally:
+        del model.get_image_features
 
 
 def _reads_trees(config: dict[str, Any]) -> bool:
