@@ -34,6 +34,8 @@ class Handler(BaseHTTPRequestHandler):
         server.bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
         server.headers.append(self.headers)
         status, body = server.replies.pop(0) if server.replies else tokens({"Yes": 0.8, "No": 0.2})
+        if status is None:
+            return
         data = (body if isinstance(body, str) else json.dumps(body)).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(len(data)))
@@ -96,7 +98,8 @@ def test_a_request_holds_the_pixels_and_plain_text_and_no_metadata(server, tmp_p
         ([(401, f"Wrong: {KEY}")], PermissionError, "refused the key"),
         ([(400, f"No such model for {KEY}")], ValueError, "No such model"),
         ([(307, "")], ConnectionError, "redirect"),
-        ([(503, f"Busy {KEY}")] * 5, ConnectionError, "Busy"),
+        ([(503, f"Busy {KEY}")] * 3, ConnectionError, "Busy"),
+        ([(None, "")] * 3, ConnectionError, "cannot be reached"),
     ],
 )
 def test_a_failure_is_an_error_and_loses_no_answer(server, replies, error, message):

@@ -22,8 +22,6 @@ _LONGEST_SIDE = 1024
 _TOP_TOKENS = 20
 # Servers write a probability of zero as null, -9999 or minus infinity.
 _LOWEST_LOGPROB = -30.0
-_TIMEOUT_SECONDS = 120
-_RETRIES = 4
 # The openai package adds keys, accounts and other headers from the environment. None is sent.
 _SENT_HEADERS = ("host", "accept", "accept-encoding", "content-type", "content-length")
 # The package reads this one back, to tell what to return.
@@ -75,10 +73,7 @@ class ServerJudge:
             trust_env=not is_local(self._url),
             event_hooks={"request": [self._set_headers]},
         )
-        options: dict[str, Any] = {"timeout": _TIMEOUT_SECONDS, "max_retries": _RETRIES}
-        with openai.OpenAI(
-            base_url=self._url, api_key="unused", http_client=transport, **options
-        ) as client:
+        with openai.OpenAI(base_url=self._url, api_key="unused", http_client=transport) as client:
             for question in questions:
                 content: Any = [image, {"type": "text", "text": prompt_for(question)}]
                 try:
