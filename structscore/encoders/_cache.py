@@ -14,8 +14,8 @@ from .._once import load_once, user_cache
 from ._store import LOCK, Store
 
 _ENTRY_OVERHEAD = 400
-_USER_STORE_BYTES = 512 * 2**20
-_USER_STORE_WAIT_SECONDS = 0.5
+_DISK_CACHE_BYTES = 512 * 2**20
+_DISK_CACHE_WAIT_SECONDS = 0.5
 
 logger = logging.getLogger("structscore")
 
@@ -60,14 +60,14 @@ def _size(array: np.ndarray) -> int:
     return array.nbytes + _ENTRY_OVERHEAD
 
 
-class UserStore:
+class DiskCache:
     """What is derived from a model's own files, for later runs. A failure stops nothing."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._store: Store | None = None
         try:
-            self._store = Store(folder, _USER_STORE_BYTES, _USER_STORE_WAIT_SECONDS)
+            self._store = Store(folder, _DISK_CACHE_BYTES, _DISK_CACHE_WAIT_SECONDS)
         except OSError as error:
             self._give_up(error)
 
@@ -95,7 +95,7 @@ class UserStore:
         )
 
 
-def user_store() -> UserStore:
-    """Return the store of int8 weights and of the digests of model files."""
+def disk_cache() -> DiskCache:
+    """Return the cache of int8 weights and of the digests of model files."""
     folder = user_cache() / "models" / "weights"
-    return load_once(folder, lambda: UserStore(folder))
+    return load_once(folder, lambda: DiskCache(folder))

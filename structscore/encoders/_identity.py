@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ._cache import user_store
+from ._cache import disk_cache
 from ._checkpoint import Checkpoint, digest, find_checkpoint, model_files, read_json, version_of
 from ._loaded import Snapshot, describe_tokenizer, without_notes
 
@@ -20,7 +20,7 @@ DEFAULT_ENCODER = "google/siglip2-base-patch16-224"
 DEFAULT_IDENTITY = f"{DEFAULT_ENCODER}@75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
 
 # One small tensor tells nearly every other model apart, before all the rest is read.
-_SAMPLE = "vision_model.post_layernorm.weight"
+_CHECKSUM_TENSOR = "vision_model.post_layernorm.weight"
 _DEFAULT_DIGESTS = {
     "sample": "a55cdeaef6373ef232ed6d5b92fa409b",
     "weights": "975ea825c8cb362ae43c2337af643feb",
@@ -98,7 +98,9 @@ def _is_default(checkpoint: Checkpoint) -> bool:
     from ._weights import Weights, fingerprint
 
     weights = Weights(checkpoint)
-    sample = fingerprint((name, weights[name]) for name in weights.names() if name == _SAMPLE)
+    sample = fingerprint(
+        (name, weights[name]) for name in weights.names() if name == _CHECKSUM_TENSOR
+    )
 
     def read() -> str:
         whole = fingerprint((name, weights[name]) for name in weights.names())
@@ -118,7 +120,7 @@ def _digest_preprocessing(checkpoint: Checkpoint) -> str:
 
 def _remembered(key: str, compute: Callable[[], str]) -> str:
     """Return a digest that takes seconds, from the user's cache if a run has left it there."""
-    if known := user_store().get([key]):
+    if known := disk_cache().get([key]):
         return known[key].tobytes().hex()
-    user_store().put({key: np.frombuffer(bytes.fromhex(found := compute()), np.uint8)})
+    disk_cache().put({key: np.frombuffer(bytes.fromhex(found := compute()), np.uint8)})
     return found

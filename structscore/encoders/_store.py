@@ -8,14 +8,16 @@ import os
 import sqlite3
 import weakref
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from .._locks import Lock
+
+T = TypeVar("T")
 
 FILE_NAME = "embeddings-v1.sqlite"
 _SCHEMA = """CREATE TABLE IF NOT EXISTS arrays (
@@ -25,6 +27,8 @@ _FIRST_TYPES = ("<f4", "|u1")
 
 LOCK = Lock(delays_fork=True)
 """Guards every store and cache. A child forked during a write would find the file locked."""
+# Files that stayed locked. Nobody waits for one again until it has been written to.
+_locked: set[Path | None] = set()
 
 logger = logging.getLogger("structscore")
 
@@ -39,11 +43,11 @@ class Store:
     max_bytes : int, optional
         Past this size the oldest entries are dropped.
     wait : float
-        How many seconds another process may hold the file's lock.
+        After so many seconds of another process's lock, the work goes on without the file.
     """
 
     def __init__(
-        self, folder: Path | None = None, max_bytes: int | None = None, wait: float = 120
+        self, folder: Path | None = None, max_bytes: int | None = None, wait: float = 10
     ) -> None:
         self._path = None if folder is None else folder / FILE_NAME
         self._max_bytes, self._wait = max_bytes, wait
@@ -62,35 +66,39 @@ class Store:
 
     def get(self, keys: Iterable[str]) -> dict[str, np.ndarray]:
         """Return the entries that exist."""
-        found = {}
         query = "SELECT dtype, shape, crc32, data FROM arrays WHERE key = ?"
-        with self._transaction() as database:
+
+        def read(database: sqlite3.Connection) -> dict[str, np.ndarray]:
             database.execute("BEGIN")
-            for key in keys:
-                for dtype, shape, crc32, data in database.execute(query, (key,)):
-                    if not _is_sound(key, dtype, shape, crc32, data):
-                        raise sqlite3.DatabaseError("an entry fails its checksum")
-                    found[key] = np.frombuffer(data, dtype).reshape(json.loads(shape))
-        return found
+            return {k: _array(k, *row) for k in keys for row in database.execute(query, (k,))}
+
+        return self._transact(read, if_locked={})
 
     def lacking(self, keys: Iterable[str]) -> list[str]:
         """Return the keys that have no entry."""
-        query = "SELECT 1 FROM arrays WHERE key = ?"
-        with self._transaction() as database:
+        query, keys = "SELECT 1 FROM arrays WHERE key = ?", list(keys)
+
+        def read(database: sqlite3.Connection) -> list[str]:
             database.execute("BEGIN")
             return [key for key in keys if not database.execute(query, (key,)).fetchall()]
+
+        return self._transact(read, if_locked=keys)
 
     def put(self, entries: Mapping[str, np.ndarray]) -> None:
         """Store all of the entries or none. A full disk is reported once, and is not fatal."""
         headers = ((key, a.dtype.str, json.dumps(a.shape), a.data) for key, a in entries.items())
         rows = ((*header, _checksum(header, data), data) for *header, data in headers)
-        with self._transaction() as database:
+
+        def write(database: sqlite3.Connection) -> None:
             try:
                 database.executemany("INSERT OR IGNORE INTO arrays VALUES (?, ?, ?, ?, ?)", rows)
                 self._trim(database)
                 database.commit()
+                _locked.discard(self._path)
             except sqlite3.OperationalError as error:
                 database.rollback()
+                if "is locked" in str(error):
+                    raise
                 if not self.write_failed:
                     logger.warning(
                         "Embeddings cannot be written to %s (%s), so some may be encoded again. "
@@ -100,6 +108,8 @@ class Store:
                     )
                 self.write_failed = True
 
+        self._transact(write, if_locked=None)
+
     def _trim(self, database: sqlite3.Connection) -> None:
         used = """SELECT (page_count - freelist_count) * page_size
             FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
@@ -108,30 +118,33 @@ class Store:
             if not database.execute(oldest).rowcount:
                 break
 
-    @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
+    def _transact(self, work: Callable[[sqlite3.Connection], T], if_locked: T) -> T:
         with LOCK:
             try:
                 with self._connect() as database:
-                    yield database
+                    return work(database)
             except (sqlite3.DatabaseError, ValueError, TypeError) as error:
-                is_locked = "locked" in str(error)
-                cure = "End the process that holds it" if is_locked else "Delete that file"
-                raise OSError(
-                    f"The embedding cache {self._path or 'in the temporary folder'} cannot be "
-                    f"used: {error}. {cure}, or pass another cache folder."
-                ) from error
+                if "is locked" not in str(error):
+                    raise OSError(
+                        f"The embedding cache {self._path or 'in the temporary folder'} cannot be "
+                        f"used: {error}. Delete that file if it is yours, or pass another cache "
+                        "folder."
+                    ) from error
+            if self._path not in _locked:
+                logger.warning(
+                    "Another process holds %s, so this one goes on without it.", self._path
+                )
+            _locked.add(self._path)
+            return if_locked
 
     def _connect(self) -> sqlite3.Connection:
         if os.getpid() not in self._connections:
-            database = sqlite3.connect(self._path or "", self._wait, check_same_thread=False)
-            try:
-                database.execute(_SCHEMA)
-            except sqlite3.Error:
-                database.close()
-                raise
+            database = sqlite3.connect(self._path or "", check_same_thread=False)
             self._connections[os.getpid()] = database
-        return self._connections[os.getpid()]
+        database, wait = self._connections[os.getpid()], self._wait * (self._path not in _locked)
+        database.execute(f"PRAGMA busy_timeout = {round(1000 * wait)}")
+        database.execute(_SCHEMA)
+        return database
 
 
 def _make_private(path: Path) -> None:
@@ -148,12 +161,14 @@ def _checksum(header: Iterable[Any], data: Any) -> int:
     return zlib.crc32(":".join(map(str, header)).encode(errors="replace"), zlib.crc32(data))
 
 
-def _is_sound(key: str, dtype: str, shape: str, crc32: int, data: bytes) -> bool:
-    if crc32 == _checksum((key, dtype, shape), data):
-        return True
+def _array(key: str, dtype: str, shape: str, crc32: int, data: bytes) -> np.ndarray:
     # A checksum may cover the data alone. Such rows have one of two types, and a wrong shape
     # does not fit the data.
-    return crc32 == zlib.crc32(data) and dtype in _FIRST_TYPES
+    if crc32 != _checksum((key, dtype, shape), data) and not (
+        crc32 == zlib.crc32(data) and dtype in _FIRST_TYPES
+    ):
+        raise sqlite3.DatabaseError("an entry fails its checksum")
+    return np.frombuffer(data, dtype).reshape(json.loads(shape))
 
 
 def _close_own(connections: dict[int, sqlite3.Connection]) -> None:

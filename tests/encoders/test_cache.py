@@ -113,6 +113,21 @@ def test_a_wrong_type_or_shape_is_noticed_also_in_the_first_releases_rows(tmp_pa
         Store(tmp_path).get(["key"])
 
 
+@pytest.mark.parametrize("lock", ["EXCLUSIVE", "IMMEDIATE"])
+def test_a_cache_that_stays_locked_is_waited_for_once_and_used_again_later(tmp_path, caplog, lock):
+    Store(tmp_path).put({"early": np.arange(3)})
+    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as other:
+        other.execute(f"BEGIN {lock}")
+        Store(tmp_path, wait=0.01).put({"lost": np.arange(3)})
+        (store := Store(tmp_path, wait=3600)).put({"lost": np.arange(3)})
+        readable = ["early"] if lock == "IMMEDIATE" else []
+        assert list(store.get(["early"])) == readable
+        assert bool(store.lacking(["early"])) != bool(readable)
+    store.put({"late": np.arange(3)})
+    assert list(store.get(["early", "lost", "late"])) == ["early", "late"]
+    assert caplog.text.count("goes on without it") == 1
+
+
 def test_an_array_larger_than_the_memory_goes_to_disk():
     cache = Cache(memory_bytes=1000, disk_bytes=1_000_000)
     cache.put({"key": np.arange(2000)[::2]})

@@ -174,7 +174,8 @@ def test_weights_are_quantised_once_if_they_can_be_kept(
     assert_array_equal(vectors(), expected)
     assert first > 0
     assert len(calls) == (first if trouble else 0)
-    assert caplog.text.count("set STRUCTSCORE_CACHE") == bool(trouble)
+    notice = "goes on without it" if trouble == "locked" else "set STRUCTSCORE_CACHE"
+    assert caplog.text.count(notice) == bool(trouble)
 
 
 def test_common_words_are_looked_up_only_with_the_shortcuts(

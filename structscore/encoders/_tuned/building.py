@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from .._cache import user_store
+from .._cache import disk_cache
 from .._hardware import Hardware
 from .._weights import Weights
 from .int8 import int8_linear, quantise_weight
@@ -73,7 +73,7 @@ class Builder:
         dtype = self.hardware.dtype
         if self.kept_as is None:
             return quantise_weight(self.place(weight()), dtype)
-        store = user_store()
+        store = disk_cache()
         keys = [f"{_FORMAT}:{self.kept_as}:{dtype}:{name}{part}" for part in ("levels", "steps")]
         if len(found := store.get(keys)) == len(keys):
             levels, steps = (torch.from_numpy(found[key].copy()) for key in keys)
