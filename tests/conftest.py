@@ -1,3 +1,6 @@
+import shutil
+import sys
+
 import pytest
 from toys import BagOfWords, save_tiny_clip, save_tiny_siglip
 
@@ -23,6 +26,36 @@ def tiny_siglip(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_clip(tmp_path_factory):
     return save_tiny_clip(tmp_path_factory.mktemp("clip"))
+
+
+@pytest.fixture(scope="session", autouse=sys.platform == "darwin")
+def only_working_mps():
+    """Hide from other libraries the MPS that a virtual Mac reports and cannot use."""
+    from structscore.encoders._api import choose_device
+
+    with pytest.MonkeyPatch.context() as patch:
+        if choose_device("auto").type == "cpu":
+            patch.setattr("torch.backends.mps.is_available", lambda: False)
+            patch.setattr("torch.mps.is_available", lambda: False)
+        yield
+
+
+@pytest.fixture
+def hub(tmp_path_factory, monkeypatch):
+    """Return a function that puts a model in the cache of a hub that cannot be reached."""
+    cache = tmp_path_factory.mktemp("hub")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(cache))
+    monkeypatch.setattr("transformers.utils.hub.TRANSFORMERS_CACHE", str(cache), raising=False)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+
+    def publish(folder, name):
+        home = cache / f"models--{name.replace('/', '--')}"
+        shutil.copytree(folder, home / "snapshots" / ("a" * 40))
+        (home / "refs").mkdir()
+        (home / "refs" / "main").write_text("a" * 40)
+        return name
+
+    return publish
 
 
 @pytest.fixture

@@ -178,6 +178,14 @@ def save_tiny_chinese_clip(folder, siglip):
     return _save(folder, ChineseCLIPModel(config), AutoTokenizer.from_pretrained(siglip), processor)
 
 
+def save_tiny_yolos(folder):
+    """Write an object detector."""
+    from transformers import YolosConfig, YolosForObjectDetection
+
+    config = YolosConfig(**_TOWER, image_size=[64, 64], patch_size=32, num_detection_tokens=4)
+    return _save(folder, YolosForObjectDetection(config), _processor("YolosImageProcessor")())
+
+
 class Plain:
     """A model used in the ordinary transformers way, as the reference."""
 

@@ -7,9 +7,9 @@ import json
 import os
 import re
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,7 +19,12 @@ T = TypeVar("T")
 
 TOWER_METHODS = ("get_image_features", "get_text_features")
 # In transformers' order of preference.
-_WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+_WEIGHT_FILES = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
 # The list of a sentence-transformers model's parts, which may lie in subfolders.
 _MODULES = "modules.json"
 # What a model is read from. A trainer's state or the user's notes may lie in the same folder.
@@ -32,7 +37,7 @@ _MODEL_FILE = re.compile(
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A model's source, the revision found there, and its ``config.json`` if it has one.
+    """A model's source, the revision found there, its ``config.json``, and its files' folder.
 
     Every file is read at that revision, so parts that load at different times belong together.
     """
@@ -40,6 +45,7 @@ class Checkpoint:
     source: str
     revision: str
     config: dict[str, Any]
+    folder: Path
 
     @property
     def is_folder(self) -> bool:
@@ -47,7 +53,17 @@ class Checkpoint:
 
     def once(self, key: Hashable, factory: Callable[[], T]) -> T:
         """Return a part of this model, which a process makes only once."""
-        return load_once((self.source, self.revision, key), factory)
+
+        def make() -> T:
+            part = factory()
+            if self.is_folder and _from_folder(self.folder).revision != self.revision:
+                raise OSError(
+                    f"The model in {self.source!r} changed during the call. Call again, or pass "
+                    "a folder that nothing writes to."
+                )
+            return part
+
+        return load_once((self.source, self.revision, key), make)
 
     def architecture(self) -> Any:
         """Return the model's class in transformers, or None if there is none."""
@@ -56,17 +72,17 @@ class Checkpoint:
         kind = self.config.get("model_type")
         return MODEL_MAPPING.get(CONFIG_MAPPING[kind], None) if kind in CONFIG_MAPPING else None
 
+    def has_towers(self) -> bool:
+        """Tell whether the architecture has the methods of an image-text model."""
+        return all(hasattr(self.architecture(), method) for method in TOWER_METHODS)
+
     def network(self, device: Any, dtype: Any, architecture: Any = None) -> Any:
         """Load the transformers model, as ``architecture`` or else as ``AutoModel`` would."""
-        import transformers
-        from packaging.version import Version
-
-        is_recent = Version(transformers.__version__) >= Version("4.56")
         # Given a name on the hub and a .bin file, transformers would go online to convert it.
         network, report = replace(self, source=str(self.weight_files()[0].parent)).load(
             (architecture or self.architecture()).from_pretrained,
             output_loading_info=True,
-            **{"dtype" if is_recent else "torch_dtype": dtype},
+            dtype=dtype,
         )
         if missing := sorted(report["missing_keys"]):
             raise OSError(
@@ -108,19 +124,26 @@ class Checkpoint:
 
     def weight_files(self) -> list[Path]:
         """Return the files that hold the weights, downloading them if need be."""
-        path = self.file(*(name + end for name in _WEIGHT_FILES for end in ("", ".index.json")))
-        if path.name in _WEIGHT_FILES:
+        if (path := self.file(*_WEIGHT_FILES)).suffix != ".json":
             return [path]
         return [self.file(name) for name in sorted(set(read_json(path)["weight_map"].values()))]
 
     def load(self, loader: Callable[..., Any], **options: Any) -> Any:
-        """Call a ``from_pretrained``-like function on this checkpoint."""
-        if not self.is_folder:
-            options["revision"] = self.revision
+        """Call a ``from_pretrained``-like function. A model on disk needs no network."""
         with _quiet():
-            return _cached_or_downloaded(
-                self.source, lambda **more: loader(self.source, **options, **more)
-            )
+            try:
+                return loader(str(self.folder), local_files_only=True, **options)
+            except Exception as error:  # A partial copy fails with many types.
+                if self.is_folder:
+                    raise OSError(
+                        f"The model in {self.source!r} cannot be loaded: {_summary(error)} Write "
+                        "the model, its tokenizer and its image processor there with "
+                        "save_pretrained."
+                    ) from error
+            try:
+                return loader(self.source, revision=self.revision, **options)
+            except Exception as error:
+                raise _unavailable(self.source, error) from error
 
     def file(self, *names: str) -> Path:
         """Return the first of these files that the model has. One on disk needs no network."""
@@ -134,7 +157,9 @@ class Checkpoint:
 
     def optional_file(self, name: str, download: bool = True) -> Path | None:
         """Return a file of the model, or None if it has none of that name."""
-        return _optional_file(self.source, name, self.revision, download)
+        if (path := self.folder / name).is_file():
+            return path
+        return None if self.is_folder else _hub_file(self.source, name, self.revision, download)
 
     def tower_config(self, tower: str) -> dict[str, Any]:
         """Return the saved settings of the "text" or the "vision" tower."""
@@ -148,9 +173,13 @@ class Checkpoint:
         return self.once("sentence kind", self._find_sentence_kind)
 
     def _find_sentence_kind(self) -> str | None:
-        if self.optional_file(_MODULES) is None:
+        # A model that can run from the files on disk is not asked for others.
+        is_whole = any((self.folder / name).is_file() for name in _WEIGHT_FILES) and (
+            (self.folder / _MODULES).is_file() or self.has_towers()
+        )
+        if self.optional_file(_MODULES, download=not is_whole) is None:
             return None
-        settings = self.optional_file("config_sentence_transformers.json")
+        settings = self.optional_file("config_sentence_transformers.json", download=not is_whole)
         return (read_json(settings) if settings else {}).get("model_type", "SentenceTransformer")
 
 
@@ -168,15 +197,18 @@ def find_checkpoint(name_or_folder: str | os.PathLike[str]) -> Checkpoint:
 
 
 def _from_folder(folder: Path) -> Checkpoint:
-    config = folder / "config.json"
-    has_modules = (folder / _MODULES).is_file()
-    if not (config.is_file() or has_modules):
+    if not ((folder / "config.json").is_file() or (folder / _MODULES).is_file()):
         raise FileNotFoundError(
             f"The model folder {str(folder)!r} has no config.json. Write the model and its "
             "processor there with save_pretrained."
         )
     revision = digest([(str(path), version_of(path)) for path in model_files(folder)])
-    return Checkpoint(str(folder), revision, read_json(config) if config.is_file() else {})
+    return _checkpoint(str(folder), revision, folder)
+
+
+def _checkpoint(source: str, revision: str, folder: Path) -> Checkpoint:
+    config = folder / "config.json"
+    return Checkpoint(source, revision, read_json(config) if config.is_file() else {}, folder)
 
 
 def model_files(folder: Path) -> list[Path]:
@@ -202,53 +234,26 @@ def digest(*values: Any) -> str:
 
 
 def _from_hub(name: str) -> Checkpoint:
+    for download, file in product((False, True), ("config.json", _MODULES)):
+        if path := _hub_file(name, file, None, download):
+            return _checkpoint(name, path.parent.name, path.parent)
+    raise _unavailable(name, FileNotFoundError("the hub has no config.json under that name"))
+
+
+def _hub_file(name: str, file: str, revision: str | None, download: bool) -> Path | None:
+    """Return a file from the hub's cache or else from the hub; None if there is no such file."""
+    import huggingface_hub as hub
+
     try:
-        config = _cached_file(name, "config.json") or _hub_file(name, "config.json")
-    except OSError as error:
-        if not _is_absent(error) or (modules := _optional_file(name, _MODULES)) is None:
-            raise
-        return Checkpoint(name, modules.parent.name, {})
-    return Checkpoint(name, config.parent.name, read_json(config))
-
-
-def _cached_file(name: str, file: str) -> Path | None:
-    """Look in the hub's cache without the downloader, which is slow to start."""
-    with suppress(ValueError):  # The downloader says what is wrong with the name.
-        return _optional_file(name, file, download=False)
-    return None
-
-
-def _hub_file(name: str, file: str, revision: str | None = None) -> Path:
-    from huggingface_hub import hf_hub_download
-
-    return Path(
-        _cached_or_downloaded(name, partial(hf_hub_download, name, file, revision=revision))
-    )
-
-
-def _optional_file(
-    source: str, file: str, revision: str | None = None, download: bool = True
-) -> Path | None:
-    if os.path.isdir(source):
-        return path if (path := Path(source, file)).is_file() else None
-    from huggingface_hub import try_to_load_from_cache
-
-    # The hub's cache also remembers which files a model does not have.
-    if (
-        cached := try_to_load_from_cache(source, file, revision=revision)
-    ) is not None or not download:
-        return Path(cached) if isinstance(cached, str) else None
-    try:
-        return _hub_file(source, file, revision)
-    except OSError as error:
-        if _is_absent(error):
+        # The cache also remembers which files a model does not have.
+        found = hub.try_to_load_from_cache(name, file, revision=revision)
+        if found is None and download:
+            found = hub.hf_hub_download(name, file, revision=revision)
+    except Exception as error:  # The types vary with the version of its HTTP client.
+        if getattr(getattr(error, "response", None), "status_code", None) == 404:
             return None
-        raise
-
-
-def _is_absent(error: OSError) -> bool:
-    """Tell a file that the hub does not have from a hub that cannot be asked."""
-    return getattr(getattr(error.__cause__, "response", None), "status_code", None) == 404
+        raise _unavailable(name, error) from error
+    return Path(found) if isinstance(found, str) else None
 
 
 def check_vocabulary(tokenizer: Any) -> Any:
@@ -266,24 +271,12 @@ def read_json(path: Path) -> dict[str, Any]:
         raise OSError(f"{path} is not valid JSON ({error}). Get the model again.") from error
 
 
-def _cached_or_downloaded(source: str, load: Callable[..., Any]) -> Any:
-    """Try the copy on disk first, so that a cached model needs no network."""
-    try:
-        return load(local_files_only=True)
-    except Exception as error:  # A partial copy fails with many types, which vary by version.
-        if os.path.isdir(source):
-            raise OSError(
-                f"The model in {source!r} cannot be loaded: {_summary(error)} Write the model, "
-                "its tokenizer and its image processor there with save_pretrained."
-            ) from error
-    try:
-        return load()
-    except Exception as error:
-        raise OSError(
-            f"The model {source!r} is no folder, is not cached and cannot be downloaded: "
-            f"{_summary(error)} Check the name and the connection, or run `hf download {source} "
-            "--local-dir FOLDER` where there is access and pass that folder."
-        ) from error
+def _unavailable(name: str, error: Exception) -> OSError:
+    return OSError(
+        f"The model {name!r} is no folder, is not cached and cannot be downloaded: "
+        f"{_summary(error)} Check the name and the connection, or run `hf download {name} "
+        "--local-dir FOLDER` where there is access and pass that folder."
+    )
 
 
 def _summary(error: Exception) -> str:

@@ -56,8 +56,8 @@ class Encoder(TransformerMixin, MigratingEstimator):
     ----------
     name_or_folder : str or path
         A name on huggingface.co, or a folder written by ``save_pretrained``: SigLIP, SigLIP 2,
-        CLIP, or any other transformers model with ``get_image_features`` and
-        ``get_text_features``. For a model that is already loaded, see ``from_model``.
+        CLIP, or another transformers model whose ``get_image_features`` and ``get_text_features``
+        give one vector for each input. For a model that is already loaded, see ``from_model``.
     device : str, default="auto"
         "cpu", "cuda", "cuda:N" or "mps". "auto" takes CUDA, then MPS, then the CPU.
     precision : {"auto", "float32", "bfloat16", "float16", "int8"}, default="auto"
@@ -252,7 +252,8 @@ class Encoder(TransformerMixin, MigratingEstimator):
 
         if isinstance(source, LoadedModel):
             hardware = hardware_of(source.model, self.device, self.precision)
-            return find_family(source.model.config.model_type)(source.as_it_is(), hardware)
+            model = find_family(source.model.config.model_type)(source.as_it_is(), hardware)
+            return model if model.checkpoint.revision else model.with_own_code()
         device, checkpoint = choose_device(self.device), find_checkpoint(source)
         model_type = checkpoint.config.get("model_type")
         if not has_family(model_type) and (kind := checkpoint.sentence_kind()):

@@ -118,7 +118,7 @@ class Batches:
 
 def choose_device(device: Any) -> torch.device:
     """Return the named device, or the fastest that is present."""
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    present = {"cuda": torch.cuda.is_available(), "mps": _has_mps()}
     present["cpu"] = True
     if device == "auto":
         if present["cuda"] and (fault := _lacks_kernels(torch.device("cuda"))):
@@ -143,6 +143,14 @@ def choose_device(device: Any) -> torch.device:
     if chosen.type == "cuda" and (fault := _lacks_kernels(chosen)):
         raise ValueError(f"{fault} Install a build for that card, or use device='cpu'.")
     return chosen
+
+
+def _has_mps() -> bool:
+    """A virtual Mac reports MPS, and then has no memory on it."""
+    try:
+        return torch.backends.mps.is_available() and bool(torch.ones(1, device="mps").item())
+    except RuntimeError:
+        return False
 
 
 def _lacks_kernels(device: torch.device) -> str | None:

@@ -72,7 +72,8 @@ class LoadedModel:
                 settings = without_notes(config | {"architectures": None}), parts[1].to_dict()
                 buffers = fingerprint(model.named_buffers())
                 revision = digest(weights, buffers, layers, settings, describe_tokenizer(parts[0]))
-        return Snapshot(f"{type(model).__name__} {weights[:8]}", revision, config, self, weights)
+        name = f"{type(model).__name__} {weights[:8]}"
+        return Snapshot(name, revision, config, Path(), self, weights)
 
 
 @dataclass(frozen=True)
@@ -119,22 +120,33 @@ class Snapshot(Checkpoint):
 
     @contextmanager
     def evaluating(self, dtype: Any) -> Iterator[None]:
-        model = self.loaded.model
+        from torch.nn import MultiheadAttention
+
         with _lock:
-            training = [module for module in model.modules() if module.training]
-            weights = (weight for weight in model.parameters() if weight.is_floating_point())
-            others = [(weight, weight.data) for weight in weights if weight.dtype != dtype]
+            modules = dict(self.loaded.model.named_modules())
+            training = [module for module in modules.values() if module.training]
+            # peft rounds an attention's weights whenever it runs, so it is lent copies.
+            lent = tuple(f"{p}." for p, m in modules.items() if isinstance(m, MultiheadAttention))
+            weights = [
+                (f"{path}.{name}", module, name, weight, weight.data)
+                for path, module in modules.items()
+                for name, weight in module.named_parameters(recurse=False)
+                if weight.is_floating_point()
+                and (weight.dtype != dtype or f"{path}.".startswith(lent))
+            ]
             try:
                 for module in training:
                     module.training = False
-                for weight, data in others:
-                    weight.data = self.once(id(weight), partial(data.to, dtype))
+                for key, _, _, weight, data in weights:
+                    copy = partial(data.to, dtype, copy=True)
+                    weight.data = copy() if key.startswith(lent) else self.once(key, copy)
                 yield
             finally:
                 for module in training:
                     module.training = True
-                for weight, data in others:
+                for _, module, name, weight, data in weights:
                     weight.data = data
+                    setattr(module, name, weight)
 
 
 def describe_tokenizer(tokenizer: Any) -> str:

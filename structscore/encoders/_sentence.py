@@ -5,8 +5,6 @@ from __future__ import annotations
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -126,13 +124,7 @@ def _load(checkpoint: Checkpoint, device: Any, dtype: Any) -> Any:
             check_vocabulary(tokenizer)
         return network
 
-    # Given a name on the hub and a .bin file, transformers would go online to convert it.
-    cached = partial(checkpoint.optional_file, download=False)
-    network = None
-    if (weights := cached("pytorch_model.bin")) and not cached("model.safetensors"):
-        with suppress(OSError):  # The copy on disk may lack other files.
-            network = replace(checkpoint, source=str(weights.parent)).load(load)
-    network = (network or checkpoint.load(load)).to(dtype).eval().requires_grad_(False)
+    network = checkpoint.load(load).to(dtype).eval().requires_grad_(False)
     _warn_unless_cosine(network, checkpoint.source)
     return network
 

@@ -16,8 +16,8 @@ from ._checkpoint import Checkpoint, read_json
 
 Tokenize = Callable[[Sequence[str], int], list[list[int]]]
 
-# Of SigLIP 2's tokenizer.json and tokenizer.model. The second loads 25 times as fast, and gives
-# the same ids for printable ASCII with single spaces, unless "<" or "[" begins a special token.
+# Of SigLIP 2's tokenizer.json and tokenizer.model. The second loads 2 seconds sooner, and
+# gives the same ids for printable ASCII with single spaces, and without "<" or "[".
 _TWIN_CHECKSUMS = (0x2BD1B96D, 0xDA2664BB)
 _PLAIN_TEXT = re.compile(r"([!-;=-Z\\-~]+( |\Z))*")
 
@@ -29,7 +29,8 @@ class Tokenizer:
     """A checkpoint's tokenizer, for any number of threads."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
-        path = checkpoint.optional_file("tokenizer_config.json")
+        is_siglip = checkpoint.config.get("model_type") in ("siglip", "siglip2")
+        path = checkpoint.optional_file("tokenizer_config.json", download=is_siglip)
         settings = read_json(path) if path else {}
         if direct := _load_gemma(checkpoint, settings):
             self._tokenize, self._padding = direct

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ _LEAST_SCORE = 0.3
 _LONGEST_SIDE = 640
 _LABEL_BYTES = 64
 
+_RESNET_DEPTHS = {"resnet50": [3, 4, 6, 3], "resnet101": [3, 4, 23, 3]}
 # From the names that timm gives a ResNet's weights to those of transformers' own.
 _RESNET_NAMES = (
     (r"model\.conv1\.", "model.embedder.embedder.convolution."),
@@ -92,18 +94,18 @@ def _load(checkpoint: Checkpoint) -> Detector:
     import torch
     import transformers
 
-    config = checkpoint.config
-    if config.get("model_type") == "detr" and not config.get("backbone_config"):
-        network = _detr_without_timm(checkpoint)
-    else:
-        network = checkpoint.load(transformers.AutoModelForObjectDetection.from_pretrained)
+    from ..encoders._api import default_settings
+
+    with default_settings():
+        architecture = _detr_without_timm(checkpoint) or transformers.AutoModelForObjectDetection
+        network = checkpoint.network("cpu", torch.float32, architecture)
     processor = checkpoint.load(transformers.AutoImageProcessor.from_pretrained)
     size = {"shortest_edge": _LONGEST_SIDE, "longest_edge": _LONGEST_SIDE}
     options = {"size": size} if "shortest_edge" in dict(processor.size) else {}
 
+    @default_settings()
     def run(image: Image.Image) -> list[Mapping[str, Any]]:
-        with torch.inference_mode():
-            output = network(**processor(images=image, return_tensors="pt", **options))
+        output = network(**processor(images=image, return_tensors="pt", **options))
         [found] = processor.post_process_object_detection(output, _LEAST_SCORE, [image.size[::-1]])
         names = network.config.id2label
         return [
@@ -117,28 +119,37 @@ def _load(checkpoint: Checkpoint) -> Detector:
 
 
 def _detr_without_timm(checkpoint: Checkpoint) -> Any:
-    """Load the published DETR on transformers' own ResNet, so that timm is not needed."""
-    import transformers
-    from safetensors.torch import load_file
+    """Return what loads a DETR with timm's ResNet on transformers' own; None for other models.
 
-    depths = {"resnet50": [3, 4, 6, 3], "resnet101": [3, 4, 23, 3]}.get(
-        checkpoint.config["backbone"]
-    )
-    if depths is None or checkpoint.config.get("dilation"):
-        return checkpoint.load(transformers.DetrForObjectDetection.from_pretrained)
-    weights = {}
-    for name, tensor in load_file(checkpoint.file("model.safetensors")).items():
+    The published DETR is such a one, and timm would bring torchvision with it.
+    """
+    import transformers
+
+    from ..encoders._api import Weights
+
+    saved = checkpoint.config
+    depths = _RESNET_DEPTHS.get(saved.get("backbone", ""))
+    is_plain = not (saved.get("backbone_config") or saved.get("dilation"))
+    if not (saved.get("model_type") == "detr" and depths and is_plain):
+        return None
+    files, weights = Weights(checkpoint), {}
+    for name in files.names():
+        renamed = name
         for old, new in _RESNET_NAMES if "backbone" in name else ():
-            name = re.sub(old, new, name)  # type: ignore[call-overload]
-        weights[name] = tensor
-    backbone = transformers.ResNetConfig(depths=depths, out_features=["stage4"])
-    changes = {"backbone_config": backbone, "backbone": None, "use_timm_backbone": False}
-    config = transformers.DetrConfig(**checkpoint.config | changes, use_pretrained_backbone=False)
-    network, report = checkpoint.load(
-        lambda *_, **__: transformers.DetrForObjectDetection.from_pretrained(
-            None, config=config, state_dict=weights, output_loading_info=True
-        )
+            renamed = re.sub(old, new, renamed)  # type: ignore[call-overload]
+        weights[renamed] = files[name].float().clone()
+    settings = {name: value for name, value in saved.items() if "backbone" not in name}
+    config = transformers.DetrConfig(
+        **settings,
+        backbone_config=transformers.ResNetConfig(depths=depths, out_features=["stage4"]),
+        backbone=None,
+        use_timm_backbone=False,
+        use_pretrained_backbone=False,
     )
-    if missing := sorted(report["missing_keys"]):
-        raise OSError(f"The detector {checkpoint.source!r} lacks weights, such as {missing[0]}.")
-    return network
+
+    def load(folder: str, **options: Any) -> Any:
+        return transformers.DetrForObjectDetection.from_pretrained(
+            None, config=config, state_dict=weights, **options
+        )
+
+    return SimpleNamespace(from_pretrained=load)

@@ -79,6 +79,18 @@ def test_a_card_is_used_only_if_torch_has_kernels_for_it(monkeypatch, card, buil
         choose_device("cuda")
 
 
+def test_an_mps_that_is_reported_and_has_no_memory_is_passed_over(monkeypatch):
+    def ones(*args, **options):
+        raise RuntimeError("MPS backend out of memory")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", ones)
+    assert choose_device("auto").type == "cpu"
+    with pytest.raises(ValueError, match="'mps' is not available"):
+        choose_device("mps")
+
+
 def test_the_routes_of_arm_and_windows_give_the_same_vectors(tiny_siglip, tmp_path, monkeypatch):
     def vectors(folder):
         encoder = Encoder(folder, precision="float32", cache=False)

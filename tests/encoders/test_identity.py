@@ -69,23 +69,6 @@ def folder(tiny_siglip, tmp_path, monkeypatch):
     return shutil.copytree(tiny_siglip, tmp_path / "model", copy_function=shutil.copy)
 
 
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    """Return a function that puts a model in the cache of a hub that cannot be reached."""
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr("transformers.utils.hub.TRANSFORMERS_CACHE", str(tmp_path), raising=False)
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-
-    def publish(folder, name):
-        home = tmp_path / f"models--{name.replace('/', '--')}"
-        shutil.copytree(folder, home / "snapshots" / ("a" * 40))
-        (home / "refs").mkdir()
-        (home / "refs" / "main").write_text("a" * 40)
-        return name
-
-    return publish
-
-
 @pytest.mark.parametrize("change", CHANGES)
 def test_files_that_change_under_their_old_dates_are_another_model(
     folder, tmp_path, monkeypatch, change
@@ -182,7 +165,7 @@ def as_default(folder, monkeypatch):
     """Make the tiny model the measured one."""
     weights = load_file(folder / "model.safetensors")
     digests = {
-        "sample": fingerprint([(_identity._SAMPLE, weights[_identity._SAMPLE])]),
+        "sample": fingerprint([(_identity._CHECKSUM_TENSOR, weights[_identity._CHECKSUM_TENSOR])]),
         "weights": fingerprint(weights.items()),
         "preprocessing": _identity._digest_preprocessing(find_checkpoint(folder)),
     }

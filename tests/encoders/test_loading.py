@@ -1,18 +1,23 @@
 """Which models load, how often, and what is said about those that do not."""
 
 import json
+import os
 import pickle
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import numpy as np
 import pytest
 import torch
+import transformers
 from safetensors.torch import load_file, save_file
-from toys import Plain, noise, save_tiny_siglip
+from toys import Plain, noise, save_tiny_chinese_clip, save_tiny_siglip
 
 from structscore import CropSegmentScorer, Encoder, GlobalScorer
+from structscore.encoders._api import open_embeddings
 from structscore.encoders.families import _siglip
 
 
@@ -21,6 +26,23 @@ def test_other_architectures_are_refused_by_name(tmp_path, model_type, named):
     (tmp_path / "config.json").write_text(json.dumps({"model_type": model_type}))
     with pytest.raises(ValueError, match=f"{named}.*not supported.*encode_images"):
         Encoder(tmp_path).encode_texts(["a cat"])
+
+
+@pytest.mark.parametrize("kind", ["Blip", "Flava"])
+def test_two_methods_that_give_no_usable_vectors_are_refused(tiny_siglip, kind):
+    tower = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+    towers = ("text", "vision") if kind == "Blip" else ("text", "image", "multimodal")
+    config = getattr(transformers, f"{kind}Config")(**{f"{t}_config": dict(tower) for t in towers})
+    model = transformers.AutoModel.from_config(config)
+    with pytest.raises(ValueError, match=f"{kind.lower()}, which is not supported.*encode_images"):
+        Encoder.from_model(model, Plain(tiny_siglip).processor).encode_texts(["a cat"])
+
+
+def test_an_adapter_beside_the_weights_is_not_ignored(tiny_siglip, tmp_path):
+    folder = shutil.copytree(tiny_siglip, tmp_path / "copy")
+    (folder / "adapter_config.json").write_text('{"peft_type": "LORA"}')
+    with pytest.raises(ValueError, match=r"adapter.*merge_and_unload"):
+        Encoder(folder).encode_texts(["a cat"])
 
 
 def test_a_model_that_cannot_be_had_names_the_next_step(tmp_path, monkeypatch):
@@ -126,6 +148,16 @@ def test_a_cached_hub_model_loads_offline_and_keeps_its_revision(
     np.testing.assert_allclose(encoder.encode_images([noise(0)]), expected, atol=1e-4)
 
 
+def test_a_cached_model_is_not_asked_for_files_that_it_may_lack(tiny_siglip, tmp_path, hub):
+    folder = save_tiny_chinese_clip(tmp_path, tiny_siglip)
+    (folder / "vocab.txt").write_text("[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\na\ncat")
+    for name in ("tokenizer_config.json", "tokenizer.json"):
+        (folder / name).unlink(missing_ok=True)
+    encoders = Encoder(hub(folder, "test/general")), Encoder(folder)
+    np.testing.assert_array_equal(*(each.encode_texts(["a cat"]) for each in encoders))
+    np.testing.assert_array_equal(*(each.encode_images([noise(0)]) for each in encoders))
+
+
 def test_a_cached_clip_with_only_a_bin_file_asks_no_server(tiny_clip, tmp_path, monkeypatch):
     home = tmp_path / "models--test--old-clip"
     snapshot = shutil.copytree(tiny_clip, home / "snapshots" / ("a" * 40))
@@ -202,6 +234,32 @@ def test_a_folder_saved_again_is_loaded_again(tmp_path):
     before = encoder.encode_images([noise(0)])
     save_tiny_siglip(tmp_path, image_size=48)
     assert not np.allclose(before, encoder.encode_images([noise(0)]), atol=1e-2)
+
+
+def test_weights_that_are_replaced_during_a_call_leave_no_vectors(tmp_path):
+    (folder := tmp_path / "model").mkdir()
+    encoder = Encoder(save_tiny_siglip(folder), precision="float32", cache=tmp_path / "cache")
+    first = (file := folder / "model.safetensors").read_bytes()
+    embeddings = open_embeddings(encoder)
+    save_file({name: -tensor for name, tensor in load_file(file).items()}, file)
+    with pytest.raises(OSError, match="changed during the call"):
+        embeddings.texts(["a cat"])
+    file.write_bytes(first)
+    expected = Plain(folder).texts(["a cat"])
+    np.testing.assert_allclose(encoder.encode_texts(["a cat"]), expected, atol=1e-4)
+
+
+@pytest.mark.real_model
+@pytest.mark.skipif(sys.platform != "linux" or torch.version.cuda, reason="needs Linux, no CUDA")
+def test_the_default_model_runs_in_8_gb_of_address_space():
+    code = (
+        "import resource; resource.setrlimit(resource.RLIMIT_AS, (8 * 10**9,) * 2);"
+        "import PIL.Image, structscore;"
+        "reds = [PIL.Image.new('RGB', (64, 64), 'red')];"
+        "print(structscore.GlobalScorer().similarity(reds, ['blue', 'red']).argmax())"
+    )
+    env = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    assert subprocess.check_output([sys.executable, "-c", code], text=True, env=env) == "1\n"
 
 
 @pytest.mark.parametrize(

@@ -158,6 +158,12 @@ def test_minilm_by_name():
     np.testing.assert_allclose(found, cosines(SentenceTransformer(name), "", ""), atol=1e-5)
 
 
+def test_a_cached_model_is_not_asked_for_settings_that_it_lacks(model, tmp_path, hub):
+    (save(model, tmp_path) / "config_sentence_transformers.json").unlink()
+    found = GlobalScorer(hub(tmp_path, "test/plain-bert")).similarity(DOCUMENTS, QUERIES)
+    np.testing.assert_allclose(found, cosines(model, "", ""), atol=1e-5)
+
+
 def test_a_cached_model_with_only_a_bin_file_asks_no_server(model, tmp_path, monkeypatch):
     home = tmp_path / "models--test--old-bert"
     model.save(str(snapshot := home / "snapshots" / ("a" * 40)))

@@ -41,12 +41,10 @@ class Clip(SquareFamily, PatchModel):
     def _encode_ids(self, rows: list[list[int]]) -> torch.Tensor:
         # Attention is causal and the end token is read, so the padding after it needs no mask.
         ids = torch.tensor(self.tokenizer.pad(rows, max(map(len, rows))))
-        states = self._network.text_model(input_ids=ids.to(self.hardware.device))
-        return self._network.text_projection(states[1])
+        return self._features("text", input_ids=ids)
 
     def _encode_pixels(self, pixels: torch.Tensor) -> torch.Tensor:
-        states = self._network.vision_model(pixel_values=pixels.to(self.hardware.dtype))
-        return self._network.visual_projection(states[1])
+        return self._features("image", pixel_values=pixels)
 
     def _whole_and_patches(self, pixels: torch.Tensor) -> torch.Tensor:
         tower = self._network.vision_model

@@ -32,6 +32,11 @@ class Family(Model):
     """The most tokens of a text that are read."""
 
     def __init__(self, checkpoint: Checkpoint, hardware: Hardware) -> None:
+        if checkpoint.optional_file("adapter_config.json", download=False):
+            raise ValueError(
+                f"The model {checkpoint.source!r} has an adapter beside its weights. Save it to a "
+                "new folder after merge_and_unload(), or load it and use Encoder.from_model."
+            )
         self.checkpoint, self.hardware = checkpoint, hardware
         self.name = checkpoint.source
         self.variant = hardware.precision
@@ -45,6 +50,10 @@ class Family(Model):
     @property
     def tokenizer(self) -> Tokenizer:
         return self._part("tokenizer", lambda: Tokenizer(self.checkpoint), shared=True)
+
+    def with_own_code(self) -> Family:
+        """Return what gives the model's own vectors, although it runs code of the user's."""
+        return self
 
     def describe(self) -> dict[str, str]:
         return {
@@ -78,6 +87,27 @@ class Family(Model):
         """The transformers model."""
         device, dtype = self.hardware.device, self.hardware.dtype
         return self._part("network", lambda: self.checkpoint.network(device, dtype))
+
+    def _features(self, tower: str, **inputs: torch.Tensor) -> torch.Tensor:
+        """Return the transformers model's own vectors, from its "image" or its "text" tower."""
+        placed = {
+            name: x.to(self.hardware.device, self.hardware.dtype if x.is_floating_point() else None)
+            for name, x in inputs.items()
+        }
+        output = getattr(self._network, f"get_{tower}_features")(**placed)
+        vectors = getattr(output, "pooler_output", output)
+        if getattr(vectors, "ndim", None) != 2:
+            raise self._unsupported()
+        return vectors
+
+    def _unsupported(self) -> ValueError:
+        return ValueError(
+            f"The encoder {self.name!r} has the architecture "
+            f"{self.checkpoint.config.get('model_type')}, which is not supported. Use a model "
+            "whose get_image_features and get_text_features give one vector for each input, or a "
+            "text model saved by SentenceTransformer, or wrap this one in an object with "
+            "encode_images and encode_texts."
+        )
 
     @contextmanager
     def _running(self) -> Iterator[None]:

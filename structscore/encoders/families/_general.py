@@ -1,14 +1,14 @@
-"""Any transformers model that has ``get_image_features`` and ``get_text_features``."""
+"""Any transformers model whose ``get_image_features`` and ``get_text_features`` give vectors."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import torch
 from PIL import Image
 
-from .._checkpoint import TOWER_METHODS, Checkpoint
+from .._checkpoint import Checkpoint
 from .._frame import Box
 from .._hardware import Hardware
 from ._family import Family
@@ -26,15 +26,10 @@ class General(Family):
     folds_case: ClassVar[bool] = False
 
     def __init__(self, checkpoint: Checkpoint, hardware: Hardware) -> None:
-        if not all(hasattr(checkpoint.architecture(), method) for method in TOWER_METHODS):
-            kind = checkpoint.config.get("model_type")
-            raise ValueError(
-                f"The encoder {checkpoint.source!r} has the architecture {kind}, which is not "
-                f"supported. Use a transformers model with {' and '.join(TOWER_METHODS)}, or a "
-                "text model saved by SentenceTransformer, or wrap this one in an object with "
-                "encode_images and encode_texts."
-            )
         super().__init__(checkpoint, hardware)
+        # No published BLIP has the weights that these methods use, so they would be random.
+        if not checkpoint.has_towers() or checkpoint.config.get("model_type") == "blip":
+            raise self._unsupported()
         self.length = self._text_length()
 
     def encode_images(self, images: Sequence[Image.Image]) -> torch.Tensor:
@@ -42,7 +37,7 @@ class General(Family):
 
         def tower(some: Sequence[Image.Image]) -> torch.Tensor:
             inputs = [prepare(images=[_tall_enough(image)], return_tensors="pt") for image in some]
-            return self._by_shape(self._network.get_image_features, inputs)
+            return self._by_shape("image", inputs)
 
         with self._running():
             return self._image_batches.run(tower, images)
@@ -60,11 +55,9 @@ class General(Family):
     def _encode_ids(self, rows: list[list[int]]) -> torch.Tensor:
         ids = (torch.tensor([row]) for row in rows)
         inputs = [{"input_ids": row, "attention_mask": torch.ones_like(row)} for row in ids]
-        return self._by_shape(self._network.get_text_features, inputs)
+        return self._by_shape("text", inputs)
 
-    def _by_shape(
-        self, features: Callable[..., Any], inputs: Sequence[Mapping[str, torch.Tensor]]
-    ) -> torch.Tensor:
+    def _by_shape(self, tower: str, inputs: Sequence[Mapping[str, torch.Tensor]]) -> torch.Tensor:
         """Return one row for each input, which is a batch of one."""
         groups: dict[tuple[Any, ...], list[int]] = {}
         for position, tensors in enumerate(inputs):
@@ -72,13 +65,8 @@ class General(Family):
         rows: dict[int, torch.Tensor] = {}
         for group in groups.values():
             batch = {name: torch.cat([inputs[i][name] for i in group]) for name in inputs[0]}
-            output = features(**{name: self._place(x) for name, x in batch.items()})
-            rows.update(zip(group, getattr(output, "pooler_output", output), strict=True))
+            rows.update(zip(group, self._features(tower, **batch), strict=True))
         return torch.stack([rows[position] for position in range(len(inputs))])
-
-    def _place(self, tensor: torch.Tensor) -> torch.Tensor:
-        dtype = self.hardware.dtype if tensor.is_floating_point() else tensor.dtype
-        return tensor.to(self.hardware.device, dtype)
 
 
 def _tall_enough(image: Image.Image) -> Image.Image:

@@ -25,4 +25,4 @@ class NaFlex(General):
 
     def _encode_ids(self, rows: list[list[int]]) -> torch.Tensor:
         ids = torch.tensor(self.tokenizer.pad(rows, self.length, self.tokenizer.pads_left))
-        return self._network.text_model(input_ids=self._place(ids))[1]
+        return self._features("text", input_ids=ids)

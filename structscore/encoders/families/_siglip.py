@@ -13,13 +13,15 @@ from torch.nn import functional
 
 from .._frame import FRAME, coverage
 from .._identity import DEFAULT_IDENTITY
+from .._loaded import Snapshot
 from .._model import PoolingModel
 from .._tuned.building import Builder
 from .._tuned.packed import Function
 from .._tuned.towers import TextTower, VisionTower, head_layers
 from .._weights import Weights
 from .._words import WORD_PROMPT, CommonWords, file_of
-from ._family import SquareFamily
+from ._family import Family, SquareFamily
+from ._naflex import NaFlex
 
 _TOWER = {
     "num_hidden_layers": 12,
@@ -39,6 +41,17 @@ class Siglip(SquareFamily, PoolingModel):
     text_defaults: ClassVar[dict[str, Any]] = _TOWER | {"max_position_embeddings": 64}
     vision_defaults: ClassVar[dict[str, Any]] = _TOWER | {"image_size": 224, "patch_size": 16}
     processor_defaults: ClassVar[dict[str, Any]] = {"image_mean": 0.5, "image_std": 0.5}
+
+    def with_own_code(self) -> Family:
+        # Regions come from the head's parts, which code around the head would never see.
+        side, generator = self.vision_config["image_size"], torch.Generator().manual_seed(0)
+        with self._running():
+            pixels = torch.randn(1, 3, side, side, generator=generator).to(self.hardware.device)
+            own = functional.normalize(self._features("image", pixel_values=pixels).float())
+            ours = functional.normalize(self._encode_pixels(pixels).float())
+        rounding = max(1e-5, torch.finfo(self.hardware.dtype).eps)
+        is_same = own.shape == ours.shape and torch.allclose(own, ours, atol=rounding)
+        return self if is_same else NaFlex(self.checkpoint, self.hardware)
 
     def known_texts(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
         if not (self.hardware.takes_shortcuts and any(t.startswith(WORD_PROMPT) for t in texts)):
@@ -72,7 +85,7 @@ class Siglip(SquareFamily, PoolingModel):
     def _encode_ids(self, rows: list[list[int]]) -> torch.Tensor:
         ids = torch.tensor(self.tokenizer.pad(rows, self.length, self.tokenizer.pads_left))
         if not self.hardware.is_tuned:
-            return self._network.text_model(input_ids=ids.to(self.hardware.device))[1]
+            return self._features("text", input_ids=ids)
         return self._part("text tower", lambda: TextTower(*self._tuned_parts("text")))(ids)
 
     def _encode_pixels(self, pixels: torch.Tensor) -> torch.Tensor:
@@ -86,7 +99,9 @@ class Siglip(SquareFamily, PoolingModel):
         return self._part("vision tower", lambda: VisionTower(*self._tuned_parts("vision")))(pixels)
 
     @property
-    def _head(self) -> RegionHead:
+    def _head(self) -> RegionHead | ModuleHead:
+        if isinstance(self.checkpoint, Snapshot):
+            return ModuleHead(self._network.vision_model.head)
         return self._part("head", self._tuned_head if self.hardware.is_tuned else self._plain_head)
 
     def _tuned_parts(self, tower: str) -> tuple[Weights, Builder]:
@@ -109,10 +124,7 @@ class Siglip(SquareFamily, PoolingModel):
         return RegionHead(
             _logits(attention.num_heads, head.probe, weight, bias),
             lambda x: functional.linear(x, weight.chunk(3)[2], bias.chunk(3)[2]),
-            # torch's attention reads these two tensors, and never calls the layer.
-            lambda x: functional.linear(
-                x.to(dtype), attention.out_proj.weight, attention.out_proj.bias
-            ),
+            lambda x: attention.out_proj(x.to(dtype)),
             lambda x: head.mlp(head.layernorm(x.to(dtype))),
         )
 
@@ -146,6 +158,22 @@ class RegionHead:
         The head's MLP expects a whole picture's mean, and blurs what a single patch holds.
         """
         return self._out(self._values(patches)).float()
+
+
+class ModuleHead:
+    """The same by calling a loaded model's own layers, so that adapters and hooks count."""
+
+    def __init__(self, head: Any) -> None:
+        self._head = head
+
+    def __call__(self, patches: torch.Tensor, shares: torch.Tensor) -> torch.Tensor:
+        head, tokens, bias = self._head, patches[None], shares.log().to(patches.dtype)
+        pooled = head.attention(head.probe.repeat(1, len(bias), 1), tokens, tokens, attn_mask=bias)
+        return (pooled[0] + head.mlp(head.layernorm(pooled[0])))[0]
+
+    def each_patch(self, patches: torch.Tensor) -> torch.Tensor:
+        probes, alone = self._head.probe.repeat(len(patches), 1, 1), patches[:, None]
+        return self._head.attention(probes, alone, alone)[0][:, 0]
 
 
 def _logits(
