@@ -51,8 +51,8 @@ def read_rows(table: Table, args: Namespace) -> Iterator[Pair]:
     """Yield the pairs of a table as it is read."""
     skip = (lambda reason: say("skipped", reason)) if args.on_error == "skip" else None
     columns = args.image_column, args.text_column
-    for place, *cells in iter_pairs(table, args.images, skip, *columns, args.caption_per_line):
-        yield Pair(place, table.where(place), *cells)
+    for pair in iter_pairs(table, args.images, skip, *columns, args.caption_per_line):
+        yield Pair(pair.place, table.where(pair.place), pair.image, pair.text, pair.others)
 
 
 def pair_table(chunk: list[Pair]) -> pd.DataFrame:

@@ -73,13 +73,11 @@ def mean_intervals(
     parts = [sparse.csr_array((part, cells)) for part in (values * weights, weights)]
     draws = bootstrap_sums(sparse.hstack(parts, format="csr"), n_resamples, random_state)
     n_units = (parts[1] > 0).sum(axis=0)
-    ends = np.array(
-        [ratio_interval(*pair, confidence_level) for pair in zip(*np.split(draws, 2), strict=True)]
-    ).T
+    pairs = zip(*np.split(draws, 2), strict=True)
+    low, high = np.transpose([ratio_interval(a, b, confidence_level) for a, b in pairs])
     # Units that all agree leave a bootstrap no width, yet this share of others could differ.
-    unseen = 1 - ((1 - confidence_level) / 2) ** (1 / n_units)
-    is_flat = np.isclose(*ends, rtol=0, atol=1e-12)
-    return np.where(is_flat, [ends[0] * (1 - unseen), ends[1] + (1 - ends[1]) * unseen], ends)
+    unseen = (high - low <= 1e-12) * (1 - ((1 - confidence_level) / 2) ** (1 / n_units))
+    return np.array([low * (1 - unseen), high + (1 - high) * unseen])
 
 
 def ratio_interval(totals: NDArray, divisors: NDArray, level: float) -> tuple[float, float]:
