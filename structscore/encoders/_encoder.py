@@ -28,7 +28,7 @@ from ._checkpoint import find_checkpoint
 from ._embeddings import Embeddings, key_prefix
 from ._identity import DEFAULT_ENCODER, DEFAULT_IDENTITY, identity_of
 from ._loaded import LoadedModel
-from ._migration import StoreWithAlias, dated_name, delete_word_vectors
+from ._migration import StoreWithAlias, date_old_entries, dated_name, delete_word_vectors
 from ._model import Model, OwnModel, OwnPatchModel
 from ._sentence import SentenceModel, is_sentence_transformer
 from ._store import Store
@@ -315,9 +315,11 @@ def open_embeddings(encoder: Any) -> Embeddings:
         )
     delete_word_vectors()
     kept, memory = open_caches(cache, model.key, encoder)
-    if isinstance(kept, Store) and model.checkpoint and (name := dated_name(model.checkpoint)):
-        prefixes = key_prefix(str(model.key)), key_prefix(f"{name}:{model.variant}")
-        kept = StoreWithAlias(_folder(cache), *prefixes) if name != model.identity else kept
+    if isinstance(kept, Store) and model.checkpoint:
+        name = dated_name(model.checkpoint, _folder(cache))
+        if name not in (None, model.identity):
+            prefixes = key_prefix(str(model.key)), key_prefix(f"{name}:{model.variant}")
+            kept = StoreWithAlias(_folder(cache), *prefixes)
     return Embeddings(model, kept, memory)
 
 
@@ -330,7 +332,10 @@ def open_caches(cache: Any, key: str | None, owner: Any = None) -> tuple[Cache |
     _check_cache(cache)
     if cache is not False and key is not None:
         memory = load_once("embeddings", lambda: Cache(_PROCESS_MEMORY_BYTES, _SPILL_BYTES))
-        return memory if cache is True else Store(_folder(cache)), memory
+        if cache is True:
+            return memory, memory
+        date_old_entries(_folder(cache))
+        return Store(_folder(cache)), memory
     if (caches := _block_caches.get(None)) is None:
         memory = Cache(_CALL_MEMORY_BYTES, _SPILL_BYTES)
     else:

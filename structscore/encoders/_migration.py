@@ -13,11 +13,10 @@ import numpy as np
 from .._once import load_once, user_cache
 from ._checkpoint import Checkpoint
 from ._loaded import Snapshot
-from ._store import Store
+from ._store import FILE_NAME, Store
 
 _DATED_FILES = (".json", ".safetensors", ".bin", ".model", ".txt")
-# A file's status may change this long after its last byte is written, as when it is renamed.
-_SETTLING_NANOSECONDS = 10**9
+_DATE_KEY = "date of the old entries"
 
 
 class StoreWithAlias(Store):
@@ -40,11 +39,20 @@ class StoreWithAlias(Store):
         return {key.replace(self._prefix, self._alias, 1): key for key in keys}
 
 
-def dated_name(checkpoint: Checkpoint) -> str | None:
+def date_old_entries(cache: Path) -> int:
+    """Return when a cache was last written under dated names, which is noted at its first use."""
+    file = cache / FILE_NAME
+    date = np.array([file.stat().st_mtime_ns if file.is_file() else 0])
+    if not (noted := (store := Store(cache)).get([_DATE_KEY])) and os.access(file, os.W_OK):
+        store.put({_DATE_KEY: date})
+    return noted.get(_DATE_KEY, date).item()
+
+
+def dated_name(checkpoint: Checkpoint, cache: Path) -> str | None:
     """Name a model by its location and its commit, or its size and its latest date.
 
-    The result is None if other files can have had that name, as when one was put in the folder
-    after that date. Windows does not tell when that was.
+    The result is None if a file was put in the folder after the cache's old entries were written,
+    whatever date it bears. Windows does not tell when that was.
     """
     if not checkpoint.is_folder:
         is_loaded = isinstance(checkpoint, Snapshot)
@@ -55,7 +63,7 @@ def dated_name(checkpoint: Checkpoint) -> str | None:
     stats = [file.stat() for file in files]
     latest = max(stat.st_mtime_ns for stat in stats)
     changed = max(stat.st_ctime_ns for stat in (*stats, *map(Path.lstat, files)))
-    if os.name == "nt" or not latest <= changed <= latest + _SETTLING_NANOSECONDS:
+    if os.name == "nt" or changed >= date_old_entries(cache):
         return None
     return f"{folder}@{sum(stat.st_size for stat in stats)}-{latest}"
 

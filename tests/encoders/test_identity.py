@@ -18,7 +18,7 @@ from safetensors.torch import load_file, save_file
 from toys import BagOfWords, Plain, noise, scene
 
 from structscore import CropSegmentScorer, Encoder, GlobalScorer
-from structscore.encoders import _identity, _migration
+from structscore.encoders import _identity
 from structscore.encoders._api import (
     DEFAULT_ENCODER,
     find_checkpoint,
@@ -245,27 +245,27 @@ def write_dated_cache(cache, model_key, text, vector, covers_header):
 @pytest.mark.parametrize("covers_header", [False, True])
 @pytest.mark.parametrize("form", ["hub", "folder", "replaced"])
 def test_a_cache_of_an_earlier_release_is_read_where_it_must_be_right(
-    folder, hub, tmp_path, monkeypatch, form, covers_header
+    folder, hub, tiny_clip, tmp_path, form, covers_header
 ):
+    def set_dates(*files):
+        for file in files:
+            os.utime(file, ns=(10**18, 10**18))
+
     negate_a_weight(folder)
-    (folder / "config.json").touch()
-    stats = [file.stat() for file in folder.iterdir()]
-    source, revision = (
-        folder,
-        f"{sum(s.st_size for s in stats)}-{max(s.st_mtime_ns for s in stats)}",
-    )
+    set_dates(*folder.iterdir())  # As a copy that keeps its dates has them.
+    source, revision = folder, f"{sum(file.stat().st_size for file in folder.iterdir())}-{10**18}"
     if form == "hub":
         source, revision = hub(folder, f"test/cached-{covers_header}"), "a" * 40
     marked, cache = np.eye(32, dtype="<f4")[0], tmp_path / "cache"
     write_dated_cache(cache, f"{source}@{revision}:float32", "a cat", marked, covers_header)
+    while (cache / FILE_NAME).stat().st_mtime_ns <= max(
+        file.stat().st_ctime_ns for file in folder.iterdir()
+    ):
+        (cache / FILE_NAME).touch()
     if form == "replaced":
-        monkeypatch.setattr(_migration, "_SETTLING_NANOSECONDS", 0)
         negate_a_weight(folder)
-        while (file := folder / "model.safetensors").stat().st_mtime_ns <= int(
-            revision.split("-")[1]
-        ):
-            file.touch()
-        os.utime(file, (0, 0))
+        set_dates(folder / "model.safetensors")
+    Encoder(tiny_clip, cache=cache).encode_texts(["a later entry"])
     known, new = Encoder(source, precision="float32", cache=cache).encode_texts(["a cat", "a dog"])
     true = Plain(folder).texts(["a cat", "a dog"])
     is_read = form == "hub" or (form == "folder" and os.name != "nt")
