@@ -175,7 +175,9 @@ def time_one(args: argparse.Namespace, size: int) -> tuple:
     time.sleep(1)  # The model's threads stop spinning.
     found, times = [], []
     for query in queries:
-        times.append(seconds(lambda q=query: found.append(index._search(comparison, q, 10)[0][0])))
+        times.append(
+            seconds(lambda q=query: found.append(index._search(comparison, q, 10)[0][0, :10]))
+        )
     peak = peak_gigabytes()
 
     vars(index._storage)["finder"] = ExactScan(index._read())

@@ -58,12 +58,13 @@ def _answers(index: ImageIndex, args: Namespace) -> Iterator[pd.DataFrame]:
     is_single, refused = args.text is not None or args.like is not None, 0
     sections: list[str] = []
     find = index.search if args.like is None else index.search_images
+    options = {"min_score": args.min_score, "distinct": args.distinct}
     if not is_single:
         # This loads the model, and stops at a bad option before any query is typed.
-        index.search("a red ball", args.k, min_score=args.min_score)
+        index.search("a red ball", args.k, **options)
     for query in [args.text if args.like is None else args.like] if is_single else _lines():
         try:
-            ids, scores = find(query, args.k, min_score=args.min_score)
+            ids, scores = find(query, args.k, **options)
         except (ValueError, TypeError) as error:
             if is_single:
                 raise

@@ -20,7 +20,15 @@ from ._catalogue import Id
 from ._contents import Contents
 from ._keeping import BaseIndex
 from ._queries import read_among, read_pictures, read_texts
-from ._ranking import Results, at_least, best_first, score_stored, score_wholes, shortlist
+from ._ranking import (
+    Results,
+    best_first,
+    find_copies,
+    first_kept,
+    score_stored,
+    score_wholes,
+    shortlist,
+)
 from ._scorers import rebuild
 from ._storage import Storage
 
@@ -141,7 +149,13 @@ class ImageIndex(BaseIndex):
         return self
 
     def search(
-        self, texts: Any, k: int = 10, *, among: Any = None, min_score: float | None = None
+        self,
+        texts: Any,
+        k: int = 10,
+        *,
+        among: Any = None,
+        min_score: float | None = None,
+        distinct: bool = False,
     ) -> Results:
         """Find the best images for each text.
 
@@ -155,6 +169,8 @@ class ImageIndex(BaseIndex):
         min_score : float, optional
             Leave out the images that score less. A row that is then shorter than the longest ends
             in ids of None and scores of NaN.
+        distinct : bool, default=False
+            Return only the best of the copies of a picture, also of resized ones.
 
         Returns
         -------
@@ -163,18 +179,23 @@ class ImageIndex(BaseIndex):
         """
         check_number("shortlist", self.shortlist, 1, integer=True)
         rows, is_single = read_texts(texts)
-        allowed = self._check_search(k, among, min_score)
+        allowed = self._check_search(k, among, min_score, distinct)
         comparison, captions = self._queries(rows)
         starts = range(0, len(captions), _MOST_QUERIES)
         blocks = (comparison.embed(captions[i : i + _MOST_QUERIES]) for i in starts)
-        found = [self._search(comparison, block, k, allowed) for block in blocks]
+        found = [self._search(comparison, block, k, allowed, distinct) for block in blocks]
         comparison.embeddings.warn_of_long_texts()
         ids, scores = map(np.concatenate, zip(*found, strict=True))
-        ids, scores = at_least(ids, scores, min_score)
-        return (ids[0], scores[0]) if is_single else (ids, scores)
+        return _results(k, min_score, is_single, ids, scores)
 
     def search_images(
-        self, images: Any, k: int = 10, *, among: Any = None, min_score: float | None = None
+        self,
+        images: Any,
+        k: int = 10,
+        *,
+        among: Any = None,
+        min_score: float | None = None,
+        distinct: bool = False,
     ) -> Results:
         """Find the images most like each of these, by the cosine of their whole vectors.
 
@@ -183,7 +204,7 @@ class ImageIndex(BaseIndex):
         Parameters
         ----------
         images : image, or sequence of images
-        k, among, min_score
+        k, among, min_score, distinct
             As in ``search``.
 
         Returns
@@ -191,16 +212,15 @@ class ImageIndex(BaseIndex):
         ids, scores : ndarray of shape (images, k), or (k,) for an image that is in no sequence
             Best first.
         """
-        allowed = self._check_search(k, among, min_score)
+        allowed = self._check_search(k, among, min_score, distinct)
         pictures, is_single = read_pictures(images)
         scorer, _ = self._reading_scorer()
         vectors = open_unfitted(scorer).embeddings.images(pictures)
         contents, leads = self._read(), list(vectors[:, None])
         found = self._best(
-            leads, lambda slots: score_wholes(contents, vectors, slots), k, k, allowed
+            leads, lambda slots: score_wholes(contents, vectors, slots), k, k, allowed, distinct
         )
-        ids, scores = at_least(*found, min_score)
-        return (ids[0], scores[0]) if is_single else (ids, scores)
+        return _results(k, min_score, is_single, *found)
 
     def rerank(self, texts: Any, candidates: Any, k: int | None = None) -> Results:
         """Order candidates that come from elsewhere, such as a vector database.
@@ -248,7 +268,7 @@ class ImageIndex(BaseIndex):
                 score_stored(contents, comparison, comparison.embed(captions), stored)
             )
             comparison.embeddings.warn_of_long_texts()
-        return best_first(ids, scores, k or ids.shape[1])
+        return best_first(ids, scores, k)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the index to a folder, whole or not at all.
@@ -312,9 +332,12 @@ class ImageIndex(BaseIndex):
         """An index is true as any estimator is, also when it is empty or not fitted."""
         return True
 
-    def _check_search(self, k: int, among: Any, min_score: float | None) -> np.ndarray | None:
+    def _check_search(
+        self, k: int, among: Any, min_score: float | None, distinct: bool
+    ) -> np.ndarray | None:
         """Return the positions that ``among`` names."""
         check_number("k", k, 1, integer=True)
+        check_option("distinct", distinct, (True, False))
         if min_score is not None:
             check_number("min_score", min_score, -math.inf)
         if not len(self):
@@ -328,24 +351,48 @@ class ImageIndex(BaseIndex):
         return np.unique(np.array([positions[key] for key in keys], np.intp))
 
     def _search(
-        self, comparison: Comparison, queries: Any, k: int, among: np.ndarray | None = None
+        self,
+        comparison: Comparison,
+        queries: Any,
+        k: int,
+        among: np.ndarray | None = None,
+        distinct: bool = False,
     ) -> Results:
         def score(slots: Sequence[np.ndarray]) -> list[np.ndarray]:
             return score_stored(self._read(), comparison, queries, slots)
 
-        return self._best(comparison.leads(queries), score, k, max(k, self.shortlist), among)
+        return self._best(
+            comparison.leads(queries), score, k, max(k, self.shortlist), among, distinct
+        )
 
     def _best(
-        self, leads: list[np.ndarray], score: Callable[..., Any], k: int, size: int, among: Any
+        self,
+        leads: list[np.ndarray],
+        score: Callable[..., Any],
+        k: int,
+        size: int,
+        among: Any,
+        distinct: bool,
     ) -> Results:
-        """Score a shortlist of this size for each query, and return its ``k`` best."""
-        contents = self._read()
-        if size < len(contents.ids if among is None else among):
-            chosen = shortlist(self._storage.finder, leads, size, among)
-        else:
-            everything = np.arange(len(contents.ids)) if among is None else among
-            chosen = np.tile(everything, (len(leads), 1))
-        return best_first(contents.ids[chosen], np.array(score(list(contents.slots[chosen]))), k)
+        """Return each query's shortlist of this size, best first, with the scores.
+
+        With ``distinct`` the copies are left out, and a row may end in scores of NaN.
+        """
+        contents, wanted = self._read(), min(size, len(self) if among is None else len(among))
+        while True:
+            if is_part := size < len(contents.ids if among is None else among):
+                chosen = shortlist(self._storage.finder, leads, size, among)
+            else:
+                everything = np.arange(len(contents.ids)) if among is None else among
+                chosen = np.tile(everything, (len(leads), 1))
+            chosen, scores = best_first(chosen, np.array(score(list(contents.slots[chosen]))))
+            for row, own in zip(chosen, scores, strict=True) if distinct else ():
+                thumbnails = self._storage.thumbnails(contents.ids[row].tolist())
+                own[find_copies(contents.slots[row], thumbnails)] = np.nan
+            if not (distinct and is_part) or (~np.isnan(scores)).sum(axis=1).min() >= k:
+                chosen, scores = best_first(chosen, scores, wanted)
+                return contents.ids[chosen], scores
+            size *= 4
 
     def _queries(self, captions: list[Any]) -> tuple[Comparison, list[Any]]:
         scorer, carrier = self._reading_scorer()
@@ -364,3 +411,10 @@ class ImageIndex(BaseIndex):
     def _read(self) -> Contents:
         check_is_fitted(self)
         return self._storage.contents
+
+
+def _results(k: int, least: float | None, is_single: bool, *found: np.ndarray) -> Results:
+    """Return the ``k`` best ids and their values, of those that score at least so much."""
+    ids, scores, *more = found
+    scores = scores if least is None else np.where(scores >= least, scores, np.float32("nan"))
+    return tuple(rows[0] if is_single else rows for rows in first_kept(k, ids, scores, *more))

@@ -6,13 +6,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from .._parallel import one_blas_thread
 from ..scoring._api import Comparison
 from ._contents import Contents
 from ._nearest import Finder
+from ._records import THUMBNAIL_SIDE
 
-Results = tuple[np.ndarray, np.ndarray]
+Results = tuple[np.ndarray, ...]
+
+_COPY_TOLERANCE = 0.15  # Of a thumbnail's own standard deviation, for each of its values.
 
 
 def shortlist(
@@ -61,18 +65,33 @@ def score_stored(
     return np.split(scores, np.cumsum([len(own) for own in slots[:-1]], dtype=np.intp))
 
 
-def best_first(ids: np.ndarray, scores: np.ndarray, k: int) -> Results:
+def best_first(ids: np.ndarray, scores: np.ndarray, k: int | None = None) -> Results:
     """Return each row's ``k`` best ids and scores. Ties keep their order."""
     order = np.argsort(-scores, axis=1, kind="stable")[:, :k]
     return np.take_along_axis(ids, order, axis=1), np.take_along_axis(scores, order, axis=1)
 
 
-def at_least(ids: np.ndarray, scores: np.ndarray, least: float | None) -> Results:
-    """Cut sorted rows off at a score. Those shorter than the longest end in None and NaN."""
-    if least is None:
-        return ids, scores
-    is_kept = scores >= least
-    ids, scores, is_kept = (a[:, : is_kept.sum(axis=1).max()] for a in (ids, scores, is_kept))
-    if is_kept.all():
-        return ids, scores
-    return np.where(is_kept, ids, np.array(None)), np.where(is_kept, scores, np.float32("nan"))
+def find_copies(slots: np.ndarray, thumbnails: Sequence[bytes | None]) -> np.ndarray:
+    """Tell which images are copies of one before them.
+
+    A copy has the same pixels, or else nearly the same thumbnail, as one that was resized has.
+    """
+    is_copy = np.ones(len(slots), dtype=bool)
+    is_copy[np.unique(slots, return_index=True)[1]] = False
+    places = [place for place in np.flatnonzero(~is_copy) if thumbnails[place]]
+    data = b"".join(thumbnails[place] or b"" for place in places)
+    pixels = np.frombuffer(data, np.uint8).reshape(-1, THUMBNAIL_SIDE**2, 3)
+    rows, tolerances = pixels.reshape(-1, 3 * THUMBNAIL_SIDE**2), pixels.std(axis=1).mean(axis=1)
+    near = KDTree(rows).query_ball_point(rows, _COPY_TOLERANCE * tolerances, p=np.inf)
+    for own, others in enumerate(near):
+        is_copy[places[own]] = any(other < own and not is_copy[places[other]] for other in others)
+    return is_copy
+
+
+def first_kept(k: int, ids: np.ndarray, scores: np.ndarray, *more: np.ndarray) -> Results:
+    """Return each row's first ``k`` whose scores are numbers. Shorter rows end in None and NaN."""
+    is_out = np.isnan(scores)
+    order = np.argsort(is_out, axis=1, kind="stable")[:, : min(k, (~is_out).sum(axis=1).max())]
+    is_out, ids, *rest = (np.take_along_axis(a, order, 1) for a in (is_out, ids, scores, *more))
+    ids = np.where(is_out, np.array(None), ids) if is_out.any() else ids
+    return ids, *(np.where(is_out, np.float32("nan"), values) for values in rest)

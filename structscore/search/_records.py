@@ -21,7 +21,7 @@ _RANK = 24
 _PATCH_RANK = 39
 _FACTOR_BYTES = 20_000
 _DISCS = 48
-_THUMBNAIL = (8, 8)
+THUMBNAIL_SIDE = 8
 
 _NIBBLE_STEP = 0.335  # Standard deviations. Sixteen even levels round a normal variable best so.
 
@@ -212,7 +212,9 @@ def encode(
             layout = RecordLayout.choose(width, boxes, regions.is_grid, compress)
             edges = regions.edges(pictures[position])
             rows.append((view.whole, layout.pack(view.whole, view.vectors, edges)))
-    small = (p.read(reduced=True).resize(_THUMBNAIL, Image.Resampling.BOX) for p in pictures)
+    small = (
+        p.read(reduced=True).resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BOX) for p in pictures
+    )
     return layout, [
         Encoded(whole.astype("<f4").tobytes(), record, thumbnail.tobytes())
         for (whole, record), thumbnail in zip(rows, small, strict=True)

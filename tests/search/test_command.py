@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import shutil
 
 import pytest
 from bs4 import BeautifulSoup
@@ -59,6 +60,17 @@ def test_the_page_keeps_text_as_text_and_survives_a_missing_file(search, tmp_pat
     assert {"red cat", "cat", "no dog"} <= {
         claim.text for claim in first.select("ul span:first-child")
     }
+
+
+def test_distinct_and_a_page_from_another_working_folder(search, tmp_path):
+    os.mkdir("more")
+    shutil.copy("b.png", "more/copy.png")
+    main(["index", "more"])
+    os.chdir("more")
+    options = ["--index", "../structscore-index", "--distinct", "--html", "found.html"]
+    status, out, err = search("--like", "copy.png", *options)
+    assert (status, "b.png" in out, "copy.png" in out) == (0, True, False)
+    assert "without its picture" not in err
 
 
 def test_compact(search, tmp_path):

@@ -51,6 +51,7 @@ def check_whole(folder, more=()):
 def test_reading_changes_nothing(old):
     before = snapshot(old)
     assert check_whole(old) < 3
+    assert len(ImageIndex.load(old, make_scorer()).search(TEXTS[0], distinct=True)[0]) == 5
     ImageIndex.load(old, make_scorer()).partial_fit([scene("red cat")]).save("copy")
     assert (check_whole("copy", [6]), snapshot(old)) == (3, before)
 

@@ -1,5 +1,6 @@
 """The ways to ask an index, and the two ways in which it finds a shortlist."""
 
+import io
 import os
 import sys
 from types import SimpleNamespace
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 from forks import in_child
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
+from PIL import Image, ImageOps
 from toys import PIXELS, Spotter, draw, noise, scene
 
 from structscore import CropSegmentScorer, Encoder, GlobalScorer, ImageIndex
@@ -46,6 +47,21 @@ def test_min_score(index):
     assert_allclose(scores, [[1, np.nan], [0.5**0.5] * 2], atol=1e-6)
     with pytest.raises(ValueError, match="min_score must be"):
         index.search("cat", min_score=np.nan)
+
+
+def test_copies_are_one_result(bag):
+    first, second = noise(1), noise(2)
+    first.resize((150, 100)).save(small := io.BytesIO(), "JPEG")
+    images = [first] * 9 + [small.getvalue(), ImageOps.mirror(first), second]
+    index = ImageIndex(GlobalScorer(bag), shortlist=2).fit(images)
+    assert index.search_images(first, 3)[1].tolist() == pytest.approx([1] * 3)
+    for k in (3, 12):
+        ids = index.search_images(first, k, distinct=True)[0]
+        assert sorted(ids.tolist()) == [0, 10, 11]
+    ids, scores = index.search(["red", "dog"], distinct=True, among=[3, 4, 11])
+    assert_allclose(scores, [index.vectors_[ids[0], 0], index.vectors_[ids[1], 3]], atol=1e-6)
+    assert np.sort(ids).tolist() == [[3, 11]] * 2
+    assert index.search("red", distinct=True, among=[])[0].tolist() == []
 
 
 def test_search_images(index, tmp_path):
