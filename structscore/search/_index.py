@@ -259,9 +259,9 @@ class ImageIndex(BaseIndex):
                     f"The candidate {unknown[0]!r} is no id of this index and no image's path."
                 )
             pairs = make_pairs(ids[is_new], [captions[row] for row in np.nonzero(is_new)[0]])
-            scores[is_new] = self._scorer(contents and contents.settings)[0].decision_function(
-                pairs
-            )
+            scores[is_new] = self._scorer(contents.settings if contents else None)[
+                0
+            ].decision_function(pairs)
         if contents is not None and not is_new.all():
             stored = [contents.slots[row[row >= 0]] for row in positions]
             scores[~is_new] = np.concatenate(

@@ -179,7 +179,9 @@ class BaseIndex(MigratingEstimator):
             self._save(storage, overwrite=False)
         else:
             if old is None and not storage.exists():
-                storage.create(self._describe(earlier and earlier.settings()), self._fitted)
+                storage.create(
+                    self._describe(earlier.settings() if earlier else None), self._fitted
+                )
             stored = storage.settings()
             settings = (self._checked if self.path is None else self._agreed)(storage, stored)
             _migration.check_sample(storage, self._scorer(stored)[0])

@@ -78,7 +78,7 @@ def find_copies(slots: np.ndarray, thumbnails: Sequence[bytes | None]) -> np.nda
     """
     is_copy = np.ones(len(slots), dtype=bool)
     is_copy[np.unique(slots, return_index=True)[1]] = False
-    places = [place for place in np.flatnonzero(~is_copy) if thumbnails[place]]
+    places = [place for place in np.flatnonzero(~is_copy).tolist() if thumbnails[place]]
     data = b"".join(thumbnails[place] or b"" for place in places)
     pixels = np.frombuffer(data, np.uint8).reshape(-1, THUMBNAIL_SIDE**2, 3)
     rows, tolerances = pixels.reshape(-1, 3 * THUMBNAIL_SIDE**2), pixels.std(axis=1).mean(axis=1)

@@ -102,3 +102,17 @@ def test_other_preprocessing_is_not_recorded_as_its_own(old):
         patch.setattr("structscore._once._objects", {})
         ImageIndex(scorer, path=old).partial_fit("photos")
     assert snapshot(old) == before
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize("name", ["siglip-v1", "siglip-v2"])
+def test_the_default_model_with_the_scorer_that_was_recorded(name, tmp_path):
+    """9fe844b wrote the first with the defaults, and 5c5e6a2 the second with a calibration."""
+    folder = shutil.copytree(Path(__file__).with_name(name), tmp_path / "index")
+    index, texts = ImageIndex.load(folder), ["an orange flower", "a tower above trees"]
+    ids, scores = index.search(texts)
+    assert ids.tolist() == [["flower", "temple"], ["temple", "flower"]]
+    ImageIndex(index.scorer if name == "siglip-v2" else None, path=folder).partial_fit(
+        [scene("red cat")]
+    )
+    assert_allclose(ImageIndex.load(folder).search(texts, among=ids[0])[1], scores, atol=2e-3)
