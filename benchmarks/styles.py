@@ -12,7 +12,7 @@ Usage: python benchmarks/styles.py [--held-out] [--errors]
 
 A caption is read rightly when the graph has each listed object once and no other, denies exactly
 the denied ones, gives each attribute to its object and to no other, and has the listed relations.
-Objects that are marked as proper names are not counted.
+Proper names, and objects that are not asserted, are not counted.
 """
 
 from __future__ import annotations
@@ -41,11 +41,10 @@ def mistakes(segments: Segments, reading: list[str]) -> list[str]:
     names = [item.name.split()[-1] for item in segments.objects]
     found: Counter[str] = Counter()
     for name, item in zip(names, segments.objects, strict=True):
-        # The first release's objects have neither `proper` nor `denied`.
-        if f"?{name}" not in reading and not getattr(item, "proper", False):
+        if f"?{name}" not in reading and not item.proper and item.stance == "asserted":
             found["-" * item.negated + name] += 1
             found.update({f"{word} {name}" for text in item.attributes for word in text.split()})
-            found.update(f"!{piece.text} {name}" for piece in getattr(item, "denied", ()))
+            found.update(f"!{piece.text} {name}" for piece in item.denied)
     for link in segments.graph.links:
         if link.object is not None and not link.negated:
             found[f"{names[link.subject]}>{names[link.object]}"] = 1

@@ -28,6 +28,7 @@ SEEN_ROOTS = """animal.n.01 atmospheric_phenomenon.n.01 biome.n.01 brightness.n.
     opening.n.01 body_of_water.n.01 menu.n.01 document.n.01 currency.n.01 blemish.n.01
     cloud.n.01 light.n.01 haystack.n.01 reference_point.n.01 drop.n.02 peak.n.04 page.n.01
     current.n.02 explosion.n.01"""
+WORN = {"clothing.n.01", "footwear.n.02", "jewelry.n.01"}
 MADE = {"artifact", "body", "food"}
 # An adjective cannot be seen if its commonest sense is in the same cluster as one of these words'.
 OPINIONS = """abstract accurate active actual affordable agreeable amazing appealing appropriate
@@ -73,12 +74,18 @@ THINGS = """album arena avenue award band bank battery beam bloom board book bra
     folder ghost graffiti grave gymnasium harbor harbour horizon icing intersection jungle kale
     kitty label landscape lift magazine mansion market marketplace meter microwave newspaper
     notebook outfit pack package passport path pendant perfume pharmacy pillar playground post
-    puzzle racket reflection ring rust scar seat sign skeleton skyline snowflake sphere splash
-    spotlight stage stain stand stew sunrise sunset swing table tap tapestry tattoo television tug
-    tv van village watercraft waterfront whistle wrench yard yarn"""
+    puzzle racket reflection remote ring rust scar seat sign skeleton skyline snowflake sphere
+    splash spotlight square stage stain stand stew sunrise sunset swing table tap tapestry tattoo
+    television tug tv van village watercraft waterfront whistle wrench yard yarn"""
+BEINGS = "human husky newborn teen"
 LABELS = {
     word: name
-    for name, listed in (("idea", NO_THING), ("either", VAGUE), ("thing", THINGS))
+    for name, listed in (
+        ("idea", NO_THING),
+        ("either", VAGUE),
+        ("thing", THINGS),
+        ("being", BEINGS),
+    )
     for word in listed.split()
 }
 
@@ -101,7 +108,8 @@ def noun_class(wordnet: Any, word: str) -> str:
     seen = sum(weight for synset, weight in common if is_seen(synset)) / total
     if seen < 0.1:
         return "idea" if files.isdisjoint(MADE) else "seldom"
-    if seen < 0.4:
+    describing = sum(sense.count() for pos in "ar" for sense in wordnet.lemmas(word, pos))
+    if seen < 0.4 or describing > 2 + 3 * sum(sense.count() for sense in senses):
         return "either"
     living = not {"animal.n.01", "person.n.01"}.isdisjoint(ancestors(common[0][0]))
     return "being" if living and files.isdisjoint(MADE) else "thing"
@@ -130,12 +138,16 @@ def main() -> None:
     for word in wordnet.all_lemma_names("n"):
         if re.fullmatch(r"[a-z]+(-[a-z]+)?", word):
             classes[noun_class(wordnet, word)].append(word)
+            if any(WORN & ancestors(sense.synset()) for sense in wordnet.lemmas(word, "n")):
+                classes["worn"].append(word)
         elif re.fullmatch(r"[a-z]+_[a-z]+", word):
             sense = wordnet.lemmas(word, "n")[0]
             if sense.synset().instance_hypernyms():
                 if sense.synset().lexname() == "noun.location":
                     classes["name"].append(word)
-            elif sense.name().islower() and is_seen(sense.synset()):
+            elif is_seen(sense.synset()) and (
+                sense.name().islower() or sense.synset().lexname() in ("noun.animal", "noun.food")
+            ):
                 classes["compound"].append(word)
     classes["verb"] = [word for word in wordnet.all_lemma_names("v") if word.isalpha()]
     opinions = {cluster(wordnet, word) for word in OPINIONS.split()}

@@ -42,9 +42,9 @@ _DENIAL = r"(?:no|not|never|without|neither|nor|none|\w+n['\u2019]t)"
 _SMALL_WORDS = words.DETERMINERS | words.CONJUNCTIONS | words.COPULAS | words.RELATIVES
 _LEAD_IN = re.compile(
     rf"{_DENIAL}|{'|'.join(_SMALL_WORDS)}|--no|with|of|there|do|does|has|have|\W*"
-    r"|besides|except|excluding|other|than"
+    r"|besides|except|excluding|other|than|non-"
 )
-_LEAD_OUT = re.compile(rf"(?<=\0)(?:[\"\u201d]|-free\b|{NONE}\b)", re.IGNORECASE)
+_LEAD_OUT = re.compile(rf"(?<=\0)(?:[\"\u201d)]|-free\b|{NONE}\b)", re.IGNORECASE)
 
 
 class Thing(NamedTuple):
@@ -159,7 +159,7 @@ def affirmed(text: str, graph: SceneGraph, within: Span | None = None) -> str:
     kept: list[str] = []
     for piece in pieces:
         before = piece.split()
-        while before and _LEAD_IN.fullmatch(before[-1].lower()):
+        while before and _LEAD_IN.fullmatch(before[-1].lower().lstrip("(")):
             before.pop()
         kept += before
     left = " ".join([*kept, *rest.split()]).lstrip(".,; ").rstrip(",")
@@ -389,8 +389,9 @@ class _ClaimFinder:
         if not _is_there(items[-1]) or len(set(things)) < len(things):
             return
         said = [*filter(None, [self.comparatives.get(link)]), *link.verb, *link.preposition]
-        text = " ".join([names[0], join(said), *names[1:]])
-        foil = " ".join([names[-1], join(said), names[0]]) if names[1:] else f"not {text}"
+        between = re.sub(r"\b(?:its|their) (left|right)$", r"the \1 of", join(said))
+        text = " ".join([names[0], between, *names[1:]])
+        foil = " ".join([names[-1], between, names[0]]) if names[1:] else f"not {text}"
         span, other = _span(said), things[1] if things[1:] else None
         predicate = join(said).lower().split()
         place = next((w for w in join(link.preposition).split() if w in words.DIRECTIONS), None)

@@ -129,13 +129,15 @@ def _is_doubtful(phrase: Phrase) -> bool:
     word = phrase.last
     if _is_name(phrase) or word in _SURE:
         return False
-    if word in lexicon.DESCRIPTIVE:
+    if word in lexicon.DESCRIPTIVE | lexicon.INDEFINITE:
         return word not in (*lexicon.FRUITS, "cream", "toy")
     kind = vocabulary.kind_of(word)
     if vocabulary.is_inflected_verb(word) and len(word) > 5:
         return True
     if kind is None:
         return vocabulary.is_word(word) or phrase.item.negated
+    if kind is Kind.NAME:
+        return phrase.determiner not in ("a", "an")  # "a labrador"
     return kind not in (Kind.BEING, Kind.THING) and not _is_coloured(phrase)
 
 

@@ -19,7 +19,7 @@ _FOREIGN = frozenset(
 # What a model says of itself, or to its user.
 _REMARK = re.compile(
     r"\b(?:no (?:image|photo|picture)s? (?:\w+ ){0,2}attached"
-    r"|sorry|apologi[sz]e|please|as an ai|language model|let me know|i(?: a|['\u2019])m "
+    r"|sorry|apologi[sz]e|(?<!to )please|as an ai|language model|let me know|i(?: a|['\u2019])m "
     r"(?:unable|not)|i (?:can ?not|can['\u2019]t|could ?n[o'\u2019]t|do ?n[o'\u2019]t have|won"
     r"['\u2019]t|will not|hope))\b"
 )

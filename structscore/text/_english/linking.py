@@ -212,7 +212,8 @@ class _Linker:
                 join(self.filled.verb + self.filled.preposition).split()
             )
         finite = after.role is Role.VERB and not after.words[0].is_participle
-        if self.has_verb and (finite or after.role is Role.AUXILIARY):
+        is_parted = self.at(i - 2).role is Role.COMMA and len(self.latest) == 1
+        if (self.has_verb or is_parted) and (finite or after.role is Role.AUXILIARY):
             return True
         if self.is_animate(len(self.mentions) - 1) and not self.is_animate(self.latest[-1]):
             return any(map(self.is_animate, self.subjects))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from .._graph import Piece, SceneObject
@@ -11,6 +11,7 @@ from . import words as lexicon
 from .roles import NOMINAL, OPENERS, Role, Word, at
 
 _OTHERS = ("another", "different", "other", "second", "third")
+_ITS = ("its", "their")
 _WORN = lexicon.COLOURS | lexicon.SHADES | {"all", "and", ","}
 
 
@@ -95,6 +96,8 @@ def group(words: list[Word]) -> list[Phrase]:
             phrase = Phrase(words[i].role, words[i:end])
         if phrase.role not in (Role.OTHER, Role.ADVERB):
             phrases.append(phrase)
+        if phrase.role is Role.PREPOSITION and at(words, end - 2).text in _ITS:
+            phrases.append(Phrase(Role.PRONOUN, [replace(words[end - 2], text="it")]))
         i = end
     return phrases
 
@@ -136,6 +139,9 @@ def _preposition_end(words: list[Word], i: int) -> int:
     """Return the end of "on", "out of", "next to" or "to the left of", or else ``i``."""
     while at(words, i).role is Role.PREPOSITION:
         i += 1
+        is_sideways = at(words, i).text in _ITS and at(words, i + 1).text in ("left", "right")
+        if is_sideways and at(words, i + 2).role not in NOMINAL:
+            return i + 2
         start = end = i + (at(words, i).text == "the")
         while at(words, end).text in lexicon.PLACES:
             end += 1

@@ -44,7 +44,8 @@ def quotations(caption: str) -> list[Quotation]:
         start, end = match.span(match.lastindex or 0)
         before = outside[max(0, start - 80) : match.start()].rpartition(". ")[2]
         is_writing = bool(_WRITTEN.search(f"{before} {outside[end : end + 30].partition('.')[0]}"))
-        if (is_writing or is_prose) and not before.endswith(("-", "!")):
+        is_answer = before.endswith(": ") and not is_writing  # 'here is a caption: "a dog"'
+        if (is_writing or is_prose) and not (is_answer or before.endswith(("-", "!"))):
             found.append(Quotation(start, start + len(caption[start:end].rstrip(".,")), is_writing))
     found += [Quotation(*m.span(m.lastindex or 0), True) for m in _UNQUOTED.finditer(outside)]
     return sorted(each for each in found if each.end > each.start)

@@ -85,6 +85,8 @@ def _name(words: list[Word], i: int) -> Role | None:
         return None
     if after.role is Role.NOUN and not any(vocabulary.is_word(w.text) for w in (word, after)):
         return Role.NOUN if word.text.isalpha() else None  # "a shiba inu"
+    if vocabulary.is_opinion(word.text) and lexicon.is_name(word.text, after.text):
+        return Role.NOUN  # "a german shepherd"
     ends = after.role not in (*NOMINAL, *_STARTS_PHRASE)
     if word.text in lexicon.ANIMATE and after.text in lexicon.PREDICATES:
         after.role = Role.ADJECTIVE

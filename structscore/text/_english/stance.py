@@ -29,7 +29,8 @@ def _cues(patterns: str) -> re.Pattern[str]:
 # What follows a hedge is guessed, to the end of its clause.
 _HEDGE = _cues(
     r"""apparently likely maybe perhaps possibly potentially presumably probably seemingly
-    commonly generally often typically usually if whether as_though so_that unclear imagine
+    commonly generally often typically usually if whether as_though so_that unclear
+    imagin(?:es?|ing) wish(?:es|ing)? hop(?:es?|ing)(?!_of) pretend\w* wonder(?:s|ing)
     appear\w*_(?:to|that|as) seem\w* (?:suggest|indicat|impl[yi]|hint|signif)(?:e?s|e|ed|ing)?
     i_(?:think|believe|guess) (?:could|may|might|must|should|will|would|can|ca)"""
     r"(?!_(?:\w+_){0,3}(?:seen?|spot|spotted|observed?|found|noticed?)_)"

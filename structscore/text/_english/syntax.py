@@ -12,7 +12,7 @@ from typing import NamedTuple
 from .._markup import NONE
 from . import vocabulary
 from .quotations import quotations
-from .words import ADJECTIVE_ENDINGS, COLOURS, FEATURES
+from .words import ADJECTIVE_ENDINGS, COLOURS, FEATURES, is_only_thing
 
 GAP = "\t"
 """Stands where a bracket or a measure stood. It ends a name, but need not end a phrase."""
@@ -52,7 +52,8 @@ _NOISE = re.compile(
             rf"(?:\u00a9|\b{_CREDIT} (?:by|courtesy|credit)\b|\b(?:credits?|source):)[^.,;()|]*",
             r"\b(?:in the style of|inspired by|trending on|click (?:here|to))\b[^.,;()|]*",
             r"\baraf+e?[ds]?\b",  # BLIP starts many captions with this, which is no word.
-            r"\b[a-z]+-free\b|\bn/a\b",
+            r"\b[a-z]+-free\b|\bn/a\b|\bon (?:the other|the one|one) hand,",
+            r"\beither\b(?! side| end)|\band/(?=or)|(?<=\bor )(?:maybe|perhaps|possibly|even)\b",
             rf"\b(?:1[89]|20)\d\d\b|\b{_NUMBER} ?%(?: off\b)?|\bf/{_NUMBER}",
             r"\b\d(?=(?:girl|boy)s?\b)",
         ]
@@ -72,6 +73,7 @@ _EXCLUDED = [
     for pattern in (
         r"(?:(?<!\S)!|(?<= )-|^-(?=\"))(?:([a-z]+)\b|[\"\u201c]([^\"\u201d]{1,80})[\"\u201d])",
         r"(?<![\w-])(?!alcohol|dairy|fat|gluten|hands|sugar)([a-z]+)-free\b",
+        r"\bnon-([a-z]+)\b",
         rf"(?<![^.;]) ?([a-z][a-z ,/]{{0,40}}?){NONE}(?= ?[.;]|$)",
     )
 ]
@@ -106,7 +108,10 @@ def sentences(caption: str) -> Iterator[Sentence]:
     denials = []
 
     def keep_denied(match: re.Match[str]) -> str:
-        denials.append((match[match.lastindex or 0], match.start(match.lastindex or 0)))
+        part = match[match.lastindex or 0]
+        if match[0].startswith("non-") and not is_only_thing(part):
+            return match[0]  # "non-red" denies an attribute.
+        denials.append((part, match.start(match.lastindex or 0)))
         return GAP.ljust(len(match[0]))
 
     text = _blank(_LONG_WORD, caption)

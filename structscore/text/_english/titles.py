@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import pairwise
 
 from . import vocabulary
 from . import words as lexicon
@@ -17,13 +18,19 @@ _IN_NAME = (*NOMINAL, Role.NUMBER, Role.POSSESSIVE)
 
 
 def is_bare_title(words: list[Word]) -> bool:
-    """Whether a run of words is a product's name: it starts with a brand, or gives a style."""
-    if len(words) < 4 or any(word.role not in (*NOMINAL, Role.VERB) for word in words):
+    """Whether a run of words is a product's name: it has a brand or a style, or names a garment."""
+    if len(words) < 4 or any(word.role not in (*NOMINAL, Role.VERB) for word in words[:-1]):
         return False
-    if words[-1].role is not Role.NOUN or lexicon.is_animate(words[-1].text):
+    texts = [word.text for word in words]
+    # Keywords name a wearer, several garments, or a colour for each thing: "red shirt blue hat".
+    colours = [i for i, text in enumerate(texts) if text in lexicon.COLOURS]
+    is_list = not lexicon.ANIMATE.isdisjoint(texts) or vocabulary.is_worn(texts[0])
+    is_list = is_list or any(second - first > 1 for first, second in pairwise(colours))
+    if vocabulary.is_worn(texts[-1]) and not is_list:
+        return True
+    if words[-1].role is not Role.NOUN or lexicon.is_animate(texts[-1]):
         return False
-    is_styled = any(word.text in _STYLES for word in words[1:-1])
-    return is_styled or not vocabulary.is_word(words[0].text)
+    return not (_STYLES.isdisjoint(texts[1:-1]) and vocabulary.is_word(texts[0]))
 
 
 def name_alone(words: list[Word]) -> list[Word]:
@@ -31,6 +38,9 @@ def name_alone(words: list[Word]) -> list[Word]:
     end = 0
     while at(words, end).role in _IN_NAME or at(words, end).text in _STYLES:
         end += 1
+    end += end == len(words) - 1 and vocabulary.is_worn(words[end].text)
+    if vocabulary.is_worn(at(words, end - 1).text):
+        words[end - 1].role = Role.NOUN
     while end and words[end - 1].role is not Role.NOUN:
         end -= 1
     start = max(0, end - 2)

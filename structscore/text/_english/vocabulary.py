@@ -94,6 +94,11 @@ def is_compound(first: str, second: str) -> bool:
     return not _classes()["compound"].isdisjoint(_stems(f"{first}_{second}"))
 
 
+def is_worn(noun: str) -> bool:
+    """Whether the noun can name clothes, shoes or jewellery."""
+    return not _classes()["worn"].isdisjoint(_stems(noun))
+
+
 def is_verb(word: str) -> bool:
     """Whether the word can be a verb in the present tense."""
     return not _classes()["verb"].isdisjoint(_stems(word))

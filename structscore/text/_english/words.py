@@ -103,7 +103,8 @@ COLOURS = _words(
 FRUITS = _words("lime olive orange")
 """Colours that are things where they stand alone."""
 SHADES = _words(
-    "baby bright dark darker deep hot light lighter lime navy neon olive pale royal sky"
+    """baby bright charcoal cherry chocolate coral dark darker deep emerald hot light lighter lime
+    midnight mint mustard navy neon olive pale peach royal salmon sky wine"""
 )
 """Words that form one attribute with the colour after them."""
 MATERIALS = _words(
@@ -251,6 +252,12 @@ def is_animate(name: str) -> bool:
     """Whether the name is that of a person or an animal."""
     last = name.lower().rpartition(" ")[2]
     return last in ANIMATE or vocabulary.kind_of(last) is vocabulary.Kind.BEING
+
+
+def is_only_thing(word: str) -> bool:
+    """Whether the word names something visible, and can hardly be an adjective or a verb."""
+    is_thing = vocabulary.kind_of(word) is vocabulary.Kind.THING and not vocabulary.is_verb(word)
+    return (is_thing or is_animate(word)) and not vocabulary.is_adjective(word)
 
 
 def is_name(first: str, second: str) -> bool:
