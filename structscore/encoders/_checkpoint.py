@@ -250,7 +250,9 @@ def _hub_file(name: str, file: str, revision: str | None, download: bool) -> Pat
         if found is None and download:
             found = hub.hf_hub_download(name, file, revision=revision)
     except Exception as error:  # The types vary with the version of its HTTP client.
-        if getattr(getattr(error, "response", None), "status_code", None) == 404:
+        # A mirror's plain 404 arrives as the cause of another error.
+        responses = (getattr(each, "response", None) for each in (error, error.__cause__))
+        if any(getattr(response, "status_code", None) == 404 for response in responses):
             return None
         raise _unavailable(name, error) from error
     return Path(found) if isinstance(found, str) else None

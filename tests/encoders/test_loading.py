@@ -8,6 +8,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,7 +18,7 @@ from safetensors.torch import load_file, save_file
 from toys import Plain, noise, save_tiny_chinese_clip, save_tiny_siglip
 
 from structscore import CropSegmentScorer, Encoder, GlobalScorer
-from structscore.encoders._api import open_embeddings
+from structscore.encoders._api import find_checkpoint, open_embeddings
 from structscore.encoders.families import _siglip
 
 
@@ -156,6 +157,18 @@ def test_a_cached_model_is_not_asked_for_files_that_it_may_lack(tiny_siglip, tmp
     encoders = Encoder(hub(folder, "test/general")), Encoder(folder)
     np.testing.assert_array_equal(*(each.encode_texts(["a cat"]) for each in encoders))
     np.testing.assert_array_equal(*(each.encode_images([noise(0)]) for each in encoders))
+
+
+@pytest.mark.parametrize("server", ["hub", "mirror"])
+def test_a_file_that_the_server_lacks_is_no_failed_download(tiny_clip, hub, monkeypatch, server):
+    def download(*args, **options):
+        (answer := OSError("404")).response = SimpleNamespace(status_code=404)
+        if server == "hub":
+            raise answer
+        raise FileNotFoundError("not in the local cache") from answer
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    assert find_checkpoint(hub(tiny_clip, f"test/{server}")).optional_file("modules.json") is None
 
 
 def test_a_cached_clip_with_only_a_bin_file_asks_no_server(tiny_clip, tmp_path, monkeypatch):
