@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 
+from .._pickles import MigratingEstimator
 from .._validation import check_option, takes_raw_rows
 from ._captions import Caption, captions_in, flatten_captions, map_captions
 from ._carrier import AMBIGUOUS_TEXTS, Carrier, mark_guessed
@@ -15,7 +16,7 @@ from ._images import is_image
 from ._rows import as_column, as_pair_table, as_rows, holds_images, is_pair_table
 
 
-class TextStep(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class TextStep(TransformerMixin, MigratingEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Find the captions, wherever ``X`` says they are, and hand them to a subclass.
 
     A subclass stores ``apply_to`` and implements ``_check_params`` and ``_transform_texts``.
