@@ -13,7 +13,7 @@ from typing import Any
 
 from ..samples._api import Picture, identify_images
 from ._catalogue import Entry, Id
-from ._files import Disk, inode_of, nearest_folder, path_of, stamp_of
+from ._files import Disk, inode_of, name_of, nearest_folder, path_of, stamp_of
 
 Entries = Mapping[Id, Entry]
 
@@ -45,7 +45,7 @@ class Update:
         known = {} if self.replaces else ids_by_place(self.before, self.disk)
         # An earlier format did not record where a relative path began.
         unplaced = {
-            (entry.stamp, os.path.basename(str(key))): key
+            (entry.stamp, name_of(key)): key
             for key, entry in self.before.items()
             if entry.stamp and not entry.path and not self.replaces
         }
@@ -58,7 +58,7 @@ class Update:
                 seen.add(place)
                 if place in known:
                     key = known[place]
-                elif unplaced and (file := (stamp_of(path), os.path.basename(path))) in unplaced:
+                elif unplaced and (file := (stamp_of(path), name_of(path))) in unplaced:
                     key = unplaced.pop(file)
                 elif key in self.before and self._keeps_its_id(self.before[key], path):
                     key = path
@@ -75,13 +75,13 @@ class Update:
         places = {self.disk.place(entry.path) for entry in given.values() if entry.path}
         failed = {self.disk.place(path) for image in unread.values() if (path := path_of(image))}
         arrived = {(entry.pixels, inode_of(entry.stamp)) for entry in given.values() if entry.stamp}
-        untouched = {(e.stamp, os.path.basename(e.path)) for e in given.values() if e.path}
+        untouched = {(e.stamp, name_of(e.path)) for e in given.values() if e.path}
         gone, offline, start = {}, [], self._working_folder(given)
         for key, entry in self.before.items():
             if key in given or key in unread:
                 continue
             path = entry.path or os.path.abspath(os.path.join(start, str(key)))
-            is_placed = entry.path or (entry.stamp, os.path.basename(path)) in untouched
+            is_placed = entry.path or (entry.stamp, name_of(path)) in untouched
             # The files of a drive's clone look just like files that have been moved.
             has_moved = (entry.pixels, inode_of(entry.stamp)) in arrived
             has_moved = has_moved and not self.disk.is_unmounted(entry.drive)
@@ -161,4 +161,4 @@ def check_nothing_lost(
 
 def _is_path(key: Id, path: str) -> bool:
     """Tell a path from an id of the user's own, whose file may only have been a stopover."""
-    return os.path.basename(str(key)) == os.path.basename(path)
+    return name_of(key) == name_of(path)

@@ -9,12 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from ..samples._api import is_hidden
-from ._catalogue import Entry
+from ._catalogue import Entry, Id
 
 
 def path_of(image: Any) -> str | None:
     """Return the absolute path of an image that is given as a path."""
     return os.path.abspath(image) if isinstance(image, (str, os.PathLike)) else None
+
+
+def name_of(path: Id) -> str:
+    """Return a path's last part, as its file system compares it."""
+    return os.path.normcase(str(path)).rpartition(os.sep)[2]
 
 
 def stamp_of(path: str | None) -> str | None:
@@ -46,8 +51,7 @@ class Disk:
 
     def place(self, path: str) -> Hashable:
         """Return what all the spellings of a file's absolute path share."""
-        folder, name = os.path.split(path)
-        return self.identity(folder), os.path.normcase(name)
+        return self.identity(os.path.dirname(path)), name_of(path)
 
     def describe(self, image: Any) -> Entry:
         """Return the entry of an image, but for its pixels."""

@@ -59,7 +59,10 @@ class BaseIndex(MigratingEstimator):
         wanted: dict[Id, Any] = dict(zip(keys, images, strict=True))
         unchosen = {key for key in keys if ids is None and path_of(wanted[key]) is None}
         names_files = ids is None and len(unchosen) < len(wanted)
-        before = (earlier or storage).entries(None if restart or names_files else keys)
+        if restart or prune:
+            before = (earlier or storage).entries()
+        else:
+            before = storage.namesakes(keys) if names_files else storage.entries(keys)
         update = Update(before, folder, skipped, restart)
         wanted = update.name_files(wanted) if names_files else wanted
 
@@ -106,7 +109,7 @@ class BaseIndex(MigratingEstimator):
         """Return the ids, with each other spelling of a file's path changed to that file's id."""
         if all(key in known or isinstance(key, int) for key in keys):
             return keys
-        ids = ids_by_place(self._storage.entries(), disk := Disk())
+        ids = ids_by_place(self._storage.namesakes(keys), disk := Disk())
         return [k if k in known else ids.get(disk.place(os.path.abspath(str(k))), k) for k in keys]
 
     def _replace_pooled_regions(self, storage: Storage, images: Mapping[Id, Any]) -> None:

@@ -13,7 +13,7 @@ import os
 import shutil
 import sqlite3
 import zlib
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass, field
 from functools import cached_property
@@ -41,6 +41,7 @@ from ._catalogue import (
     transaction,
 )
 from ._contents import Contents, FlatFile, check_length
+from ._files import name_of
 from ._nearest import Approximate, Finder, choose_finder, codes_file, lacks_codes
 from ._records import Encoded, RecordLayout
 from ._scorers import Fitted
@@ -203,6 +204,15 @@ class Storage:
                 return self._state(database).entries
             query = f"{ENTRIES} WHERE id = ?"
             return as_entries([r for k in ids for r in database.execute(query, (json.dumps(k),))])
+
+    def namesakes(self, ids: Sequence[Id]) -> dict[Id, Entry]:
+        """Return the entries of these ids, and of all that end in the same file names."""
+        with self.transaction(write=False) as database:
+            held = json.loads(
+                f"[{','.join(r[0] for r in database.execute('SELECT id FROM images'))}]"
+            )
+        names = set(map(name_of, ids))
+        return self.entries(key for key in held if name_of(key) in names)
 
     def thumbnails(self, ids: Iterable[Id]) -> list[bytes | None]:
         """Return the thumbnail of each id that has one."""

@@ -33,7 +33,7 @@ def put(path, number):
 
 def numbers(index):
     """Read back from each stored vector the number that its image was painted with."""
-    vectors = index.vectors_.reshape(-1, 4)
+    vectors = index.vectors_.reshape(len(index), 4)
     return np.rint(255 * vectors[:, 0] / vectors[:, 2]).astype(int).tolist()
 
 
@@ -51,11 +51,10 @@ class Collection(RuleBasedStateMachine):
         self.root, self.serial = Path(tempfile.mkdtemp()).resolve(), count(1)
         # By path: the number of a file's picture, and a number for the file itself.
         self.files, self.indexed, self.saved, self.offline = {}, {}, None, set()
+        self.index = ImageIndex(SCORER, path=self.root / "index")
         for drive in "AB":
             self.write(drive, "0.png")
-        os.chdir(self.root)
-        self.index = ImageIndex(SCORER, path="index")
-        self.fit(relative=True)
+            self.add(drive, "a")
 
     def teardown(self):
         os.chdir(self.root.parent)
@@ -99,12 +98,18 @@ class Collection(RuleBasedStateMachine):
             os.mkdir(f"all/{drive}")
             self.offline.add(drive)
 
-    @rule(drive=drives, spelling=st.sampled_from(["a", "../{0}/./a", "{1}/all/{0}"]))
+    @rule(drive=drives, spelling=st.sampled_from(["a", "a", "../{0}/./a", "{1}/all/{0}"]))
     def add(self, drive, spelling):
         if drive not in self.offline:
             os.chdir(self.root / "all" / drive)
             self.index.partial_fit(spelling.format(drive, self.root))
             self.indexed |= self.visible(drive)
+
+    @rule(drive=drives)
+    def remove(self, drive):
+        if paths := sorted(self.indexed.keys() & self.visible(drive).keys()):
+            self.index.remove(paths)
+            self.indexed = {path: file for path, file in self.indexed.items() if path not in paths}
 
     @rule(relative=st.booleans())
     def fit(self, relative):
