@@ -48,26 +48,35 @@ NO_THING = """addition backup basic caption central colors description dominant 
     extra feature finish fraction general glimpse good hint hue individuality lower main majority
     mixture most option overall point process proximity reminder rest self sense sliver standard
     straight testament total touch upper variable well whole"""
-VAGUE = """accent act action additive address advertising agent alcohol antique approach
-    architecture article aspect assembly asset attire base being bend border bound boundary break
-    brief brightness brilliance capture centerpiece chamber character check chemical classic client
-    combine commodity companion component constituent content contract corner cover creation
-    creature cuisine curve cut decor deed design destination detail diet display division document
-    dose draft draw drop earth edge elite emblem entrance etcetera exit expanse exterior facility
-    fall fit flank focal fold folk form formation formulation fragment frame front frontier gap gem
-    generation glow goods guest guide habitat half haze heart hero highlight hold host household
-    housing icon import ingredient innovation interface interior invitation joint land layer layout
-    leader license line link load loading local location look major margin master match material
-    matrix medium member merchandise milestone mine minor mix model motif mount native niche
-    notation observer onlooker opening opposite ordinary organism original outline output outskirts
-    part participant particle passage passerby perimeter periphery permit piece plain plot pop
-    population portion position product public quadrant quarter quiet radiance range reach region
-    release remains report representation resolution roll round scatter section sector segment set
-    setup shade shape shine sight site solid solution soul source space species spirit splendor
-    sport spot spread still stretch structure stuff supernatural surface surround sustenance swirl
-    symbol symbolism system talent target term terrain title token tract transit transport
-    transportation treat turn unit universe user verge viewer visitor visual walk wash waste word
-    work workplace workspace world writing zone"""
+VAGUE = """accent accessory act action additive address adornment advertising agent alcohol
+    amenity angle antique approach architecture article aspect assembly asset attire base beacon
+    being belonging bend blur border bound boundary break brief brightness brilliance bystander
+    capture caretaker centerpiece centrepiece chamber character charm check chemical classic
+    client combine commodity companion component constituent consumer content contour contract
+    corner counterpart cover craftsman creation creature cuisine curve cut decor deed delight
+    design destination detail diet dimension display division document dose draft draw drop earth
+    edge elite emblem enthusiast entrance essential etcetera exit expanse exterior facility
+    faculty fall feast finishing fit fixture flair flank flare focal fold folk footing form
+    formation formulation fragment frame front frontier furnishing gap gateway gaze gem
+    generation gleam glow goods gradient grain guardian guest guide habitat half haven haze heart
+    hero highlight hold host household housing hub icon import indicator ingredient inhabitant
+    innovation interface interior invitation jewel joint land landmark layer layout leader
+    license line link load loading local location look lover luxury major margin marvel master
+    masterpiece match material matrix medium member merchandise milestone mine minor mirage mix
+    model monochrome motif mount native necessity neighbor neighbour niche notation oasis
+    observer onlooker opening opposite ordinary organism original outline output outskirts owner
+    paradise part participant particle passage passer passerby pastel perimeter periphery permit
+    personnel piece plain plot pop population portion position predator prey product protagonist
+    public quadrant quarter quiet radiance range reach refuge region release relic remains
+    remnant report representation resident resolution retreat roll round sanctuary scatter scheme
+    section sector segment sentinel set setup shade shape sheen shelter shimmer shine sight
+    silhouette site solid solution soul source space sparkle species spectacle spirit splendor
+    sport spot spread staple statement still stranger stretch stroke structure stuff supernatural
+    supply surface surround sustenance swirl symbol symbolism symmetry system tableau talent
+    target term terrain texture tint title token trace tract transit transport transportation
+    treasure treat turn unit universe user vantage verge vicinity viewer vignette visitor vista
+    visual walk warmth wash waste witness wonder word work workplace workspace world writing
+    zone"""
 THINGS = """album arena avenue award band bank battery beam bloom board book branch bundle cable
     campfire carton chain chart cheque church cinema circus cityscape clinic coastline column coral
     court crest desktop diamond diary dollar donkey drain escalator figure figurine fire flock
@@ -92,7 +101,7 @@ LABELS = {
 
 def noun_class(wordnet: Any, word: str) -> str:
     """Class a noun by the share of its use, over its senses, that names something one can see."""
-    if word in LABELS:
+    if LABELS.get(word, "either") != "either":
         return LABELS[word]
     senses = wordnet.lemmas(word, "n")
     weights = [(sense.count() + 1) / rank for rank, sense in enumerate(senses, 1)]
@@ -109,7 +118,7 @@ def noun_class(wordnet: Any, word: str) -> str:
     if seen < 0.1:
         return "idea" if files.isdisjoint(MADE) else "seldom"
     describing = sum(sense.count() for pos in "ar" for sense in wordnet.lemmas(word, pos))
-    if seen < 0.4 or describing > 2 + 3 * sum(sense.count() for sense in senses):
+    if word in LABELS or seen < 0.4 or describing > 2 + 3 * sum(sense.count() for sense in senses):
         return "either"
     living = not {"animal.n.01", "person.n.01"}.isdisjoint(ancestors(common[0][0]))
     return "being" if living and files.isdisjoint(MADE) else "thing"

@@ -69,6 +69,11 @@ def test_what_is_no_english_description_makes_no_claim_and_stays_whole(caption):
         # Words that name nothing
         ("In addition, a bench is located nearby.", "bench"),
         ("The moss adds character to the wall.", "moss|wall"),
+        ("A blanket of snow covers the roof.", "snow|roof"),
+        ("The photographer framed a barn.", "barn"),
+        ("The driver is hidden from view.", ""),
+        ("A man throws a ball to an unseen player.", "man|ball"),
+        ("The poster advertises a circus.", "poster"),
         # Markup
         ("**Vehicles:** None", "no vehicles"),
         ("Vehicles: None\nAnimals: a dog\nBoats: none", "no vehicles|dog|no boats"),

@@ -49,7 +49,7 @@ def _mark_unseen(clause: list[Phrase], is_listed: bool) -> None:
                 phrase_at(clause, i - 2).seen = False
             if phrase.seen and _is_proper(phrase):
                 phrase.item = replace(phrase.item, proper=True)
-            elif phrase.seen and _is_doubtful(phrase):
+            elif phrase.seen and _is_doubtful(phrase, phrase_at(clause, i + 1)):
                 phrase.item = replace(phrase.item, stance="guessed")
 
 
@@ -124,13 +124,16 @@ def _can_be_seen(phrase: Phrase, abstract: bool, is_tag: bool) -> bool:
     return True
 
 
-def _is_doubtful(phrase: Phrase) -> bool:
+def _is_doubtful(phrase: Phrase, after: Phrase) -> bool:
     """Whether the name may well be no thing, or the word no noun. It is then not claimed."""
     word = phrase.last
+    is_maker = phrase.determiner == "the" and word in lexicon.MAKERS and not _is_described(phrase)
+    if is_maker or len(word) == 1 or (word in lexicon.FIGURES and after.text == "of"):
+        return True
     if _is_name(phrase) or word in _SURE:
         return False
     if word in lexicon.DESCRIPTIVE | lexicon.INDEFINITE:
-        return word not in (*lexicon.FRUITS, "cream", "toy")
+        return word not in (*lexicon.FRUITS, "cream", "toy") or " and " in phrase.item.name
     kind = vocabulary.kind_of(word)
     if vocabulary.is_inflected_verb(word) and len(word) > 5:
         return True

@@ -39,13 +39,20 @@ _HEDGE = _cues(
 _MENTION = _cues(
     r"""like unlike for about resembl\w+ (?:similar|akin|compared)_to as_\w+_as no_\w+er_than
     (?:reminiscent|typical|characteristic|search|anticipation|hopes?|need|dream\w*|think\w*)_of
-    the_(?:form|shape|size|style|colou?r)_of(?=_an?_) (?:used|inspired)_by
+    the_(?:form|shape|size|style|colou?r)_of(?=_an?_) (?:used|inspired|made|built|left)_by
+    (?:afraid|fond|wary)_of way_to unseen invisible imaginary
+    (?:allow|attract|invit|prevent|warn|advertis|promot|represent|encourag|remind)(?:e?s|ing)
     (?:want|need|await|expect|seek|discuss|symboli[sz]|evok|mimic)(?:e?s|e|ing)?"""
 )
 # So is what a describer adds after a comma: ", offering shelter to travellers".
 _COMMENT = _cues(
     """adding allowing contributing conveying creating demonstrating drawing emphasizing enhancing
-    ensuring giving highlighting lending making offering providing reflecting showcasing"""
+    ensuring enabling giving helping highlighting keeping lending making offering providing
+    reflecting serving showcasing"""
+)
+_OUT_OF_VIEW = _cues(
+    "(?:out_of|outside|outside_of|hidden_from)_(?:the_)?(?:frame|shot|sight|view)"
+    " off(?:-|_)(?:camera|screen)"
 )
 _EXCEPTION = _cues("apart_from aside_from besides but except other_than")
 _IN_NOUN_PHRASE = (*NOMINAL, Role.DETERMINER, Role.NUMBER, Role.POSSESSIVE)
@@ -84,6 +91,11 @@ def _scopes(words: list[Word]) -> Iterator[tuple[Stance, list[Word]]]:
             yield "mentioned", _scope(words, i, i + 1)
         elif word.text == "to" and _is_infinitive(before, after):
             yield "guessed", _scope(words, i, i + 2)  # An aim may or may not be in the picture.
+        elif _OUT_OF_VIEW.match(ahead):
+            yield (
+                "guessed",
+                words[_noun_phrase_start(words, i - (before.text in lexicon.COPULAS)) : i],
+            )
         elif word.text == "or" and before.role is after.role and before.role not in NOMINAL:
             yield "guessed", [before, after]  # "sitting or standing"
         elif _EXCEPTION.match(ahead) and (word.text != "but" or _is_role(words, i)):
@@ -126,6 +138,7 @@ def _scope(words: list[Word], cue: int, start: int, *, is_clause: bool = False) 
     for i in range(start, len(words)):
         before, word, after = words[i - 1], words[i], at(words, i + 1)
         listed = word.text == "," and (in_list(words, i) or before.role is Role.ADJECTIVE)
+        listed = listed and at(words, i + 2).role is not Role.AUXILIARY
         is_break = word.role in (Role.BREAK, Role.COMMA) and i > start and word.text != "as"
         is_predicate = named and _is_finite(words, i) and (in_subject or not is_clause)
         is_next = word.text == "and" and after.role is Role.DETERMINER and not (named and is_clause)

@@ -219,6 +219,13 @@ CRAFT = _words(
     subject texture vibe view viewer way weather"""
 )
 """Nouns that WordNet can take for things, but that name no particular thing in a picture."""
+FIGURES = _words(
+    """blanket body canvas carpet cloud curtain dash forest maze mosaic mountain ocean patchwork
+    picture rainbow ribbon river sea splash sprinkle star tapestry track veil wall wave web"""
+)
+"""Nouns that are often a figure of speech before "of": "a blanket of snow"."""
+MAKERS = _words("artist audience camera lens painter photographer")
+"""Nouns that, after "the", are more often before the picture than in it."""
 GENERIC = _words("item object one something thing")
 """Nouns that name a thing only with an attribute: "a red object", "a large one"."""
 TECHNIQUES = _words(
