@@ -15,7 +15,7 @@ from ._english import tagging
 from ._english import words as lexicon
 from ._english.tagging import Role
 from ._graph import Piece, SceneGraph, SceneObject
-from ._llm.server import chat_server, check_base_url, is_local
+from ._llm.server import chat_server, check_base_url
 from ._offsets import restore_spans
 from ._resources import WORDNET_LOCK, load_pipeline, load_wordnet
 
@@ -35,7 +35,6 @@ __all__ = [
     "chat_server",
     "check_base_url",
     "find_claims",
-    "is_local",
     "lexicon",
     "load_pipeline",
     "load_wordnet",

@@ -96,10 +96,10 @@ def test_a_request_holds_the_pixels_and_plain_text_and_no_metadata(server, tmp_p
         ([tokens({"Yes": 0, "No": 0, "A": 1})], ValueError, "neither yes nor no"),
         ([tokens({"Yes": math.nan, "No": 0.5})], ValueError, "finite"),
         ([(401, f"Wrong: {KEY}")], PermissionError, "refused the key"),
-        ([(400, f"No such model for {KEY}")], ValueError, "No such model"),
+        ([(400, f"No such model for {KEY}")], ValueError, "No such model.*log prob"),
         ([(307, "")], ConnectionError, "redirect"),
         ([(503, f"Busy {KEY}")] * 3, ConnectionError, "Busy"),
-        ([(None, "")] * 3, ConnectionError, "cannot be reached"),
+        ([(None, "")] * 3, ConnectionError, "No answer from"),
     ],
 )
 def test_a_failure_is_an_error_and_loses_no_answer(server, replies, error, message):

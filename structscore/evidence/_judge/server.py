@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import json
 import math
 import os
 import re
@@ -15,17 +16,16 @@ from PIL import Image
 from scipy.special import logsumexp
 
 from ...samples._api import Picture
-from ...text._api import check_base_url, is_local
+from ...text._api import chat_server, check_base_url
 from .prompt import INSTRUCTION, WORDS, prompt_for, word_of
 
 _LONGEST_SIDE = 1024
 _TOP_TOKENS = 20
 # Servers write a probability of zero as null, -9999 or minus infinity.
 _LOWEST_LOGPROB = -30.0
-# The openai package adds keys, accounts and other headers from the environment. None is sent.
-_SENT_HEADERS = ("host", "accept", "accept-encoding", "content-type", "content-length")
-# The package reads this one back, to tell what to return.
-_RAW_HEADER = "x-stainless-raw-response"
+# A server on a busy CPU takes minutes for an image, and starts again if the request is repeated.
+_TIMEOUT_SECONDS = 600
+_RETRIES = 2
 
 
 class HiddenKey:
@@ -61,23 +61,12 @@ class ServerJudge:
         self, picture: Picture, questions: Sequence[str], kept: Any
     ) -> Iterator[list[float]]:
         """Yield each answer as it comes. A server can reuse the image, since it stands first."""
-        try:
-            import openai
-        except ImportError as error:
-            raise ImportError(
-                "A judge on a server needs the openai package: pip install 'structscore[openai]'."
-            ) from error
         image = {"type": "image_url", "image_url": {"url": _data_url(picture.read())}}
-        transport = openai.DefaultHttpxClient(
-            follow_redirects=False,
-            trust_env=not is_local(self._url),
-            event_hooks={"request": [self._set_headers]},
-        )
-        with openai.OpenAI(base_url=self._url, api_key="unused", http_client=transport) as client:
+        with chat_server(self._url, self._key, _TIMEOUT_SECONDS, _RETRIES) as complete:
             for question in questions:
-                content: Any = [image, {"type": "text", "text": prompt_for(question)}]
+                content = [image, {"type": "text", "text": prompt_for(question)}]
                 try:
-                    reply = client.chat.completions.with_raw_response.create(
+                    reply = complete(
                         model=self._model,
                         messages=[{"role": "user", "content": content}],
                         max_tokens=1,
@@ -85,21 +74,14 @@ class ServerJudge:
                         logprobs=True,
                         top_logprobs=_TOP_TOKENS,
                     )
-                except openai.APIError as error:
-                    # Its text may quote the key.
-                    raise self._failure(error) from None
-                yield [self._log_odds(reply.http_response, question)]
+                except ValueError as error:
+                    hint = "A judge must read images and give log probabilities."
+                    raise ValueError(f"{error} {hint}") from None
+                yield [self._log_odds(reply, question)]
 
-    def _set_headers(self, request: Any) -> None:
-        for name in set(request.headers) - {*_SENT_HEADERS, _RAW_HEADER}:
-            del request.headers[name]
-        request.headers["user-agent"] = "structscore"
-        if self._key:
-            request.headers["authorization"] = f"Bearer {self._key}"
-
-    def _log_odds(self, response: Any, question: str) -> float:
+    def _log_odds(self, reply: str, question: str) -> float:
         try:
-            listed = response.json()["choices"][0]["logprobs"]["content"][0]["top_logprobs"]
+            listed = json.loads(reply)["choices"][0]["logprobs"]["content"][0]["top_logprobs"]
             words = np.array([word_of(entry["token"]) for entry in listed])
             values = [
                 -math.inf if entry["logprob"] is None else entry["logprob"] for entry in listed
@@ -119,28 +101,6 @@ class ServerJudge:
             )
         yes, no = (logsumexp(logprobs[words == w]) if w in words else bound for w in WORDS)
         return float(np.subtract(*np.maximum([yes, no], _LOWEST_LOGPROB)))
-
-    def _failure(self, error: Any) -> Exception:
-        status = getattr(error, "status_code", None)
-        start = f"The judge {self.name!r} answered HTTP {status}"
-        if status is None:
-            return ConnectionError(
-                f"The judge {self.name!r} cannot be reached ({type(error.__cause__).__name__}). "
-                "Check that the server is running at base_url."
-            )
-        # Some servers report a wrong key as a bad request, and quote a part of it.
-        if status in (401, 403) or re.search("api[ _]key", error.response.text, re.IGNORECASE):
-            problem = "it refused the key" if self._key else "it needs a key"
-            return PermissionError(f"{start}: {problem}. Give a valid api_key or api_key_env.")
-        if status < 400:
-            return ConnectionError(f"{start}, a redirect. Give the final address as base_url.")
-        body = str(error.body).replace(self._key or "[key]", "[key]")
-        if status >= 500 or status in (408, 429):
-            return ConnectionError(f"{start}: {body!r:.300}. Try again when the server is well.")
-        return ValueError(
-            f"{start}: {body!r:.300}. Check base_url, which usually ends in /v1, and that the "
-            "server has a model of that name that reads images and gives log probabilities."
-        )
 
 
 def _read_key(api_key: HiddenKey | None, api_key_env: str | None) -> str:
