@@ -65,6 +65,9 @@ def test_what_is_no_english_description_makes_no_claim_and_stays_whole(caption):
         ("The child wants an ice cream.", "child"),
         ("A girl who wishes she had a pony.", "girl"),
         ("The animal appears to be a fox.", "animal"),
+        ("a trash can next to a stove", "trash can|stove"),
+        ("dirty white toilet next to sink", "toilet|sink"),
+        ("cement steps leading up to building", "steps|building"),
         ("A boat can be seen near a pier.", "boat|pier"),
         # Words that name nothing
         ("In addition, a bench is located nearby.", "bench"),

@@ -41,7 +41,9 @@ def corrected_role(words: list[Word], i: int) -> Role:
     if word.role is Role.AUXILIARY and word.text not in lexicon.COPULAS:
         # "a red can", "a trash can on the street"
         helps = after.role in (Role.AUXILIARY, Role.NEGATION) or before.role is Role.PRONOUN
-        helps = helps or (after.tag in ("VB", "RB") and before.role not in OPENERS)
+        leads_on = after.tag == "VB" or after.text.endswith(("ly", "also", "still"))
+        is_named = before.role in OPENERS or lexicon.is_name(before.text, word.text)
+        helps = helps or (leads_on and not is_named)
         return Role.NOUN if word.text == "can" and not helps else word.role
     if word.role is Role.ADVERB and opened and not word.text.endswith("ly"):
         if word.text in lexicon.INTENSIFIERS or word.text in lexicon.BEFORE_PREPOSITION:

@@ -85,7 +85,13 @@ def _name(words: list[Word], i: int) -> Role | None:
         return None
     if after.role is Role.NOUN and not any(vocabulary.is_word(w.text) for w in (word, after)):
         return Role.NOUN if word.text.isalpha() else None  # "a shiba inu"
-    if vocabulary.is_opinion(word.text) and lexicon.is_name(word.text, after.text):
+    is_placed = (
+        at(words, i - 2).text in lexicon.BEFORE_PREPOSITION or word.text in lexicon.ING_NOUNS
+    )
+    if before.text == "to" and word.role is Role.VERB and is_placed:
+        return Role.NOUN if vocabulary.kind_of(word.text) is Kind.THING else None  # "next to sink"
+    is_breed = vocabulary.is_opinion(word.text) and lexicon.is_animate(after.text)
+    if is_breed and lexicon.is_name(word.text, after.text):
         return Role.NOUN  # "a german shepherd"
     ends = after.role not in (*NOMINAL, *_STARTS_PHRASE)
     if word.text in lexicon.ANIMATE and after.text in lexicon.PREDICATES:
