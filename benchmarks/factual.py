@@ -97,6 +97,7 @@ def main() -> None:
     parser.add_argument("data_folder", type=Path)
     parser.add_argument("--split", default="dev", help="the CSV file's name, without .csv")
     parser.add_argument("--errors", type=int, default=0, help="print this many attribute errors")
+    parser.add_argument("--parser", default=Segmenter().parser, help="a spaCy pipeline")
     arguments = parser.parse_args()
     places = [arguments.data_folder / sub / f"{arguments.split}.csv" for sub in ("", "factual")]
     path = next((place for place in places if place.is_file()), None)
@@ -107,7 +108,7 @@ def main() -> None:
 
     captions = [row["caption"] for row in rows]
     true = [true_items(row["scene_graph"]) for row in rows]
-    predicted = [predicted_items(segments) for segments in Segmenter().transform(captions)]
+    predicted = list(map(predicted_items, Segmenter(parser=arguments.parser).transform(captions)))
     docs = list(load_pipeline().pipe(map(str.lower, captions)))
 
     print(f"{path.name}: {len(rows)} captions\n")
