@@ -33,6 +33,7 @@ _BOUND = re.compile(
 )
 _ON_NEXT = re.compile(r"\W*|\W+(?:is|are) \w+ (?:on|across|in) (?:\w+ ){1,3}", re.IGNORECASE)
 _COMPARING = re.compile(r"(?<!other)(?<!rather) than$")
+_HEADING = re.compile(r"(?:fac|fl[iy]|gaz|glanc|head|lean|look|mov|point|run|turn|walk)\w* to")
 _NO_LOOKS = words.PORTIONS | words.STATES
 _BODY = frozenset(
     """arm back body chest ear eye face finger foot hand head knee lap leg mouth neck nose paw
@@ -396,11 +397,12 @@ class _ClaimFinder:
         predicate = join(said).lower().split()
         place = next((w for w in join(link.preposition).split() if w in words.DIRECTIONS), None)
         size = next((words.SIZES[w] for w in predicate if w in words.SIZES), 0)
+        is_heading = _HEADING.match(link.predicate)
         is_alive = all(words.is_animate(item.name) for item in items)
         if size and other and "than" in predicate:
             check = Check("larger", things[0], other, value=(size, 0))
             yield Claim("attribute", text, span, (check,), foil, link.negated)
-        elif place and (other or place in words.PLACES - words.DEPTHS):
+        elif place and (other or (place in words.PLACES - words.DEPTHS and not is_heading)):
             test = "depth" if place in words.DEPTHS else "position"
             check = Check(test, things[0], other, value=words.DIRECTIONS[place])
             yield Claim("position", text, span, (check,), foil, link.negated)

@@ -140,6 +140,7 @@ def test_things(caption, expected):
             "relation",
             ["bag lies on rug", "clock on wall"],
         ),
+        ("a woman looking to the left", "position", []),
         ("a man holding an umbrella", "relation", ["man holding umbrella"]),
         ("a man possibly holding the umbrella", "relation", []),
     ],
