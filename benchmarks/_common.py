@@ -18,7 +18,8 @@ from PIL import Image
 from structscore import Encoder, HardNegative
 
 CREDIT = (
-    "COCO (Lin et al., 2014), SugarCrepe (Hsieh et al., 2023), Flickr8k (Hodosh et al., 2013) and "
+    "COCO (Lin et al., 2014; Chen et al., 2015), SugarCrepe (Hsieh et al., 2023), SugarCrepe++ "
+    "(Dumpala et al., 2024), e-SNLI-VE (Kayser et al., 2021), Flickr8k (Hodosh et al., 2013) and "
     "this project's rendered scenes"
 )
 

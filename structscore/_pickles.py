@@ -20,4 +20,9 @@ class MigratingEstimator(BaseEstimator):
             for name, parameter in signature(base.__init__).parameters.items()
             if parameter.default is not parameter.empty
         }
+        if "_fitted_for" in state and len(state["_fitted_for"]) == 2:
+            state = state | {"_fitted_for": (*state["_fitted_for"], None)}  # It had no judge.
+        if "judge" in defaults and "C" in state and "judge" not in state:
+            # A verifier keeps the nine columns that a later step of its pipeline was fitted to.
+            state = state | {"_n_features": 9}
         super().__setstate__(defaults | state)

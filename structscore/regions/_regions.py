@@ -141,6 +141,7 @@ class Regions:
             lambda: find_discs(self.edges(picture)),
             partial(self.cut, picture) if self.zoom else None,
             None if self.detector is None else partial(self._detect, picture),
+            picture,
         )
 
     def _detect(self, picture: Picture) -> Things:

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..encoders._api import FRAME, coverage
+from ..samples._api import Picture
 
 _MOST_CLOSE_UPS = 6
 _CLOSE_UP_RADII = 1.25
@@ -56,6 +57,8 @@ class View:
         Encodes any other boxes exactly. None unless the scorer zooms.
     get_detections : callable or None
         None unless the scorer has a detector.
+    picture : Picture or None
+        None if only the vectors were kept.
     """
 
     boxes: np.ndarray
@@ -65,6 +68,7 @@ class View:
     get_discs: Callable[[], np.ndarray]
     get_close_ups: Callable[[np.ndarray], np.ndarray] | None = None
     get_detections: Callable[[], Things] | None = None
+    picture: Picture | None = None
 
     @cached_property
     def whole(self) -> np.ndarray:

@@ -4,26 +4,28 @@ from __future__ import annotations
 
 import copy
 
+import numpy as np
+
 from ..encoders._api import without_process_cache
 from ..samples._api import Samples
-from ._account import Account, Share, claim_table
 from ._base import BaseScorer, Comparison
-from ._calibration import Calibration
+from ._breakdown import ScoreBreakdown, Share
+from ._claims import claim_table
 
 __all__ = [
-    "Account",
     "BaseScorer",
-    "Calibration",
     "Comparison",
+    "ScoreBreakdown",
     "Share",
-    "bank_of",
     "claim_table",
+    "fitted_arrays",
     "for_encoding",
     "needs_pixels",
     "open_fitted",
     "open_for",
     "open_unfitted",
     "preferring",
+    "restore_fitted",
 ]
 
 
@@ -39,12 +41,18 @@ def open_fitted(scorer: BaseScorer) -> Comparison:
 
 def open_for(scorer: BaseScorer, samples: Samples) -> Comparison:
     """Return ``open_fitted`` after every check that ``similarity`` makes of these samples."""
-    return scorer._begin(samples)[0]
+    scorer._begin(comparison := scorer._open_fitted(), samples)
+    return comparison
 
 
-def bank_of(scorer: BaseScorer) -> Calibration | None:
-    """Return the calibration that the scorer uses, if any."""
-    return scorer._bank()
+def fitted_arrays(scorer: BaseScorer) -> dict[str, np.ndarray]:
+    """Return what the scorer has learnt and uses, to be stored."""
+    return scorer._fitted_arrays()
+
+
+def restore_fitted(scorer: BaseScorer, arrays: dict[str, np.ndarray], model: str) -> None:
+    """Give a scorer what ``fitted_arrays`` returned, for the model of this name or identity."""
+    scorer._restore(arrays, model)
 
 
 def needs_pixels(scorer: BaseScorer) -> bool:
@@ -60,6 +68,7 @@ def preferring(scorer: BaseScorer, source: str) -> BaseScorer:
 def for_encoding(scorer: BaseScorer) -> BaseScorer:
     """Return a copy that is light to send to workers, and keeps no vectors in the process."""
     light = copy.copy(scorer)
-    light.__dict__.pop("calibration_", None)
+    for name in ("calibration_", "head_"):
+        light.__dict__.pop(name, None)
     light.encoder = without_process_cache(scorer.encoder)
     return light

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import copy
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 
 from .._parallel import count_workers, run, share_out
+from .._pickles import MigratingEstimator
 from .._progress import progress
 from .._validation import check_option, takes_raw_rows
 from .._wording import worded
@@ -26,8 +27,7 @@ from ..samples._api import (
     read_pairs,
     read_samples,
 )
-from ._account import Account
-from ._calibration import Calibration
+from ._breakdown import ScoreBreakdown
 
 # How many captions have their vectors in memory at once, and how many streamed items do.
 _TEXT_BLOCK = 16_384
@@ -48,7 +48,7 @@ class Comparison(Protocol):
     def expect(self, samples: Samples) -> None:
         """Refuse samples that cannot be scored, before any image is read."""
 
-    def embed(self, texts: Sequence[Any]) -> Any:
+    def embed(self, texts: Sequence[Any], by_sentence: bool = False) -> Any:
         """Turn texts into arrays, which can be sent to a worker."""
 
     def leads(self, queries: Any) -> list[np.ndarray]:
@@ -60,10 +60,13 @@ class Comparison(Protocol):
     def scores(self, view: View, queries: Any) -> np.ndarray:
         """Compare one image, which need not have its pixels, with every text that was embedded."""
 
+    def log_odds(self, view: View, queries: Any) -> np.ndarray:
+        """Say how likely each text is to be true of one image, if embedded ``by_sentence``."""
+
     def listed(self, items: Sequence[Any], texts: Sequence[Sequence[Any]]) -> np.ndarray:
         """Compare each item with its own texts, of which all have equally many."""
 
-    def account(self, picture: Picture, text: Any, size: tuple[int, int]) -> Account:
+    def breakdown(self, picture: Picture, text: Any, size: tuple[int, int]) -> ScoreBreakdown:
         """Take apart the score of one pair, whose image has this size."""
 
 
@@ -83,14 +86,14 @@ class SharesEncoder:
         return clone
 
 
-class BaseScorer(SharesEncoder, TransformerMixin, BaseEstimator):
+class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
     """Every layout of ``X`` and ``y``, on top of a subclass's ``_open``."""
 
     on_error: str
     n_jobs: int | None
 
     def fit(self, X: Any, y: Any = None) -> BaseScorer:
-        """Check the parameters and the samples, and calibrate if asked. This is optional.
+        """Check the parameters and the samples, and learn or calibrate if asked. This is optional.
 
         Parameters
         ----------
@@ -106,7 +109,7 @@ class BaseScorer(SharesEncoder, TransformerMixin, BaseEstimator):
         comparison, samples = self._open(), None
         if is_pair_table(X := as_pair_table(X)) or y is not None:
             # A calibration's images and captions are no pairs, and may differ in number.
-            paired = not getattr(self, "calibrate", False)
+            paired = getattr(self, "learn", False) or not getattr(self, "calibrate", False)
             samples = read_samples(X, None if is_pair_table(X) else y, paired=paired, dense=False)
             comparison.expect(samples)
             self._read_items(samples)
@@ -188,9 +191,12 @@ class BaseScorer(SharesEncoder, TransformerMixin, BaseEstimator):
         """Return ``_open()`` with whatever ``fit`` learnt."""
         return self._open()
 
-    def _bank(self) -> Calibration | None:
-        """Return the calibration that the scores use."""
-        return None
+    def _fitted_arrays(self) -> dict[str, np.ndarray]:
+        """Return what ``fit`` learnt and the scores use, to be stored."""
+        return {}
+
+    def _restore(self, arrays: dict[str, np.ndarray], model: str) -> None:
+        """Take up what ``_fitted_arrays`` gave for the model of this name or identity."""
 
     def _needs_pixels(self) -> bool:
         """Tell whether a score needs more of an image than its vectors and its edge map."""
@@ -213,14 +219,16 @@ class BaseScorer(SharesEncoder, TransformerMixin, BaseEstimator):
         return self._listed(samples, wanted.repeat(2, axis=0)).reshape(-1, 2, 2)
 
     def _matrix(self, samples: Samples) -> np.ndarray:
-        comparison, items, readable = self._begin(samples)
+        comparison = self._open_fitted()
+        items, readable = self._begin(comparison, samples)
         result = np.full((len(items), len(samples.texts)), np.nan, dtype=np.float32)
         for start in range(0, len(samples.texts) if readable else 0, _TEXT_BLOCK):
             block = slice(start, start + _TEXT_BLOCK)
             queries = comparison.embed(samples.texts[block])
             chunks = share_out(readable, self.n_jobs, len(readable))
             tasks = (([items[i] for i in chunk], queries) for chunk in chunks)
-            for chunk, scores in zip(chunks, self._run(comparison, "matrix", tasks), strict=True):
+            results = self._run(comparison, type(comparison).matrix, tasks)
+            for chunk, scores in zip(chunks, results, strict=True):
                 result[chunk, block] = scores
         comparison.embeddings.warn_of_long_texts()
         return result
@@ -228,36 +236,41 @@ class BaseScorer(SharesEncoder, TransformerMixin, BaseEstimator):
     def _listed(self, samples: Samples, wanted: np.ndarray) -> np.ndarray:
         result = np.full(wanted.shape, np.nan, dtype=np.float32)
         texts = [[samples.texts[j] for j in row] for row in wanted]
-        for chunk, scores in self._by_chunk(samples, "listed", texts):
+        comparison = self._open_fitted()
+        for chunk, scores in self._by_chunk(comparison, samples, type(comparison).listed, texts):
             result[chunk] = scores
         return result
 
     def _by_chunk(
-        self, samples: Samples, method: str, texts: Sequence[Any], *options: Any
+        self,
+        comparison: Comparison,
+        samples: Samples,
+        function: Callable[..., Any],
+        texts: Sequence[Any],
+        *options: Any,
     ) -> Iterator[tuple[Any, Any]]:
-        """Yield some readable items' positions at a time, with a method's result for them."""
-        comparison, items, readable = self._begin(samples)
+        """Yield some readable items' positions at a time, with a function's result for them."""
+        items, readable = self._begin(comparison, samples)
         chunks = share_out(readable, self.n_jobs, _ITEM_CHUNK)
         tasks = (([items[i] for i in c], [texts[i] for i in c], *options) for c in chunks)
         with progress(len(readable), "Scoring", "image") as bar:
-            for chunk, result in zip(chunks, self._run(comparison, method, tasks), strict=True):
+            for chunk, result in zip(chunks, self._run(comparison, function, tasks), strict=True):
                 yield chunk, result
                 bar.update(len(chunk))
         comparison.embeddings.warn_of_long_texts()
 
-    def _run(self, comparison: Comparison, method: str, tasks: Iterable[Any]) -> Iterator[Any]:
-        """Yield a method's result for each task, from this process or from the workers."""
+    def _run(self, comparison: Comparison, function: Callable[..., Any], tasks: Iterable[Any]) -> Iterator[Any]:
+        """Yield ``function(comparison, *task)`` for each task, from this process or from the workers."""
         if count_workers(self.n_jobs) == 1:
-            yield from (getattr(comparison, method)(*task) for task in tasks)
+            yield from (function(comparison, *task) for task in tasks)
             return
-        for result, too_long in run(_work, ((self, method, task) for task in tasks), self.n_jobs):
+        for result, too_long in run(_work, ((self, function, task) for task in tasks), self.n_jobs):
             comparison.embeddings.too_long |= too_long
             yield result
 
-    def _begin(self, samples: Samples) -> tuple[Comparison, list[Any], list[int]]:
+    def _begin(self, comparison: Comparison, samples: Samples) -> tuple[list[Any], list[int]]:
         """Make every check, and return the items with the positions of the readable ones."""
         self._check_params()
-        comparison = self._open_fitted()
         comparison.expect(samples)
         items, failures = self._read_items(samples)
         if failures:
@@ -266,7 +279,7 @@ class BaseScorer(SharesEncoder, TransformerMixin, BaseEstimator):
                 stacklevel=5,
             )
         readable = [i for i, item in enumerate(items) if not isinstance(item, ImageError)]
-        return comparison, items, readable
+        return items, readable
 
     def _read_items(self, samples: Samples) -> tuple[list[Any], list[tuple[int, ImageError]]]:
         items: list[Any] = samples.pictures if samples.has_images else samples.items
@@ -282,9 +295,9 @@ class BaseScorer(SharesEncoder, TransformerMixin, BaseEstimator):
         return takes_raw_rows(super().__sklearn_tags__())
 
 
-def _work(scorer: BaseScorer, method: str, task: Any) -> tuple[np.ndarray, dict[str, str]]:
+def _work(scorer: BaseScorer, function: Callable[..., Any], task: Any) -> tuple[Any, dict[str, str]]:
     comparison = scorer._open_fitted()
-    return getattr(comparison, method)(*task), comparison.embeddings.too_long
+    return function(comparison, *task), comparison.embeddings.too_long
 
 
 def _describe(failures: list[tuple[int, ImageError]], most: int) -> str:

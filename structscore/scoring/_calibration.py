@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from ..encoders._api import Embeddings
+from ..heads._api import ModelStamp
 from ..samples._api import Picture, Samples, text_of
 
 _WEIGHT = 0.2
@@ -23,7 +24,7 @@ class Calibration:
 
     images: np.ndarray
     captions: np.ndarray
-    model: str
+    model: ModelStamp | str
 
     @classmethod
     def learn(cls, embeddings: Embeddings, samples: Samples) -> Calibration:
@@ -35,7 +36,7 @@ class Calibration:
         return cls(
             embeddings.images([pictures[key] for key in sorted(pictures)[:_MAX_BANK]]),
             embeddings.texts(captions[:_MAX_BANK]),
-            embeddings.model.name,
+            ModelStamp.of(embeddings),
         )
 
     def of_images(self, vectors: np.ndarray) -> np.ndarray:

@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import copy
 import os
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 
 from .._validation import check_number, check_option
 from ..encoders import Encoder
 from ..encoders._api import DEFAULT_ENCODER, open_embeddings
+from ..evidence._api import AGGREGATIONS, Aggregation, JudgeSource, open_judge
+from ..heads._api import Head, best_source, check_stamp, find_head
 from ..regions._api import PUBLISHED_SIZES, Regions, make_boxes
 from ..samples._api import Samples
 from ._base import BaseScorer
 from ._calibration import Calibration
-from ._kernel import AGGREGATIONS, Aggregation
-from ._matching import SegmentComparison
-from ._scales import best_source, find_scales
+from ._comparison import SegmentComparison
+from ._learning import learn_head
 
 
 class CropSegmentScorer(BaseScorer):
@@ -70,6 +72,13 @@ class CropSegmentScorer(BaseScorer):
         An object detector whose boxes are counted, such as "facebook/detr-resnet-50": a hub name
         or folder that transformers loads, or a function from a PIL image to the dicts that
         transformers' detection pipeline returns. It runs only where a caption states a count.
+    judge : Judge, str, path or callable, optional
+        A vision-language model that is asked about each claim: a `Judge`, a model's name or folder,
+        or a function ``judge(image, questions)`` that returns the log odds of yes. It costs seconds
+        for each image, and more for each further caption.
+    learn : bool, default=False
+        Have ``fit`` adapt the head, which weighs the evidence, to its true pairs. This is how a
+        model that nobody has measured gets a head of its own. Give it a few hundred images.
     calibrate : bool, default=False
         Have ``fit`` keep a bank of images and captions, which need not be true pairs. Images and
         segments that match much of the bank are then marked down.
@@ -84,11 +93,21 @@ class CropSegmentScorer(BaseScorer):
         The method in use.
     boxes_ : ndarray of shape (boxes, 4)
         Left, top, right and bottom in the frame.
+    head_ : object or None
+        What ``learn=True`` fitted. Its ``weights`` are a dict by name.
     calibration_ : object or None
         The bank: the vectors of at most 10,000 images and as many captions.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_sample_image
+    >>> captions = ["a tower to the left of a lake", "a lake to the left of a tower"]
+    >>> CropSegmentScorer().similarity([load_sample_image("china.jpg")], captions).argmax().item()
+    0
     """
 
-    detector: Any = None  # For pickles from before this parameter.
+    head_: Head | None
+    calibration_: Calibration | None
 
     def __init__(
         self,
@@ -105,6 +124,8 @@ class CropSegmentScorer(BaseScorer):
         foil_weight: float = 0.08,
         zoom: bool = False,
         detector: Any = None,
+        judge: Any = None,
+        learn: bool = False,
         calibrate: bool = False,
         on_error: str = "raise",
         n_jobs: int | None = None,
@@ -121,6 +142,8 @@ class CropSegmentScorer(BaseScorer):
         self.foil_weight = foil_weight
         self.zoom = zoom
         self.detector = detector
+        self.judge = judge
+        self.learn = learn
         self.calibrate = calibrate
         self.on_error = on_error
         self.n_jobs = n_jobs
@@ -169,6 +192,7 @@ class CropSegmentScorer(BaseScorer):
         check_number("temperature", self.temperature, 1e-6)
         check_number("global_weight", self.global_weight, 0, 1)
         check_number("foil_weight", self.foil_weight, 0)
+        check_option("learn", self.learn, (True, False))
         check_option("calibrate", self.calibrate, (True, False))
         embeddings = open_embeddings(self.encoder)
         # With both weights 0 the score is the paper's, which is of boxes and phrases.
@@ -182,41 +206,58 @@ class CropSegmentScorer(BaseScorer):
             zoom=self.zoom,
             detector=self.detector,
         )
-        scales = find_scales(embeddings.model.known_as, regions.method)
-        return SegmentComparison(regions, scales, self.aggregation, self.temperature, *weights)
+        judge = None if self.judge is None else JudgeSource(open_judge(self.judge))
+        head = find_head(embeddings.model.known_as, regions.method, judge and judge.answers.known_as)
+        return SegmentComparison(regions, head, self.aggregation, self.temperature, *weights, judge)
 
     def _open_fitted(self) -> SegmentComparison:
-        comparison = self._open()
-        if not self.calibrate:
-            return comparison
-        comparison.calibration = self._bank()
-        if comparison.calibration is None:
-            warnings.warn(
-                "calibrate=True, but this scorer has not been fitted with it, so its scores are "
-                "not calibrated. Call fit(images, captions) first.",
-                stacklevel=2,
-            )
-        elif comparison.calibration.model != comparison.embeddings.model.name:
+        comparison, (head, calibration) = self._open(), self._learnt()
+        for name, learnt in (("learn", head), ("calibrate", calibration)):
+            if getattr(self, name) and learnt is None:
+                raise NotFittedError(
+                    f"{name}=True, and this scorer has not been fitted with it. Call "
+                    "fit(images, captions) first."
+                )
+            if learnt is not None and learnt.model is not None:
+                check_stamp(learnt.model, comparison.embeddings, "scorer was fitted")
+        if head and getattr(self, "_learnt_from", comparison.sources) != comparison.sources:
             raise ValueError(
-                f"This scorer was calibrated with {comparison.calibration.model}, and its encoder "
-                f"is now {comparison.embeddings.model.name}. Fit it again."
+                "This scorer's head was fitted with other regions or another judge. Fit it again."
             )
+        comparison.head, comparison.calibration = head or comparison.head, calibration
         return comparison
 
-    def _bank(self) -> Calibration | None:
-        return getattr(self, "calibration_", None) if self.calibrate else None
+    def _learnt(self) -> tuple[Head | None, Calibration | None]:
+        """Return what ``fit`` has made and the parameters ask for."""
+        return (
+            getattr(self, "head_", None) if self.learn else None,
+            getattr(self, "calibration_", None) if self.calibrate else None,
+        )
+
+    def _fitted_arrays(self) -> dict[str, np.ndarray]:
+        head, bank = self._learnt()
+        arrays = {f"head {name}": array for name, array in head.arrays().items()} if head else {}
+        return arrays | ({"images": bank.images, "captions": bank.captions} if bank else {})
+
+    def _restore(self, arrays: dict[str, np.ndarray], model: str) -> None:
+        if "images" in arrays:
+            self.calibration_ = Calibration(arrays["images"], arrays["captions"], model)
+        if own := {n.removeprefix("head "): a for n, a in arrays.items() if n.startswith("head ")}:
+            self.head_ = Head.from_arrays(own, model)
 
     def _needs_pixels(self) -> bool:
-        return self.zoom or self.detector is not None
+        return self.zoom or self.detector is not None or self.judge is not None
 
     def _preferring(self, source: str) -> CropSegmentScorer:
         return copy.copy(self).set_params(regions=source) if self.regions == "auto" else self
 
     def _fit(self, comparison: SegmentComparison, samples: Samples | None) -> None:
-        if self.calibrate and samples is None:
-            raise ValueError("calibrate=True needs captions as well: call fit(images, captions).")
-        self.calibration_ = None
+        if samples is None and (self.calibrate or self.learn):
+            name = "learn" if self.learn else "calibrate"
+            raise ValueError(f"{name}=True needs captions as well: call fit(images, captions).")
         if self.calibrate and samples:
-            self.calibration_ = Calibration.learn(comparison.embeddings, samples)
+            comparison.calibration = Calibration.learn(comparison.embeddings, samples)
+        self.head_ = learn_head(comparison, samples) if self.learn and samples else None
+        self.calibration_, self._learnt_from = comparison.calibration, comparison.sources
         self.regions_ = comparison.regions.method
         self.boxes_ = comparison.regions.boxes

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..encoders._api import DEFAULT_ENCODER, Embeddings, open_embeddings
+from ..evidence._api import distinct_rows
 from ..regions._api import View
 from ..samples._api import Picture, Samples, text_of
-from ._account import Account, Share
 from ._base import BaseScorer
-from ._kernel import distinct_rows
+from ._breakdown import ScoreBreakdown, Share
 
 
 class GlobalScorer(BaseScorer):
@@ -30,6 +30,12 @@ class GlobalScorer(BaseScorer):
         With "nan", the pairs of an unreadable image score NaN, with one warning.
     n_jobs : int, optional
         How many of joblib's workers share the images. Each loads the model once.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_sample_images
+    >>> GlobalScorer().score(load_sample_images().images, ["a temple", "a flower"])
+    1.0
     """
 
     def __init__(
@@ -53,7 +59,7 @@ class WholeComparison:
     def expect(self, samples: Samples) -> None:
         """Accept images and texts alike."""
 
-    def embed(self, texts: Sequence[Any]) -> np.ndarray:
+    def embed(self, texts: Sequence[Any], by_sentence: bool = False) -> np.ndarray:
         return self.embeddings.texts([text_of(text) for text in texts])
 
     def leads(self, queries: np.ndarray) -> list[np.ndarray]:
@@ -70,14 +76,17 @@ class WholeComparison:
     def scores(self, view: View, queries: np.ndarray) -> np.ndarray:
         return queries @ view.whole
 
+    def log_odds(self, view: View, queries: np.ndarray) -> np.ndarray:
+        raise ValueError("GlobalScorer gives no probabilities. Use CropSegmentScorer.")
+
     def listed(self, items: Sequence[Any], texts: Sequence[Sequence[Any]]) -> np.ndarray:
         queries = self.embed([text for row in texts for text in row])
         queries = queries.reshape(len(items), -1, queries.shape[1])
         return (queries * self._items(items)[:, None]).sum(axis=2)
 
-    def account(self, picture: Picture, text: Any, size: tuple[int, int]) -> Account:
+    def breakdown(self, picture: Picture, text: Any, size: tuple[int, int]) -> ScoreBreakdown:
         score, box = float(self.matrix([picture], self.embed([text])).item()), (0, 0, *size)
-        return Account(score, [Share("whole", text_of(text), box, score, score)], [], box)
+        return ScoreBreakdown(score, [Share("whole", text_of(text), box, score, score)], [], box)
 
     def _items(self, items: Sequence[Any]) -> np.ndarray:
         if isinstance(items[0], Picture):

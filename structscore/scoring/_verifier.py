@@ -2,47 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
-from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
+from sklearn.base import ClassifierMixin, TransformerMixin
 
+from .._pickles import MigratingEstimator
 from .._validation import check_number, takes_raw_rows
 from ..encoders._api import DEFAULT_ENCODER
+from ..heads._api import ModelStamp, check_stamp
 from ..samples import make_pairs
-from ..samples._api import ImageError, normalise, read_pairs, text_of
-from ._account import Finding, claim_table
+from ..samples._api import read_pairs, text_of
 from ._base import SharesEncoder
+from ._claims import claim_table
+from ._comparison import SegmentComparison
 from ._crop_segment import CropSegmentScorer
-from ._scales import VerifierScales, find_verifier_scales
-from ._verdicts import FEATURES, GENERAL, Reading
+from ._labels import check_direction, one_each, two_classes
+from ._learning import false_twins
+from ._verdicts import FEATURES, Reading, read_verdicts
 
-# The edits that make a caption false. Each caption gets one of those that change it.
-_FALSIFYING: tuple[dict[str, Any], ...] = (
-    {"pos": "noun", "edit": "external", "scope": "single"},
-    {"pos": "noun", "edit": "permute"},
-    {"pos": "adj", "edit": "color_in", "scope": "single"},
-    {"pos": "adj", "edit": "antonym", "scope": "single"},
-    {"pos": "verb", "edit": "external", "scope": "single"},
-    {"pos": "num", "edit": "count", "scope": "single"},
-    {"pos": "adp", "edit": "spatial", "scope": "single"},
-)
+# These do not depend on what kinds of error the false captions have.
+_GENERAL = ("similarity", "log_doubt", "weakest_claim", "log_odds")
 
 
-class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, BaseEstimator):
+class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, MigratingEstimator):
     """Tell whether all that a caption says is in its picture, and which words are not.
 
     It weighs the evidence of `CropSegmentScorer`, from one pass over each image. With the
-    default model it needs no ``fit``, and its probabilities are for captions of which half have
-    one small error. A caption that claims nothing visible gets 0.5.
+    default model it needs no ``fit``. A caption that makes no claim is judged as a whole.
 
     ``X`` is always pairs: ``make_pairs(images, texts)``, a list of ``(image, text)`` tuples, or a
-    DataFrame with the columns ``image`` and ``text``.
+    DataFrame or Hugging Face ``Dataset`` with the columns ``image`` and ``text`` or ``caption``.
 
     Parameters
     ----------
@@ -51,20 +43,35 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, BaseEsti
     regions : {"auto", "patches", "pooled", "exact"}, default="auto"
     detector : str, path or callable, optional
         As for `CropSegmentScorer`. A detector makes counts more reliable.
+    judge : Judge, str, path or callable, optional
+        A vision-language model that is asked about each claim. It costs seconds for each image.
+    pos_label : optional
+        Which of the labels that ``fit`` is given means true. By default it is the one that sorts
+        last, and labels that then run against the evidence are an error.
     C : float, default=1.0
         The inverse of the regularisation in ``fit``.
     random_state : int, RandomState or None, default=0
         Seeds the false captions that ``fit`` makes when it has no labels.
+    on_error : {"raise", "nan"}, default="raise"
+        With "nan", a pair whose image cannot be read has the probability NaN and no claims, is
+        predicted false, and is left out of ``fit``. There is one warning.
     n_jobs : int, optional
         How many of joblib's workers share the images.
 
     Attributes
     ----------
     classes_ : ndarray of shape (2,)
-        The labels that ``fit`` was given, or else False and True.
+        The label of a false caption and that of a true one: those of ``fit``, or False and True.
     coef_ : ndarray of shape (1, features)
     intercept_ : ndarray of shape (1,)
         After ``fit``, the log odds are ``transform(X) @ coef_.T + intercept_``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_sample_image
+    >>> flower = load_sample_image("flower.jpg")
+    >>> CaptionVerifier().predict([(flower, "an orange flower"), (flower, "a blue flower")])
+    array([ True, False])
     """
 
     def __init__(
@@ -73,15 +80,21 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, BaseEsti
         *,
         regions: str = "auto",
         detector: Any = None,
+        judge: Any = None,
+        pos_label: Any = None,
         C: float = 1.0,
         random_state: int | np.random.RandomState | None = 0,
+        on_error: str = "raise",
         n_jobs: int | None = None,
     ) -> None:
         self.encoder = encoder
         self.regions = regions
         self.detector = detector
+        self.judge = judge
+        self.pos_label = pos_label
         self.C = C
         self.random_state = random_state
+        self.on_error = on_error
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> CaptionVerifier:
@@ -91,9 +104,8 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, BaseEsti
         ----------
         X : pairs
         y : array-like of shape (n,), optional
-            Whether each caption is true, as two labels of which the one that sorts last means
-            true. Without it, all are taken to be true, and `ContrastiveEditor` makes a false twin
-            of each.
+            Whether each caption is true, as two labels: see ``pos_label``. Without it, all are
+            taken to be true, and `ContrastiveEditor` makes a false twin of each.
         sample_weight : array-like of shape (n,), optional
 
         Returns
@@ -104,29 +116,40 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, BaseEsti
         from sklearn.preprocessing import StandardScaler
 
         check_number("C", self.C, 1e-12)
-        samples = read_pairs(X)
+        samples, comparison = read_pairs(X), self._scorer()._open()
         images, texts = list(samples.items), list(samples.texts)
         weights = np.ones(len(texts))
         if sample_weight is not None:
-            weights = _one_each("sample_weight", sample_weight, len(texts)).astype(float)
+            weights = one_each("sample_weight", sample_weight, len(texts)).astype(float)
         if y is None:
-            twins = _false_twins([str(text_of(text)) for text in texts], self.random_state)
-            rows, labels = list(twins) * 2, np.repeat([True, False], len(twins))
+            twins = false_twins([str(text_of(text)) for text in texts], self.random_state)
+            if len(twins) < 2:
+                raise ValueError(
+                    f"Only {len(twins)} of the {len(texts)} captions can be made false by an edit. "
+                    "Give more and more varied captions, in English, or labels: fit(pairs, is_true)."
+                )
+            classes, is_true = np.array([False, True]), np.repeat([True, False], len(twins))
             # The user's own rows are read first, so that an error names the right one.
             pairs = make_pairs(images + [images[row] for row in twins], [*texts, *twins.values()])
-            chosen = [*twins, *range(len(texts), len(pairs))]
-            features, weights = self._features(pairs)[0][chosen, :GENERAL], weights[rows]
+            features = self._features(pairs, comparison)[[*twins, *range(len(texts), len(pairs))]]
+            features, weights = features * np.isin(FEATURES, _GENERAL), weights[list(twins) * 2]
         else:
-            labels = _two_classes(y, len(texts))
-            features = self._features(make_pairs(images, texts))[0]
+            classes, is_true = two_classes(y, len(texts), self.pos_label)
+            features = self._features(make_pairs(images, texts), comparison)
+        is_read = ~np.isnan(features[:, 0])
+        features, is_true, weights = features[is_read], is_true[is_read], weights[is_read]
+        if is_true.all() or not is_true.any():
+            raise ValueError("fit needs true and false pairs whose images can be read.")
+        if y is not None and self.pos_label is None:
+            check_direction(classes, is_true, features[:, FEATURES.index("log_odds")])
         scaler = StandardScaler().fit(features, sample_weight=weights)
         model = LogisticRegression(max_iter=1000)
         # Scaling the weights is the same as setting C, which scikit-learn 1.10 deprecates.
-        model.fit(scaler.transform(features), labels, sample_weight=self.C * weights)
-        slopes = model.coef_ / scaler.scale_
-        self.coef_ = np.pad(slopes, ((0, 0), (0, len(FEATURES) - slopes.shape[1])))
-        self.intercept_ = model.intercept_ - slopes @ scaler.mean_
-        self._classes, self._fitted_for = model.classes_, self._evidence()
+        model.fit(scaler.transform(features), is_true, sample_weight=self.C * weights)
+        self.coef_ = model.coef_ / scaler.scale_
+        self.intercept_ = model.intercept_ - self.coef_ @ scaler.mean_
+        self._classes, self._n_features = classes, len(FEATURES)
+        self._fitted_for = (ModelStamp.of(comparison.embeddings), *comparison.sources)
         return self
 
     @property
@@ -135,9 +158,7 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, BaseEsti
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the log odds that each caption is true, with shape (n,)."""
-        head = self._head()
-        features, can_judge = self._features(X)
-        return np.where(can_judge, features @ head[1:] + head[0], 0.0)
+        return self._log_odds(self._features(X, self._open_fitted()))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return, with shape (n, 2), the probabilities that each caption is false and true."""
@@ -145,8 +166,8 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, BaseEsti
         return expit(np.column_stack([-log_odds, log_odds]))
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return each caption's label. One that cannot be judged is not called false."""
-        return self.classes_[(self.decision_function(X) >= 0).astype(int)]
+        """Return each caption's label."""
+        return self.classes_[(self.decision_function(X) > 0).astype(int)]
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the evidence, for a classifier of your own. It needs no ``fit``.
@@ -157,16 +178,17 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, BaseEsti
 
         Returns
         -------
-        ndarray of shape (n, 9)
+        ndarray of shape (n, 10)
             ``similarity``, the plain cosine averaged over sentences; ``log_doubt``, the log of the
-            claims' negative log probabilities per sentence; and the log odds of the weakest claim,
-            with an allowance for length, and of the weakest of each kind.
+            claims' negative log probabilities per sentence; the log odds of the weakest claim,
+            with an allowance for length, and of the weakest of six kinds; and ``log_odds``, the
+            verdict before any ``fit``.
         """
-        return self._features(X)[0]
+        return self._features(X, self._scorer()._open())[:, : len(self.get_feature_names_out())]
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the columns that ``transform`` makes."""
-        return np.array(FEATURES, dtype=object)
+        return np.array(FEATURES[: vars(self).get("_n_features")], dtype=object)
 
     def claims(self, X: Any) -> pd.DataFrame:
         """Say how likely each claim of each caption is, and where it was checked.
@@ -179,109 +201,62 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, BaseEsti
         -------
         DataFrame
             One row for each claim. ``row`` is the pair's position. ``kind`` is "object",
-            "attribute", "count", "position", "absence" or "role". ``text`` is the claim, and
-            ``start`` and ``end`` are its place in the caption: for an attribute, the attribute's
-            words. Then come its ``probability``, and ``left``, ``top``, ``right`` and ``bottom``
-            in the upright image's pixels.
+            "attribute", "count", "position", "absence", "role", "relation", "text" or "caption".
+            ``text`` is the claim, and ``start`` and ``end`` are its place in the caption: for an
+            attribute, the attribute's words. Then come its ``probability``, which is NaN if it
+            cannot be checked, and ``left``, ``top``, ``right`` and ``bottom`` in the upright
+            image's pixels.
         """
-        self._head()
-        scales, rows, findings = self._scales().claims, [], []
-        for row, reading in enumerate(self._read(X, with_boxes=True)):
-            chances = expit(reading.weighed(scales))
-            parts = zip(reading.claims, chances, -np.log(chances), reading.boxes, strict=True)
-            findings += [Finding(*part) for part in parts]
-            rows += [row] * len(reading.claims)
-        table = claim_table(findings)
-        table.insert(0, "row", np.array(rows, dtype=int))
-        return table
+        return self.check(X)[1]
+
+    def check(self, X: Any) -> tuple[np.ndarray, pd.DataFrame]:
+        """Return both ``decision_function(X)`` and ``claims(X)``, reading each pair once."""
+        readings = self._read(X, self._open_fitted(), with_boxes=True)
+        table = claim_table(finding for reading in readings for finding in reading.findings)
+        rows = np.repeat(np.arange(len(readings)), [len(r.findings) for r in readings])
+        table.insert(0, "row", rows)
+        return self._log_odds(np.array([reading.features for reading in readings])), table
 
     def _scorer(self) -> CropSegmentScorer:
-        options = {"regions": self.regions, "detector": self.detector, "n_jobs": self.n_jobs}
-        return CropSegmentScorer(self.encoder, **options)
+        shared = ("regions", "detector", "judge", "on_error", "n_jobs")
+        return CropSegmentScorer(self.encoder, **{name: getattr(self, name) for name in shared})
 
-    def _read(self, X: Any, with_boxes: bool = False) -> Iterator[Reading]:
-        samples = read_pairs(X)
-        for row, picture in enumerate(samples.pictures):
-            if isinstance(picture, ImageError):
-                raise type(picture)(f"Row {row} of X: {picture}")
-        for _, readings in self._scorer()._by_chunk(samples, "read", samples.texts, with_boxes):
-            yield from readings
-
-    def _features(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Return each pair's features, and whether it has any claim."""
-        scales = self._scales().claims
-        rows = np.array([[len(r.claims), *r.features(scales)] for r in self._read(X)])
-        return rows[:, 1:], rows[:, 0] > 0
-
-    def _evidence(self) -> tuple[str, str]:
-        """Name the model and the source of regions."""
-        regions = self._scorer()._open().regions
-        return regions.embeddings.model.known_as, regions.method
-
-    def _scales(self) -> VerifierScales:
-        return find_verifier_scales(*self._evidence())
-
-    def _head(self) -> np.ndarray:
-        """Return the intercept and the weights: the fitted ones, or else the shipped ones."""
-        model, source = self._evidence()
-        if "coef_" in vars(self):
-            if self._fitted_for != (model, source):
-                raise ValueError(
-                    "This verifier was fitted with {} and regions={!r}, ".format(*self._fitted_for)
-                    + f"and now has {model} and regions={source!r}. Fit it again."
-                )
-            return np.r_[self.intercept_, self.coef_[0]]
-        if (head := self._scales().head) is None:
-            raise NotFittedError(
-                f"CaptionVerifier has no weights for {model} with regions={source!r}. Call "
-                "fit(pairs) with a few hundred true pairs, or fit(pairs, is_true)."
+    def _open_fitted(self) -> SegmentComparison:
+        """Return the scorer's model and settings, if there are weights for them."""
+        comparison = self._scorer()._open()
+        if "coef_" not in vars(self):
+            comparison.expect_verdicts(
+                "Call fit(pairs) with a few hundred true pairs, or fit(pairs, is_true)."
             )
-        return np.pad(head, (0, len(FEATURES) - GENERAL))
+            return comparison
+        stamp, *sources = self._fitted_for
+        check_stamp(stamp, comparison.embeddings, "verifier was fitted")
+        for name, was, now in zip(("regions", "judge"), sources, comparison.sources, strict=True):
+            if was != now:
+                raise ValueError(
+                    f"This verifier was fitted with {name}={was!r}, and now has {name}={now!r}. "
+                    "Fit it again."
+                )
+        return comparison
+
+    def _read(self, X: Any, comparison: SegmentComparison, with_boxes: bool) -> list[Reading]:
+        samples = read_pairs(X)
+        readings = [Reading([np.nan] * len(FEATURES), [])] * samples.n_rows
+        work = self._scorer()._by_chunk(comparison, samples, read_verdicts, samples.texts, with_boxes)
+        for rows, some in work:
+            for row, reading in zip(rows, some, strict=True):
+                readings[row] = reading
+        return readings
+
+    def _features(self, X: Any, comparison: SegmentComparison) -> np.ndarray:
+        return np.array([reading.features for reading in self._read(X, comparison, False)])
+
+    def _log_odds(self, features: np.ndarray) -> np.ndarray:
+        if "coef_" not in vars(self):
+            return features[:, FEATURES.index("log_odds")]
+        return features[:, : self.coef_.shape[1]] @ self.coef_[0] + self.intercept_[0]
 
     def __sklearn_tags__(self) -> Any:
         tags = takes_raw_rows(super().__sklearn_tags__())
         tags.target_tags.required = tags.classifier_tags.multi_class = False
         return tags
-
-
-def _false_twins(captions: list[str], random_state: Any) -> dict[int, str]:
-    """Return, by row, a false twin of each caption that some edit changes."""
-    from ..edits import ContrastiveEditor
-
-    generator = check_random_state(random_state)
-    seed = int(generator.randint(2**31 - 1))
-    options: dict[str, Any] = {"keep_grammar": True, "random_state": seed}
-    edited = [ContrastiveEditor(**edit | options).fit_transform(captions) for edit in _FALSIFYING]
-    twins = {}
-    for row, (caption, *versions) in enumerate(zip(captions, *edited, strict=True)):
-        if changed := [
-            str(text) for text in versions if normalise(text) not in ("", normalise(caption))
-        ]:
-            twins[row] = changed[generator.randint(len(changed))]
-    if len(twins) < 2:
-        raise ValueError(
-            f"Only {len(twins)} of the {len(captions)} captions can be made false by an edit. "
-            "Give more and more varied captions, in English, or give labels: fit(pairs, is_true)."
-        )
-    return twins
-
-
-def _one_each(name: str, values: Any, count: int) -> np.ndarray:
-    array = np.asarray(values)
-    if array.shape != (count,):
-        raise ValueError(
-            f"{name} must hold one value for each of the {count} pairs; got shape {array.shape}."
-        )
-    if len(missing := np.flatnonzero(pd.isna(array))):
-        raise ValueError(f"Row {missing[0]} of {name} is missing. Fill it in, or drop the row.")
-    return array
-
-
-def _two_classes(y: Any, count: int) -> np.ndarray:
-    labels = np.array(_one_each("y", y, count).tolist())
-    if len(classes := np.unique(labels)) != 2:
-        raise ValueError(
-            f"y must hold two labels, for false and true captions; got {len(classes)}, such as "
-            f"{classes[0].item()!r}. If all the pairs are true, call fit(pairs) without y."
-        )
-    return labels

@@ -16,13 +16,13 @@ from .._pickles import MigratingEstimator
 from .._validation import check_number, check_option
 from ..samples._api import Carrier, ImageError, as_rows, final_step
 from ..scoring import CropSegmentScorer
-from ..scoring._api import BaseScorer, needs_pixels, open_unfitted, preferring
+from ..scoring._api import BaseScorer, fitted_arrays, needs_pixels, open_unfitted, preferring
 from . import _migration
 from ._building import add_images, default_id, read_id, read_images
 from ._catalogue import Entry, Id
 from ._changes import Update, check_nothing_lost, ids_by_place
 from ._files import Disk, path_of, stamp_of
-from ._scorers import Fitted, can_rebuild, check_same_scorer, describe_scorer, fitted_arrays
+from ._scorers import Fitted, can_rebuild, check_same_scorer, describe_scorer
 from ._scratch import Scratch
 from ._settings import Settings, check_same_vectors, describe_vectors
 from ._storage import Storage

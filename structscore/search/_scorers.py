@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from ..encoders import Encoder
 from ..samples._api import steps_of
 from ..scoring import CropSegmentScorer, GlobalScorer
-from ..scoring._api import BaseScorer, Calibration, bank_of
+from ..scoring._api import restore_fitted
 from ..text import Segmenter
 from ._settings import Settings, are_near
 
@@ -32,12 +32,6 @@ def describe_scorer(estimator: Any) -> list[Any]:
     return [_as_values(step) for step in steps_of(estimator)]
 
 
-def fitted_arrays(scorer: BaseScorer) -> Fitted:
-    """Return what the scorer has learnt."""
-    bank = bank_of(scorer)
-    return {} if bank is None else {"images": bank.images, "captions": bank.captions}
-
-
 def rebuild(folder: Path, settings: Settings, fitted: Fitted) -> Any:
     """Return the scorer that was recorded."""
     if not can_rebuild(settings["scorer"]):
@@ -47,9 +41,7 @@ def rebuild(folder: Path, settings: Settings, fitted: Fitted) -> Any:
         )
     steps = [_from_values(step) for step in settings["scorer"]]
     if fitted:
-        steps[-1].calibration_ = Calibration(
-            fitted["images"], fitted["captions"], settings["model"]
-        )
+        restore_fitted(steps[-1], fitted, settings["vectors"]["identity"])
     return make_pipeline(*steps) if len(steps) > 1 else steps[0]
 
 

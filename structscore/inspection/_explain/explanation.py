@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import textwrap
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from PIL import Image
 
 from ..._validation import check_option
 from ...samples._api import original_size, printable
-from ...scoring._api import Account, Share, claim_table
+from ...scoring._api import ScoreBreakdown
 from .._html import data_uri, escape
 
 BOX = ["left", "top", "right", "bottom"]
@@ -45,7 +45,7 @@ class Explanation:
     image : PIL.Image.Image
     claims : DataFrame
         One row for each claim: its ``kind`` and ``text``, its ``start`` and ``end`` in the caption,
-        the ``probability`` that it holds from an even prior, and the box where it was checked.
+        the ``probability`` that it holds, and the box where it was checked.
     """
 
     caption: str
@@ -53,8 +53,8 @@ class Explanation:
     parts: pd.DataFrame
     foils: pd.DataFrame
     image: Image.Image
-    claims: pd.DataFrame = field(default_factory=lambda: claim_table([]))
-    _account: Account | None = None
+    claims: pd.DataFrame
+    _breakdown: ScoreBreakdown
 
     @property
     def weakest(self) -> str:
@@ -101,7 +101,7 @@ class Explanation:
                 "hubness": f"{part.share:+.3f}  hubness",
             }
             notes.append(labels[part.kind])
-        findings = self._account.findings if self._account else []
+        findings = self._breakdown.findings
         doubted = sorted((f for f in findings if f.is_doubted), key=lambda f: -f.doubt)
         notes += [f"    {f.probability:.0%} likely: {shorten(f.claim.text)}" for f in doubted[:3]]
         keys += [Patch(color="none", label=note) for note in notes]
@@ -123,7 +123,7 @@ class Explanation:
         shown = shown.convert("L").convert("RGB") if kind == "heat" else shown
         ax.imshow(shown, extent=(0, width, height, 0))
         ax.set_axis_off()
-        things = [share for share in self._shares() if share.heat is not None]
+        things = [share for share in self._breakdown.shares if share.heat is not None]
         weakest = sorted(range(len(things)), key=lambda i: things[i].similarity)[:_MOST_SHOWN]
         drawn: list[tuple[Any, Any]] = []
         seen = []
@@ -131,8 +131,8 @@ class Explanation:
             color, line = _COLORS[number % len(_COLORS)], "-" if number < len(_COLORS) else ":"
             style = {"fill": kind == "heat", "lw": 2, "ls": line, "color": color}
             drawn.append((part, Patch(**style) if part.is_found else Patch(color="none")))
-            if part.is_found and kind == "heat" and self._account:
-                _shade(ax, part.heat, color, self._account.seen)
+            if part.is_found and kind == "heat":
+                _shade(ax, part.heat, color, self._breakdown.seen)
             elif part.is_found and part.box:
                 seen.append(part.box)
                 # Boxes that coincide are drawn one inside the other.
@@ -141,16 +141,6 @@ class Explanation:
                 ax.add_patch(Rectangle((left, top), right - left, bottom - top, **style))
         ax.set(xlim=(0, width), ylim=(height, 0))
         return drawn
-
-    def _shares(self) -> list[Share]:
-        """Return the scorer's own account or, for an explanation without one, that of `parts`."""
-        if self._account:
-            return self._account.shares
-        rows = self.parts[self.parts["kind"] == "segment"].itertuples(index=False)
-        return [Share(row[0], row[1], row[2:6], row[6], row[7], np.zeros((1, 1))) for row in rows]
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"claims": claim_table([])} | state)
 
     def _repr_html_(self) -> str:
         save_plot(self, png := io.BytesIO())
@@ -161,7 +151,7 @@ class Explanation:
     def __repr__(self) -> str:
         lines = [f"score {self.score:.4f}", self._readable().to_string(index=False)]
         lines.append(f"least supported: {self.weakest}")
-        findings = self._account.findings if self._account else []
+        findings = self._breakdown.findings
         lines += [f"not found: {f.claim.text}" for f in findings if f.is_missing]
         others = self.foils[self.foils["kind"] != "object"]
         lines += [f"fits better: {text}" for text in others["text"]]

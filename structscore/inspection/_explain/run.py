@@ -41,22 +41,22 @@ def explain(estimator: Any, image: Any, caption: str | Caption) -> Explanation:
         raise picture
     comparison, pixels = open_for(scorer, samples), picture.read()
     [text] = samples.texts
-    account = comparison.account(picture, text, original_size(pixels))
+    breakdown = comparison.breakdown(picture, text, original_size(pixels))
     comparison.embeddings.warn_of_long_texts()
 
     rows = [
-        (s.kind, s.text, *(s.box or (None,) * 4), s.similarity, s.share) for s in account.shares
+        (s.kind, s.text, *(s.box or (None,) * 4), s.similarity, s.share) for s in breakdown.shares
     ]
     parts = pd.DataFrame(rows, columns=_COLUMNS).astype(dict.fromkeys(BOX, "Int64"))
     if parts["share"].notna().all():
         # The score is float32. Its rounding, about 1e-9, goes to the largest part.
-        parts.loc[parts["share"].abs().idxmax(), "share"] += account.score - parts["share"].sum()
-    doubted = sorted((f for f in account.findings if f.is_doubted), key=lambda f: -f.doubt)
+        parts.loc[parts["share"].abs().idxmax(), "share"] += breakdown.score - parts["share"].sum()
+    doubted = sorted((f for f in breakdown.findings if f.is_doubted), key=lambda f: -f.doubt)
     foils = pd.DataFrame(
         dict.fromkeys((f.claim.kind, f.claim.foil) for f in doubted).keys(),
         columns=["kind", "text"],
     )
     lowest = {f.claim.foil: 2 * f.probability - 1 for f in reversed(doubted)}
     foils["support"] = foils["text"].map(lowest).astype(float)
-    claims = claim_table(account.findings)
-    return Explanation(str(text_of(text)), account.score, parts, foils, pixels, claims, account)
+    claims = claim_table(breakdown.findings)
+    return Explanation(str(text_of(text)), breakdown.score, parts, foils, pixels, claims, breakdown)

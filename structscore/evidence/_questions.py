@@ -1,0 +1,70 @@
+"""Evidence from a judge: each check as a yes-or-no question, and each caption as a whole."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..text._api import Check
+from ._judge import Answers, Quoted
+from ._maps import WHOLE, Found, WordMaps
+
+# The questions begin alike, since a judge reads a shared beginning once.
+_SHOWS = 'Does the image show "{}"?'
+_NUMBERS = "no one two three four five six seven eight nine ten".split()  # noqa: SIM905
+_MOST_CHARACTERS = 1000
+_MOST_LOG_ODDS = 10.0
+
+
+@dataclass(frozen=True)
+class JudgeSource:
+    """Asks all of an image's questions at once."""
+
+    answers: Answers
+
+    def __call__(self, maps: WordMaps) -> Found:
+        """Yield ``judge``, the log odds of yes, and ``judge_lead``, its lead over the rivals'."""
+        queries, picture = maps.queries, maps.view.picture
+        if picture is None:
+            raise ValueError("A judge needs the picture itself, and only its vectors were kept.")
+        asked = {test: list(map(_questions, own)) for test, own in queries.claims.checks.items()}
+        wholes = [[_shows(text) for text in query.sentences] for query in queries.each]
+        distinct = list({q: 0 for rows in (wholes, *asked.values()) for row in rows for q in row})
+        heard = self.answers.ask(picture, [Quoted(*question) for question in distinct])
+        yes = dict(zip(distinct, heard.clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS), strict=True))
+        for test, rows in asked.items():
+            if rows[0]:
+                own = np.array([yes[row[0]] for row in rows])
+                rivals = np.array([np.mean([yes[q] for q in row[1:] or row]) for row in rows])
+                yield test, {"judged": 1, "judge": own, "judge_lead": own - rivals}
+        # The lowest counts, so that no added sentence can talk the judge round.
+        lowest = np.array([min(yes[question] for question in row) for row in wholes])
+        yield WHOLE, {"judged": queries.affirms, "judge": queries.affirms * lowest}
+
+
+def _questions(check: Check) -> list[tuple[str, str]]:
+    """Return a check's question and then its rivals, each as a template and the caption's words."""
+    name, count = check.thing.name, check.value[0]
+    if check.test in ("presence", "trace"):
+        return [_shows(name)]
+    if check.test in ("colour", "material", "quality", "size"):
+        return [_shows(f"{word} {name}") for word in (check.word, check.other_word) if word]
+    if check.test == "action":
+        return [_shows(f"{name} {check.word}")]
+    if check.test in ("role", "support", "relation", "caption"):
+        reverse = [check.other_word] * (check.test == "role")
+        return [_shows(phrase) for phrase in (check.word, *reverse)]
+    if check.test == "count":
+        what = " ".join([*check.thing.attributes, name])
+        counts = (n for n in (count, count - 1, count + 1) if n > 0 or n == count)
+        spelled = (_NUMBERS[n] if n < len(_NUMBERS) else n for n in counts)
+        return [("Are there exactly {} in the image?", f"{n} {what}") for n in spelled]
+    if check.test == "text":
+        return [('Does the text in the image say "{}"?', check.word[:_MOST_CHARACTERS])]
+    # The maps know places and sizes better.
+    return []
+
+
+def _shows(words: str) -> tuple[str, str]:
+    return _SHOWS, words[:_MOST_CHARACTERS]

@@ -1,0 +1,124 @@
+"""The kinds of check that a claim can need, and how each is put to the model."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from types import MappingProxyType
+from typing import Literal, NamedTuple
+
+from ..text._api import Check, Claim, SceneGraph, Thing, find_claims
+
+
+class Test(NamedTuple):
+    """One kind of check.
+
+    Attributes
+    ----------
+    rivals : tuple of str
+        The words that an attribute of this kind competes with.
+    sense : str
+        How such a word is put to the model, so that "orange" is no fruit.
+    encodes : {"word", "phrase", "caption", None}
+        What the check's words are, if the model is to see them.
+    find : callable
+        Gives a caption's claims, from its scene graph and its text. Tests may share one.
+    weights : mapping
+        The weights of its columns, for a head that has none.
+    """
+
+    rivals: tuple[str, ...] = ()
+    sense: str = "{}"
+    encodes: Literal["word", "phrase", "caption"] | None = "word"
+    find: Callable[[SceneGraph, str], Iterable[Claim]] = find_claims
+    weights: Mapping[str, float] = MappingProxyType({})
+
+
+def _words(words: str) -> tuple[str, ...]:
+    return tuple(words.split())
+
+
+_RESTING = re.compile(r" (?:on|onto|upon|atop|rides?|riding) ")
+_QUALITIES = _words("large small old young open empty striped wet round long dirty shiny")
+TESTS = {
+    "presence": Test(),
+    "trace": Test(),
+    "colour": Test(
+        _words("black white gray brown red orange yellow green blue purple pink"), "{} color"
+    ),
+    "material": Test(
+        _words("wooden metal plastic glass stone brick paper leather cloth rubber"), "{} material"
+    ),
+    "quality": Test(_QUALITIES),
+    "action": Test(
+        _words("standing sitting lying walking running jumping eating looking playing"),
+        "someone {}",
+    ),
+    "size": Test(_QUALITIES),
+    "larger": Test(),
+    "position": Test(),
+    "depth": Test(),
+    "number": Test(),
+    "count": Test(),
+    "role": Test(encodes="phrase"),
+    "support": Test(encodes=None),
+    "relation": Test(encodes=None),
+    "text": Test(encodes=None),
+    "caption": Test(encodes="caption"),
+}
+
+
+def claims_in(graph: SceneGraph, text: str, affirmed: str) -> list[Claim]:
+    """Return a caption's claims in its order, each after the things that it is about.
+
+    A caption that makes no other claim claims the whole of what it affirms.
+    """
+    finders = dict.fromkeys(test.find for test in TESTS.values())
+    claims = [_sorted_out(claim) for find in finders for claim in find(graph, text)]
+    if all(claim.checks[0].test in ("text", "number", "relation") for claim in claims):
+        check = Check("caption", Thing(""), word=affirmed)
+        claims.append(Claim("caption", text, (0, len(text)), (check,), "something else"))
+    spans = [claim.span or (0, 0) for claim in claims]
+    places = [
+        (max([span, *(spans[thing] for thing in things)]), claim.kind != "object", span)
+        for claim, span, things in zip(claims, spans, things_of(claims), strict=True)
+    ]
+    return [claims[i] for i in sorted(range(len(claims)), key=places.__getitem__)]
+
+
+def _sorted_out(claim: Claim) -> Claim:
+    """Set apart the one relation that shows in where its things are."""
+    check = claim.checks[0]
+    if check.test == "relation" and _RESTING.search(check.word):
+        return claim._replace(checks=(check._replace(test="support"),))
+    return claim
+
+
+def things_of(claims: list[Claim]) -> list[list[int]]:
+    """Return, for each claim of one caption, the positions of the objects that it is about."""
+    objects: dict[str, int] = {}
+    for position, claim in enumerate(claims):
+        if claim.kind == "object" and not claim.alternatives:
+            objects.setdefault(claim.checks[0].thing.name, position)
+
+    def about(claim: Claim) -> list[int]:
+        check = claim.checks[0]
+        # The other thing of "a red cup and a blue plate" is only what the cup is set against.
+        is_between = claim.kind in ("position", "role", "relation") or check.test == "larger"
+        things = [check.thing, check.other if is_between else None]
+        return [objects[thing.name] for thing in things if thing and thing.name in objects]
+
+    return [[] if claim.kind in ("object", "absence") else about(claim) for claim in claims]
+
+
+def group_of(claim: Claim) -> str:
+    """Name the group whose weights say how much a claim counts towards its caption."""
+    check = claim.checks[0]
+    if claim.denied and check.test in ("presence", "trace"):
+        return "absence"
+    return "exchange" if check.other and check.test in ("colour", "material") else check.test
+
+
+def groups() -> list[str]:
+    """Return all the names that ``group_of`` gives."""
+    return [*TESTS, "absence", "exchange"]

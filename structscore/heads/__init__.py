@@ -1,0 +1,1 @@
+"""From evidence to log odds: the head, how it is fitted, and the weights that are shipped."""

@@ -1,0 +1,113 @@
+"""One pair's claims as users see them: each with its probability, and where it was checked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from ..encoders._api import WHOLE
+from ..evidence._api import Evidence, Queries, things_of
+from ..heads._api import Head
+from ..regions._api import View
+from ..text._api import Claim
+
+PixelBox = tuple[int, ...]
+
+_COLUMNS = {
+    "kind": str,
+    "text": object,
+    **dict.fromkeys(("start", "end"), "Int64"),
+    "probability": float,
+    **dict.fromkeys(("left", "top", "right", "bottom"), int),
+}
+
+
+class Finding(NamedTuple):
+    """A claim, and what the image says of it.
+
+    Attributes
+    ----------
+    claim : Claim
+    log_odds : float
+        NaN if no source can check it.
+    doubt : float
+        How much it counts against the score.
+    box : tuple of int
+        Where it was checked, if that was asked for.
+    is_moot : bool
+        Whether it is unlikely only because one of its things is.
+    """
+
+    claim: Claim
+    log_odds: float
+    doubt: float
+    box: PixelBox
+    is_moot: bool
+
+    @property
+    def probability(self) -> float:
+        return float(expit(self.log_odds))
+
+    @property
+    def is_doubted(self) -> bool:
+        """Whether the claim is more likely false than true, on its own account."""
+        return self.log_odds < 0 and not self.is_moot
+
+    @property
+    def is_missing(self) -> bool:
+        """Whether the claim is of an object that was not found."""
+        return self.claim.kind == "object" and self.probability < 1 / 3
+
+
+def find(
+    head: Head,
+    evidence: Evidence,
+    view: View,
+    queries: Queries,
+    in_pixels: Callable[[np.ndarray], PixelBox] | None,
+) -> list[Finding]:
+    """Return the findings of one caption, of which none is likelier than its things."""
+    [query], own, findings = queries.each, head.claims(evidence), []
+    rows = zip(query.claims, own, head.doubts(evidence), things_of(query.claims), strict=True)
+    for claim, alone, doubt, things in rows:
+        # That a noun is singular or plural helps to rank, and is too little to call it false.
+        if claim.checks[0].test != "number":
+            log_odds = own[things].min(initial=alone)
+            box = in_pixels(_locate(view, queries, claim)) if in_pixels else ()
+            findings.append(Finding(claim, log_odds, doubt, box, log_odds < 0 <= alone))
+    return findings
+
+
+def claim_table(findings: Iterable[Finding]) -> pd.DataFrame:
+    """Return one row for each claim."""
+    rows = [
+        (f.claim.kind, f.claim.text, *(f.claim.span or (None, None)), f.probability, *f.box)
+        for f in findings
+    ]
+    return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+
+
+def maps_of(view: View, vectors: list[np.ndarray]) -> list[np.ndarray]:
+    """Return the map of each vector."""
+    return list((view.vectors @ np.column_stack(vectors)).T)
+
+
+def frame_all(view: View, maps: list[np.ndarray]) -> np.ndarray:
+    """Return the box, in the frame, around what all these maps show."""
+    boxes = [view.frame(one) for one in maps]
+    return np.r_[np.min(boxes, axis=0)[:2], np.max(boxes, axis=0)[2:]]
+
+
+def _locate(view: View, queries: Queries, claim: Claim) -> np.ndarray:
+    if claim.kind == "caption":
+        return WHOLE[0]
+    check = claim.checks[0]
+    if claim.kind == "object" and claim.alternatives:
+        things = [option[0].thing for option in (claim.checks, *claim.alternatives)]
+        return view.frame(max(maps_of(view, list(map(queries.locator, things))), key=np.max))
+    others = [check.other] if check.other and claim.kind in ("position", "role", "relation") else []
+    return frame_all(view, maps_of(view, list(map(queries.locator, [check.thing, *others]))))
