@@ -25,7 +25,7 @@ def main() -> None:
     parser.add_argument("--judge", help="measure the verifier with this judge")
     parser.add_argument("--every", type=int, default=1, help="use one image in so many")
     args = parser.parse_args()
-    verifier = CaptionVerifier(make_encoder(args), **({"judge": args.judge} if args.judge else {}))
+    verifier = CaptionVerifier(make_encoder(args), judge=args.judge)
     rows = sorted(Half(args.data, False, args.every).choices, key=lambda row: row["image"])
     pairs = [(row["image"], row[side]) for row in rows for side in ("caption", "negative_caption")]
     log_odds, is_true = verifier.decision_function(pairs), np.tile([True, False], len(rows))

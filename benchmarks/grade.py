@@ -15,7 +15,6 @@ from scipy.special import expit
 
 from structscore import CaptionVerifier, make_pairs
 from structscore.inspection import grade
-from structscore.inspection._checking import check_pairs
 
 SHARES = (0.0, 0.1, 0.25, 0.5)
 N_CAPTIONS, N_LABELS = 300, 50
@@ -24,7 +23,7 @@ QUICK = {"pair_by": "draw", "n_resamples": 500}
 
 def remember(verifier: CaptionVerifier, pool: pd.DataFrame) -> np.ndarray:
     """Check each pair of the pool once, have the verifier answer from that, and return it."""
-    log_odds, claims = check_pairs(verifier, pool[["image", "text"]])
+    log_odds, claims = verifier.check(pool[["image", "text"]])
     places = {pair: row for row, pair in enumerate(zip(pool["image"], pool["text"], strict=True))}
 
     def check(X: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:

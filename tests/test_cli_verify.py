@@ -128,3 +128,24 @@ def test_an_interrupted_run_keeps_its_rows_and_its_page(run, tmp_path, monkeypat
 def test_errors_name_the_option(run, args, message):
     status, _, err = run(*args)
     assert (status, message in err) == (1, True)
+
+
+def test_the_judge_that_is_named_is_asked(run, monkeypatch):
+    made, asked = [], []
+
+    def judge(image, questions):
+        asked.extend(questions)
+        return [-4.0 if "blue" in question else 4.0 for question in questions]
+
+    def make(*name, **options):
+        made.append((name, options["base_url"]))
+        return judge
+
+    monkeypatch.setattr(_inputs, "Judge", make)
+    url = "http://localhost:8000/v1"
+    assert run("--fit=true.csv", "--judge")[0] == 0
+    assert any("cat" in question for question in asked)
+    assert run("--fit=true.csv", "--judge=served", f"--judge-url={url}")[0] == 0
+    assert made == [((), None), (("served",), url)]
+    status, _, err = run("--fit=true.csv", f"--judge-url={url}")
+    assert (status, "--judge NAME" in err) == (1, True)

@@ -13,6 +13,7 @@ from ..datasets import Data, load_winoground
 from ..datasets._api import Table, benchmark_of, find_table, pairs_of
 from ..encoders import Encoder
 from ..encoders._api import DEFAULT_ENCODER
+from ..evidence import Judge
 from ..inspection._api import read_labels
 from ..samples._api import ImageError, identify_images, images_in
 from ..scoring import CaptionVerifier, CropSegmentScorer, GlobalScorer
@@ -24,18 +25,24 @@ _LABELS = ("is_true", "label")
 
 def make_estimator(args: Namespace, name: str) -> Any:
     """Return the scorer of this name, with its Segmenter."""
-    encoder = make_encoder(args)
+    encoder, judge = make_encoder(args), make_judge(args)
+    if judge is not None and "default" not in getattr(args, "scorers", [name]):
+        raise ValueError("--judge is for the default scorer. Drop it, or choose that scorer.")
     if name == "global":
         if args.set and set(getattr(args, "scorers", [name])) == {name}:
             raise ValueError("--set is for CropSegmentScorer. Drop it, or choose another scorer.")
         return GlobalScorer(encoder)
-    make: Any = CropSegmentScorer.as_published if name == "published" else CropSegmentScorer
-    return make_pipeline(make_segmenter(args), make(encoder).set_params(**dict(args.set)))
+    if name == "published":
+        scorer = CropSegmentScorer.as_published(encoder)
+    else:
+        scorer = CropSegmentScorer(encoder, judge=judge)
+    return make_pipeline(make_segmenter(args), scorer.set_params(**dict(args.set)))
 
 
 def make_verifier(args: Namespace) -> Any:
     """Return the verifier with its Segmenter, fitted to the file of ``--fit`` if there is one."""
-    verifier = CaptionVerifier(make_encoder(args), regions=args.regions, detector=args.detector)
+    sources = {"regions": args.regions, "detector": args.detector, "judge": make_judge(args)}
+    verifier = CaptionVerifier(make_encoder(args), **sources)
     pipeline = make_pipeline(make_segmenter(args), verifier)
     if args.fit:
         _fit(pipeline, _pairs(_find_table(args.fit, args, None), args).frame, args)
@@ -62,7 +69,23 @@ def _fit(pipeline: Any, table: pd.DataFrame, args: Namespace) -> None:
     known = ~np.isnan(is_true)
     if not is_true[known].any():
         raise ValueError(f"The column {column!r} of {args.fit} labels no caption true. Label some.")
-    pipeline.fit(pairs[known], None if is_true[known].all() else is_true[known] == 1)
+    if is_true[known].all():
+        pipeline.fit(pairs[known])
+        return
+    pipeline[-1].set_params(pos_label=None if args.pos_label is None else True)
+    pipeline.fit(pairs[known], is_true[known] == 1)
+
+
+def make_judge(args: Namespace) -> Judge | None:
+    if "judge" not in args:
+        return None
+    server = {"base_url": args.judge_url, "api_key_env": args.judge_key_env}
+    if any(server.values()) and not isinstance(args.judge, str):
+        raise ValueError("Give the server's name for its model, as in --judge NAME.")
+    if args.judge is None:
+        return None
+    name = [] if args.judge is True else [args.judge]
+    return Judge(*name, device=args.device, cache=args.cache or True, **server)
 
 
 def make_encoder(args: Namespace) -> Encoder:

@@ -120,6 +120,8 @@ def make_parser() -> argparse.ArgumentParser:
     search.add_argument("--html", metavar="FILE", help="also write a page that shows why")
     search.add_argument("-k", type=int, default=8, help="how many; default: %(default)s")
     search.add_argument("--sheet", metavar="FILE", help="also draw them, with the matched boxes")
+    for sub in (score, verify, grade, evaluate, audit, explain):
+        _add_judge(sub)
     for sub in (index, search):
         sub.add_argument(
             "--index", default="structscore-index", metavar="FOLDER", help="default: %(default)s"
@@ -170,6 +172,14 @@ def _add_verifier(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--fit", metavar="DATA", help="true or labelled pairs to learn from")
     group.add_argument("--labels", metavar="NAME", help="the column that says which are true")
     group.add_argument("--pos-label", metavar="LABEL", help="its label for a true caption")
+
+
+def _add_judge(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("a vision-language model as judge, at seconds an image")
+    summary = "a name on huggingface.co, or a folder; without one, the default judge"
+    group.add_argument("--judge", nargs="?", const=True, metavar="MODEL", help=summary)
+    group.add_argument("--judge-url", metavar="URL", help="an OpenAI-compatible server that has it")
+    group.add_argument("--judge-key-env", metavar="NAME", help="the variable with the server's key")
 
 
 def _add_encoder(parser: argparse.ArgumentParser) -> Any:

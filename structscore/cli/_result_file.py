@@ -21,11 +21,13 @@ from filelock import FileLock, Timeout
 
 
 @contextmanager
-def open_results(path: str, settings: dict[str, Any], probe: list[float]) -> Iterator[ResultFile]:
+def open_results(
+    path: str, settings: dict[str, Any], probe: list[float], tolerance: float
+) -> Iterator[ResultFile]:
     """Begin the file, or take it up again.
 
     ``probe`` holds the scores of some fixed pairs, which tell a model apart from another that has
-    the same name.
+    the same name. They may differ by ``tolerance``.
     """
     target = Path(os.path.realpath(path))
     journal = target.with_name(f".{target.name}.progress")
@@ -38,7 +40,7 @@ def open_results(path: str, settings: dict[str, Any], probe: list[float]) -> Ite
             ) from None
         header = json.dumps({"settings": settings, "probe": probe}).encode() + b"\n"
         if target.exists() and target.stat().st_size:
-            _check_header(path, journal, json.loads(header))
+            _check_header(path, journal, json.loads(header), tolerance)
         else:
             journal.write_bytes(header)
             target.touch()
@@ -100,7 +102,7 @@ def refuse(path: str, reason: str) -> NoReturn:
     raise ValueError(f"--output {path} {reason}. Name another file, or delete it to start again.")
 
 
-def _check_header(path: str, journal: Path, header: dict[str, Any]) -> None:
+def _check_header(path: str, journal: Path, header: dict[str, Any], tolerance: float) -> None:
     try:
         with journal.open("rb") as file:
             stored = json.loads(file.readline())
@@ -109,5 +111,5 @@ def _check_header(path: str, journal: Path, header: dict[str, Any]) -> None:
     for name, value in header["settings"].items():
         if (old := stored["settings"].get(name)) != value:
             refuse(path, f"was begun with other settings: {name} was {old!r}, and is now {value!r}")
-    if not np.allclose(stored["probe"], header["probe"], rtol=1e-4, atol=1e-5):
+    if not np.allclose(stored["probe"], header["probe"], rtol=1e-4, atol=tolerance):
         refuse(path, "was begun with a model, a precision or a fit that gives other scores")

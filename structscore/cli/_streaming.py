@@ -23,12 +23,25 @@ from ._inputs import open_table, unreadable
 from ._output import TableText, say
 from ._result_file import ResultFile, digest, open_results, refuse
 
-# An interrupted run loses at most this many rows.
+# An interrupted run loses at most this many rows, and the progress bar moves by them.
 CHUNK_ROWS = 64
+_JUDGED_ROWS = 8
+# A server's log odds vary with what else it is asked at the time.
+_SERVER_TOLERANCE = 0.05
 
 # The options that may differ when a run is taken up again. Those that name the data are not
 # compared, since the rows themselves are.
-_FREE = {"output", "report", "cache", "device", "on_error", "data", "images", "fit"}
+_FREE = {
+    "output",
+    "report",
+    "cache",
+    "device",
+    "on_error",
+    "data",
+    "images",
+    "fit",
+    "judge_key_env",
+}
 _PROBES = ("two red cats to the left of a blue dog", "A grey wall. There is no hat.")
 
 
@@ -78,7 +91,8 @@ def write_results(
     with ExitStack() as stack:
         if args.output:
             settings = {name: value for name, value in vars(args).items() if name not in _FREE}
-            file = stack.enter_context(open_results(args.output, settings, _probe(estimator)))
+            probe, tolerance = _probe(estimator), _SERVER_TOLERANCE if args.judge_url else 1e-5
+            file = stack.enter_context(open_results(args.output, settings, probe, tolerance))
             for record in file.finished_chunks():
                 chunk = list(islice(pairs, record["pairs"]))
                 if _identify(chunk) != record["input"]:
@@ -89,8 +103,8 @@ def write_results(
             if done:
                 say("note", f"{args.output} already holds the first {done:,} pairs.")
         stack.callback(_close, file, text)
-        bar = stack.enter_context(progress(0, "Reading", "row"))
-        while chunk := list(islice(pairs, CHUNK_ROWS)):
+        bar = stack.enter_context(progress(0, "Judging" if args.judge else "Reading", "row"))
+        while chunk := list(islice(pairs, _JUDGED_ROWS if args.judge else CHUNK_ROWS)):
             record = {"pairs": len(chunk), "input": file and _identify(chunk)}
             rows, note, unread = _results_of(chunk, results, args.on_error)
             ending, lines = text.ending(), text.lines(rows)

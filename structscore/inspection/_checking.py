@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline
+
+from ..samples._api import steps_of
 
 # These say nothing of a picture, so no claim needs to cover them.
 _GRAMMAR = (
@@ -19,18 +20,15 @@ _CONTENT_WORD = re.compile(rf"(?<![\w'\u2019])(?!(?:{_GRAMMAR})\b)\w[\w'\u2019]*
 
 def check_pairs(verifier: Any, pairs: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
     """Return the log odds that each caption is true, and the table of their claims."""
-    if isinstance(verifier, Pipeline):
-        before = verifier[:-1].transform(pairs) if len(verifier) > 1 else pairs
-        return check_pairs(verifier[-1], before)
-    if hasattr(verifier, "check"):
-        return verifier.check(pairs)
-    if not hasattr(verifier, "claims"):
+    *steps, last = steps_of(verifier)
+    if not hasattr(last, "check"):
         raise TypeError(
             "verifier must be a CaptionVerifier, or a Pipeline that ends in one; "
-            f"got {type(verifier).__name__}."
+            f"got {type(last).__name__}."
         )
-    false, true = np.asarray(verifier.predict_proba(pairs)).clip(1e-12).T
-    return np.log(true / false), verifier.claims(pairs)
+    for step in steps:
+        pairs = step.transform(pairs)
+    return last.check(pairs)
 
 
 def claims_by_row(claims: pd.DataFrame, n_rows: int) -> list[list[Any]]:
