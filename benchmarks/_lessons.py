@@ -125,7 +125,9 @@ def _shown(half: Half):
 
 def _counted(count: int, name: str) -> str:
     *first, last = name.split()
-    return " ".join([_NUMBERS[count - 1], *first, getInflection(last, "NNS" if count > 1 else "NN")[0]])
+    return " ".join(
+        [_NUMBERS[count - 1], *first, getInflection(last, "NNS" if count > 1 else "NN")[0]]
+    )
 
 
 def make_judged_lessons(half: Half) -> Lessons:

@@ -19,8 +19,8 @@ from _common import (
 from sklearn.base import clone
 
 from structscore import CropSegmentScorer, GlobalScorer, Segmenter
+from structscore.evidence._reference import prompt
 from structscore.samples._identity import identify_images
-from structscore.scoring._scales import prompt
 
 
 def load_all(data: Path) -> tuple[list, list[str]]:

@@ -26,17 +26,26 @@ PARTS = ("measured", "general", "detector", "judge")
 FOIL_WEIGHT = CropSegmentScorer().foil_weight
 START = priors() | {"lead": 1.0, "presence.bias": -3.0, "presence.peak": 0.8}
 START |= {"score.bias": -1.5, "score.power": 0.3, "score.slope": 0.5, "score.shift": 0.0}
-START |= {"verdict.power": 0.3, "verdict.log_doubt": 0.5, "verdict.slope": 0.0, "verdict.shift": 0.0}
+START |= {
+    "verdict.power": 0.3,
+    "verdict.log_doubt": 0.5,
+    "verdict.slope": 0.0,
+    "verdict.shift": 0.0,
+}
 
 IMPORTANCE = {"claims": 40, "rank": 0.6, "verdict": 0.3, "rank: search count": 0.2}
 IMPORTANCE |= {"rank: COCO text to image": 8, "rank: COCO image to text": 8}
 IMPORTANCE |= {"rank: Flickr8k text to image": 8, "rank: Flickr8k image to text": 16}
-IMPORTANCE |= {f"rank: {job}": 1.5 for job in (*SUGARCREPE, "material", "photo swaps", "left_right")}
+IMPORTANCE |= {
+    f"rank: {job}": 1.5 for job in (*SUGARCREPE, "material", "photo swaps", "left_right")
+}
 IMPORTANCE |= {f"rank: {job}": 2 for job in ("paraphrases", "sentences", "search conjunction")}
 IMPORTANCE |= {f"rank: {job}": 1.5 for job in ("search negation", "negation", "paragraph")}
 IMPORTANCE |= {f"verdict: {job}": 0.1 for job in (*SCENES, "photo swaps", "boxed sizes")}
 IMPORTANCE |= {f"verdict: {job}": 0.7 for job in (*SUGARCREPE, "paragraph", "whole captions")}
-IMPORTANCE |= {f"verdict: {job}": 1.5 for job in ("entailment", "presence", "other images", "sentences")}
+IMPORTANCE |= {
+    f"verdict: {job}": 1.5 for job in ("entailment", "presence", "other images", "sentences")
+}
 
 
 def pull(name: str) -> float:
@@ -107,11 +116,20 @@ def main() -> None:
         save()
     if "judge" in args.only:
         answers = open_judge(Judge(args.judge, cache=args.cache or True))
-        judged, start = make_judged_lessons(Half(args.data, False, every=2)), own["sources"]["patches"]
+        judged, start = (
+            make_judged_lessons(Half(args.data, False, every=2)),
+            own["sources"]["patches"],
+        )
         evidence = gather(replace(opened(), judge=JudgeSource(answers)), judged, references)
         # With no retrieval among these lessons, the balance of doubt and cosine must stay as it is.
         held = r"lead|hubness\.\w+|score\.(slope|shift|power|bias)"
-        fitted = fit(judged, evidence, start, lambda n: np.inf if re.fullmatch(held, n) else 0.02 if ".judge" in n else 0.3, IMPORTANCE | {"level": 0})
+        fitted = fit(
+            judged,
+            evidence,
+            start,
+            lambda n: np.inf if re.fullmatch(held, n) else 0.02 if ".judge" in n else 0.3,
+            IMPORTANCE | {"level": 0},
+        )
         own["judges"][answers.known_as] = {n: v for n, v in fitted.items() if v != start.get(n)}
         # Another judge has its own lean to yes or no, so only the slopes carry over.
         fitted = fit(judged, evidence, start, only(r"\w+\.judge\w*"), IMPORTANCE | {"level": 0})

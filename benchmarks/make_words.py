@@ -11,7 +11,7 @@ import re
 from structscore import Encoder
 from structscore.edits._wordnet import base_forms
 from structscore.encoders._words import WORD_PROMPT, file_of, write_words
-from structscore.scoring._evidence import TESTS
+from structscore.evidence._api import TESTS
 from structscore.text._api import attribute_test, lexicon, load_wordnet
 
 MOST = {"noun": 6000, "adj": 1000, "verb": 1200}

@@ -24,6 +24,7 @@ LAYERS = [
     "encoders",
     "regions",
     "evidence",
+    "heads",
     "metrics",
     "scoring",
     "search",

@@ -116,6 +116,10 @@ def make_parser() -> argparse.ArgumentParser:
     query.add_argument("text", nargs="?", help="default: one query for each line of standard input")
     query.add_argument("--like", metavar="PHOTO", help="find images like this one")
     search.add_argument("--min-score", type=float, metavar="X", help="leave out lower scores")
+    summary = "leave out the images of which the text is less likely; 0 only adds the column"
+    search.add_argument("--min-probability", type=float, metavar="P", help=summary)
+    summary = "let a vision-language model reorder the first results"
+    search.add_argument("--judge", nargs="?", const=True, metavar="NAME", help=summary)
     search.add_argument("--distinct", action="store_true", help="show copies of a picture once")
     search.add_argument("--html", metavar="FILE", help="also write a page that shows why")
     search.add_argument("-k", type=int, default=8, help="how many; default: %(default)s")

@@ -12,6 +12,7 @@ import pandas as pd
 
 from ..datasets._api import SkippedRowsWarning
 from ..encoders import Encoder
+from ..evidence import Judge
 from ..inspection._api import read_hits, render_results, save_contact_sheet, save_page
 from ..samples._api import printable, steps_of
 from ..search import ImageIndex
@@ -59,12 +60,17 @@ def _answers(index: ImageIndex, args: Namespace) -> Iterator[pd.DataFrame]:
     sections: list[str] = []
     find = index.search if args.like is None else index.search_images
     options = {"min_score": args.min_score, "distinct": args.distinct}
+    if args.min_probability is not None or args.judge:
+        if args.like is not None:
+            raise ValueError("--min-probability and --judge are for a text. Leave out --like.")
+        options |= {"min_probability": args.min_probability, "return_probability": True}
     if not is_single:
         # This loads the model, and stops at a bad option before any query is typed.
         index.search("a red ball", args.k, **options)
+    options |= {"judge": Judge() if args.judge is True else args.judge} if args.judge else {}
     for query in [args.text if args.like is None else args.like] if is_single else _lines():
         try:
-            ids, scores = find(query, args.k, **options)
+            ids, scores, *chances = find(query, args.k, **options)
         except (ValueError, TypeError) as error:
             if is_single:
                 raise
@@ -76,6 +82,7 @@ def _answers(index: ImageIndex, args: Namespace) -> Iterator[pd.DataFrame]:
             # pandas' own type for text cannot hold a file name that is not UTF-8.
             "image": pd.Series(ids, dtype=object),
             "similarity": scores.astype(float).round(6),
+            **({"probability": chances[0].astype(float).round(6)} if chances else {}),
         }
         asked = {} if is_single else {"query": pd.Series([query] * len(ids), dtype=object)}
         table = pd.DataFrame(asked | columns)

@@ -28,4 +28,7 @@ def read_outlines(maps: WordMaps) -> Found:
             yield test, {"outlines": nearness(found, stated), "outline_lead": lead}
         else:
             areas = (things.boxes[:, 2] - things.boxes[:, 0]) ** 2
-            yield test, {"outlines": stated * np.tanh((2 * shares - 1) @ areas / areas.sum() / 0.15)}
+            yield (
+                test,
+                {"outlines": stated * np.tanh((2 * shares - 1) @ areas / areas.sum() / 0.15)},
+            )

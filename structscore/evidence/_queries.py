@@ -133,10 +133,14 @@ class Queries:
     reference: Reference | None
 
     @classmethod
-    def embed(cls, embeddings: Embeddings, reference: Reference | None, each: list[Query]) -> Queries:
+    def embed(
+        cls, embeddings: Embeddings, reference: Reference | None, each: list[Query]
+    ) -> Queries:
         """Encode each distinct text once. A reference is made if one is needed and none given."""
         claims = (claim for query in each for claim in query.claims)
-        checks = {c for claim in claims for some in (claim.checks, *claim.alternatives) for c in some}
+        checks = {
+            c for claim in claims for some in (claim.checks, *claim.alternatives) for c in some
+        }
         probes = [probe for query in each for probe in query.probes]
         probes += [_alone(Text(text)) for q in each for text in (q.whole.text, *q.sentences)]
         by_word = (query for query in each if query.probes[-1][0][0].is_centred)

@@ -84,8 +84,12 @@ class Evidence(NamedTuple):
 
     def reordered(self, places: np.ndarray) -> Evidence:
         """Return the same with each caption moved to its place."""
-        whole = {name: np.asarray(column)[np.argsort(places)] for name, column in self.whole.items()}
-        return self._replace(whole=whole, logic=self.logic._replace(owners=places[self.logic.owners]))
+        whole = {
+            name: np.asarray(column)[np.argsort(places)] for name, column in self.whole.items()
+        }
+        return self._replace(
+            whole=whole, logic=self.logic._replace(owners=places[self.logic.owners])
+        )
 
 
 def _joined(tables: list[Columns], lengths: Iterable[int]) -> Columns:

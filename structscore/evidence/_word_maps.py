@@ -71,7 +71,9 @@ def _exchange(maps: WordMaps, pairs: ClaimQuery) -> tuple[np.ndarray, np.ndarray
     here, there = maps.apart(pairs.thing, pairs.other), maps.apart(pairs.other, pairs.thing)
     leaning = maps.maps[pairs.word] - maps.maps[pairs.other_word]
     smooth = maps.smooth[pairs.word] - maps.smooth[pairs.other_word]
-    stated, exchanged = ((here + s).max(axis=1) + (there - s).max(axis=1) for s in (smooth, -smooth))
+    stated, exchanged = (
+        (here + s).max(axis=1) + (there - s).max(axis=1) for s in (smooth, -smooth)
+    )
     return np.tanh(dot(softmax(here) - softmax(there), leaning)), np.tanh((stated - exchanged) / 4)
 
 
@@ -117,7 +119,9 @@ def _number(maps: WordMaps, asked: ClaimQuery) -> Columns:
 
 def _count(maps: WordMaps, asked: ClaimQuery) -> Columns:
     """The maps tell few from many, and little more."""
-    return {"bias": 1} | _how_many(maps, asked, np.log(asked.values[:, 0].clip(1, 8) / _USUAL_COUNT))
+    return {"bias": 1} | _how_many(
+        maps, asked, np.log(asked.values[:, 0].clip(1, 8) / _USUAL_COUNT)
+    )
 
 
 def _how_many(maps: WordMaps, asked: ClaimQuery, stated: np.ndarray) -> Columns:

@@ -41,7 +41,13 @@ class Objective:
         The scorer's.
     """
 
-    def __init__(self, lessons: Lessons, evidence: Evidence, importance: Mapping[str, float], foil_weight: float) -> None:
+    def __init__(
+        self,
+        lessons: Lessons,
+        evidence: Evidence,
+        importance: Mapping[str, float],
+        foil_weight: float,
+    ) -> None:
         self.importance, self.foil_weight = importance, foil_weight
         self.evidence = evidence._replace(
             checks={test: _tensors(columns) for test, columns in evidence.checks.items()},
@@ -104,7 +110,11 @@ def fit_weights(
     """
     start = dict.fromkeys(_names(objective.evidence), 0.0) | dict(start)
     begun = {f"sharpness.{job}": _SHARPNESS for job in objective.contests}
-    begun |= {name: value for name, value in start.items() if pull(name) < np.inf and not name.startswith("prior.")}
+    begun |= {
+        name: value
+        for name, value in start.items()
+        if pull(name) < np.inf and not name.startswith("prior.")
+    }
     first, scales = torch.tensor(list(begun.values())), _scales(objective.evidence, begun)
     pulls = torch.tensor([0 if name.startswith("sharpness.") else pull(name) for name in begun])
 
@@ -128,7 +138,10 @@ def fit_weights(
         options = {"maxiter": steps, "maxcor": 40}
         result = minimize(loss, np.zeros(len(begun)), jac=True, bounds=limits, options=options)
     fitted = zip(begun, (first + torch.tensor(result.x) / scales).tolist(), strict=True)
-    return {**start, **{name: round(v, 4) for name, v in fitted if not name.startswith("sharpness.")}}
+    return {
+        **start,
+        **{name: round(v, 4) for name, v in fitted if not name.startswith("sharpness.")},
+    }
 
 
 def priors() -> dict[str, float]:
@@ -140,7 +153,9 @@ def _names(evidence: Evidence) -> Iterator[str]:
     """Yield the names of the weights that this evidence can use."""
     yield from (f"{test}.{name}" for test, columns in evidence.checks.items() for name in columns)
     for group in (groups()[index] for index in evidence.logic.groups.unique().tolist()):
-        yield from (f"{o}.{part}.{group}" for o in ("score", "verdict") for part in ("slope", "shift"))
+        yield from (
+            f"{o}.{part}.{group}" for o in ("score", "verdict") for part in ("slope", "shift")
+        )
     for output, names in _WHOLE_COLUMNS.items():
         yield from (f"{output}.{name}" for name in names if name in evidence.whole)
     yield from (f"verdict.{name}" for name in evidence.whole if name not in ("match", "segments"))
@@ -177,7 +192,9 @@ def _claim_labels(lessons: Lessons, evidence: Evidence) -> tuple[tuple[Any, ...]
     false = np.bincount(logic.groups[doubted], each, len(names))
     size = np.sqrt(false) / np.sqrt(false).sum()
     prior = np.exp(list(priors().values()))
-    shares = (size * prior / np.bincount(logic.groups[held], minlength=len(names)).clip(1))[logic.groups[held]]
+    shares = (size * prior / np.bincount(logic.groups[held], minlength=len(names)).clip(1))[
+        logic.groups[held]
+    ]
     sizes = np.bincount(owners, each * (size / false.clip(1))[logic.groups[doubted]])
     return (
         (torch.tensor(held), torch.tensor(shares).float()),

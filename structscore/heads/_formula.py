@@ -50,9 +50,13 @@ def weigh_claims(weights: Weights, evidence: Evidence, maths: Maths = NUMPY) -> 
     return Claims(xp.where(logic.denied, -log_odds, log_odds), evidence.is_checked)
 
 
-def doubts(output: str, weights: Weights, evidence: Evidence, claims: Claims, maths: Maths = NUMPY) -> Any:
+def doubts(
+    output: str, weights: Weights, evidence: Evidence, claims: Claims, maths: Maths = NUMPY
+) -> Any:
     """Return how much each claim of each caption in turn counts against its score or verdict."""
-    slope, shift = (_by_group(weights, f"{output}.{part}", evidence, maths) for part in ("slope", "shift"))
+    slope, shift = (
+        _by_group(weights, f"{output}.{part}", evidence, maths) for part in ("slope", "shift")
+    )
     each = _softplus(-claims.log_odds - shift, maths.xp)
     if output == "score":
         # A claim that is borne out better than the evidence-free guess earns something.
@@ -60,7 +64,9 @@ def doubts(output: str, weights: Weights, evidence: Evidence, claims: Claims, ma
     return (maths.xp.exp(slope) * each * claims.is_checked)[evidence.logic.members]
 
 
-def costs(weights: Weights, evidence: Evidence, claims: Claims, maths: Maths = NUMPY) -> tuple[Any, Any]:
+def costs(
+    weights: Weights, evidence: Evidence, claims: Claims, maths: Maths = NUMPY
+) -> tuple[Any, Any]:
     """Return each caption's doubt, from 0 to 1, and the pair's hubness."""
     xp, total = maths.xp, _total("score", weights, evidence, claims, maths)
     doubt = xp.exp(-_softplus(-_linear(weights, "score", evidence.whole, total), xp))
@@ -78,7 +84,9 @@ def _total(output: str, weights: Weights, evidence: Evidence, claims: Claims, ma
     """Sum each caption's doubts, and divide by a power of their number."""
     logic, each = evidence.logic, doubts(output, weights, evidence, claims, maths)
     counts = maths.add(1.0 * claims.is_checked[logic.members], logic.owners, logic.captions)
-    return maths.add(each, logic.owners, logic.captions) / counts.clip(1) ** weights[f"{output}.power"]
+    return (
+        maths.add(each, logic.owners, logic.captions) / counts.clip(1) ** weights[f"{output}.power"]
+    )
 
 
 def _linear(weights: Weights, prefix: str, columns: Columns, total: Any) -> Any:

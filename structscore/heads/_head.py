@@ -70,7 +70,9 @@ class Head:
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], model: str | None = None) -> Head:
         """Return the measured head that ``arrays`` took apart."""
         weights = {n.split()[1]: a.item() for n, a in arrays.items() if n.startswith("weight ")}
-        vectors = {n: arrays[n].astype(np.float32) for n in ("centre", "number", "images", "captions")}
+        vectors = {
+            n: arrays[n].astype(np.float32) for n in ("centre", "number", "images", "captions")
+        }
         return cls(weights, Reference(nouns=None, spread=arrays["spread"].item(), **vectors), model)
 
     def _claims(self, evidence: Evidence) -> _formula.Claims:

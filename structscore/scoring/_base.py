@@ -259,7 +259,9 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
                 bar.update(len(chunk))
         comparison.embeddings.warn_of_long_texts()
 
-    def _run(self, comparison: Comparison, function: Callable[..., Any], tasks: Iterable[Any]) -> Iterator[Any]:
+    def _run(
+        self, comparison: Comparison, function: Callable[..., Any], tasks: Iterable[Any]
+    ) -> Iterator[Any]:
         """Yield ``function(comparison, *task)`` for each task, from this process or from the workers."""
         if count_workers(self.n_jobs) == 1:
             yield from (function(comparison, *task) for task in tasks)
@@ -295,7 +297,9 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
         return takes_raw_rows(super().__sklearn_tags__())
 
 
-def _work(scorer: BaseScorer, function: Callable[..., Any], task: Any) -> tuple[Any, dict[str, str]]:
+def _work(
+    scorer: BaseScorer, function: Callable[..., Any], task: Any
+) -> tuple[Any, dict[str, str]]:
     comparison = scorer._open_fitted()
     return function(comparison, *task), comparison.embeddings.too_long
 

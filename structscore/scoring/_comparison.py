@@ -96,7 +96,9 @@ class SegmentComparison:
     def embed(self, texts: Sequence[Any], by_sentence: bool = False) -> Queries:
         """Turn captions into arrays. Those for ``log_odds`` must be read ``by_sentence``."""
         with_claims = self.foil_weight > 0 or by_sentence
-        each = read_captions(texts, self.regions.is_grid, with_claims, by_sentence or bool(self.judge))
+        each = read_captions(
+            texts, self.regions.is_grid, with_claims, by_sentence or bool(self.judge)
+        )
         return Queries.embed(self.embeddings, self.head.reference, each)
 
     def leads(self, queries: Queries) -> list[np.ndarray]:

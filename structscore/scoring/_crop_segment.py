@@ -207,7 +207,9 @@ class CropSegmentScorer(BaseScorer):
             detector=self.detector,
         )
         judge = None if self.judge is None else JudgeSource(open_judge(self.judge))
-        head = find_head(embeddings.model.known_as, regions.method, judge and judge.answers.known_as)
+        head = find_head(
+            embeddings.model.known_as, regions.method, judge and judge.answers.known_as
+        )
         return SegmentComparison(regions, head, self.aggregation, self.temperature, *weights, judge)
 
     def _open_fitted(self) -> SegmentComparison:

@@ -29,7 +29,9 @@ def two_classes(y: Any, count: int, pos_label: Any) -> tuple[np.ndarray, np.ndar
             f"{classes[0].item()!r}. If all the pairs are true, call fit(pairs) without y."
         )
     if pos_label is not None and pos_label not in classes.tolist():
-        raise ValueError(f"pos_label must be one of y's labels, {classes.tolist()}; got {pos_label!r}.")
+        raise ValueError(
+            f"pos_label must be one of y's labels, {classes.tolist()}; got {pos_label!r}."
+        )
     if pos_label == classes[0].item():
         classes = classes[::-1]
     return classes, labels == classes[1]

@@ -36,7 +36,6 @@ _MOST_EDITS = 1000
 _FEWEST_IMAGES = 20
 
 
-
 def learn_head(comparison: SegmentComparison, samples: Samples) -> Head:
     """Adapt the comparison's head to the true pairs of some samples, and to their negatives."""
     lessons, pairs = Lessons(), []
@@ -44,7 +43,9 @@ def learn_head(comparison: SegmentComparison, samples: Samples) -> Head:
     for position, text in enumerate(samples.texts):
         is_flat = samples.layout == "retrieval" and samples.text_rows is not None
         rows[samples.text_rows[position] if is_flat else position // 2].append(text)
-    for item, picture in list(enumerate(samples.pictures))[:: 1 + len(samples.texts) // _MOST_PAIRS]:
+    for item, picture in list(enumerate(samples.pictures))[
+        :: 1 + len(samples.texts) // _MOST_PAIRS
+    ]:
         own = rows[samples.row_of(item)]
         if isinstance(picture, Picture) and samples.layout == "retrieval":
             pairs += [(picture, text) for text in own]
@@ -100,7 +101,10 @@ def add_retrieval(
         rows = {picture.key: row for row, picture in enumerate(pictures)}
         owners, said = np.array([rows[p.key] for p, _ in own]), [text_of(t) for _, t in own]
         images, texts = _vectors(comparison, pictures, said)
-        cosines, words = images @ texts.T, np.unique(list(map(normalise, said)), return_inverse=True)[1]
+        cosines, words = (
+            images @ texts.T,
+            np.unique(list(map(normalise, said)), return_inverse=True)[1],
+        )
         is_true = np.zeros((len(pictures), words.max() + 1), dtype=bool)
         is_true[owners, words] = True
         for column, (picture, text) in enumerate(own):
@@ -137,7 +141,9 @@ def measure(comparison: SegmentComparison, pairs: Sequence[TruePair]) -> list[Re
     folds = np.array(list(map(fold_of, pictures)))
     chosen = (folds != fold if (folds != fold).any() else folds >= 0 for fold in range(FOLDS + 1))
     return [
-        Reference(general.centre, general.number, None, spread, *map(prototypes, (images[c], texts[c])))
+        Reference(
+            general.centre, general.number, None, spread, *map(prototypes, (images[c], texts[c]))
+        )
         for c in chosen
     ]
 

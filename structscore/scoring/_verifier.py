@@ -242,7 +242,9 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
     def _read(self, X: Any, comparison: SegmentComparison, with_boxes: bool) -> list[Reading]:
         samples = read_pairs(X)
         readings = [Reading([np.nan] * len(FEATURES), [])] * samples.n_rows
-        work = self._scorer()._by_chunk(comparison, samples, read_verdicts, samples.texts, with_boxes)
+        work = self._scorer()._by_chunk(
+            comparison, samples, read_verdicts, samples.texts, with_boxes
+        )
         for rows, some in work:
             for row, reading in zip(rows, some, strict=True):
                 readings[row] = reading

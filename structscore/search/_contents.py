@@ -8,9 +8,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from ..regions._api import View
 from ._catalogue import CATALOGUE, Id, damaged
 from ._records import RecordLayout
 from ._settings import Settings
@@ -69,6 +71,12 @@ class Contents:
     def positions(self) -> dict[Id, int]:
         """Where each id stands in ``ids``."""
         return {key: position for position, key in enumerate(self.ids.tolist())}
+
+    def view(self, slot: int, regions: Any) -> View:
+        """Return a stored image as the scorer reads it."""
+        return self.layout.unpack(
+            self.wholes.row(slot).view("<f4"), self.records.row(slot), regions
+        )
 
     def vectors(self, slots: np.ndarray) -> np.ndarray:
         """Return the whole vectors in these slots."""

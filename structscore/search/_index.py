@@ -31,6 +31,7 @@ from ._ranking import (
 )
 from ._scorers import rebuild
 from ._storage import Storage
+from ._verdicts import first_to_judge, judged, stored_probabilities
 
 _MOST_QUERIES = 1024  # In memory at once.
 
@@ -156,6 +157,9 @@ class ImageIndex(BaseIndex):
         among: Any = None,
         min_score: float | None = None,
         distinct: bool = False,
+        min_probability: float | None = None,
+        return_probability: bool = False,
+        judge: Any = None,
     ) -> Results:
         """Find the best images for each text.
 
@@ -171,22 +175,44 @@ class ImageIndex(BaseIndex):
             in ids of None and scores of NaN.
         distinct : bool, default=False
             Return only the best of the copies of a picture, also of resized ones.
+        min_probability : float, optional
+            Leave out the images of which the text is less likely to be true, as an unfitted
+            ``CaptionVerifier`` sees it. So a search may find nothing.
+        return_probability : bool, default=False
+            Also return those probabilities.
+        judge : Judge, str or callable, optional
+            Show it the files of the first ``k + 10`` results, and score those again.
 
         Returns
         -------
         ids, scores : ndarray of shape (texts, k), or (k,) for a text that is in no sequence
             Best first.
+        probabilities : ndarray of the same shape
+            Only with ``return_probability``.
         """
         check_number("shortlist", self.shortlist, 1, integer=True)
         rows, is_single = read_texts(texts)
         allowed = self._check_search(k, among, min_score, distinct)
         comparison, captions = self._queries(rows)
+        needs_verdicts = min_probability is not None or return_probability or judge is not None
+        check_number("min_probability", least := min_probability or 0, 0, 1)
+        if needs_verdicts and comparison.regions is None:
+            raise ValueError(
+                "An index of a GlobalScorer has no probabilities, and takes no judge. Use "
+                "min_score, or index with a CropSegmentScorer."
+            )
         starts = range(0, len(captions), _MOST_QUERIES)
         blocks = (comparison.embed(captions[i : i + _MOST_QUERIES]) for i in starts)
         found = [self._search(comparison, block, k, allowed, distinct) for block in blocks]
         comparison.embeddings.warn_of_long_texts()
-        ids, scores = map(np.concatenate, zip(*found, strict=True))
-        return _results(k, min_score, is_single, ids, scores)
+        results = tuple(map(np.concatenate, zip(*found, strict=True)))
+        if judge is not None:
+            ids, scorer = first_to_judge(k, results)[0], self._scorer(self._read().settings)[0]
+            entries = self._storage.entries(ids.ravel().tolist())
+            results = judged(scorer, judge, entries, captions, ids, least)
+        elif needs_verdicts:
+            results = stored_probabilities(self._read(), comparison, captions, results, k, least)
+        return _results(k, min_score, is_single, *results)[: 3 if return_probability else 2]
 
     def search_images(
         self,

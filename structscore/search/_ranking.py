@@ -54,8 +54,7 @@ def score_stored(
     order = np.argsort(flat, kind="stable")
     for places in np.split(order, np.flatnonzero(np.diff(flat[order])) + 1) if len(flat) else ():
         slot, asking = flat[places[0]], owners[places]
-        whole, record = contents.wholes.row(slot).view("<f4"), contents.records.row(slot)
-        view = contents.layout.unpack(whole, record, comparison.regions)
+        view = contents.view(slot, comparison.regions)
         # Picking out the queries costs more than it saves, unless few of them ask.
         if 4 * len(asking) >= len(slots):
             scores[places] = comparison.scores(view, queries)[asking]

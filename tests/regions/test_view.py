@@ -7,9 +7,9 @@ from numpy.testing import assert_allclose
 from toys import Plain, noise
 
 from structscore import CropSegmentScorer, Encoder, Segments
+from structscore.evidence._reference import NOUNS
 from structscore.regions._view import View, patch_boxes
 from structscore.samples._identity import identify_images
-from structscore.scoring._scales import _NOUNS
 
 
 def plain_patches(plain, image):
@@ -35,7 +35,7 @@ def test_patches_are_the_heads_value_and_output_projections(tiny_siglip):
 
 def test_a_segment_adds_the_lead_of_its_best_box_over_the_whole_image(tiny_siglip):
     plain, caption = Plain(tiny_siglip), Segments.from_graph("pets", {"cat": ["red"]})
-    centre = plain.texts([f"a photo of a {noun}" for noun in _NOUNS.split()]).mean(axis=0)
+    centre = plain.texts([f"a photo of a {noun}" for noun in NOUNS.split()]).mean(axis=0)
     cat, red, whole = plain.texts(["a photo of a cat", "a photo of a red color", "pets"]) - centre
     halves = plain_patches(plain, noise(0)).reshape(2, 8, -1).mean(axis=1)
     [image] = plain.images([noise(0)])

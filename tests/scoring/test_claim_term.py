@@ -10,8 +10,8 @@ from scipy.special import expit, logit
 from toys import PIXELS, Spotter, draw, noise, scene, static, swaps
 
 from structscore import CropSegmentScorer, Segments, make_pairs
+from structscore.evidence._reference import NOUNS
 from structscore.inspection import explain
-from structscore.scoring._scales import _NOUNS, find_scales
 
 SMALL = {"crop_sizes": [32, 56]}
 CAT_LEFT_ABOVE = draw(("cat", 50, 50, 20), ("dog", 170, 170, 20))
@@ -47,7 +47,7 @@ def test_the_true_claim_is_likely_and_the_false_one_is_not(image, kind, true, fa
 def test_presence_and_its_cost_against_the_documented_formula(bag):
     image, scales = scene("red cat", "blue dog", size=(224, 224)), find_scales("toy", "exact")
     halves = np.array([[1, 0, 1, 0], [0, 1, 0, 1]]) / 2**0.5
-    nouns = np.zeros((len(_NOUNS.split()), 4))
+    nouns = np.zeros((len(NOUNS.split()), 4))
     nouns[:2, 2:] = np.eye(2)  # The cat and the dog.
     cat = nouns[0] - nouns.mean(axis=0)
     spread = np.std(halves @ (nouns - nouns.mean(axis=0)).T)

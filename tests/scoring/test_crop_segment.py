@@ -22,8 +22,8 @@ from structscore import (
     similarity,
 )
 from structscore.datasets import load_sample_scenes
+from structscore.evidence._api import aggregate
 from structscore.regions._crops import PUBLISHED_SIZES, make_boxes
-from structscore.scoring._kernel import aggregate
 
 CAPTION = "a red cat and a blue dog"
 SEGMENTS = ["red cat", "blue dog", CAPTION]

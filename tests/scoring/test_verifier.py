@@ -17,11 +17,11 @@ from sklearn.metrics import ConfusionMatrixDisplay, PrecisionRecallDisplay, RocC
 from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from structscore.scoring._scales import find_verifier_scales
 from toys import PIXELS, BagOfWords, scene
 
 from structscore import CaptionVerifier, CropSegmentScorer, Segmenter, make_pairs
 from structscore.inspection import explain
-from structscore.scoring._scales import find_verifier_scales
 
 IMAGES = {thing: scene(thing) for thing in PIXELS}
 ROWS = list(itertools.product(PIXELS, PIXELS)) * 2
