@@ -47,15 +47,35 @@ def counts(scorer, half: Half):
     yield "choices: `count`", [_choose(scorer, [r for r in half.choices if r["tag"] == "count"])]
 
 
-def flickr(scorer, half: Half, each: int = 3):
-    captions = half.flickr_captions(each)
-    scores = similarity(scorer, half.flickr, [text for row in captions for text in row])
+def paraphrases(scorer, half: Half):
+    first, second = (
+        _choose(scorer, [row | {"caption": row[side]} for row in half.paraphrases])
+        for side in ("caption", "caption2")
+    )
+    yield "paraphrases: both wordings beat the negative", [first & second]
+
+
+def _recall(scorer, name: str, images: list, captions: list[list[str]]):
+    scores = similarity(scorer, images, [text for row in captions for text in row])
     # One round for each of a photograph's captions, so that every query has one right answer.
-    rounds = scores.reshape(len(captions), len(captions), each)
+    rounds = scores.reshape(len(captions), len(captions), -1)
     right = rounds.diagonal().T
-    for name, axis in (("text to image", 0), ("image to text", 1)):
+    for way, axis in (("text to image", 0), ("image to text", 1)):
         is_first = (rounds >= np.expand_dims(right, axis)).sum(axis=axis) == 1
-        yield f"Flickr8k, recall@1 among {len(captions)}: {name}", [is_first.mean(axis=1)]
+        yield f"{name}, recall@1 among {len(captions)}: {way}", [is_first.mean(axis=1)]
+    return right
+
+
+def coco(scorer, half: Half):
+    said = {image: [] for image in half.photos}
+    for row in half.captions:
+        said[row["image"]].append(row["caption"])
+    yield from _recall(scorer, "COCO", list(said), [texts[:5] for texts in said.values()])
+
+
+def flickr(scorer, half: Half):
+    captions = half.flickr_captions(3)
+    right = yield from _recall(scorer, "Flickr8k", half.flickr, captions)
     # A penalty on length would win SugarCrepe's `add` rows for no reason. This would show it.
     lengths = np.array([[len(text.split()) for text in row] for row in captions])
     shortest, longest = (
@@ -111,7 +131,8 @@ def compare(measure, half: Half, plain, scorer, note: str = "") -> None:
 
 
 def main() -> None:
-    measures = {m.__name__: m for m in (search, choices, flickr, boxes, swaps, counts)}
+    every = (search, choices, paraphrases, coco, flickr, boxes, swaps, counts)
+    measures = {measure.__name__: measure for measure in every}
     parser = make_parser(__doc__)
     parser.add_argument("--only", nargs="+", choices=measures, default=list(measures))
     parser.add_argument("--tuning", action="store_true", help="report the tuning half")

@@ -27,8 +27,8 @@ def preferred(true: np.ndarray, false: np.ndarray) -> float:
 
 
 def calibration_error(true: np.ndarray, false: np.ndarray) -> float:
-    """Over ten bins of equal width."""
-    chances, labels = np.r_[true, false], np.arange(2 * len(true)) < len(true)
+    """Over ten bins of equal width, with two true captions for each false one."""
+    chances, labels = np.r_[true, true, false], np.arange(3 * len(true)) < 2 * len(true)
     gaps = np.bincount((chances * 10).astype(int).clip(max=9), chances - labels)
     return np.abs(gaps).sum() / len(chances)
 
@@ -40,14 +40,31 @@ def cell(statistic, *samples, digits: int = 1) -> str:
     return f"{value} ({low} to {high})"
 
 
+def finds_the_error(verifier, rows: list[dict]) -> np.ndarray:
+    """Tell, for each false caption, whether its least likely claim holds a changed word."""
+    claims = verifier.claims(pairs_of(rows, ["negative_caption"])).dropna()
+    is_hit = np.zeros(len(rows), dtype=bool)
+    for claim in claims.loc[claims.groupby("row")["probability"].idxmin()].itertuples():
+        changed = changed_words(rows[claim.row]["negative_caption"], rows[claim.row]["caption"])
+        is_hit[claim.row] = overlaps((claim.start, claim.end), changed)
+    return is_hit
+
+
 def main() -> None:
     parser = make_parser(__doc__)
     parser.add_argument("--tuning", action="store_true", help="report the tuning half")
     args = parser.parse_args()
     half, encoder = Half(args.data, not args.tuning), make_encoder(args)
     verifier = CaptionVerifier(encoder)
+
+    def shuffled(pairs):
+        images = np.random.default_rng(0).permutation(pairs["image"].unique())
+        others = pairs["image"].map(dict(zip(images, np.roll(images, 1), strict=True)))
+        return verifier.decision_function(pairs.assign(image=others))
+
     judges = {
         "shorter caption": lambda pairs: -pairs["text"].str.split().str.len().to_numpy(),
+        "verifier, images shuffled": shuffled,
         "`GlobalScorer`": GlobalScorer(encoder).decision_function,
         "`CropSegmentScorer`": CropSegmentScorer(encoder).decision_function,
         "`CaptionVerifier`": lambda pairs: verifier.predict_proba(pairs)[:, 1],
@@ -57,15 +74,18 @@ def main() -> None:
         return [row for row in half.choices if row["tag"] in tags]
 
     print(describe_machine(encoder), end="\n\n")
-    print_row("measure", "n", *judges, header=True)
+    print_row("AUC", "n", *judges, header=True)
     sets = {"SugarCrepe": tagged(*SUGARCREPE), "paragraphs": tagged("paragraph")}
     sets["position and negation"] = tagged("left_right", "above_below", "negation")
+    sets['"There is a X"'] = half.presence
     found = {}
     for name, rows in sets.items():
         scores = [judge(pairs_of(rows)).reshape(-1, 2).T for judge in judges.values()]
         found[name] = scores[-1]
-        for measure, statistic in (("AUC", auc), ("the true one is preferred", preferred)):
-            print_row(f"{name}: {measure}", len(rows), *(cell(statistic, *s) for s in scores))
+        print_row(name, len(rows), *(cell(auc, *s) for s in scores))
+    labels = np.array([row["is_true"] for row in half.entailment])
+    scores = [judge(pairs_of(half.entailment, ["caption"])) for judge in judges.values()]
+    print_row("entailment", len(labels), *(cell(roc_auc_score, labels, s) for s in scores))
 
     print()
     print_row("`CaptionVerifier`", "n", "percent", header=True)
@@ -75,29 +95,20 @@ def main() -> None:
         "SugarCrepe: false captions rejected": crepe[1] < 0.5,
         "SugarCrepe: true captions rejected": crepe[0] < 0.5,
         "true paragraphs rejected": found["paragraphs"][0] < 0.5,
+        '"There is a X": true ones rejected': found['"There is a X"'][0] < 0.5,
+        '"There is a X": false ones rejected': found['"There is a X"'][1] < 0.5,
+        "COCO: true captions rejected": ~verifier.predict(pairs_of(half.captions, ["caption"])),
     }
-    for tags in (
-        ["add_obj"],
-        ["replace_obj"],
-        ["replace_att"],
-        ["add_obj", "replace_obj", "replace_att"],
-    ):
-        rows = tagged(*tags)
-        claims = verifier.claims(pairs_of(rows, ["negative_caption"]))
-        is_hit = np.zeros(len(rows), dtype=bool)
-        for claim in claims.loc[claims.groupby("row")["probability"].idxmin()].itertuples():
-            changed = changed_words(rows[claim.row]["negative_caption"], rows[claim.row]["caption"])
-            is_hit[claim.row] = overlaps((claim.start, claim.end), changed)
-        shares[f"the weakest claim holds a changed word: {', '.join(tags)}"] = is_hit
+    rows = tagged("add_obj", "replace_obj", "replace_att")
+    shares["the weakest claim holds a changed word"] = finds_the_error(verifier, rows)
     captions = [caption for [caption] in half.flickr_captions(1)]
     true, other = (
         judges["`CaptionVerifier`"](make_pairs(half.flickr, t)) for t in (captions, captions[::-1])
     )
     is_long = np.array([len(caption.split()) > 12 for caption in captions])
-    for threshold in (0.5, 0.2):
-        shares[f"Flickr8k: true captions below {threshold}"] = true < threshold
-        shares[f"Flickr8k: another photograph's captions below {threshold}"] = other < threshold
-    shares["Flickr8k: true captions of over 12 words below 0.5"] = true[is_long] < 0.5
+    shares["Flickr8k: true captions rejected"] = true < 0.5
+    shares["Flickr8k: another photograph's captions rejected"] = other < 0.5
+    shares["Flickr8k: true captions of over 12 words rejected"] = true[is_long] < 0.5
     for name, values in shares.items():
         print_row(name, len(values), cell(np.mean, values))
 

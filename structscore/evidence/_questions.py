@@ -9,6 +9,7 @@ import numpy as np
 from ..text._api import Check
 from ._judge import Answers, Quoted
 from ._maps import WHOLE, Found, WordMaps
+from ._queries import Query
 
 # The questions begin alike, since a judge reads a shared beginning once.
 _SHOWS = 'Does the image show "{}"?'
@@ -29,9 +30,9 @@ class JudgeSource:
         if picture is None:
             raise ValueError("A judge needs the picture itself, and only its vectors were kept.")
         asked = {test: list(map(_questions, own)) for test, own in queries.claims.checks.items()}
-        wholes = [[_shows(text) for text in query.sentences] for query in queries.each]
+        wholes = list(map(ask_whole, queries.each))
         distinct = list({q: 0 for rows in (wholes, *asked.values()) for row in rows for q in row})
-        heard = self.answers.ask(picture, [Quoted(*question) for question in distinct])
+        heard = self.answers.ask(picture, distinct)
         yes = dict(zip(distinct, heard.clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS), strict=True))
         for test, rows in asked.items():
             if rows[0]:
@@ -43,8 +44,13 @@ class JudgeSource:
         yield WHOLE, {"judged": queries.affirms, "judge": queries.affirms * lowest}
 
 
-def _questions(check: Check) -> list[tuple[str, str]]:
-    """Return a check's question and then its rivals, each as a template and the caption's words."""
+def ask_whole(query: Query) -> list[Quoted]:
+    """Return the question about each sentence of a caption that claims something."""
+    return list(map(_shows, query.sentences))
+
+
+def _questions(check: Check) -> list[Quoted]:
+    """Return a check's question, and then those of its rivals."""
     name, count = check.thing.name, check.value[0]
     if check.test in ("presence", "trace"):
         return [_shows(name)]
@@ -59,12 +65,12 @@ def _questions(check: Check) -> list[tuple[str, str]]:
         what = " ".join([*check.thing.attributes, name])
         counts = (n for n in (count, count - 1, count + 1) if n > 0 or n == count)
         spelled = (_NUMBERS[n] if n < len(_NUMBERS) else n for n in counts)
-        return [("Are there exactly {} in the image?", f"{n} {what}") for n in spelled]
+        return [Quoted("Are there exactly {} in the image?", f"{n} {what}") for n in spelled]
     if check.test == "text":
-        return [('Does the text in the image say "{}"?', check.word[:_MOST_CHARACTERS])]
+        return [Quoted('Does the text in the image say "{}"?', check.word[:_MOST_CHARACTERS])]
     # The maps know places and sizes better.
     return []
 
 
-def _shows(words: str) -> tuple[str, str]:
-    return _SHOWS, words[:_MOST_CHARACTERS]
+def _shows(words: str) -> Quoted:
+    return Quoted(_SHOWS, words[:_MOST_CHARACTERS])

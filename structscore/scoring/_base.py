@@ -262,7 +262,7 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
     def _run(
         self, comparison: Comparison, function: Callable[..., Any], tasks: Iterable[Any]
     ) -> Iterator[Any]:
-        """Yield ``function(comparison, *task)`` for each task, from this process or from the workers."""
+        """Yield ``function(comparison, *task)`` for each task, here or from the workers."""
         if count_workers(self.n_jobs) == 1:
             yield from (function(comparison, *task) for task in tasks)
             return

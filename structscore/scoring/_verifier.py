@@ -126,7 +126,7 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
             if len(twins) < 2:
                 raise ValueError(
                     f"Only {len(twins)} of the {len(texts)} captions can be made false by an edit. "
-                    "Give more and more varied captions, in English, or labels: fit(pairs, is_true)."
+                    "Give more varied captions, in English, or give labels: fit(pairs, is_true)."
                 )
             classes, is_true = np.array([False, True]), np.repeat([True, False], len(twins))
             # The user's own rows are read first, so that an error names the right one.

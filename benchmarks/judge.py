@@ -1,0 +1,84 @@
+"""What a judge adds to the unfitted scorer and verifier, beside what it does alone.
+
+Alone, it is asked about the whole caption, a sentence at a time. It reports the test half.
+"""
+
+import numpy as np
+from _common import make_encoder, make_parser, print_row
+from _halves import SUGARCREPE, Half
+from sklearn.metrics import roc_auc_score
+from verifier import auc, cell, finds_the_error, pairs_of
+
+from structscore import CaptionVerifier, CropSegmentScorer, Judge
+from structscore.evidence._api import open_judge, read_captions
+from structscore.evidence._questions import ask_whole
+from structscore.samples._api import identify_images
+
+
+def main() -> None:
+    parser = make_parser(__doc__)
+    parser.add_argument("--judge", default=Judge().name_or_folder)
+    parser.add_argument("--every", type=int, default=1, help="use one image in so many")
+    parser.add_argument("--only", nargs="+", help="the starts of the rows' names")
+    args = parser.parse_args()
+    half, encoder = Half(args.data, True, args.every), make_encoder(args)
+    judge = Judge(args.judge, cache=args.cache or True)
+    answers = open_judge(judge)
+
+    def alone(pairs) -> np.ndarray:
+        queries = read_captions(list(pairs["text"]), True, True, by_sentence=True)
+        each = zip(identify_images(list(pairs["image"])), queries, strict=True)
+        return np.array([answers.ask(image, ask_whole(query)).min() for image, query in each])
+
+    def scores(kind, pairs) -> list[np.ndarray]:
+        without, both = (kind(encoder, judge=j).decision_function(pairs) for j in (None, judge))
+        return [without, alone(pairs), both]
+
+    def tagged(*tags: str) -> list[dict]:
+        return [row for row in half.choices if row["tag"] in tags]
+
+    def choices(rows: list[dict]) -> list[str]:
+        tags = np.unique([row["tag"] for row in rows], return_inverse=True)[1]
+
+        def mean(wins: np.ndarray, tags: np.ndarray) -> float:
+            return np.mean([wins[tags == tag].mean() for tag in np.unique(tags)])
+
+        return [
+            cell(mean, s[::2] > s[1::2], tags) for s in scores(CropSegmentScorer, pairs_of(rows))
+        ]
+
+    def one_threshold(rows: list[dict]) -> list[str]:
+        return [cell(auc, s[::2], s[1::2]) for s in scores(CaptionVerifier, pairs_of(rows))]
+
+    def labelled(rows: list[dict]) -> list[str]:
+        labels, pairs = np.array([row["is_true"] for row in rows]), pairs_of(rows, ["caption"])
+        return [cell(roc_auc_score, labels, s) for s in scores(CaptionVerifier, pairs)]
+
+    def weakest(rows: list[dict]) -> list[str]:
+        hits = (finds_the_error(CaptionVerifier(encoder, judge=j), rows) for j in (None, judge))
+        without, both = (cell(np.mean, own) for own in hits)
+        return [without, "", both]
+
+    signs = [
+        dict(zip(("image", "caption", "negative_caption"), s, strict=True)) for s in half.signs
+    ]
+    measures = {
+        "SugarCrepe, mean of the seven choices": (choices, tagged(*SUGARCREPE)),
+        "SugarCrepe, AUC": (one_threshold, tagged(*SUGARCREPE)),
+        **{
+            f"choice: `{tag}`": (choices, tagged(tag))
+            for tag in ("replace_rel", "swap_obj", "count", "left_right", "above_below", "negation")
+        },
+        "entailment, AUC": (labelled, half.entailment),
+        "paragraphs, AUC": (one_threshold, tagged("paragraph")),
+        "paragraphs: the weakest claim holds a changed word": (weakest, tagged("paragraph")),
+        "rendered signs, AUC": (one_threshold, signs),
+    }
+    print_row("measure", "n", "no judge", "the judge alone", "with the judge", header=True)
+    for name, (measure, rows) in measures.items():
+        if name.startswith(tuple(args.only or [""])):
+            print_row(name, len(rows), *measure(rows))
+
+
+if __name__ == "__main__":
+    main()
