@@ -1,9 +1,10 @@
-"""Estimators that release 0.1.0 pickled load, and answer as they did."""
+"""Estimators that earlier releases pickled load, and answer as they did."""
 
 import pickle
 
 import numpy as np
 import pytest
+import released_verifiers
 from released import FILE, answer
 from sklearn.base import clone
 
@@ -59,3 +60,9 @@ class Exact(Encoder):
 def test_a_users_subclass_gains_them_too():
     del (old := Exact("another/model")).runtime
     assert vars(pickle.loads(pickle.dumps(old))) == vars(Exact("another/model"))
+
+
+def test_a_fitted_verifier_and_a_classifier_on_its_columns_give_the_same_verdicts():
+    for estimator, expected in pickle.loads(released_verifiers.FILE.read_bytes()):
+        assert estimator.predict(released_verifiers.PAIRS).tolist() == expected
+        assert sum(expected) == 4

@@ -55,9 +55,24 @@ class Evidence(NamedTuple):
             for name, columns in source(maps):
                 found[name] |= columns
         whole, sizes = found.pop(WHOLE), {test: len(own) for test, own in plan.checks.items()}
-        answered = np.repeat([*map(bool, found.values()), True], [*sizes.values(), 1])
-        is_checked = answered[plan.logic.options].all(axis=1)[plan.logic.claims].all(axis=1)
-        return cls(found, sizes, whole, plan.logic, is_checked)
+        return cls.of(found, sizes, whole, plan.logic)
+
+    @classmethod
+    def of(
+        cls, checks: dict[str, Columns], sizes: dict[str, int], whole: Columns, logic: Logic
+    ) -> Evidence:
+        """Return the table of these columns."""
+        answered = np.repeat([*(bool(checks[test]) for test in sizes), True], [*sizes.values(), 1])
+        is_checked = answered[logic.options].all(axis=1)[logic.claims].all(axis=1)
+        return cls(checks, sizes, whole, logic, is_checked)
+
+    def only(self, is_kept: Callable[[str], bool]) -> Evidence:
+        """Return the table with some of its checks' columns, chosen by name."""
+        checks = {
+            test: {name: column for name, column in columns.items() if is_kept(name)}
+            for test, columns in self.checks.items()
+        }
+        return self.of(checks, self.sizes, self.whole, self.logic)
 
     @classmethod
     def stack(cls, tables: Sequence[Evidence]) -> Evidence:

@@ -48,6 +48,16 @@ class Head:
         log_odds, is_checked = self._claims(evidence)
         return np.where(is_checked, log_odds, np.nan)[evidence.logic.members]
 
+    def by_source(self, evidence: Evidence) -> dict[str, np.ndarray]:
+        """Return those log odds from the judge alone and from the rest alone, if there is one."""
+        if "judge" not in evidence.whole:
+            return {}
+        as_said = Head({f"{test}.judge": 1.0 for test in TESTS})
+        return {
+            "maps": self.claims(evidence.only(lambda name: not name.startswith("judge"))),
+            "judge": as_said.claims(evidence.only(lambda name: name == "judge")),
+        }
+
     def doubts(self, evidence: Evidence) -> np.ndarray:
         """Return how much each of those claims counts against its caption's score."""
         return _formula.doubts("score", self._weights, evidence, self._claims(evidence))

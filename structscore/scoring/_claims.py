@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +40,8 @@ class Finding(NamedTuple):
         Where it was checked, if that was asked for.
     is_moot : bool
         Whether it is unlikely only because one of its things is.
+    by_source : dict
+        With a judge, the probability that the maps give it and the one that the judge does.
     """
 
     claim: Claim
@@ -47,6 +49,7 @@ class Finding(NamedTuple):
     doubt: float
     box: PixelBox
     is_moot: bool
+    by_source: dict[str, float]
 
     @property
     def probability(self) -> float:
@@ -72,23 +75,26 @@ def find(
 ) -> list[Finding]:
     """Return the findings of one caption, of which none is likelier than its things."""
     [query], own, findings = queries.each, head.claims(evidence), []
-    rows = zip(query.claims, own, head.doubts(evidence), things_of(query.claims), strict=True)
-    for claim, alone, doubt, things in rows:
+    doubts, by_source = head.doubts(evidence), head.by_source(evidence)
+    for row, (claim, things) in enumerate(zip(query.claims, things_of(query.claims), strict=True)):
         # That a noun is singular or plural helps to rank, and is too little to call it false.
         if claim.checks[0].test != "number":
-            log_odds = own[things].min(initial=alone)
+            log_odds = own[[row, *things]].min()
             box = in_pixels(_locate(view, queries, claim)) if in_pixels else ()
-            findings.append(Finding(claim, log_odds, doubt, box, log_odds < 0 <= alone))
+            said = {source: expit(values[row]) for source, values in by_source.items()}
+            is_moot = log_odds < 0 <= own[row]
+            findings.append(Finding(claim, log_odds, doubts[row], box, is_moot, said))
     return findings
 
 
-def claim_table(findings: Iterable[Finding]) -> pd.DataFrame:
+def claim_table(findings: list[Finding]) -> pd.DataFrame:
     """Return one row for each claim."""
     rows = [
         (f.claim.kind, f.claim.text, *(f.claim.span or (None, None)), f.probability, *f.box)
         for f in findings
     ]
-    return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+    table = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+    return table.join(pd.DataFrame([finding.by_source for finding in findings]))
 
 
 def maps_of(view: View, vectors: list[np.ndarray]) -> list[np.ndarray]:

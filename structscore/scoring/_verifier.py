@@ -205,14 +205,14 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
             ``text`` is the claim, and ``start`` and ``end`` are its place in the caption: for an
             attribute, the attribute's words. Then come its ``probability``, which is NaN if it
             cannot be checked, and ``left``, ``top``, ``right`` and ``bottom`` in the upright
-            image's pixels.
+            image's pixels. With a judge, ``maps`` and ``judge`` hold what each says alone.
         """
         return self.check(X)[1]
 
     def check(self, X: Any) -> tuple[np.ndarray, pd.DataFrame]:
         """Return both ``decision_function(X)`` and ``claims(X)``, reading each pair once."""
         readings = self._read(X, self._open_fitted(), with_boxes=True)
-        table = claim_table(finding for reading in readings for finding in reading.findings)
+        table = claim_table([finding for reading in readings for finding in reading.findings])
         rows = np.repeat(np.arange(len(readings)), [len(r.findings) for r in readings])
         table.insert(0, "row", rows)
         return self._log_odds(np.array([reading.features for reading in readings])), table

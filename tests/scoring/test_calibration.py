@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from toys import PIXELS, Plain, noise, scene
@@ -48,10 +49,8 @@ def test_fit_changes_nothing_unless_asked(tiny_siglip):
     scorer = CropSegmentScorer(tiny_siglip)
     expected = scorer.similarity(IMAGES, [CAPTION])
     assert_array_equal(scorer.fit(IMAGES, ["a", "b"]).similarity(IMAGES, [CAPTION]), expected)
-    with pytest.warns(UserWarning, match="not calibrated. Call fit"):
-        assert_array_equal(
-            scorer.set_params(calibrate=True).similarity(IMAGES, [CAPTION]), expected
-        )
+    with pytest.raises(NotFittedError, match="calibrate=True.* Call fit"):
+        scorer.set_params(calibrate=True).similarity(IMAGES, [CAPTION])
     scorer.fit(*BANK).set_params(calibrate=False)
     assert_array_equal(scorer.similarity(IMAGES, [CAPTION]), expected)
 

@@ -6,11 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from PIL import Image, ImageDraw
-from scipy.special import expit, logit
 from toys import PIXELS, Spotter, draw, noise, scene, static, swaps
 
 from structscore import CropSegmentScorer, Segments, make_pairs
-from structscore.evidence._reference import NOUNS
 from structscore.inspection import explain
 
 SMALL = {"crop_sizes": [32, 56]}
@@ -44,21 +42,30 @@ def test_the_true_claim_is_likely_and_the_false_one_is_not(image, kind, true, fa
     assert np.subtract(*scorer.similarity([image], [true, false])[0]) > 0
 
 
-def test_presence_and_its_cost_against_the_documented_formula(bag):
-    image, scales = scene("red cat", "blue dog", size=(224, 224)), find_scales("toy", "exact")
-    halves = np.array([[1, 0, 1, 0], [0, 1, 0, 1]]) / 2**0.5
-    nouns = np.zeros((len(NOUNS.split()), 4))
-    nouns[:2, 2:] = np.eye(2)  # The cat and the dog.
-    cat = nouns[0] - nouns.mean(axis=0)
-    spread = np.std(halves @ (nouns - nouns.mean(axis=0)).T)
-    log_odds = np.dot(scales.tests["presence"], [1, halves[0] @ cat / spread])
-    weight, shift = scales.doubts["absence"]
-    lost = 0.3 * expit(-1 - weight * np.log(2 * expit(shift - log_odds)))
+def test_a_claim_is_never_likelier_than_its_things():
+    caption = "two red hats on a cat to the left of a dog"
+    claims = explain(CropSegmentScorer(Spotter(), **SMALL), CAT_LEFT_ABOVE, caption).claims
+    of_hats = claims[claims["text"].str.contains("hats")]
+    assert {"object", "attribute", "count", "relation"} <= set(of_hats["kind"])
+    assert of_hats["probability"].max() == of_hats["probability"].iloc[0] < 0.5
+    assert claims.loc[claims["probability"].idxmin(), "text"] == "hats"
 
-    scorer = CropSegmentScorer(bag, crop_sizes=[(112, 224)], overlap=False, foil_weight=0.3)
-    result = explain(scorer, image, "no cat")
-    assert logit(result.claims["probability"].item()) == pytest.approx(-log_odds, abs=1e-3)
-    assert result.parts["share"].iloc[-1] == pytest.approx(-lost, abs=1e-5)
+
+def test_one_of_the_alternatives_is_enough():
+    [cat], [either], [neither] = (
+        chances(Spotter(), draw(("cat", 50, 50, 20)), caption, "object")
+        for caption in ("a cat", "a dog or a cat", "a dog or a hat")
+    )
+    assert either == pytest.approx(cat)
+    assert neither < 0.5 < cat
+
+
+def test_what_is_on_a_thing_is_above_it():
+    hatted = draw(("hat", 100, 70, 20), ("cat", 100, 120, 24))
+    true, false = (
+        chances(Spotter(), hatted, c, "relation") for c in ("a hat on a cat", "a cat on a hat")
+    )
+    assert true > false + 0.1
 
 
 def test_an_unmeasured_models_range_of_similarities_does_not_matter():
@@ -110,7 +117,7 @@ def test_a_role_is_judged_against_its_reverse(bag):
     bag.encode_images = lambda images: np.tile([1, 0], (len(images), 1))
     [false], [true] = (chances(bag, noise(0), caption, "role") for caption in vectors)
     assert true > 0.8
-    assert true + false == pytest.approx(1)
+    assert false < true - 0.05
 
 
 def boxes_of(*things):

@@ -2,13 +2,17 @@
 
 import itertools
 import pickle
+import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
 from PIL import Image
-from scipy.special import expit, logit
+from safetensors.numpy import load_file, save_file
+from scipy.special import logit
 from sklearn.calibration import CalibratedClassifierCV, CalibrationDisplay
 from sklearn.datasets import load_sample_images
 from sklearn.exceptions import NotFittedError
@@ -17,7 +21,6 @@ from sklearn.metrics import ConfusionMatrixDisplay, PrecisionRecallDisplay, RocC
 from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from structscore.scoring._scales import find_verifier_scales
 from toys import PIXELS, BagOfWords, scene
 
 from structscore import CaptionVerifier, CropSegmentScorer, Segmenter, make_pairs
@@ -49,29 +52,22 @@ def test_fit_is_a_logistic_regression_on_the_features():
     assert_allclose(pickle.loads(pickle.dumps(verifier)).predict_proba(PAIRS), expected, atol=1e-6)
 
 
-def test_claims_and_features_come_from_the_scorers_evidence(fitted):
+def test_a_claim_has_one_probability_whoever_asks(fitted):
     pair = (scene("red cat", "blue dog"), "A red cat. It is calm. There is a red dog.")
-    theirs = explain(CropSegmentScorer(fitted.encoder), *pair).claims.query("kind != 'count'")
-    scales = find_verifier_scales("toy", "exact").claims
-    slopes, shifts = np.array([scales[test] for test in ("colour", "presence") * 2]).T
-    chances = expit(slopes * logit(theirs["probability"].to_numpy()) + shifts)
-
-    claims = fitted.claims([PAIRS[0], pair]).query("row == 1")
-    assert [pair[1][a:b] for a, b in zip(claims.start, claims.end, strict=True)] == [
-        *("red", "cat", "red", "dog")
-    ]
-    assert_allclose(claims["probability"], chances, atol=1e-6)
-    assert claims["probability"].argmin() == 2
-    assert claims["right"].iloc[1] <= 16 <= claims["left"].iloc[3]
+    theirs = explain(CropSegmentScorer(fitted.encoder), *pair).claims
+    log_odds, claims = fitted.check([PAIRS[0], pair])
+    claims = claims.query("row == 1").drop(columns="row").reset_index(drop=True)
+    assert_frame_equal(claims, theirs)
+    assert_allclose(log_odds, fitted.decision_function([PAIRS[0], pair]))
+    words = [pair[1][a:b] for a, b in zip(claims.start, claims.end, strict=True)]
+    assert words == ["cat", "red", "dog", "red"]
+    assert claims["probability"].argmin() == 3
+    assert claims["right"].iloc[0] <= 16 <= claims["left"].iloc[2]
 
     features = dict(zip(fitted.get_feature_names_out(), fitted.transform([pair])[0], strict=True))
     # Each of the two sentences with a claim has two of the four words that the image shows.
     assert features["similarity"] == pytest.approx(0.5**0.5)
-    assert features["log_doubt"] == pytest.approx(np.log(-np.log(chances).sum() / 2 + 0.02))
-    assert features["weakest_attribute"] == pytest.approx(logit(chances[2]), abs=1e-4)
-    assert features["weakest_claim"] - features["weakest_attribute"] == pytest.approx(
-        0.6 * np.log(2)
-    )
+    assert features["weakest_attribute"] == pytest.approx(logit(claims["probability"].min()))
     assert features["weakest_position"] == 4
 
 
@@ -97,9 +93,60 @@ def test_it_works_with_scikit_learns_tools(fitted):
     ]
 
 
-def test_labels_may_be_any_two():
-    labels = np.where(IS_TRUE, "good", "bad")
-    assert toy().fit(PAIRS, labels).predict(PAIRS).tolist() == labels.tolist()
+@pytest.mark.parametrize(
+    ("true", "false", "pos_label"),
+    [("good", "bad", None), ("correct", "incorrect", "correct"), (0, 1, 0), (False, True, False)],
+)
+def test_labels_may_be_any_two_and_the_second_column_means_true(true, false, pos_label):
+    labels = np.where(IS_TRUE, true, false)
+    verifier = toy(pos_label=pos_label).fit(PAIRS, labels)
+    assert verifier.predict(PAIRS).tolist() == labels.tolist()
+    assert ((verifier.predict_proba(PAIRS)[:, 1] > 0.5) == IS_TRUE).all()
+    assert verifier.classes_.tolist() == [false, true]
+
+
+def test_labels_that_run_against_the_evidence_are_an_error():
+    labels = np.where(IS_TRUE, "keep", "reject")
+    with pytest.raises(ValueError, match=r"against the evidence.*pos_label='keep'"):
+        toy().fit(PAIRS, labels)
+    with pytest.raises(ValueError, match=r"pos_label must be one of .*got 'kept'"):
+        toy(pos_label="kept").fit(PAIRS, labels)
+
+
+def test_an_unreadable_image_passes_nothing_and_warns_once(fitted):
+    table = pd.DataFrame([*PAIRS, ("gone.jpg", "a red cat")], columns=["image", "caption"])
+    with pytest.warns(UserWarning, match="Row 32 of X") as warned:
+        verifier = toy(on_error="nan").fit(table, [*IS_TRUE, True])
+        log_odds, claims = verifier.check(table)
+        assert not verifier.predict(table)[-1]
+    assert len(warned) == 3
+    assert_allclose(log_odds, [*fitted.decision_function(PAIRS), np.nan])
+    assert claims["row"].max() == 31
+
+
+def test_it_takes_a_hugging_face_dataset(fitted):
+    from datasets import Dataset
+
+    images, captions = zip(*PAIRS[:4], strict=True)
+    rows = Dataset.from_dict({"image": images, "caption": captions})
+    assert fitted.predict(rows).tolist() == IS_TRUE[:4].tolist()
+
+
+def test_a_fit_follows_the_models_weights_and_not_its_folder(tiny_siglip, tmp_path):
+    first = shutil.copytree(tiny_siglip, tmp_path / "first")
+    verifier = CaptionVerifier(first, pos_label=True).fit(PAIRS[:8], IS_TRUE[:8])
+    scorer = CropSegmentScorer(first, calibrate=True).fit(PAIRS[:8])
+    expected = [each.decision_function(PAIRS[:2]) for each in (verifier, scorer)]
+    moved = first.rename(tmp_path / "moved")
+    for each, scores in zip((verifier, scorer), expected, strict=True):
+        assert_allclose(each.set_params(encoder=moved).decision_function(PAIRS[:2]), scores)
+
+    weights = shutil.copytree(moved, first) / "model.safetensors"
+    save_file({name: -tensor for name, tensor in load_file(weights).items()}, tmp_path / "other")
+    (tmp_path / "other").replace(weights)
+    for each in (verifier, scorer):
+        with pytest.raises(ValueError, match="other weights under the name .* Fit it again"):
+            each.set_params(encoder=first).decision_function(PAIRS[:2])
 
 
 def test_it_learns_from_true_pairs_alone():
@@ -107,9 +154,12 @@ def test_it_learns_from_true_pairs_alone():
     assert (verifier.predict(PAIRS) == IS_TRUE).all()
 
 
-def test_what_claims_nothing_visible_is_not_called_false(fitted):
+def test_a_caption_with_no_other_claim_claims_its_whole(fitted):
     pairs = [(IMAGES["red cat"], "The overall mood is calm.")]
-    assert (fitted.predict_proba(pairs).tolist(), fitted.predict(pairs).item()) == ([[0.5] * 2], 1)
+    assert not fitted.predict(pairs).item()
+    assert fitted.claims(pairs)[["kind", "start", "end"]].to_numpy().tolist() == [
+        ["caption", 0, 25]
+    ]
     assert fitted.claims(pairs).columns.tolist() == [
         *("row", "kind", "text", "start", "end", "probability", "left", "top", "right", "bottom")
     ]
@@ -161,3 +211,16 @@ def test_unfitted_on_photographs_and_to_the_end_of_a_paragraph():
     claims = verifier.claims(false)
     weakest = claims.loc[claims.groupby("row")["probability"].idxmin()].itertuples()
     assert [false[c.row][1][c.start : c.end] for c in weakest] == ["blue", "giraffe", "zebra"]
+
+
+@pytest.mark.real_model
+def test_what_is_no_description_is_false_and_another_language_is_read():
+    flower = load_sample_images().images[1]
+    true = ["Eine orangefarbene Blume", "Uma flor laranja no jardim", "dahlia"]
+    false = [
+        *("Error 429: rate limit exceeded", "I'm sorry, I can't help with that.", "asdf qwer zxcv"),
+        *("No caption provided", "She is swimming underwater.", "ramen", "Shiba Inu"),
+        *("Ein Hund spielt im Schnee", "Um cachorro no parque", "a red hat"),
+    ]
+    verdicts = CaptionVerifier().predict([(flower, caption) for caption in true + false])
+    assert [c for c, is_true in zip(true + false, verdicts, strict=True) if is_true] == true
