@@ -4,7 +4,8 @@ import random
 import re
 from collections import defaultdict
 from functools import cache
-from itertools import combinations
+from itertools import combinations, cycle
+from pathlib import Path
 
 import numpy as np
 from _halves import SUGARCREPE, Half, a
@@ -38,6 +39,19 @@ def add_entailment(lessons: Lessons, half: Half) -> None:
         lessons.labels["entailment"].append((pair, row["is_true"]))
 
 
+def add_presence(lessons: Lessons, rows: list[dict]) -> None:
+    """The false statement counts twice: one that names a single thing gets no benefit of doubt."""
+    for row in rows:
+        lessons.choose("presence", picture(row["image"]), row["caption"], row["negative_caption"])
+        lessons.labels["presence"].append(lessons.labels["presence"][-1])
+
+
+def add_non_descriptions(lessons: Lessons, rows: list[dict]) -> None:
+    lines = Path(__file__).with_name("non_descriptions.txt").read_text("utf-8").splitlines()[1:]
+    for row, line in zip(rows, cycle(lines)):
+        lessons.judge("non-descriptions", picture(row["image"]), row["caption"], line, True)
+
+
 def add_statements(lessons: Lessons, half: Half) -> None:
     """Add what people wrote and labelled, and what their boxes show."""
     for row in half.choices:
@@ -46,8 +60,8 @@ def add_statements(lessons: Lessons, half: Half) -> None:
         for true in (row["caption"], row["caption2"]):
             lessons.choose("paraphrases", picture(row["image"]), true, row["negative_caption"])
     add_entailment(lessons, half)
-    for row in half.presence:
-        lessons.choose("presence", picture(row["image"]), row["caption"], row["negative_caption"])
+    add_presence(lessons, half.presence)
+    add_non_descriptions(lessons, half.captions[::5])
     for image, shown in _shown(half):
         alone = sorted((own[0], a(name)) for name, own in shown.items() if len(own) == 1)
         for (small, one), (large, other) in combinations(alone, 2):
@@ -136,9 +150,9 @@ def make_judged_lessons(half: Half) -> Lessons:
     for row in half.choices:
         lessons.choose(row["tag"], picture(row["image"]), row["caption"], row["negative_caption"])
     add_entailment(lessons, half)
-    for row in half.presence[::3]:
-        lessons.choose("presence", picture(row["image"]), row["caption"], row["negative_caption"])
+    add_presence(lessons, half.presence[::3])
     rows = [row for row in half.choices if row["tag"] in SUGARCREPE][::3]
+    add_non_descriptions(lessons, rows[::2])
     for row, other in zip(rows, rows[::-1], strict=True):
         if row["image"] != other["image"]:
             pair = (picture(row["image"]), row["caption"], other["caption"])

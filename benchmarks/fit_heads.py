@@ -43,6 +43,7 @@ IMPORTANCE |= {f"rank: {job}": 2 for job in ("paraphrases", "sentences", "search
 IMPORTANCE |= {f"rank: {job}": 1.5 for job in ("search negation", "negation", "paragraph")}
 IMPORTANCE |= {f"verdict: {job}": 0.1 for job in (*SCENES, "photo swaps", "boxed sizes")}
 IMPORTANCE |= {f"verdict: {job}": 0.7 for job in (*SUGARCREPE, "paragraph", "whole captions")}
+IMPORTANCE |= {"verdict: non-descriptions": 1}
 IMPORTANCE |= {
     f"verdict: {job}": 1.5 for job in ("entailment", "presence", "other images", "sentences")
 }

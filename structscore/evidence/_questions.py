@@ -52,7 +52,7 @@ def ask_whole(query: Query) -> list[Quoted]:
 def _questions(check: Check) -> list[Quoted]:
     """Return a check's question, and then those of its rivals."""
     name, count = check.thing.name, check.value[0]
-    if check.test in ("presence", "trace"):
+    if check.test == "presence":
         return [_shows(name)]
     if check.test in ("colour", "material", "quality", "size"):
         return [_shows(f"{word} {name}") for word in (check.word, check.other_word) if word]

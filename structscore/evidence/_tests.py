@@ -42,7 +42,6 @@ _RESTING = re.compile(r" (?:on|onto|upon|atop|rides?|riding) ")
 _QUALITIES = _words("large small old young open empty striped wet round long dirty shiny")
 TESTS = {
     "presence": Test(),
-    "trace": Test(),
     "colour": Test(
         _words("black white gray brown red orange yellow green blue purple pink"), "{} color"
     ),
@@ -87,11 +86,18 @@ def claims_in(graph: SceneGraph, text: str, affirmed: str) -> list[Claim]:
 
 
 def _sorted_out(claim: Claim) -> Claim:
-    """Set apart the one relation that shows in where its things are."""
-    check = claim.checks[0]
-    if check.test == "relation" and _RESTING.search(check.word):
-        return claim._replace(checks=(check._replace(test="support"),))
-    return claim
+    """Give each check of a claim the test that answers it."""
+
+    def sort(check: Check) -> Check:
+        if check.test == "trace":
+            return check._replace(test="presence", value=(1, 0))
+        # This one relation shows in where its things are.
+        if check.test == "relation" and _RESTING.search(check.word):
+            return check._replace(test="support")
+        return check
+
+    first, *rest = (tuple(map(sort, option)) for option in (claim.checks, *claim.alternatives))
+    return claim._replace(checks=first, alternatives=tuple(rest))
 
 
 def things_of(claims: list[Claim]) -> list[list[int]]:
@@ -114,7 +120,7 @@ def things_of(claims: list[Claim]) -> list[list[int]]:
 def group_of(claim: Claim) -> str:
     """Name the group whose weights say how much a claim counts towards its caption."""
     check = claim.checks[0]
-    if claim.denied and check.test in ("presence", "trace"):
+    if claim.denied and check.test == "presence":
         return "absence"
     return "exchange" if check.other and check.test in ("colour", "material") else check.test
 

@@ -20,7 +20,7 @@ def read_whole(maps: WordMaps) -> Found:
             usual_spread=usual.std(axis=1),
             hubness=_hubness(vectors, reference.images, unit)[rows],
         )
-    for test, asked in maps.asked("presence", "trace", "caption"):
+    for test, asked in maps.asked("presence", "caption"):
         rows = asked.word if test == "caption" else asked.thing
         yield test, {"whole": maps.whole[rows]}
         if queries.constants:

@@ -26,6 +26,7 @@ def _presence(maps: WordMaps, asked: ClaimQuery) -> Columns:
     own = maps.maps[asked.thing]
     return {
         "bias": 1,
+        "part": asked.values[:, 0],  # A part of a body can be there and barely show.
         "peak": peak(own),
         "broad": peak(own, _BROAD_SHARE),
         "mean": own.mean(axis=1),
@@ -155,7 +156,7 @@ def _extents(maps: WordMaps, asked: ClaimQuery) -> list[np.ndarray]:
 
 
 _READERS: dict[str, Callable[[WordMaps, ClaimQuery], Columns]] = {
-    **dict.fromkeys(("presence", "trace"), _presence),
+    "presence": _presence,
     **dict.fromkeys(("colour", "material", "quality", "action"), _attribute),
     "size": _size,
     "larger": _larger,

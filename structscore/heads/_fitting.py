@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -19,8 +20,9 @@ TORCH = Maths(torch, lambda values, bins, count: values.new_zeros(count).index_a
 
 _SHARPNESS = 5.0  # The log of the factor from scores to logits, before each job learns its own.
 _MOST_SHARPNESS = 5.7
-_TRUE_CAPTIONS = 2.0  # For each false one.
+_TRUE_CAPTIONS = 1.7  # For each false one.
 _TRUE_CLAIMS = 2.0  # For each false one, but in these groups:
+_NEVER_NEGATIVE = re.compile(r"lead|verdict\.log_doubt|\w+\.(\w*exchange|judge|judge_lead)")
 _EVEN = ("presence", "absence", "caption")
 # The columns of a whole caption that its score may use. Its verdict uses all.
 _WHOLE_COLUMNS = {
@@ -116,7 +118,9 @@ def fit_weights(
         if pull(name) < np.inf and not name.startswith("prior.")
     }
     first, scales = torch.tensor(list(begun.values())), _scales(objective.evidence, begun)
-    pulls = torch.tensor([0 if name.startswith("sharpness.") else pull(name) for name in begun])
+    pulls = torch.tensor(
+        [0.0 if name.startswith("sharpness.") else float(pull(name)) for name in begun]
+    )
 
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
         moves = torch.tensor(values, dtype=torch.float32, requires_grad=True)
@@ -126,15 +130,15 @@ def fit_weights(
         assert moves.grad is not None
         return total.item(), moves.grad.double().numpy()
 
-    def bounds(name: str, value: float) -> tuple[float | None, float | None]:
+    def bounds(name: str, value: float, scale: float) -> tuple[float | None, float | None]:
         if name.startswith("sharpness."):
             return None, _MOST_SHARPNESS - value
         if name.endswith(".power"):
             return -value, 1 - value
-        return (-value if name in ("lead", "verdict.log_doubt") else None), None
+        return (-value * scale if _NEVER_NEGATIVE.fullmatch(name) else None), None
 
     with torch.enable_grad():
-        limits = [bounds(*item) for item in begun.items()]
+        limits = list(map(bounds, begun, begun.values(), scales.tolist()))
         options = {"maxiter": steps, "maxcor": 40}
         result = minimize(loss, np.zeros(len(begun)), jac=True, bounds=limits, options=options)
     fitted = zip(begun, (first + torch.tensor(result.x) / scales).tolist(), strict=True)

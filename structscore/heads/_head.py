@@ -13,8 +13,8 @@ from . import _formula
 from ._lessons import Lessons
 from ._stamp import ModelStamp
 
-_IMPORTANCE = {"rank: text to image": 10, "rank: image to text": 10, "rank": 3, "claims": 5}
-_PULL = 100.0
+_IMPORTANCE = {"rank: text to image": 10, "rank: image to text": 10, "rank": 3, "claims": 30}
+_PULL = 30.0  # Towards the weights that the fit starts from, divided by the number of true pairs.
 
 
 @dataclass(frozen=True, eq=False, repr=False)

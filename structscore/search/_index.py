@@ -194,9 +194,9 @@ class ImageIndex(BaseIndex):
         rows, is_single = read_texts(texts)
         allowed = self._check_search(k, among, min_score, distinct)
         comparison, captions = self._queries(rows)
-        needs_verdicts = min_probability is not None or return_probability or judge is not None
+        needs_verdicts = min_probability is not None or return_probability
         check_number("min_probability", least := min_probability or 0, 0, 1)
-        if needs_verdicts and comparison.regions is None:
+        if (needs_verdicts or judge is not None) and comparison.regions is None:
             raise ValueError(
                 "An index of a GlobalScorer has no probabilities, and takes no judge. Use "
                 "min_score, or index with a CropSegmentScorer."
@@ -209,7 +209,9 @@ class ImageIndex(BaseIndex):
         if judge is not None:
             ids, scorer = first_to_judge(k, results)[0], self._scorer(self._read().settings)[0]
             entries = self._storage.entries(ids.ravel().tolist())
-            results = judged(scorer, judge, entries, captions, ids, least)
+            results = judged(
+                scorer, judge, entries, captions, ids, least if needs_verdicts else None
+            )
         elif needs_verdicts:
             results = stored_probabilities(self._read(), comparison, captions, results, k, least)
         return _results(k, min_score, is_single, *results)[: 3 if return_probability else 2]

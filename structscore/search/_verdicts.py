@@ -55,22 +55,24 @@ def judged(
     entries: Mapping[Id, Entry],
     captions: Sequence[Any],
     ids: np.ndarray,
-    least: float,
+    least: float | None,
 ) -> Results:
-    """Score these results again from their files, with the judge as one more source."""
+    """Score these results again from their files, with probabilities unless ``least`` is None."""
     comparison = open_fitted(copy.copy(scorer).set_params(judge=judge))
     places = [(row, place) for (row, place), key in np.ndenumerate(ids) if key is not None]
     pictures = _read_again([ids[place] for place in places], entries)
     scores, chances = np.full((2, *ids.shape), np.nan, dtype=np.float32)
-    queries, verdicts = comparison.embed(captions), comparison.embed(captions, by_sentence=True)
+    queries = comparison.embed(captions, by_sentence=True)
     assert comparison.regions is not None
     with progress(len(places), "Judging", "image") as bar:
         for positions, view in comparison.regions.each(pictures):
             for row, place in (places[position] for position in positions):
                 scores[row, place] = comparison.scores(view, queries.take([row])).item()
-                chances[row, place] = expit(comparison.log_odds(view, verdicts.take([row]))).item()
+                if least is not None:
+                    log_odds = comparison.log_odds(view, queries.take([row]))
+                    chances[row, place] = expit(log_odds).item()
                 bar.update()
-    scores[chances < least] = np.nan
+    scores[chances < (least or 0)] = np.nan
     order = np.argsort(-scores, axis=1, kind="stable")
     return tuple(np.take_along_axis(rows, order, axis=1) for rows in (ids, scores, chances))
 

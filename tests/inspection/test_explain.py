@@ -1,7 +1,5 @@
 """A score's parts, their boxes and their sum."""
 
-import pickle
-
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -108,14 +106,6 @@ def test_heat_shades_each_thing_where_it_is(bag):
     assert [layer[28, x, 3] for layer in (cat, dog) for x in (5, 50)] == [0.8, 0, 0, 0.8]
     with pytest.raises(ValueError, match="kind must be"):
         result.plot(kind="cloud")
-
-
-def test_an_explanation_that_was_pickled_without_claims_still_draws_its_boxes(bag):
-    result = explain(CropSegmentScorer(bag, crop_sizes=HALVES), IMAGE, CAPTIONS[0])
-    del vars(result)["claims"], vars(result)["_account"]
-    old = pickle.loads(pickle.dumps(result))
-    assert old.claims.empty
-    assert old.plot(Figure().subplots()).patches[1].get_bbox().bounds == (200, 0, 200, 100)
 
 
 def test_bad_input(bag):

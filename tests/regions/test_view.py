@@ -8,6 +8,7 @@ from toys import Plain, noise
 
 from structscore import CropSegmentScorer, Encoder, Segments
 from structscore.evidence._reference import NOUNS
+from structscore.heads._api import find_head
 from structscore.regions._view import View, patch_boxes
 from structscore.samples._identity import identify_images
 
@@ -40,7 +41,9 @@ def test_a_segment_adds_the_lead_of_its_best_box_over_the_whole_image(tiny_sigli
     halves = plain_patches(plain, noise(0)).reshape(2, 8, -1).mean(axis=1)
     [image] = plain.images([noise(0)])
     leads = (halves - image) @ np.column_stack([(cat + 0.6 * red) / 1.36**0.5, whole])
-    expected = image @ (whole + centre) + 2 / 3 * leads.max(axis=0).mean()
+    expected = (
+        image @ (whole + centre) + find_head("tiny", "patches").lead * leads.max(axis=0).mean()
+    )
     scorer = CropSegmentScorer(
         Encoder(tiny_siglip, precision="float32"),
         regions="patches",

@@ -29,8 +29,8 @@ def scorer(judge):
 @pytest.mark.parametrize(
     ("kind", "caption", "word", "other"),
     [
-        ("text", 'a cat and a sign that says "{}"', "OPEN", "STOP"),
-        ("relation", "a cat {} a box", "inside", "beside"),
+        ("text", 'a dog and a cat that says "{}"', "OPEN", "STOP"),
+        ("relation", "a cat {} a dog", "near", "opposite"),
     ],
 )
 def test_it_answers_what_the_maps_cannot(kind, caption, word, other):

@@ -173,7 +173,7 @@ def test_another_model_asks_to_be_fitted(fitted):
     class Other(BagOfWords):
         pass
 
-    with pytest.raises(ValueError, match=r"now has Other .* Fit it again"):
+    with pytest.raises(ValueError, match=r"now has Other. Fit it again"):
         pickle.loads(pickle.dumps(fitted)).set_params(encoder=Other()).predict(PAIRS)
 
 

@@ -5,10 +5,12 @@ import json
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.exceptions import NotFittedError
 from toys import Spotter, draw
 
 from structscore import CaptionVerifier, CropSegmentScorer, GlobalScorer, ImageIndex, make_pairs
 from structscore.cli import main
+from structscore.scoring._comparison import SegmentComparison
 
 QUERIES = ["a cat", "a cat and no dog", "a hat"]
 
@@ -22,7 +24,9 @@ def paths(tmp_path):
 
 
 @pytest.fixture
-def index(paths, tiny_siglip):
+def index(paths, tiny_siglip, monkeypatch):
+    # The general head's verdicts are not calibrated, which does not matter to the wiring.
+    monkeypatch.setattr(SegmentComparison, "expect_verdicts", lambda self, advice: None)
     scorer = CropSegmentScorer(tiny_siglip, regions="patches")
     return ImageIndex(scorer, compress=False).fit(paths)
 
@@ -61,6 +65,13 @@ def test_what_cannot_give_a_probability(index, paths):
         index.search("a cat", min_probability=50)
     with pytest.raises(ValueError, match="GlobalScorer"):
         ImageIndex(GlobalScorer(Spotter())).fit(paths).search("a cat", min_probability=0.5)
+
+
+def test_an_unmeasured_model_takes_a_judge_and_gives_no_probability(paths):
+    index = ImageIndex(CropSegmentScorer(Spotter(), crop_sizes=[112])).fit(paths)
+    assert index.search("a dog", 1, judge=lambda image, asked: [0] * len(asked))[0][0] == paths[3]
+    with pytest.raises(NotFittedError, match=r"no weights for Spotter .*learn=True"):
+        index.search("a dog", min_probability=0.5)
 
 
 def test_the_command(index, tmp_path, capsys):
