@@ -59,6 +59,13 @@ def general_pull(name: str) -> float:
     return np.inf if name.startswith("hubness.") or name.endswith(".broad") else pull(name)
 
 
+def judged_pull(name: str) -> float:
+    """A judge's lessons hold no retrieval, so the balance of doubt and cosine stays as it is."""
+    if re.fullmatch(r"lead|hubness\.\w+|score\.(slope|shift|power|bias)", name):
+        return np.inf
+    return 0.015 if ".judge" in name else 0.3
+
+
 def fit(lessons: Lessons, evidence, start: dict, pull, importance: dict = IMPORTANCE) -> dict:
     weights = fit_weights(Objective(lessons, evidence, importance, FOIL_WEIGHT), start, pull, 200)
     return {name: value for name, value in sorted(weights.items()) if value or name in START}
@@ -122,18 +129,11 @@ def main() -> None:
             own["sources"]["patches"],
         )
         evidence = gather(replace(opened(), judge=JudgeSource(answers)), judged, references)
-        # With no retrieval among these lessons, the balance of doubt and cosine must stay as it is.
-        held = r"lead|hubness\.\w+|score\.(slope|shift|power|bias)"
-        fitted = fit(
-            judged,
-            evidence,
-            start,
-            lambda n: np.inf if re.fullmatch(held, n) else 0.02 if ".judge" in n else 0.3,
-            IMPORTANCE | {"level": 0},
-        )
+        unlevelled = IMPORTANCE | {"level": 0}
+        fitted = fit(judged, evidence, start, judged_pull, unlevelled)
         own["judges"][answers.known_as] = {n: v for n, v in fitted.items() if v != start.get(n)}
         # Another judge has its own lean to yes or no, so only the slopes carry over.
-        fitted = fit(judged, evidence, start, only(r"\w+\.judge\w*"), IMPORTANCE | {"level": 0})
+        fitted = fit(judged, evidence, start, only(r"\w+\.judge\w*"), unlevelled)
         general["judges"][ANY_JUDGE] = {
             name: value for name, value in fitted.items() if re.search(r"\.judge(_lead)?$", name)
         }

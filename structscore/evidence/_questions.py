@@ -54,8 +54,11 @@ def _questions(check: Check) -> list[Quoted]:
     name, count = check.thing.name, check.value[0]
     if check.test == "presence":
         return [_shows(name)]
-    if check.test in ("colour", "material", "quality", "size"):
-        return [_shows(f"{word} {name}") for word in (check.word, check.other_word) if word]
+    words = [word for word in (check.word, check.other_word) if word]
+    if check.test in ("colour", "material"):
+        return [Quoted("Is the {}?", f"{name} {word}"[:_MOST_CHARACTERS]) for word in words]
+    if check.test in ("quality", "size"):
+        return [_shows(f"{word} {name}") for word in words]
     if check.test == "action":
         return [_shows(f"{name} {check.word}")]
     if check.test in ("role", "support", "relation", "caption"):

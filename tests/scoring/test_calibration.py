@@ -49,7 +49,7 @@ def test_fit_changes_nothing_unless_asked(tiny_siglip):
     scorer = CropSegmentScorer(tiny_siglip)
     expected = scorer.similarity(IMAGES, [CAPTION])
     assert_array_equal(scorer.fit(IMAGES, ["a", "b"]).similarity(IMAGES, [CAPTION]), expected)
-    with pytest.raises(NotFittedError, match="calibrate=True.* Call fit"):
+    with pytest.raises(NotFittedError, match=r"calibrate=True.* Call fit"):
         scorer.set_params(calibrate=True).similarity(IMAGES, [CAPTION])
     scorer.fit(*BANK).set_params(calibrate=False)
     assert_array_equal(scorer.similarity(IMAGES, [CAPTION]), expected)

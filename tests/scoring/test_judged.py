@@ -76,7 +76,7 @@ def test_a_verifier_is_fitted_for_its_judge():
     pairs, labels = [(IMAGE, "a cat"), (IMAGE, "a dog")] * 2, [True, False] * 2
     verifier = CaptionVerifier(Spotter(), judge=Knows("dog")).fit(pairs, labels)
     assert verifier.predict(pairs).tolist() == labels
-    with pytest.raises(ValueError, match="now has judge=None. Fit it again"):
+    with pytest.raises(ValueError, match=r"now has judge=None. Fit it again"):
         verifier.set_params(judge=None).predict(pairs)
 
 

@@ -98,7 +98,7 @@ def test_a_head_belongs_to_its_model_and_its_regions(fitted):
             .similarity(IMAGES[:1], ["a cat"])
         )
 
-    with pytest.raises(ValueError, match="other weights under the name Faint. Fit it again"):
+    with pytest.raises(ValueError, match=r"other weights under the name Faint. Fit it again"):
         changed(encoder=Shifted())
     with pytest.raises(ValueError, match="other regions or another judge"):
         changed(regions="exact")
@@ -117,5 +117,5 @@ def test_it_asks_for_a_fit_and_for_enough_pairs():
         scorer().similarity(IMAGES[:1], ["a cat"])
     with pytest.raises(ValueError, match="needs captions"):
         scorer().fit(IMAGES)
-    with pytest.raises(ValueError, match="at least 20 different images .* got 3"):
+    with pytest.raises(ValueError, match=r"at least 20 different images .* got 3"):
         scorer().fit(IMAGES[:3] * 10, CAPTIONS[:30])

@@ -145,7 +145,7 @@ def test_a_fit_follows_the_models_weights_and_not_its_folder(tiny_siglip, tmp_pa
     save_file({name: -tensor for name, tensor in load_file(weights).items()}, tmp_path / "other")
     (tmp_path / "other").replace(weights)
     for each in (verifier, scorer):
-        with pytest.raises(ValueError, match="other weights under the name .* Fit it again"):
+        with pytest.raises(ValueError, match=r"other weights under the name .* Fit it again"):
             each.set_params(encoder=first).decision_function(PAIRS[:2])
 
 
