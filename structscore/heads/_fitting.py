@@ -22,7 +22,9 @@ _SHARPNESS = 5.0  # The log of the factor from scores to logits, before each job
 _MOST_SHARPNESS = 5.7
 _TRUE_CAPTIONS = 1.7  # For each false one.
 _TRUE_CLAIMS = 2.0  # For each false one, but in these groups:
-_NEVER_NEGATIVE = re.compile(r"lead|verdict\.log_doubt|(?!score)\w+\.(\w*exchange|judge|judge_lead)")
+_NEVER_NEGATIVE = re.compile(
+    r"lead|verdict\.log_doubt|(?!score)\w+\.(\w*exchange|judge|judge_lead)"
+)
 _EVEN = ("presence", "absence", "caption")
 # The columns of a whole caption that its score may use. Its verdict uses all.
 _WHOLE_COLUMNS = {
