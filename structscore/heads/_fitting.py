@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -22,10 +23,8 @@ _SHARPNESS = 5.0  # The log of the factor from scores to logits, before each job
 _MOST_SHARPNESS = 5.7
 _TRUE_CAPTIONS = 1.7  # For each false one.
 _TRUE_CLAIMS = 2.0  # For each false one, but in these groups:
-_NEVER_NEGATIVE = re.compile(
-    r"lead|verdict\.log_doubt|(?!score)\w+\.(\w*exchange|judge|judge_lead)"
-)
 _EVEN = ("presence", "absence", "caption")
+_NEVER_NEGATIVE = re.compile(r"lead|verdict\.log_doubt|(?!score)\w+\.(\w*exchange|judge(_lead)?)")
 # The columns of a whole caption that its score may use. Its verdict uses all.
 _WHOLE_COLUMNS = {
     "score": ("bias", "judged", "judge"),
@@ -112,22 +111,20 @@ def fit_weights(
 
     A column of the evidence that has no weight yet starts at 0.
     """
-    start = dict.fromkeys(_names(objective.evidence), 0.0) | dict(start)
+    weights = dict.fromkeys(_names(objective.evidence), 0.0) | dict(start)
     begun = {f"sharpness.{job}": _SHARPNESS for job in objective.contests}
     begun |= {
         name: value
-        for name, value in start.items()
+        for name, value in weights.items()
         if pull(name) < np.inf and not name.startswith("prior.")
     }
     first, scales = torch.tensor(list(begun.values())), _scales(objective.evidence, begun)
-    pulls = torch.tensor(
-        [0.0 if name.startswith("sharpness.") else float(pull(name)) for name in begun]
-    )
+    pulls = torch.tensor([0.0 if n.startswith("sharpness.") else float(pull(n)) for n in begun])
 
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
         moves = torch.tensor(values, dtype=torch.float32, requires_grad=True)
         free = dict(zip(begun, (first + moves / scales).unbind(), strict=True))
-        total = objective({**start, **free}) + pulls @ moves.square()
+        total = objective(weights | free) + pulls @ moves.square()
         total.backward()
         assert moves.grad is not None
         return total.item(), moves.grad.double().numpy()
@@ -144,15 +141,12 @@ def fit_weights(
         options = {"maxiter": steps, "maxcor": 40}
         result = minimize(loss, np.zeros(len(begun)), jac=True, bounds=limits, options=options)
     fitted = zip(begun, (first + torch.tensor(result.x) / scales).tolist(), strict=True)
-    return {
-        **start,
-        **{name: round(v, 4) for name, v in fitted if not name.startswith("sharpness.")},
-    }
+    return weights | {name: round(value, 4) for name, value in fitted if name in weights}
 
 
 def priors() -> dict[str, float]:
     """Return the log odds that each group's claims are fitted to have, before any evidence."""
-    return {f"prior.{g}": 0.0 if g in _EVEN else round(np.log(_TRUE_CLAIMS), 4) for g in groups()}
+    return {f"prior.{g}": 0.0 if g in _EVEN else round(math.log(_TRUE_CLAIMS), 4) for g in groups()}
 
 
 def _names(evidence: Evidence) -> Iterator[str]:
@@ -198,9 +192,8 @@ def _claim_labels(lessons: Lessons, evidence: Evidence) -> tuple[tuple[Any, ...]
     false = np.bincount(logic.groups[doubted], each, len(names))
     size = np.sqrt(false) / np.sqrt(false).sum()
     prior = np.exp(list(priors().values()))
-    shares = (size * prior / np.bincount(logic.groups[held], minlength=len(names)).clip(1))[
-        logic.groups[held]
-    ]
+    true_sizes = np.bincount(logic.groups[held], minlength=len(names))
+    shares = (size * prior / true_sizes.clip(1))[logic.groups[held]]
     sizes = np.bincount(owners, each * (size / false.clip(1))[logic.groups[doubted]])
     return (
         (torch.tensor(held), torch.tensor(shares).float()),

@@ -38,21 +38,8 @@ _FEWEST_IMAGES = 20
 
 def learn_head(comparison: SegmentComparison, samples: Samples) -> Head:
     """Adapt the comparison's head to the true pairs of some samples, and to their negatives."""
-    lessons, pairs = Lessons(), []
-    rows: dict[int, list[Any]] = defaultdict(list)
-    for position, text in enumerate(samples.texts):
-        is_flat = samples.layout == "retrieval" and samples.text_rows is not None
-        rows[samples.text_rows[position] if is_flat else position // 2].append(text)
-    for item, picture in list(enumerate(samples.pictures))[
-        :: 1 + len(samples.texts) // _MOST_PAIRS
-    ]:
-        own = rows[samples.row_of(item)]
-        if isinstance(picture, Picture) and samples.layout == "retrieval":
-            pairs += [(picture, text) for text in own]
-        elif isinstance(picture, Picture):
-            true, false = own[::-1] if samples.layout == "two_by_two" and item % 2 else own
-            lessons.choose("negatives", picture, true, false)
-            pairs.append((picture, true))
+    lessons = Lessons()
+    pairs = _true_pairs(samples, lessons)
     if (count := len({picture.key for picture, _ in pairs})) < _FEWEST_IMAGES:
         raise ValueError(
             f"learn=True needs at least {_FEWEST_IMAGES} different images that can be read, and "
@@ -60,10 +47,30 @@ def learn_head(comparison: SegmentComparison, samples: Samples) -> Head:
         )
     add_retrieval(lessons, comparison, pairs)
     add_edits(lessons, pairs[:: 1 + len(pairs) // _MOST_EDITS])
+    if not lessons.twins:
+        raise ValueError("learn=True needs captions that differ from image to image.")
     references = measure(comparison, pairs)
     evidence = gather(comparison, lessons, references)
     weights = adapt(comparison.head, lessons, evidence, comparison.foil_weight, len(pairs))
     return Head(weights, references[-1], ModelStamp.of(comparison.embeddings))
+
+
+def _true_pairs(samples: Samples, lessons: Lessons) -> list[TruePair]:
+    """Return the true pairs of evenly spaced images, and make lessons of their negatives."""
+    is_flat, pairs = samples.layout == "retrieval", []
+    assert samples.text_rows is not None
+    rows: dict[int, list[Any]] = defaultdict(list)
+    for row, text in zip(samples.text_rows.tolist(), samples.texts, strict=True):
+        rows[row].append(text)
+    for item in range(0, len(samples.items), 1 + len(samples.texts) // _MOST_PAIRS):
+        picture, own = samples.pictures[item], rows[samples.row_of(item)]
+        if isinstance(picture, Picture) and is_flat:
+            pairs += [(picture, text) for text in own]
+        elif isinstance(picture, Picture):
+            true, false = own[::-1] if samples.layout == "two_by_two" and item % 2 else own
+            lessons.choose("negatives", picture, true, false)
+            pairs.append((picture, true))
+    return pairs
 
 
 def false_twins(captions: list[str], random_state: Any) -> dict[int, str]:
@@ -101,10 +108,9 @@ def add_retrieval(
         rows = {picture.key: row for row, picture in enumerate(pictures)}
         owners, said = np.array([rows[p.key] for p, _ in own]), [text_of(t) for _, t in own]
         images, texts = _vectors(comparison, pictures, said)
-        cosines, words = (
-            images @ texts.T,
-            np.unique(list(map(normalise, said)), return_inverse=True)[1],
-        )
+        cosines = images @ texts.T
+        # A caption that two images share is true of both.
+        words = np.unique(list(map(normalise, said)), return_inverse=True)[1]
         is_true = np.zeros((len(pictures), words.max() + 1), dtype=bool)
         is_true[owners, words] = True
         for column, (picture, text) in enumerate(own):
@@ -140,11 +146,10 @@ def measure(comparison: SegmentComparison, pairs: Sequence[TruePair]) -> list[Re
     images, texts = _vectors(comparison, pictures, [text_of(text) for _, text in pairs])
     folds = np.array(list(map(fold_of, pictures)))
     chosen = (folds != fold if (folds != fold).any() else folds >= 0 for fold in range(FOLDS + 1))
+    measured = replace(general, nouns=None, spread=spread)
     return [
-        Reference(
-            general.centre, general.number, None, spread, *map(prototypes, (images[c], texts[c]))
-        )
-        for c in chosen
+        replace(measured, images=prototypes(images[rows]), captions=prototypes(texts[rows]))
+        for rows in chosen
     ]
 
 
