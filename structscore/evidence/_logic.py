@@ -64,8 +64,9 @@ class Logic(NamedTuple):
     @classmethod
     def stack(cls, logics: Sequence[Logic], checks: Sequence[np.ndarray]) -> Logic:
         """Join several, given the new position of each one's checks."""
-        options, claims, members, owners = [], [], [], []
-        captions = 0
+        options: list[list[int]] = []
+        claims: list[list[int]] = []
+        members, owners, captions = [], [], 0
         for logic, places in zip(logics, checks, strict=True):
             members.append(logic.members + len(claims))
             owners.append(logic.owners + captions)

@@ -112,7 +112,7 @@ class ClaimQuery(NamedTuple):
 
     def where(self, chosen: np.ndarray) -> ClaimQuery:
         """Return some of the checks."""
-        return self._make([*(part[chosen] for part in self[:-1]), self.rivals])
+        return ClaimQuery._make([*(part[chosen] for part in self[:-1]), self.rivals])
 
 
 class ClaimPlan(NamedTuple):
@@ -259,7 +259,9 @@ def shortlist_terms(queries: Queries, query: Query) -> np.ndarray:
     The first is the affirmed caption, drawn towards each object and away from each denied one.
     Each further row singles out one object or one alternative, which another may otherwise drown.
     """
-    lead, wanted, alternatives = queries.known[query.whole], [], []
+    lead = queries.known[query.whole]
+    wanted: list[Any] = []
+    alternatives: list[Any] = []
     for claim in query.claims:
         if claim.checks[0].test != "presence":
             continue

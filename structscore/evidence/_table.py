@@ -99,7 +99,7 @@ class Evidence(NamedTuple):
 
     def reordered(self, places: np.ndarray) -> Evidence:
         """Return the same with each caption moved to its place."""
-        whole = {
+        whole: Columns = {
             name: np.asarray(column)[np.argsort(places)] for name, column in self.whole.items()
         }
         return self._replace(

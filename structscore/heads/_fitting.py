@@ -52,10 +52,12 @@ class Objective:
         foil_weight: float,
     ) -> None:
         self.importance, self.foil_weight = importance, foil_weight
-        self.evidence = evidence._replace(
+        self.evidence: Any = evidence._replace(
             checks={test: _tensors(columns) for test, columns in evidence.checks.items()},
             whole=_tensors(evidence.whole),
-            logic=Logic(*map(torch.as_tensor, evidence.logic[:-1]), evidence.logic.captions),
+            logic=Logic._make(
+                [*map(torch.as_tensor, evidence.logic[:-1]), evidence.logic.captions]
+            ),
             is_checked=torch.as_tensor(evidence.is_checked),
         )
         self.contests = {}
@@ -149,7 +151,7 @@ def priors() -> dict[str, float]:
     return {f"prior.{g}": 0.0 if g in _EVEN else round(math.log(_TRUE_CLAIMS), 4) for g in groups()}
 
 
-def _names(evidence: Evidence) -> Iterator[str]:
+def _names(evidence: Any) -> Iterator[str]:
     """Yield the names of the weights that this evidence can use."""
     yield from (f"{test}.{name}" for test, columns in evidence.checks.items() for name in columns)
     for group in (groups()[index] for index in evidence.logic.groups.unique().tolist()):
@@ -161,7 +163,7 @@ def _names(evidence: Evidence) -> Iterator[str]:
     yield from (f"verdict.{name}" for name in evidence.whole if name not in ("match", "segments"))
 
 
-def _scales(evidence: Evidence, weights: Weights) -> torch.Tensor:
+def _scales(evidence: Any, weights: Weights) -> torch.Tensor:
     """Return the size of each weight's column, so that a step means as much for every weight."""
 
     def scale(prefix: str, _: str, name: str) -> float:

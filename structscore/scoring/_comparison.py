@@ -80,7 +80,7 @@ class SegmentComparison:
     def sources(self) -> tuple[str, str | None]:
         """The source of regions, and the judge. Fitted weights hold only for the same two."""
         judge = self.judge.answers if self.judge else None
-        return self.regions.method, judge and (judge.identity or judge.known_as)
+        return self.regions.method, (judge.identity or judge.known_as) if judge else None
 
     def expect_verdicts(self, advice: str) -> None:
         """Refuse to give probabilities that nobody has calibrated."""

@@ -60,7 +60,7 @@ def judged(
     """Score these results again from their files, with probabilities unless ``least`` is None."""
     comparison = open_fitted(copy.copy(scorer).set_params(judge=judge))
     places = [(row, place) for (row, place), key in np.ndenumerate(ids) if key is not None]
-    pictures = _read_again([ids[place] for place in places], entries)
+    pictures = _read_again([ids.item(place) for place in places], entries)
     scores, chances = np.full((2, *ids.shape), np.nan, dtype=np.float32)
     queries = comparison.embed(captions, by_sentence=True)
     assert comparison.regions is not None

@@ -74,7 +74,7 @@ def _card(rank: int, hit: Hit) -> str:
 
 
 def _boxes(explanation: Explanation) -> str:
-    shares = explanation._account.shares if explanation._account else []
+    shares = explanation._breakdown.shares
     things = [share for share in shares if share.heat is not None]
     # A caption that names one thing has that thing's box.
     things = [thing for thing in things if thing.text != explanation.caption] or things
