@@ -88,8 +88,9 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--detector", default="facebook/detr-resnet-50")
     parser.add_argument("--judge", default=Judge().name_or_folder)
+    parser.add_argument("--every", type=int, default=1, help="use one image in so many")
     args = parser.parse_args()
-    half, encoder = Half(args.data, is_test=False), make_encoder(args)
+    half, encoder = Half(args.data, False, args.every), make_encoder(args)
     own, general = load(args.model), load(GENERAL)
 
     def opened(**params):
@@ -116,7 +117,7 @@ def main() -> None:
             general["sources"][source] = fit(lessons(), evidence, START, general_pull)
             save()
     if "detector" in args.only:
-        add_counts(counts := Lessons(), Half(args.data, False, every=3))
+        add_counts(counts := Lessons(), replace(half, every=3 * half.every))
         evidence = gather(opened(detector=args.detector), counts, references)
         fitted = fit(counts, evidence, own["sources"]["patches"], only(r"count\.detect\w+"))
         for weights in (*own["sources"].values(), *general["sources"].values()):
@@ -124,10 +125,8 @@ def main() -> None:
         save()
     if "judge" in args.only:
         answers = open_judge(Judge(args.judge, cache=args.cache or True))
-        judged, start = (
-            make_judged_lessons(Half(args.data, False, every=2)),
-            own["sources"]["patches"],
-        )
+        judged = make_judged_lessons(replace(half, every=2 * half.every))
+        start = own["sources"]["patches"]
         evidence = gather(replace(opened(), judge=JudgeSource(answers)), judged, references)
         unlevelled = IMPORTANCE | {"level": 0}
         fitted = fit(judged, evidence, start, judged_pull, unlevelled)

@@ -53,8 +53,9 @@ def finds_the_error(verifier, rows: list[dict]) -> np.ndarray:
 def main() -> None:
     parser = make_parser(__doc__)
     parser.add_argument("--tuning", action="store_true", help="report the tuning half")
+    parser.add_argument("--every", type=int, default=1, help="use one image in so many")
     args = parser.parse_args()
-    half, encoder = Half(args.data, not args.tuning), make_encoder(args)
+    half, encoder = Half(args.data, not args.tuning, args.every), make_encoder(args)
     verifier = CaptionVerifier(encoder)
 
     def shuffled(pairs):
@@ -113,8 +114,9 @@ def main() -> None:
         print_row(name, len(values), cell(np.mean, values))
 
     # True pairs of the tuning half.
-    rows = {r["caption"]: r for r in Half(args.data, False).choices if r["tag"] in SUGARCREPE}
-    fitted = CaptionVerifier(encoder).fit(pairs_of(list(rows.values())[:300], ["caption"]))
+    fitted = CaptionVerifier(encoder).fit(
+        pairs_of(Half(args.data, False, 2).captions[::5][:300], ["caption"])
+    )
     own = fitted.decision_function(pairs_of(sets["SugarCrepe"])).reshape(-1, 2).T
     lost = cell(lambda a, b, c, d: auc(a, b) - auc(c, d), *crepe, *own)
     print_row("SugarCrepe: AUC lost by `fit(pairs)` on 300 true pairs", crepe.shape[1], lost)
