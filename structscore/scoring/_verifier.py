@@ -70,7 +70,7 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
     --------
     >>> from sklearn.datasets import load_sample_image
     >>> flower = load_sample_image("flower.jpg")
-    >>> CaptionVerifier().predict([(flower, "an orange flower"), (flower, "a blue flower")])
+    >>> CaptionVerifier().predict([(flower, "an orange flower"), (flower, "a purple flower")])
     array([ True, False])
     """
 

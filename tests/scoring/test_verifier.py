@@ -202,7 +202,7 @@ def test_unfitted_on_photographs_and_to_the_end_of_a_paragraph():
         (temple, f"{opening}A tower stands among trees. There is a lake."),
     ]
     false = [
-        (flower, "a blue flower"),
+        (flower, "a purple flower"),
         (temple, "a tower and a giraffe"),
         (temple, f"{opening}A tower stands among trees. There is a zebra."),
     ]
@@ -210,7 +210,7 @@ def test_unfitted_on_photographs_and_to_the_end_of_a_paragraph():
     assert verifier.predict(true + false).tolist() == [True] * 3 + [False] * 3
     claims = verifier.claims(false)
     weakest = claims.loc[claims.groupby("row")["probability"].idxmin()].itertuples()
-    assert [false[c.row][1][c.start : c.end] for c in weakest] == ["blue", "giraffe", "zebra"]
+    assert [false[c.row][1][c.start : c.end] for c in weakest] == ["purple", "giraffe", "zebra"]
 
 
 @pytest.mark.real_model
