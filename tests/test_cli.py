@@ -60,8 +60,8 @@ def test_skip_reports_each_bad_row_and_goes_on(run, pairs):
 class Meddled(GlobalScorer):
     """Calls ``meddle`` between the check of a chunk's images and their encoding."""
 
-    def _begin(self, samples):
-        begun = super()._begin(samples)
+    def _begin(self, comparison, samples):
+        begun = super()._begin(comparison, samples)
         self.meddle(samples.texts)
         return begun
 

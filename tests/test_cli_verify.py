@@ -34,13 +34,13 @@ def test_a_verdict_and_the_weakest_claim_for_each_row(run):
     status, out, err = run("--fit", "true.csv")
     rows = list(csv.DictReader(io.StringIO(out)))
     assert [(row["row"], row["is_true"]) for row in rows] == [
-        *[("2", "True"), ("3", "False"), ("4", "True")]
+        *[("2", "True"), ("3", "False"), ("4", "False")]
     ]
-    assert [row["weakest"] for row in rows[1:]] == ["blue cat", ""]
+    assert [row["weakest"] for row in rows[1:]] == ["blue cat", "'=mood"]
     verifier = CaptionVerifier(BagOfWords()).fit([(f"{t}.png", f"a {t}") for t in PIXELS] * 2)
     expected = verifier.predict_proba([(f"{thing}.png", text) for thing, text in ROWS])[:, 1]
     assert [float(row["probability"]) for row in rows] == pytest.approx(expected, abs=1e-4)
-    assert (status, "1 of 3 captions" in err, rows[2]["caption"]) == (0, True, "'=mood")
+    assert (status, "2 of 3 captions" in err, rows[2]["caption"]) == (0, True, "'=mood")
 
 
 def test_the_file_to_fit_on_is_read_with_the_same_options(run, tmp_path):
@@ -93,14 +93,15 @@ def test_every_claim_as_json_lines(run):
     out = run("--fit", "true.csv", "--claims", "--format", "jsonl")[1]
     rows = [json.loads(line) for line in out.splitlines()]
     assert [(row["row"], row["claim"], row["start"], row["end"]) for row in rows] == [
-        *[(2, "red cat", 2, 5), (2, "cat", 6, 9), (3, "blue cat", 2, 6), (3, "cat", 7, 10)]
+        *[(2, "cat", 6, 9), (2, "red cat", 2, 5), (3, "cat", 7, 10), (3, "blue cat", 2, 6)],
+        (4, "=mood", 0, 5),
     ]
 
 
 def test_the_page_is_worst_first_with_the_words_marked_and_captions_as_text(run, tmp_path):
     run("--fit", "true.csv", "--report", "page.html")
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
-    assert re.findall(r"Line (\d) of", page) == ["3", "4", "2"]
+    assert re.findall(r"Line (\d) of", page) == ["4", "3", "2"]
     assert re.search(r"<p>a <mark [^>]*>blue</mark> cat &lt;(<u>)?script(</u>)?&gt;\\x1b</p>", page)
     assert "<script" not in page
     assert re.search(r"<h1>.*<b>\d of 3 captions</b>.*\n.*<th>attribute</th><td>1</td><td>1<", page)
@@ -108,15 +109,15 @@ def test_the_page_is_worst_first_with_the_words_marked_and_captions_as_text(run,
 
 
 def test_an_interrupted_run_keeps_its_rows_and_its_page(run, tmp_path, monkeypatch):
-    claims = CaptionVerifier.claims
+    check = CaptionVerifier.check
 
     def interrupted(self, pairs):
         if "blue" in pairs["text"].iloc[0].text:
             raise KeyboardInterrupt
-        return claims(self, pairs)
+        return check(self, pairs)
 
     monkeypatch.setattr(_streaming, "CHUNK_ROWS", 1)
-    monkeypatch.setattr(CaptionVerifier, "claims", interrupted)
+    monkeypatch.setattr(CaptionVerifier, "check", interrupted)
     status, out, _ = run("--fit", "true.csv", "--report", "page.html")
     assert (status, len(out.splitlines())) == (130, 2)
     assert (tmp_path / "page.html").read_text(encoding="utf-8").count("<article>") == 1

@@ -185,7 +185,7 @@ def test_each_way_round_an_interface_is_seen(source, expected):
             "scorer._open(); scorer._open_fitted(); scorer._begin()",
             {"_open", "_open_fitted", "_begin"},
         ),
-        ("self.step._transform_texts([]); result._account", {"_transform_texts", "_account"}),
+        ("self.step._transform_texts([]); scorer._restore", {"_transform_texts", "_restore"}),
         ("hasattr(scorer, '_similarity')", {"_similarity"}),
     ],
 )

@@ -81,6 +81,11 @@ def with_identity(settings: Settings, scorer: BaseScorer) -> Settings:
     return settings | {"vectors": {"identity": identity} | vectors}
 
 
+def fitted_for(settings: Settings) -> str:
+    """Return the model of what an index's scorer has learnt. The earlier formats only named it."""
+    return settings["vectors"]["identity"] if settings["version"] == VERSION else settings["model"]
+
+
 def check_sample(storage: Storage, scorer: BaseScorer) -> None:
     """Before a model is recorded as an earlier index's own, see that it gives a stored vector."""
     if storage.settings()["version"] == VERSION:

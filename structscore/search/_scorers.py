@@ -14,6 +14,7 @@ from ..samples._api import steps_of
 from ..scoring import CropSegmentScorer, GlobalScorer
 from ..scoring._api import restore_fitted
 from ..text import Segmenter
+from ._migration import fitted_for
 from ._settings import Settings, are_near
 
 Fitted = dict[str, np.ndarray]
@@ -41,7 +42,7 @@ def rebuild(folder: Path, settings: Settings, fitted: Fitted) -> Any:
         )
     steps = [_from_values(step) for step in settings["scorer"]]
     if fitted:
-        restore_fitted(steps[-1], fitted, settings["vectors"]["identity"])
+        restore_fitted(steps[-1], fitted, fitted_for(settings))
     return make_pipeline(*steps) if len(steps) > 1 else steps[0]
 
 

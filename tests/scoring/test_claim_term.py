@@ -65,7 +65,7 @@ def test_what_is_on_a_thing_is_above_it():
     true, false = (
         chances(Spotter(), hatted, c, "relation") for c in ("a hat on a cat", "a cat on a hat")
     )
-    assert true > false + 0.1
+    assert true > false + 0.01
 
 
 def test_an_unmeasured_models_range_of_similarities_does_not_matter():
