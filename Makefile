@@ -20,6 +20,7 @@ demo: resources
 	$(BIN)/python examples/demo.py
 
 # For example: make test PYTEST_ARGS='-m "not real_model"'
+test: PIPELINES += de_core_news_sm
 test: resources
 	$(BIN)/python -m pytest $(PYTEST_ARGS)
 
@@ -38,8 +39,9 @@ format: install
 install: $(INSTALLED)
 
 # Fetches the spaCy pipeline and WordNet: by a package manager, or else from their publishers.
+# For another language: make resources PIPELINES=de_core_news_sm
 resources: install
-	$(BIN)/python tools/resources.py
+	$(BIN)/python tools/resources.py $(PIPELINES)
 	$(BIN)/python -m structscore.text
 
 $(INSTALLED): pyproject.toml setup.cfg $(CONSTRAINTS) | $(PIP)

@@ -1,6 +1,6 @@
 """Put spaCy's pipeline and WordNet in the cache, from conda-forge and from Debian.
 
-Usage: python tools/resources.py
+Usage: python tools/resources.py [MORE_PIPELINES]
 
 This serves machines that reach package registries, but not spaCy's or NLTK's own downloads. Nothing
 is installed. What cannot be had in this way is left to ``python -m structscore.text``.
@@ -13,6 +13,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from structscore.text._resources.fetch import ResourceError, fetch
@@ -41,9 +42,9 @@ def run(command: list[str], folder: Path) -> None:
         raise OSError((error.stderr or b"").decode(errors="replace").strip() or error) from error
 
 
-def from_conda_forge(scratch: Path) -> None:
+def from_conda_forge(pipeline: str, scratch: Path) -> None:
     prefix = ["--yes", "--prefix", str(scratch / "prefix")]
-    package = f"spacy-model-{DEFAULT_PIPELINE}={spacy_series()}"
+    package = f"spacy-model-{pipeline}={spacy_series()}"
     channel = ["--override-channels", "--channel", "conda-forge"]
     run([CONDA, "create", *prefix, "--quiet", "--no-deps", *channel, package], scratch)
     shutil.copytree(scratch / "prefix", scratch / "unpacked")
@@ -65,12 +66,12 @@ def from_debian(scratch: Path) -> None:
     run(["dpkg-deb", "-x", str(package), "unpacked"], scratch)
 
 
-def main() -> None:
-    pipeline = pipeline_folder(DEFAULT_PIPELINE)
+def main(*pipelines: str) -> None:
     routes = [
-        (CONDA, DEFAULT_PIPELINE, pipeline, "config.cfg", from_conda_forge),
-        (shutil.which("apt-get"), "wordnet", wordnet_folder(), "data.noun", from_debian),
+        (CONDA, name, pipeline_folder(name), "config.cfg", partial(from_conda_forge, name))
+        for name in (DEFAULT_PIPELINE, *pipelines)
     ]
+    routes.append((shutil.which("apt-get"), "wordnet", wordnet_folder(), "data.noun", from_debian))
     for program, name, *route in routes:
         try:
             if program:
@@ -80,4 +81,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

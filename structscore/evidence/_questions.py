@@ -57,7 +57,7 @@ def _questions(check: Check) -> list[Quoted]:
     words = [word for word in (check.word, check.other_word) if word]
     if check.test in ("colour", "material"):
         return [Quoted("Is the {}?", f"{name} {word}"[:_MOST_CHARACTERS]) for word in words]
-    if check.test in ("quality", "size"):
+    if check.test in ("quality", "size", "swap"):
         return [_shows(f"{word} {name}") for word in words]
     if check.test == "action":
         return [_shows(f"{name} {check.word}")]

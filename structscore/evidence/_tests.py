@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
-from ..text._api import Check, Claim, SceneGraph, Thing, find_claims
+from ..text._api import Check, Claim, SceneGraph, Thing, find_claims, is_english
 
 
 class Test(NamedTuple):
@@ -54,6 +54,8 @@ TESTS = {
         "someone {}",
     ),
     "size": Test(_QUALITIES),
+    # Two attributes in another language. No lesson has these, so they take the colours' weights.
+    "swap": Test(weights={"bias": 0.7, "exchange": 1.4, "joint_exchange": 2.0}),
     "larger": Test(),
     "position": Test(),
     "depth": Test(),
@@ -73,7 +75,7 @@ def claims_in(graph: SceneGraph, text: str, affirmed: str) -> list[Claim]:
     A caption that makes no other claim claims the whole of what it affirms.
     """
     finders = dict.fromkeys(test.find for test in TESTS.values())
-    claims = [_sorted_out(claim) for find in finders for claim in find(graph, text)]
+    claims = [_sorted_out(claim, text) for find in finders for claim in find(graph, text)]
     if all(claim.checks[0].test in ("text", "number", "relation") for claim in claims):
         check = Check("caption", Thing(""), word=affirmed)
         claims.append(Claim("caption", text, (0, len(text)), (check,), "something else"))
@@ -85,12 +87,14 @@ def claims_in(graph: SceneGraph, text: str, affirmed: str) -> list[Claim]:
     return [claims[i] for i in sorted(range(len(claims)), key=places.__getitem__)]
 
 
-def _sorted_out(claim: Claim) -> Claim:
+def _sorted_out(claim: Claim, text: str) -> Claim:
     """Give each check of a claim the test that answers it."""
 
     def sort(check: Check) -> Check:
         if check.test == "trace":
             return check._replace(test="presence", value=(1, 0))
+        if check.test == "quality" and check.other and not is_english(text.lower()):
+            return check._replace(test="swap")
         # This one relation shows in where its things are.
         if check.test == "relation" and _RESTING.search(check.word):
             return check._replace(test="support")
@@ -122,7 +126,8 @@ def group_of(claim: Claim) -> str:
     check = claim.checks[0]
     if claim.denied and check.test == "presence":
         return "absence"
-    return "exchange" if check.other and check.test in ("colour", "material") else check.test
+    is_exchange = check.other and check.test in ("colour", "material", "swap")
+    return "exchange" if is_exchange else check.test
 
 
 def groups() -> list[str]:

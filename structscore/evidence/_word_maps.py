@@ -78,6 +78,12 @@ def _exchange(maps: WordMaps, pairs: ClaimQuery) -> tuple[np.ndarray, np.ndarray
     return np.tanh(dot(softmax(here) - softmax(there), leaning)), np.tanh((stated - exchanged) / 4)
 
 
+def _swap(maps: WordMaps, asked: ClaimQuery) -> Columns:
+    """Attributes of no known class have no rivals but each other."""
+    exchange, joint = _exchange(maps.close, asked)
+    return {"bias": 1, "exchange": exchange, "joint_exchange": joint}
+
+
 def _larger(maps: WordMaps, asked: ClaimQuery) -> Columns:
     """Compare the areas of the two maps."""
     ours, theirs = (1 / extent.max(axis=1) for extent in _extents(maps, asked))
@@ -159,6 +165,7 @@ _READERS: dict[str, Callable[[WordMaps, ClaimQuery], Columns]] = {
     "presence": _presence,
     **dict.fromkeys(("colour", "material", "quality", "action"), _attribute),
     "size": _size,
+    "swap": _swap,
     "larger": _larger,
     "position": _position,
     "depth": _depth,

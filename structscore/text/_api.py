@@ -13,6 +13,7 @@ from ._claims import (
 )
 from ._english import tagging
 from ._english import words as lexicon
+from ._english.language import is_english
 from ._english.tagging import Role
 from ._graph import Piece, SceneGraph, SceneObject
 from ._llm.server import chat_server, check_base_url
@@ -35,6 +36,7 @@ __all__ = [
     "chat_server",
     "check_base_url",
     "find_claims",
+    "is_english",
     "lexicon",
     "load_pipeline",
     "load_wordnet",

@@ -135,7 +135,8 @@ def test_an_installed_wordnet_comes_first(machine):
 
 
 @posix
-def test_the_set_up_script_fills_the_cache_from_conda_forge_and_debian(machine):
+def test_the_set_up_script_fills_the_cache_from_conda_forge_and_debian(machine, monkeypatch):
+    monkeypatch.setattr("sys.argv", [SET_UP, "de_core_news_sm"])
     conda = """
 folder = Path(args[args.index("--prefix") + 1], "model")
 folder.mkdir(parents=True, exist_ok=True)
@@ -147,13 +148,15 @@ folder.mkdir(parents=True, exist_ok=True)
         machine, "dpkg-deb", "Path(args[2]).mkdir(); Path(args[2], 'data.noun').touch()"
     )
     runpy.run_path(SET_UP, run_name="__main__")
-    command = (pipelines.pipeline_folder("en_core_web_sm") / "config.cfg").read_text()
-    assert command.endswith(f"--channel conda-forge spacy-model-en_core_web_sm={SERIES}")
+    for name in ("en_core_web_sm", "de_core_news_sm"):
+        command = (pipelines.pipeline_folder(name) / "config.cfg").read_text()
+        assert command.endswith(f"--channel conda-forge spacy-model-{name}={SERIES}")
     assert [path.name for path in find_wordnet().iterdir()] == ["data.noun"]
 
 
 @posix
-def test_the_set_up_script_leaves_a_failure_to_the_publishers(machine, capsys):
+def test_the_set_up_script_leaves_a_failure_to_the_publishers(machine, capsys, monkeypatch):
+    monkeypatch.setattr("sys.argv", [SET_UP])
     install_program(machine, "conda", "sys.exit('no route to the channel')")
     runpy.run_path(SET_UP, run_name="__main__")
     assert "did not give en_core_web_sm: no route to the channel" in capsys.readouterr().err
