@@ -16,7 +16,7 @@ from scipy.special import expit
 from scipy.stats import median_abs_deviation
 from sklearn.linear_model import LogisticRegression
 
-from structscore import CaptionVerifier
+from structscore import CaptionVerifier, Judge
 from structscore.inspection._grade import rates
 
 
@@ -25,7 +25,8 @@ def main() -> None:
     parser.add_argument("--judge", help="measure the verifier with this judge")
     parser.add_argument("--every", type=int, default=1, help="use one image in so many")
     args = parser.parse_args()
-    verifier = CaptionVerifier(make_encoder(args), judge=args.judge)
+    judge = args.judge and Judge(args.judge, cache=args.cache or True)
+    verifier = CaptionVerifier(make_encoder(args), judge=judge)
     rows = sorted(Half(args.data, False, args.every).choices, key=lambda row: row["image"])
     pairs = [(row["image"], row[side]) for row in rows for side in ("caption", "negative_caption")]
     log_odds, is_true = verifier.decision_function(pairs), np.tile([True, False], len(rows))

@@ -1,6 +1,7 @@
 """The default scorer against the plain model on real photographs, with paired 95% intervals.
 
-It reports the test half, on which nothing was tuned, unless --tuning is given.
+It reports the test half, on which nothing was tuned, unless --tuning is given. With
+--set learn=true, the scorer is first fitted to COCO's captions of every other tuning photograph.
 """
 
 import numpy as np
@@ -147,6 +148,9 @@ def main() -> None:
     for name in args.only:
         more = {"detector": args.detector} if name == "counts" else {}
         scorer = make_pipeline(Segmenter(), CropSegmentScorer(encoder, **params | more))
+        if params.get("learn"):
+            tuning = Half(args.data, False, 2 * args.every).captions
+            scorer.fit([row["image"] for row in tuning], [row["caption"] for row in tuning])
         compare(
             measures[name], half, GlobalScorer(encoder), scorer, ", with a detector" * bool(more)
         )

@@ -1,19 +1,28 @@
-"""Search over crops and segments. Each image passes through the model once."""
+"""Search over crops and segments, and compare the best setting with the default on other rows.
 
-import pandas as pd
-from sklearn.model_selection import GridSearchCV
+Name a benchmark or a file of true pairs, as in `python examples/grid_search.py choices.jsonl`.
+Without one it takes twelve rendered scenes. Each image passes through the model once.
+"""
+
+import sys
+
+from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import make_pipeline
 
 from structscore import CropSegmentScorer, Segmenter
-from structscore.datasets import load_sample_scenes
+from structscore.datasets import load_benchmark, load_sample_scenes
 
-# With both weights at 0 the segments decide alone, as in the paper.
-pipe = make_pipeline(Segmenter(), CropSegmentScorer(global_weight=0, foil_weight=0))
+X, y = load_benchmark(sys.argv[1]) if sys.argv[1:] else load_sample_scenes()
+X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.5, random_state=0)
+
+default = make_pipeline(Segmenter(), CropSegmentScorer())
 grid = {
-    "segmenter__granularity": ["none", "coarse"],
-    "cropsegmentscorer__crop_sizes": [[224], [56, 112]],
+    "cropsegmentscorer__regions": ["patches", "pooled"],
+    "cropsegmentscorer__overlap": [True, False],
+    "cropsegmentscorer__global_weight": [0.75, 0.25],
 }
-search = GridSearchCV(pipe, grid, cv=2).fit(*load_sample_scenes())
+search = GridSearchCV(default, grid, cv=2).fit(X_train, y_train)
 
-results = pd.DataFrame(search.cv_results_["params"])
-print(results.assign(group=search.cv_results_["mean_test_score"]).to_string(index=False))
+print(search.best_params_)
+print(f"On held-out rows, the default: {default.score(X_test, y_test):.2f}")
+print(f"On held-out rows, the best setting: {search.score(X_test, y_test):.2f}")

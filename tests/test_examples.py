@@ -17,7 +17,7 @@ CHECKS = {
         v["grades"].summary.index[-1] == "careless"
         and v["grades"].summary["coverage"].idxmax() != "terse"
     ),
-    "grid_search": lambda v: v["search"].best_index_ == 3,
+    "grid_search": lambda v: v["search"].score(v["X_test"], v["y_test"]) >= 0.5,
     "own_encoder": lambda v: (
         v["plain"][0] == v["plain"][1] and v["structured"][0] > v["structured"][1] + 0.01
     ),
@@ -42,7 +42,8 @@ def test_every_example_is_checked():
 
 @pytest.mark.real_model
 @pytest.mark.parametrize("name", CHECKS)
-def test_example(name):
+def test_example(name, monkeypatch):
+    monkeypatch.setattr("sys.argv", [name])
     assert CHECKS[name](runpy.run_path(str(ROOT / "examples" / f"{name}.py")))
 
 
