@@ -1,4 +1,4 @@
-"""Search with "X or Y" and "X other than Y": the default scorer against the plain model.
+"""Search with "X", "X or Y" and "X other than Y": the default scorer against the plain model.
 
 The queries are made by rule from the boxes that people drew. A thing is shown when a box of it
 covers 1% of the picture, and absent when it has no box. A photograph that this leaves unsettled is
@@ -44,6 +44,8 @@ def queries(half: Half) -> Iterator[tuple[str, str, np.ndarray, np.ndarray]]:
             (right - left) * (bottom - top) for left, top, right, bottom in row["boxes"]
         )
     common = sorted(n for n in areas if n != "person" and (areas[n] >= 0.01).sum() >= FEWEST_SHOWN)
+    for name in common:
+        yield "X", name, areas[name] >= 0.01, areas[name] < 0
     for first, second in random.Random(0).sample(list(combinations(common, 2)), PAIRS):
         either = np.maximum(areas[first], areas[second])
         yield "X or Y", f"{one(first)} or {one(second)}", either >= 0.01, either < 0
