@@ -19,6 +19,7 @@ from ._store import Store
 from ._words import WORD_PROMPT
 
 if TYPE_CHECKING:
+    from ._cores import side_by_side
     from ._hardware import (
         Hardware,
         choose_device,
@@ -57,6 +58,7 @@ __all__ = [
     "model_identity",
     "open_caches",
     "open_embeddings",
+    "side_by_side",
     "to_pixels",
     "without_process_cache",
 ]
@@ -66,6 +68,6 @@ def __getattr__(name: str) -> Any:
     """Import on demand the names that need torch."""
     if name not in __all__:
         raise AttributeError(name)
-    homes = ("._hardware", "._weights", "._tuned.towers")
+    homes = ("._cores", "._hardware", "._weights", "._tuned.towers")
     modules = (import_module(home, __package__) for home in homes)
     return next(getattr(module, name) for module in modules if hasattr(module, name))

@@ -14,7 +14,7 @@ from .._once import load_once, user_cache
 from ._store import LOCK, Store
 
 _ENTRY_OVERHEAD = 400
-_DISK_CACHE_BYTES = 512 * 2**20
+_DISK_CACHE_BYTES = 2**30
 _DISK_CACHE_WAIT_SECONDS = 0.5
 
 logger = logging.getLogger("structscore")

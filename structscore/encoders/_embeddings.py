@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import cache, partial
+from itertools import product
 from typing import Any, TypeVar
 
 import numpy as np
@@ -45,7 +46,7 @@ class Embeddings:
         self.model = model
         self._kept, self._derived = kept, derived
         self._prefix = key_prefix(str(model.key))
-        self._crop_notice: str | None = None
+        self._notices: dict[str, str] = {}
         self.too_long: dict[str, str] = {}
 
     @property
@@ -109,23 +110,28 @@ class Embeddings:
             return self._from_tokens(pictures, "patches", project)
         return self._in_batches(pictures, "grid", "grid:{}", self._grids, self._kept)
 
-    def exact_regions(self, picture: Picture, boxes: np.ndarray, center_crop: bool) -> np.ndarray:
-        """Return an array of shape (boxes, width), from one pass over each crop."""
+    def exact_regions(
+        self, pictures: Sequence[Picture], boxes: np.ndarray, center_crop: bool
+    ) -> np.ndarray:
+        """Return an array of shape (pictures, boxes, width), from one pass over each crop."""
 
         @cache
-        def image() -> Any:
-            return center_frame(picture.read()) if center_crop else picture.read()
+        def image(position: int) -> Any:
+            whole = pictures[position].read()
+            return center_frame(whole) if center_crop else whole
 
-        def encode(batch: list[np.ndarray]) -> np.ndarray:
-            if self._crop_notice:
-                logger.warning(self._crop_notice)
-                self._crop_notice = None
-            crops = [to_pixels(box, image().size) for box in batch]
-            return self._unit(self.model.encode_crops(image(), crops), len(batch))
+        def encode(batch: list[tuple[int, list[int]]]) -> np.ndarray:
+            if notice := self._notices.pop("crops", None):
+                logger.warning(notice)
+            crops = [(image(i), to_pixels(box, image(i).size)) for i, box in batch]
+            return self._unit(self.model.encode_crops(crops), len(batch))
 
-        kind, name = "center-crop" if center_crop else "crop", self._name(picture, is_cut=True)
-        keys = [f"{kind}:{name}:{','.join(map(str, box))}" for box in boxes.tolist()]
-        return np.stack(self._fetch(keys, list(boxes), encode, self.model.image_batch, "crop"))
+        kind = "center-crop" if center_crop else "crop"
+        names = [self._name(picture, is_cut=True) for picture in pictures]
+        wanted = list(product(range(len(pictures)), boxes.tolist()))
+        keys = [f"{kind}:{names[i]}:{','.join(map(str, box))}" for i, box in wanted]
+        vectors = self._fetch(keys, wanted, encode, self.model.image_batch, "crop")
+        return np.reshape(vectors, (len(pictures), len(boxes), -1))
 
     def from_pixels(
         self, name: str, picture: Picture, compute: Callable[[Picture], np.ndarray]
@@ -146,7 +152,7 @@ class Embeddings:
 
     def announce_before_crops(self, notice: str) -> None:
         """Log ``notice`` before the first crop that the cache does not have."""
-        self._crop_notice = notice
+        self._notices["crops"] = notice
 
     def _name(self, picture: Picture, is_cut: bool = False) -> str:
         """Return what a picture is kept under.
@@ -218,12 +224,15 @@ class Embeddings:
     ) -> Iterator[np.ndarray]:
         """Yield each picture's regions. A pass through the tower is kept under ``kind``."""
         size = self.model.image_batch
+
+        def fetch(batch: Sequence[Picture]) -> list[np.ndarray]:
+            keys = [pattern.format(self._name(picture)) for picture in batch]
+            return self._fetch(keys, batch, partial(encode, read), size, cache=storage)
+
         ready: list[np.ndarray] = []
         with self._reading(kind, pictures) as read:
-            for start in range(0, len(pictures), size):
-                batch = pictures[start : start + size]
-                keys = [pattern.format(self._name(picture)) for picture in batch]
-                ready += self._fetch(keys, batch, partial(encode, read), size, cache=storage)
+            for regions in self.model.run(fetch, _batched(pictures, size)):
+                ready += regions
                 if len(ready) * len(ready[0]) >= _REGIONS_AT_ONCE:
                     yield from ready
                     ready = []
@@ -245,19 +254,18 @@ class Embeddings:
         found = storage.get(distinct)
         missing = [key for key in distinct if key not in found]
 
-        def batches() -> Iterator[list[str]]:
-            if len(missing) <= batch_size:
-                yield from [missing] if missing else []
-                return
-            with progress(len(missing), "Encoding", unit) as bar:
-                for start in range(0, len(missing), batch_size):
-                    yield (batch := missing[start : start + batch_size])
-                    bar.update(len(batch))
-
-        for batch in batches():
+        def compute(batch: Sequence[str]) -> dict[str, np.ndarray]:
             new = dict(zip(batch, encode([distinct[key] for key in batch]), strict=True))
             storage.put(new)
-            found.update(new)
+            return new
+
+        if len(missing) > batch_size:
+            with progress(len(missing), "Encoding", unit) as bar:
+                for new in self.model.run(compute, _batched(missing, batch_size)):
+                    found |= new
+                    bar.update(len(new))
+        elif missing:
+            found |= compute(missing)
         return [found[key] for key in keys]
 
     def _as_array(self, output: Any) -> np.ndarray:
@@ -291,6 +299,10 @@ class Embeddings:
 def key_prefix(model_key: str) -> str:
     """Return what the keys of one model's entries begin with."""
     return _digest(model_key.encode(errors="surrogatepass"))
+
+
+def _batched(items: Sequence[T], size: int) -> list[Sequence[T]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 def _text_key(text: str) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 Box = tuple[int, int, int, int]
+Crop = tuple[Image.Image, Box]
 
 FRAME = 224
 WHOLE = np.array([[0, 0, FRAME, FRAME]])

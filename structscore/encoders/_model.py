@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
 from PIL import Image
 
 from ._checkpoint import Checkpoint
-from ._frame import Box
+from ._frame import Crop
 from ._identity import DEFAULT_ENCODER, DEFAULT_IDENTITY, identity_of
 from ._migration import weights_revision
 
@@ -86,6 +86,10 @@ class Model(ABC):
         """Return the function that brings an RGB image to the model's size, if there is one."""
         return None
 
+    def run(self, encode: Callable[[Any], Any], batches: Sequence[Any]) -> Iterator[Any]:
+        """Yield ``encode(batch)`` for each batch in order. Several may be under way at once."""
+        return map(encode, batches)
+
     @abstractmethod
     def encode_texts(self, texts: Sequence[str]) -> Any:
         """Return one row for each prepared text."""
@@ -94,9 +98,9 @@ class Model(ABC):
     def encode_images(self, images: Sequence[Image.Image]) -> Any:
         """Return one row for each prepared image."""
 
-    def encode_crops(self, image: Image.Image, boxes: Sequence[Box]) -> Any:
+    def encode_crops(self, crops: Sequence[Crop]) -> Any:
         """Return one row for each box of pixels, leaving out no part of an oblong one."""
-        return self.encode_images([image.crop(box) for box in boxes])
+        return self.encode_images([image.crop(box) for image, box in crops])
 
 
 class PatchModel(Model):

@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 from torch.nn import functional
 
-from ._frame import Box, cut_center, resize_shorter_side
+from ._frame import Crop, cut_center, resize_shorter_side
 
 
 class Preprocessing:
@@ -56,12 +56,15 @@ class Preprocessing:
         """Return the float32 input for images of the model's size."""
         return self._normalise(_upload(np.stack(list(map(np.asarray, images))), device).float())
 
-    def cut(self, image: Image.Image, boxes: Sequence[Box], device: torch.device) -> torch.Tensor:
-        """Return the input for each box, stretched on the device with a filter like Pillow's."""
-        whole, size = _upload(np.array(image)[None], device), (self._side, self._side)
+    def cut(self, crops: Sequence[Crop], device: torch.device) -> torch.Tensor:
+        """Return the input for each crop, stretched on the device with a filter like Pillow's."""
         mode = "bilinear" if self._resample == Image.Resampling.BILINEAR else "bicubic"
-        crops = (whole[..., top:bottom, left:right].float() for left, top, right, bottom in boxes)
-        resized = [functional.interpolate(crop, size, mode=mode, antialias=True) for crop in crops]
+        size, resized, uploaded = (self._side, self._side), [], None
+        for image, (left, top, right, bottom) in crops:
+            if image is not uploaded:
+                whole, uploaded = _upload(np.array(image)[None], device), image
+            part = whole[..., top:bottom, left:right].float()
+            resized.append(functional.interpolate(part, size, mode=mode, antialias=True))
         return self._normalise(torch.cat(resized).round().clamp(0, 255))
 
     def _normalise(self, pixels: torch.Tensor) -> torch.Tensor:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from threading import Lock
 
 from PIL import Image
 
@@ -19,7 +20,7 @@ def read_ahead(model: Model, expected: Iterable[Picture]) -> Iterator[Reader]:
     """Yield a function from pictures to prepared images, which is quickest for those expected."""
     waiting = {picture.key: picture for picture in reversed(list(expected))}
     started: dict[str, Future[Image.Image]] = {}
-    pool = ThreadPoolExecutor(DECODING_THREADS)
+    pool, lock = ThreadPoolExecutor(DECODING_THREADS), Lock()
 
     def read(batch: Sequence[Picture]) -> list[Image.Image]:
         prepare = model.image_preparer()
@@ -29,14 +30,15 @@ def read_ahead(model: Model, expected: Iterable[Picture]) -> Iterator[Reader]:
             return prepare(image) if prepare else image
 
         futures = []
-        for picture in batch:
-            waiting.pop(picture.key, None)
-            future = started.pop(picture.key, None)
-            futures.append(future or pool.submit(load, picture))
-        # Images that stay at their full size would take too much memory.
-        while prepare and waiting and len(started) < model.image_batch:
-            key, picture = waiting.popitem()
-            started[key] = pool.submit(load, picture)
+        with lock:
+            for picture in batch:
+                waiting.pop(picture.key, None)
+                future = started.pop(picture.key, None)
+                futures.append(future or pool.submit(load, picture))
+            # Images that stay at their full size would take too much memory.
+            while prepare and waiting and len(started) < model.image_batch:
+                key, picture = waiting.popitem()
+                started[key] = pool.submit(load, picture)
         return [future.result() for future in futures]
 
     try:

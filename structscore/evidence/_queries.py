@@ -26,7 +26,7 @@ from ..text._api import (
 from ._logic import Logic, number
 from ._reference import Reference, prompt
 from ._segments import distinct_rows
-from ._tests import TESTS, claims_in
+from ._tests import TESTS, checks_in, claims_in
 
 # Beside a name, whose weight is 1.
 _ATTRIBUTE_WEIGHT = 0.6
@@ -137,10 +137,7 @@ class Queries:
         cls, embeddings: Embeddings, reference: Reference | None, each: list[Query]
     ) -> Queries:
         """Encode each distinct text once. A reference is made if one is needed and none given."""
-        claims = (claim for query in each for claim in query.claims)
-        checks = {
-            c for claim in claims for some in (claim.checks, *claim.alternatives) for c in some
-        }
+        checks = {check for query in each for check in checks_in(query.claims)}
         probes = [probe for query in each for probe in query.probes]
         probes += [_alone(Text(text)) for q in each for text in (q.whole.text, *q.sentences)]
         by_word = (query for query in each if query.probes[-1][0][0].is_centred)

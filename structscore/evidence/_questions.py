@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
+from ..samples._api import Picture
 from ..text._api import Check
 from ._judge import Answers, Quoted
 from ._maps import WHOLE, Found, WordMaps
 from ._queries import Query
+from ._tests import checks_in
 
 # The questions begin alike, since a judge reads a shared beginning once.
 _SHOWS = 'Does the image show "{}"?'
@@ -24,6 +27,13 @@ class JudgeSource:
 
     answers: Answers
 
+    def ask_ahead(self, pairs: Iterable[tuple[Picture, Iterable[Query]]]) -> None:
+        """Ask about many pictures in one go, and about each once for all of its captions."""
+        asked: dict[str, tuple[Picture, list[Quoted]]] = {}
+        for picture, captions in pairs:
+            asked.setdefault(picture.key, (picture, []))[1].extend(_all_questions(captions))
+        self.answers.ask_each(list(asked.values()))
+
     def __call__(self, maps: WordMaps) -> Found:
         """Yield ``judge``, the log odds of yes, and ``judge_lead``, its lead over the rivals'."""
         queries, picture = maps.queries, maps.view.picture
@@ -31,7 +41,7 @@ class JudgeSource:
             raise ValueError("A judge needs the picture itself, and only its vectors were kept.")
         asked = {test: list(map(_questions, own)) for test, own in queries.claims.checks.items()}
         wholes = list(map(ask_whole, queries.each))
-        distinct = list({q: 0 for rows in (wholes, *asked.values()) for row in rows for q in row})
+        distinct = _all_questions(queries.each)
         heard = self.answers.ask(picture, distinct)
         yes = dict(zip(distinct, heard.clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS), strict=True))
         for test, rows in asked.items():
@@ -47,6 +57,14 @@ class JudgeSource:
 def ask_whole(query: Query) -> list[Quoted]:
     """Return the question about each sentence of a caption that claims something."""
     return list(map(_shows, query.sentences))
+
+
+def _all_questions(captions: Iterable[Query]) -> list[Quoted]:
+    questions = []
+    for query in captions:
+        questions += ask_whole(query)
+        questions += [q for check in checks_in(query.claims) for q in _questions(check)]
+    return list(dict.fromkeys(questions))
 
 
 def _questions(check: Check) -> list[Quoted]:

@@ -104,6 +104,12 @@ def _sorted_out(claim: Claim, text: str) -> Claim:
     return claim._replace(checks=first, alternatives=tuple(rest))
 
 
+def checks_in(claims: Iterable[Claim]) -> list[Check]:
+    """Return the checks of all the claims' options."""
+    options = (option for claim in claims for option in (claim.checks, *claim.alternatives))
+    return [check for option in options for check in option]
+
+
 def things_of(claims: list[Claim]) -> list[list[int]]:
     """Return, for each claim of one caption, the positions of the objects that it is about."""
     objects: dict[str, int] = {}

@@ -114,7 +114,7 @@ class Regions:
 
     def cut(self, picture: Picture, boxes: np.ndarray) -> np.ndarray:
         """Return the vector of each box, from one pass over its crop."""
-        return self.embeddings.exact_regions(picture, boxes, self.center_crop)
+        return self.embeddings.exact_regions([picture], boxes, self.center_crop)[0]
 
     def edges(self, picture: Picture) -> np.ndarray:
         """Return the edge map of the part of the picture that the frame covers."""

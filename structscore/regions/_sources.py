@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -14,6 +15,10 @@ from ._view import patch_boxes
 
 if TYPE_CHECKING:
     from ._regions import Regions
+
+# Exact crops of so many pictures share their batches. The pictures are held at their full size.
+_ENOUGH_CROPS = 256
+_MOST_PICTURES = 16
 
 Found = tuple[np.ndarray, np.ndarray, Callable[[], np.ndarray]]
 """One image's boxes, their vectors, and the way to get its whole vector."""
@@ -50,11 +55,18 @@ def _pooled(regions: Regions, pictures: Sequence[Picture]) -> Iterator[Found]:
 
 
 def _exact(regions: Regions, pictures: Sequence[Picture]) -> Iterator[Found]:
-    def whole(picture: Picture) -> np.ndarray:
-        return regions.embeddings.images([picture])[0]
+    embeddings, boxes = regions.embeddings, regions.boxes
+    size = min(_MOST_PICTURES, math.ceil(_ENOUGH_CROPS / len(boxes)))
+    for start in range(0, len(pictures), size):
+        some = pictures[start : start + size]
+        # Not every score needs the whole images, so they are encoded when the first is asked for.
+        wholes = cache(partial(embeddings.images, some))
+        for row, vectors in enumerate(embeddings.exact_regions(some, boxes, regions.center_crop)):
+            yield boxes, vectors, partial(_row_of, wholes, row)
 
-    for picture in pictures:
-        yield regions.boxes, regions.cut(picture, regions.boxes), partial(whole, picture)
+
+def _row_of(vectors: Callable[[], np.ndarray], row: int) -> np.ndarray:
+    return vectors()[row]
 
 
 SOURCES = {

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -106,6 +107,7 @@ class SegmentComparison:
 
     def matrix(self, items: Sequence[Picture], queries: Queries) -> np.ndarray:
         result = np.empty((len(items), len(queries.each)), dtype=np.float32)
+        self._ask_judge(items, [queries] * len(items))
         for positions, view in self.regions.each(items):
             result[positions] = self.scores(view, queries)
         return result
@@ -120,11 +122,20 @@ class SegmentComparison:
         self, items: Sequence[Picture], texts: Sequence[Sequence[Any]], by_sentence: bool = False
     ) -> Iterator[tuple[int, View, Queries]]:
         """Yield each picture's position, its view and its own texts, in any order."""
+        views = self.regions.each(items)
+        # Once the first view is there, the model works on the next ones while the texts are parsed.
+        first = next(views)
         queries = self.embed([text for row in texts for text in row], by_sentence)
         starts = np.cumsum([0, *map(len, texts)])
-        for positions, view in self.regions.each(items):
+        own = [queries.take(range(start, end)) for start, end in pairwise(starts)]
+        self._ask_judge(items, own)
+        for positions, view in chain([first], views):
             for position in positions:
-                yield position, view, queries.take(range(*starts[position : position + 2]))
+                yield position, view, own[position]
+
+    def _ask_judge(self, items: Sequence[Picture], own: Sequence[Queries]) -> None:
+        if self.judge and own[0].each[0].claims:
+            self.judge.ask_ahead(zip(items, (queries.each for queries in own), strict=True))
 
     def scores(self, view: View, queries: Queries) -> np.ndarray:
         """Score one image against the captions."""

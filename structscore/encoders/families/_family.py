@@ -12,8 +12,10 @@ from PIL import Image
 
 from ...samples._api import normalise
 from .._checkpoint import Checkpoint
-from .._frame import Box
+from .._cores import side_by_side
+from .._frame import Crop
 from .._hardware import Batches, Hardware, default_settings, keep_freed_memory
+from .._loaded import Snapshot
 from .._model import Model, Purpose
 from .._pixels import Preprocessing
 from .._tokenizer import Tokenizer
@@ -73,6 +75,12 @@ class Family(Model):
         with self.checkpoint.evaluating(self.hardware.dtype):
             rows = self.tokenizer(long, self.length + 1) if long else []
         return [text for text, ids in zip(long, rows, strict=True) if len(ids) > self.length]
+
+    def run(self, encode: Callable[[Any], Any], batches: Sequence[Any]) -> Iterator[Any]:
+        # A loaded model takes one batch at a time, since its training mode is switched for each.
+        if self.hardware.device.type != "cpu" or isinstance(self.checkpoint, Snapshot):
+            return map(encode, batches)
+        return side_by_side(encode, batches)
 
     def encode_texts(self, texts: Sequence[str]) -> torch.Tensor:
         with self._running():
@@ -141,13 +149,13 @@ class SquareFamily(Family):
     def encode_images(self, images: Sequence[Image.Image]) -> torch.Tensor:
         return self._over_images(self._encode_pixels, images)
 
-    def encode_crops(self, image: Image.Image, boxes: Sequence[Box]) -> torch.Tensor:
+    def encode_crops(self, crops: Sequence[Crop]) -> torch.Tensor:
         preprocessing, device = self._preprocessing, self.hardware.device
         if not self.hardware.cuts_on_device:
-            return self.encode_images([preprocessing.stretch(image.crop(box)) for box in boxes])
+            return self.encode_images([preprocessing.stretch(image.crop(box)) for image, box in crops])
         with self._running():
             return self._image_batches.run(
-                lambda some: self._encode_pixels(preprocessing.cut(image, some, device)), boxes
+                lambda some: self._encode_pixels(preprocessing.cut(some, device)), crops
             )
 
     @abstractmethod

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from .._checkpoint import Checkpoint
-from .._frame import Box
+from .._frame import Crop
 from .._hardware import Hardware
 from ._family import Family
 
@@ -42,10 +42,10 @@ class General(Family):
         with self._running():
             return self._image_batches.run(tower, images)
 
-    def encode_crops(self, image: Image.Image, boxes: Sequence[Box]) -> torch.Tensor:
+    def encode_crops(self, crops: Sequence[Crop]) -> torch.Tensor:
         # Most processors would cut the ends off an oblong crop.
-        crops = (image.crop(box) for box in boxes)
-        return self.encode_images([crop.resize((max(crop.size),) * 2) for crop in crops])
+        parts = (image.crop(box) for image, box in crops)
+        return self.encode_images([part.resize((max(part.size),) * 2) for part in parts])
 
     def _text_length(self) -> int:
         positions = self.checkpoint.tower_config("text").get("max_position_embeddings")

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import torch
-from PIL import Image
 
-from .._frame import Box
+from .._frame import Crop
 from ._general import General
 
 
@@ -17,8 +16,8 @@ class NaFlex(General):
 
     folds_case: ClassVar[bool] = True
 
-    def encode_crops(self, image: Image.Image, boxes: Sequence[Box]) -> torch.Tensor:
-        return self.encode_images([image.crop(box) for box in boxes])
+    def encode_crops(self, crops: Sequence[Crop]) -> torch.Tensor:
+        return self.encode_images([image.crop(box) for image, box in crops])
 
     def _text_length(self) -> int:
         return self.checkpoint.tower_config("text").get("max_position_embeddings", 64)

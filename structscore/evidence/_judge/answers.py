@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from PIL import Image
 
+from ..._progress import progress
 from ...encoders._api import Cache, Store, open_caches
 from ...samples._api import Picture
 from .prompt import MAX_QUESTION_BYTES
@@ -22,6 +23,10 @@ class JudgeBackend(Protocol):
     known_as: str
     identity: Any
 
+    def run(self, ask: Callable[[Any], Any], images: Sequence[Any]) -> Iterator[Any]:
+        """Yield ``ask(image)`` for each in order. Several may be under way at once."""
+        return map(ask, images)
+
     def answer(
         self, picture: Picture, questions: Sequence[str], kept: Cache | Store
     ) -> Iterable[Any]:
@@ -31,7 +36,7 @@ class JudgeBackend(Protocol):
         """
 
 
-class FunctionJudge:
+class FunctionJudge(JudgeBackend):
     """A user's function. It may change at any time, so its answers last for one call."""
 
     identity = None
@@ -76,6 +81,12 @@ class Answers:
         rows = [[_checked(text, row) for text in texts] for row, texts in enumerate(readings)]
         answers = self._answers(picture, [text for texts in rows for text in texts])
         return np.array([min(answers[text] for text in texts) for texts in rows], np.float32)
+
+    def ask_each(self, asked: Sequence[tuple[Picture, Sequence[Quoted]]]) -> None:
+        """Put the answers about several pictures in the cache, where ``ask`` finds them."""
+        with progress(len(asked), "Judging", "image") as bar:
+            for _ in self._backend.run(lambda pair: self.ask(*pair), asked):
+                bar.update()
 
     def _answers(self, picture: Picture, texts: list[str]) -> dict[str, float]:
         prefix = f"answer:{self.identity}:{picture.pixel_key}"

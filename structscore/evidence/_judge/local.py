@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -23,6 +23,7 @@ from ...encoders._api import (
     default_settings,
     fingerprint,
     model_identity,
+    side_by_side,
 )
 from ...samples._api import Picture
 from .prompt import DEFAULT_JUDGE, INSTRUCTION, WORDS, prompt_for, word_of
@@ -35,7 +36,7 @@ _DEFAULT_FINGERPRINT = "3bf499bb395551b4a65accd32c6c7af1"
 _TREE_MODELS = ("idefics3", "smolvlm", "llava")
 _TREE_DECODERS = ("llama", "qwen2")
 
-# A tokenizer fails if two threads use it at once, and one pass already takes every core.
+# A tokenizer fails if two threads use it at once, and a pass through transformers hooks the model.
 _lock = Lock()
 
 
@@ -61,13 +62,17 @@ class LocalJudge:
         self._hardware = replace(hardware, takes_shortcuts=False)
         self.identity = f"{identity}:{self._hardware.precision}:{INSTRUCTION}"
 
+    def run(self, ask: Callable[[Any], Any], images: Sequence[Any]) -> Iterator[Any]:
+        """Yield ``ask(image)`` for each in order. The tuned runtime takes several at once."""
+        return side_by_side(ask, images) if self._hardware.is_tuned else map(ask, images)
+
     def answer(
         self, picture: Picture, questions: Sequence[str], kept: Cache | Store
     ) -> Iterator[np.ndarray]:
         """Yield the answers of each pass."""
         passes = self._passes(picture, questions, kept)
         while True:
-            with _lock, default_settings():
+            with default_settings():
                 if (logits := next(passes, None)) is None:
                     return
                 parts = logits.float().split([len(ids) for ids in self._chat.answers], dim=1)
@@ -78,15 +83,19 @@ class LocalJudge:
         self, picture: Picture, questions: Sequence[str], kept: Cache | Store
     ) -> Iterator[torch.Tensor]:
         chat, image = self._chat, picture.read()
-        prompts = map(chat.render, questions)
+        with _lock:
+            prompts = list(map(chat.render, questions))
         features: list[Any] = []
         if not _reads_trees(self._checkpoint.config):
             for prompt in prompts:
-                yield self._logits(chat.inputs(image, prompt), [-1], features)
+                with _lock:
+                    inputs = chat.inputs(image, prompt)
+                yield self._logits(inputs, [-1], features)
             return
-        inputs = chat.inputs(image, blank := chat.render(""))
-        start = inputs["input_ids"][0, : -len(chat.ids_after_image(blank))].tolist()
-        trees = grow_trees(start + chat.ids_after_image(prompt) for prompt in prompts)
+        with _lock:
+            inputs = chat.inputs(image, blank := chat.render(""))
+            start = inputs["input_ids"][0, : -len(chat.ids_after_image(blank))].tolist()
+            trees = list(grow_trees(start + chat.ids_after_image(prompt) for prompt in prompts))
         if self._hardware.is_tuned:
             model = self._checkpoint.once(("tuned judge", self._hardware), self._load_tuned)
             key = f"image tokens:{self.identity}:{picture.pixel_key}"
@@ -106,6 +115,7 @@ class LocalJudge:
         network = self._checkpoint.once(("judge", device, dtype), self._load_network)
         head = network.get_output_embeddings()
         with (
+            _lock,
             head.register_forward_pre_hook(lambda _, states: states[0][:, ends]),
             _looking_once(network.base_model, features),
         ):
@@ -125,7 +135,9 @@ class LocalJudge:
         )
 
     def _load_tuned(self) -> TunedSmolVLM:
-        return TunedSmolVLM(self._checkpoint, self._hardware, self._chat.answer_ids)
+        # A folder may be one of the many that a training run saves.
+        kept_as = None if self._checkpoint.is_folder else model_identity(self._checkpoint.source)
+        return TunedSmolVLM(self._checkpoint, self._hardware, self._chat.answer_ids, kept_as)
 
 
 @contextmanager

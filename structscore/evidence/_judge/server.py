@@ -17,6 +17,7 @@ from scipy.special import logsumexp
 
 from ...samples._api import Picture
 from ...text._api import chat_server, check_base_url
+from .answers import JudgeBackend
 from .prompt import INSTRUCTION, WORDS, prompt_for, word_of
 
 _LONGEST_SIDE = 1024
@@ -44,7 +45,7 @@ class HiddenKey:
         return self
 
 
-class ServerJudge:
+class ServerJudge(JudgeBackend):
     """Asks for one token for each question, and for the likeliest tokens in its place."""
 
     def __init__(

@@ -36,13 +36,15 @@ def can_tune(config: dict[str, Any]) -> bool:
 class TunedSmolVLM:
     """Computes the logits of a few tokens, at the ends of a tree of prompts."""
 
-    def __init__(self, checkpoint: Checkpoint, hardware: Hardware, tokens: list[int]) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, hardware: Hardware, tokens: list[int], kept_as: str | None
+    ) -> None:
         from transformers import AutoConfig
 
         keep_freed_memory()
         config, weights = checkpoint.load(AutoConfig.from_pretrained), Weights(checkpoint)
         text, model = config.text_config, weights / "model"
-        make = _Builder(hardware, config.vision_config.to_dict())
+        make = _Builder(hardware, config.vision_config.to_dict(), kept_as)
         self._image_token, self._block = config.image_token_id, config.scale_factor
         self._tower = VisionTower(model / "vision_model", make)
         self._connect = _linear(make.without_int8(), model / "connector.modality_projection.proj")
@@ -157,8 +159,9 @@ def _rotate(x: torch.Tensor, turns: torch.Tensor) -> torch.Tensor:
 
 def _linear(make: Builder, *parts: Weights) -> Any:
     """Return one layer without a bias, whose output is that of these layers, side by side."""
-    weight = torch.cat([part["weight"] for part in parts])
-    return make.linear(parts[0].prefix, lambda: weight, torch.zeros(len(weight)))
+    weights = [part["weight"] for part in parts]
+    bias = torch.zeros(sum(map(len, weights)))
+    return make.linear("+".join(part.prefix for part in parts), lambda: torch.cat(weights), bias)
 
 
 def _norm(weights: Weights, config: Any) -> Any:

@@ -1,0 +1,59 @@
+"""Running several batches at once, each on its own share of the CPU's cores.
+
+Cores that share one batch wait for each other after every operation, and all wait while Python
+runs. Cores with a batch each never do, and they work on while the caller parses or scores.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from threading import Thread
+from typing import TypeVar
+
+import torch
+
+from .._locks import Lock
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# With fewer batches for each worker, the cores that finish first would idle for too long.
+_BATCHES_EACH = 2
+
+_lock = Lock()
+
+
+def side_by_side(function: Callable[[T], R], batches: Sequence[T]) -> Iterator[R]:
+    """Yield ``function(batch)`` in order, on no more cores than torch may use in this thread."""
+    with _lock:
+        cores = torch.get_num_threads()
+    threads = math.ceil(cores / max(1, len(batches) // _BATCHES_EACH))
+    workers = cores // threads
+    # Only OpenMP has a number of threads for each caller.
+    if workers == 1 or not torch.backends.openmp.is_available():
+        yield from map(function, batches)
+        return
+    pool = ThreadPoolExecutor(workers, initializer=_limit_this_thread, initargs=(threads,))
+    running: deque[Future[R]] = deque()
+    try:
+        for batch in batches:
+            running.append(pool.submit(function, batch))
+            if len(running) > _BATCHES_EACH * workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _limit_this_thread(threads: int) -> None:
+    """torch also takes the number as that of all later threads, so another thread sets it back."""
+    with _lock:
+        usual = torch.get_num_threads()
+        torch.set_num_threads(threads)
+        other = Thread(target=torch.set_num_threads, args=(usual,))
+        other.start()
+        other.join()
