@@ -62,6 +62,7 @@ class Peers:
             "ONNX Runtime, float32": lambda: self.onnx_runtime(int8=False),
             "ONNX Runtime, dynamic int8": lambda: self.onnx_runtime(int8=True),
             "OpenVINO, float32": lambda: self.openvino(int8=False, INFERENCE_PRECISION_HINT="f32"),
+            "OpenVINO, for throughput": lambda: self.openvino(False, PERFORMANCE_HINT="THROUGHPUT"),
             "OpenVINO, as it chooses": lambda: self.openvino(int8=False),
             "OpenVINO, int8 by NNCF": lambda: self.openvino(int8=True),
         }
@@ -150,7 +151,20 @@ class Peers:
                 openvino.save_model(graph, path, compress_to_fp16=False)
             compiled = core.compile_model(path, "CPU", settings)
             self.openvino_floats = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
-            return lambda x: compiled(x.contiguous().numpy())[0]
+            count = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
+            requests = [compiled.create_infer_request() for _ in range(count)]
+
+            def run(x: torch.Tensor) -> np.ndarray:
+                """For throughput there are several requests, which each take a part at once."""
+                parts = x.contiguous().chunk(len(requests))
+                used = requests[: len(parts)]
+                for request, part in zip(used, parts, strict=True):
+                    request.start_async(part.numpy())
+                for request in used:
+                    request.wait()
+                return np.concatenate([request.get_output_tensor().data for request in used])
+
+            return run
 
         return self.join(*map(load, self.exported, self.inputs(*self.calibration)))
 

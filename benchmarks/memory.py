@@ -1,8 +1,5 @@
-"""Peak memory: all of Flickr8k's dev photographs by as many captions, then a stream of pairs."""
+"""Peak memory of one process that streams some pairs, and then ten times as many others."""
 
-import time
-
-import numpy as np
 from _common import (
     describe_machine,
     load_flickr,
@@ -11,33 +8,25 @@ from _common import (
     peak_gigabytes,
     print_row,
 )
-from sklearn.pipeline import make_pipeline
 
-from structscore import CropSegmentScorer, Segmenter, make_pairs
+from structscore import CropSegmentScorer, make_pairs
 
 
 def main() -> None:
-    args = make_parser(__doc__).parse_args()
-    encoder = make_encoder(args)
-    pipeline = make_pipeline(Segmenter(), CropSegmentScorer(encoder))
-    images, captions = load_flickr(args.data)
+    parser = make_parser(__doc__)
+    parser.add_argument("--pairs", type=int, default=190, help="of the first call")
+    args = parser.parse_args()
+    encoder, few = make_encoder(args), args.pairs
+    images = load_flickr(args.data)[0]
+    # Memory does not depend on whether a caption is true. Every pair has an image of its own.
+    images += sorted((args.data / "photos" / "images").glob("*.jpg"))
+    lines = (args.data / "flickr8k" / "Flickr8k.token.txt").read_text(encoding="utf-8").splitlines()
+    captions = [line.split("\t")[1] for line in lines[::5]]
     print(describe_machine(encoder))
-    print_row("call", "seconds", "peak of the process so far, GB", header=True)
-
-    start = time.perf_counter()
-    recall = pipeline.score(images, captions)
-    label = f"`score`, {len(images):,} x {len(captions):,} (recall@1 {recall:.1%})"
-    print_row(label, round(time.perf_counter() - start), f"{peak_gigabytes():.2f}")
-
-    for count in (2_000, 10_000):
-        chosen = np.random.default_rng(0).integers(len(images), size=(2, count))
-        pairs = make_pairs(
-            [images[i] for i in np.sort(chosen[0])], [captions[i] for i in chosen[1]]
-        )
-        start = time.perf_counter()
-        pipeline.decision_function(pairs)
-        label = f"`decision_function`, {count:,} pairs of those"
-        print_row(label, round(time.perf_counter() - start), f"{peak_gigabytes():.2f}")
+    print_row("pairs in one call", "peak of the process so far, GB", header=True)
+    for rows in (slice(few), slice(few, 11 * few)):
+        CropSegmentScorer(encoder).decision_function(make_pairs(images[rows], captions[rows]))
+        print_row(len(images[rows]), f"{peak_gigabytes():.2f}")
 
 
 if __name__ == "__main__":

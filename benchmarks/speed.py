@@ -2,7 +2,8 @@
 
 Every method has the same weights and has loaded them. Unless its row says so, it starts with no
 vectors but the words that ship with the package. The methods take turns, so that a busy minute
-slows them all. Each peer has the better of two batch sizes.
+slows them all. Each peer has the better of two batch sizes. A peer that takes over three times as
+long as plain transformers is timed on its first batch alone.
 """
 
 import os
@@ -19,22 +20,32 @@ from pathlib import Path
 
 from _common import describe_machine, load_flickr, make_mosaics, make_parser, print_row, seconds
 from _peak import peak, tower_operations
-from _peers import Peer, Peers, decode
+from _peers import Peer, Peers
 from PIL import Image
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from structscore import CropSegmentScorer, Encoder, GlobalScorer, Segmenter, _once, make_pairs
+from structscore import (
+    CaptionVerifier,
+    CropSegmentScorer,
+    Encoder,
+    GlobalScorer,
+    Segmenter,
+    _once,
+    cli,
+    make_pairs,
+)
 from structscore._once import user_cache
 from structscore.samples import _identity
 from structscore.text import _parse
 
 PLAIN, GLOBAL, DEFAULT = "transformers, float32", "`GlobalScorer`", "`CropSegmentScorer`"
+VERIFIER, REPORT = "`CaptionVerifier.predict_proba`", "`structscore verify --report`"
 EQUAL_ACCURACY = 0.995
-TURNS = 10
+TURNS = 4
 FEW = 20  # Pairs, in the small tables.
-MOSAICS = 100
+MOSAICS = 32
 GRID = {
     "segmenter__granularity": ["coarse", "mid", "fine"],
     "cropsegmentscorer__overlap": [True, False],
@@ -100,27 +111,52 @@ def scoring(scorer) -> Callable:
     return score
 
 
+def verifying(encoder: Encoder) -> dict[str, Callable]:
+    """The command runs in this process, so that it has its weights loaded like the others."""
+
+    def predict(files: list, texts: list[str]) -> None:
+        CaptionVerifier(encoder).predict_proba(make_pairs(files, texts))
+
+    def report(files: list, texts: list[str]) -> None:
+        with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
+            make_pairs(files, texts).to_csv(table := f"{folder}/pairs.csv", index=False)
+            model = ["--encoder", encoder.name_or_folder, "--precision", encoder.precision]
+            results = ["--output", f"{folder}/out.csv", "--report", f"{folder}/report.html"]
+            if cli.main(["verify", table, *model, "--device", "cpu", *results]):
+                raise RuntimeError("structscore verify failed.")
+
+    return {VERIFIER: predict, REPORT: report}
+
+
 def pairs_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], args) -> None:
     """Only the default's time for a pair depends on how many there are, through recurring words.
 
-    So it and ``GlobalScorer`` get all the pairs, and the other rows the first few of each turn.
+    So it and those that it is set against get all the pairs, and the other rows the first few of
+    each turn.
     """
     size, few = len(files) // TURNS, args.peer_pairs // TURNS
     sample = files[:few], texts[:few]
     truth = peers.all()[PLAIN]()(*sample)
 
     def cosine(vectors: tuple) -> float:
-        return min((a * b).sum(axis=1).min() for a, b in zip(vectors, truth, strict=True))
+        return min((a * b[: len(a)]).sum(axis=1).min() for a, b in zip(vectors, truth, strict=True))
 
     methods, cosines, failures, memories = {}, {}, {}, defaultdict(Memory)
+    rates, counts, first = {}, {}, [rows[:2] for rows in sample]
+    usual = seconds(peers.all()[PLAIN](), *first)
     for name, make in peers.all().items():
         try:
             with redirect_stdout(sys.stderr):
                 peer = make()
             name += f" ({peers.openvino_floats})" if name.endswith("chooses") else ""
-            cosines[name] = cosine(peer(*sample))
+            peer(*first)
+            is_slow = (took := seconds(peer, *first)) > 3 * usual
+            cosines[name] = cosine(peer(*(first if is_slow else sample)))
         except Exception as error:  # Each tool fails in its own way, and the rest still run.
             failures[name] = f"{type(error).__name__}: {str(error).strip().splitlines()[0]}"
+            continue
+        if is_slow:
+            rates[name], counts[name] = 2 / took, 2
             continue
         sizes = (partial(in_batches, peer, batch) for batch in (4, few))
         methods[name] = min(sizes, key=lambda method: seconds(method, *sample))
@@ -133,21 +169,23 @@ def pairs_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], a
         for name, kind in ours.items():
             methods[name], cosines[name] = scoring(kind(each)), value
 
-    in_full = (GLOBAL, DEFAULT, DEFAULT + ", float32")
-    counts = {name: size if name in in_full else few for name in methods}
+    methods |= verifying(encoder)
+    cosines |= dict.fromkeys((VERIFIER, REPORT), cosines[DEFAULT])
+    in_full = (GLOBAL, DEFAULT, DEFAULT + ", float32", VERIFIER, REPORT)
+    counts |= {name: TURNS * (size if name in in_full else few) for name in methods}
     times = defaultdict(list)
     for start in range(0, TURNS * size, size):
         for name, method in methods.items():
-            turn = slice(start, start + counts[name])
+            turn = slice(start, start + counts[name] // TURNS)
             # The system may have dropped an idle method's weights from memory.
             Memory().seconds(method, files[:1], texts[:1])
             times[name].append(memories[name].seconds(method, files[turn], texts[turn]))
         print({name: round(took[-1], 2) for name, took in times.items()}, file=sys.stderr)
-    rates = {name: TURNS * counts[name] / sum(times[name]) for name in methods}
+    rates |= {name: counts[name] / sum(times[name]) for name in methods}
 
     print_row("method", "pairs", "pairs a second", "lowest cosine", header=True)
     for name, rate in rates.items():
-        print_row(name, TURNS * counts[name], f"{rate:.3g}", f"{cosines[name]:.4f}")
+        print_row(name, counts[name], f"{rate:.3g}", f"{cosines[name]:.4f}")
     for name, reason in failures.items():
         print_row(name, "did not run", reason, "")
     print()
@@ -155,7 +193,8 @@ def pairs_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], a
     best = max(accurate, key=rates.get)
     plain = max((name for name in accurate if name.startswith("transformers")), key=rates.get)
     ratios = [(DEFAULT, GLOBAL), (DEFAULT, plain), (DEFAULT, best)]
-    for ours, theirs in (*ratios, (DEFAULT + ", float32", PLAIN), (GLOBAL, best)):
+    ratios += [(VERIFIER, DEFAULT), (REPORT, DEFAULT), (DEFAULT + ", float32", PLAIN)]
+    for ours, theirs in (*ratios, (GLOBAL, best)):
         print_row(ours, theirs, f"{rates[ours] / rates[theirs]:.3g}")
 
 
@@ -172,32 +211,30 @@ def large_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], a
         print_row(name, f"{count / small:.3g}", f"{count / large:.3g}", f"{small / large:.2f}")
 
 
-def paper_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], args) -> None:
-    scoring(CropSegmentScorer(encoder, regions="exact", crop_sizes=[224]))  # Loads the model.
-    crops = partial(CropSegmentScorer(encoder, regions="exact").similarity, files[:1], texts[:1])
-    paper = partial(peers.paper, files[0], list(Segmenter().transform(texts[:1])[0]))
-    methods = {'`regions="exact"`': crops, "the paper's method, written plainly, float32": paper}
-    print_row("method", "seconds for one pair", header=True)
-    for name, took in in_turn(methods, 1).items():
-        print_row(name, f"{took:.1f}")
+def crops_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], args) -> None:
+    """The peak is that of the machine's best matrix product, in the precision of the row."""
+    coarse = {"regions": "exact", "crop_sizes": [112], "overlap": False}
+    exact = clone(encoder).set_params(precision="float32")
+    rows = {
+        '`regions="exact"`': (CropSegmentScorer(encoder, regions="exact"), 1),
+        "the same with four crops of each image": (CropSegmentScorer(encoder, **coarse), 16),
+        "the same in float32": (CropSegmentScorer(exact, **coarse), 16),
+    }
+    operations = tower_operations(peers.model.config.vision_config)
 
+    def show(name: str, crops: int, took: float, numbers: str) -> None:
+        share = crops * operations / took / peak(numbers)
+        print_row(name, crops, f"{took / crops:.3f}", numbers, f"{share:.0%}")
 
-def peak_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], args) -> None:
-    files, rounds = files[:8], args.rounds
-    operations = len(files) * tower_operations(peers.model.config.vision_config)
-    print_row("vision tower", "billion operations a second", "peak", "share", header=True)
-    for precision in dict.fromkeys([encoder.precision, "float32"]):
-        model = clone(encoder).set_params(precision=precision)._open_model()
-        images, size = [model.image_preparer()(decode(file)) for file in files], model.image_batch
-
-        def tower(model=model, images=images, size=size) -> None:
-            for start in range(0, len(images), size):
-                model.encode_tokens(images[start : start + size])
-
-        model.encode_tokens(images[:size])
-        numbers = model.hardware.numbers
-        rate, most = operations / in_turn({"": tower}, rounds)[""], peak(numbers)
-        print_row(numbers, round(rate / 1e9), round(most / 1e9), f"{rate / most:.0%}")
+    print_row("method", "crops", "seconds for each", "peak of", "share of it", header=True)
+    for name, (scorer, images) in rows.items():
+        scorer.set_params(global_weight=0, foil_weight=0)
+        scoring(clone(scorer).set_params(crop_sizes=[224]))  # Loads the model.
+        took = Memory().seconds(scorer.similarity, files[:images], texts[:1])
+        crops = images * len(scorer.fit(files[:1]).boxes_)
+        show(name, crops, took, scorer.encoder._open_model().hardware.numbers)
+    took = seconds(peers.paper, files[0], list(Segmenter().transform(texts[:1])[0]))
+    show("the paper's method, written plainly", 270, took, "float32")
 
 
 def grid_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], args) -> None:
@@ -241,14 +278,13 @@ def main() -> None:
         "pairs": pairs_table,
         "start": start_table,
         "large": large_table,
-        "peak": peak_table,
         "grid": grid_table,
-        "paper": paper_table,
+        "crops": crops_table,
     }
     parser = make_parser(__doc__, cache=False)
     parser.add_argument("--tables", nargs="+", choices=tables, default=list(tables))
-    parser.add_argument("--pairs", type=int, default=1000, help="for the two scorers")
-    parser.add_argument("--peer-pairs", type=int, default=80, help="for the other rows")
+    parser.add_argument("--pairs", type=int, default=480, help="for the scorers")
+    parser.add_argument("--peer-pairs", type=int, default=64, help="for the other rows")
     parser.add_argument("--rounds", type=int, default=3, help="of the small tables")
     parser.add_argument("--exports", type=Path, help="a folder that keeps the peers' models")
     args = parser.parse_args()
