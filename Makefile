@@ -22,7 +22,7 @@ demo: resources
 # For example: make test PYTEST_ARGS='-m "not real_model"'
 test: PIPELINES += de_core_news_sm
 test: resources
-	$(BIN)/python -m pytest $(PYTEST_ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(PYTEST_ARGS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -45,7 +45,7 @@ resources: install
 	$(BIN)/python -m structscore.text
 
 $(INSTALLED): pyproject.toml setup.cfg $(CONSTRAINTS) | $(PIP)
-	$(BIN)/python -m pip install --disable-pip-version-check $(addprefix -c ,$(CONSTRAINTS)) -e '.[dev]'
+	$(BIN)/python -m pip install --disable-pip-version-check --no-compile $(addprefix -c ,$(CONSTRAINTS)) -e '.[dev]'
 	touch $@
 
 $(PIP):

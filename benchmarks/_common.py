@@ -24,7 +24,9 @@ CREDIT = (
 )
 
 
-def make_parser(description: str | None, cache: bool = True) -> argparse.ArgumentParser:
+def make_parser(
+    description: str | None, cache: bool = True, every: bool = False
+) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the data folder; see benchmarks/README.md")
     parser.add_argument("--model", default=Encoder().name_or_folder, help="hub name or folder")
@@ -32,6 +34,8 @@ def make_parser(description: str | None, cache: bool = True) -> argparse.Argumen
         parser.add_argument(
             "--cache", type=Path, help="a folder that keeps embeddings between runs"
         )
+    if every:
+        parser.add_argument("--every", type=int, default=1, help="use one image in so many")
     parser.add_argument("--precision", default="auto", help="of the model; see Encoder")
     return parser
 

@@ -47,8 +47,7 @@ def regions(encoder, images: list):
 
 
 def main() -> None:
-    parser = make_parser(__doc__)
-    parser.add_argument("--every", type=int, default=1, help="take every n-th image and caption")
+    parser = make_parser(__doc__, every=True)
     args = parser.parse_args()
     encoder = make_encoder(args)
     encoders = (encoder, clone(encoder).set_params(precision="float32"))

@@ -21,9 +21,8 @@ from structscore.inspection._grade import rates
 
 
 def main() -> None:
-    parser = make_parser(__doc__)
+    parser = make_parser(__doc__, every=True)
     parser.add_argument("--judge", help="measure the verifier with this judge")
-    parser.add_argument("--every", type=int, default=1, help="use one image in so many")
     args = parser.parse_args()
     judge = args.judge and Judge(args.judge, cache=args.cache or True)
     verifier = CaptionVerifier(make_encoder(args), judge=judge)

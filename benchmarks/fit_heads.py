@@ -84,11 +84,10 @@ def load(model: str) -> dict:
 
 
 def main() -> None:
-    parser = make_parser(__doc__)
+    parser = make_parser(__doc__, every=True)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--detector", default="facebook/detr-resnet-50")
     parser.add_argument("--judge", default=Judge().name_or_folder)
-    parser.add_argument("--every", type=int, default=1, help="use one image in so many")
     args = parser.parse_args()
     half, encoder = Half(args.data, False, args.every), make_encoder(args)
     own, general = load(args.model), load(GENERAL)

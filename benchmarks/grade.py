@@ -126,10 +126,9 @@ def generators(verifier: CaptionVerifier, half: Half) -> None:
 
 
 def main() -> None:
-    parser = make_parser(__doc__)
+    parser = make_parser(__doc__, every=True)
     parser.add_argument("--only", choices=("captioners", "generators"))
     parser.add_argument("--draws", type=int, default=200)
-    parser.add_argument("--every", type=int, default=1, help="use one image in so many")
     args = parser.parse_args()
     half = Half(args.data, is_test=True, every=args.every)
     if args.only != "generators":

@@ -16,9 +16,8 @@ from structscore.samples._api import identify_images
 
 
 def main() -> None:
-    parser = make_parser(__doc__)
+    parser = make_parser(__doc__, every=True)
     parser.add_argument("--judge", default=Judge().name_or_folder)
-    parser.add_argument("--every", type=int, default=1, help="use one image in so many")
     parser.add_argument("--only", nargs="+", help="the starts of the rows' names")
     args = parser.parse_args()
     half, encoder = Half(args.data, True, args.every), make_encoder(args)

@@ -1,7 +1,8 @@
 """The default scorer against the plain model on real photographs, with paired 95% intervals.
 
 It reports the test half, on which nothing was tuned, unless --tuning is given. With
---set learn=true, the scorer is first fitted to COCO's captions of every other tuning photograph.
+--set learn=true or calibrate=true, the scorer is first fitted to COCO's captions of every other
+tuning photograph.
 """
 
 import numpy as np
@@ -134,10 +135,9 @@ def compare(measure, half: Half, plain, scorer, note: str = "") -> None:
 def main() -> None:
     every = (search, choices, paraphrases, coco, flickr, boxes, swaps, counts)
     measures = {measure.__name__: measure for measure in every}
-    parser = make_parser(__doc__)
+    parser = make_parser(__doc__, every=True)
     parser.add_argument("--only", nargs="+", choices=measures, default=list(measures))
     parser.add_argument("--tuning", action="store_true", help="report the tuning half")
-    parser.add_argument("--every", type=int, default=1, help="use one image in so many")
     parser.add_argument("--detector", default="facebook/detr-resnet-50", help="for `counts`")
     parser.add_argument("--set", nargs="+", default=[], metavar="NAME=VALUE", help="of the scorer")
     args = parser.parse_args()
@@ -145,15 +145,15 @@ def main() -> None:
     params = {name: yaml.safe_load(value) for name, value in (s.split("=") for s in args.set)}
     print(describe_machine(encoder), end="\n\n")
     print_row("measure", "n", "plain model", "structscore", "gain", header=True)
+    scorer = make_pipeline(Segmenter(), CropSegmentScorer(encoder, **params))
+    if params.get("learn") or params.get("calibrate"):
+        tuning = Half(args.data, False, 2 * args.every).captions
+        scorer.fit([row["image"] for row in tuning], [row["caption"] for row in tuning])
     for name in args.only:
-        more = {"detector": args.detector} if name == "counts" else {}
-        scorer = make_pipeline(Segmenter(), CropSegmentScorer(encoder, **params | more))
-        if params.get("learn"):
-            tuning = Half(args.data, False, 2 * args.every).captions
-            scorer.fit([row["image"] for row in tuning], [row["caption"] for row in tuning])
-        compare(
-            measures[name], half, GlobalScorer(encoder), scorer, ", with a detector" * bool(more)
-        )
+        detector = args.detector if name == "counts" else params.get("detector")
+        scorer.set_params(cropsegmentscorer__detector=detector)
+        note = ", with a detector" if detector else ""
+        compare(measures[name], half, GlobalScorer(encoder), scorer, note)
 
 
 if __name__ == "__main__":

@@ -46,8 +46,7 @@ JOBS = {
 
 
 def main() -> None:
-    parser = make_parser(__doc__)
-    parser.add_argument("--every", type=int, default=1, help="search on one image in so many")
+    parser = make_parser(__doc__, every=True)
     parser.add_argument("--only", nargs="+", choices=JOBS, default=list(JOBS))
     args = parser.parse_args()
     tuning, test = Half(args.data, False, args.every), Half(args.data, True)

@@ -51,9 +51,8 @@ def finds_the_error(verifier, rows: list[dict]) -> np.ndarray:
 
 
 def main() -> None:
-    parser = make_parser(__doc__)
+    parser = make_parser(__doc__, every=True)
     parser.add_argument("--tuning", action="store_true", help="report the tuning half")
-    parser.add_argument("--every", type=int, default=1, help="use one image in so many")
     args = parser.parse_args()
     half, encoder = Half(args.data, not args.tuning, args.every), make_encoder(args)
     verifier = CaptionVerifier(encoder)

@@ -84,3 +84,13 @@ def passes(monkeypatch):
     count("_trunk", "images")
     count("encode_texts", "texts")
     return counts
+
+
+@pytest.fixture
+def use_cores():
+    """Return a function that sets how many threads torch may use, for one test."""
+    import torch
+
+    usual = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(usual)

@@ -67,7 +67,8 @@ class Encoder(TransformerMixin, MigratingEstimator):
         int8 on x86 without AMX, merges like text tokens, looks common words up, and decodes
         large JPEG files at a reduced size. "int8" needs a SigLIP model and an x86 CPU.
     batch_size : int, optional
-        The most images or texts in one pass. By default it suits the device.
+        The most images or texts in one pass. By default it suits the device. On a CPU, each core
+        may have a pass of its own under way.
     cache : bool or path, default=True
         True keeps embeddings until the process ends, in 256 MB of memory and then in a
         temporary file. A folder keeps them for later runs and shares them between processes.

@@ -44,7 +44,7 @@ class Text(NamedTuple):
     is_centred: bool = False
 
 
-Probe = tuple[tuple[Text, float], ...]
+Mixture = tuple[tuple[Text, float], ...]
 """A weighted sum of vectors."""
 
 
@@ -54,7 +54,7 @@ class Query(NamedTuple):
     Attributes
     ----------
     segments : Segments
-    probes : list of Probe
+    mixtures : list of Mixture
         One for each segment.
     things : list of list of Thing
         What each segment names.
@@ -66,28 +66,28 @@ class Query(NamedTuple):
     """
 
     segments: Segments
-    probes: list[Probe]
+    mixtures: list[Mixture]
     things: list[list[Thing]]
     whole: Text
     claims: list[Claim]
     sentences: list[str]
 
 
-class ProbeTable(NamedTuple):
-    """Distinct probes, as ``mix @ vectors``."""
+class MixtureTable(NamedTuple):
+    """Distinct mixtures, as ``mix @ vectors``."""
 
     mix: Any
     vectors: np.ndarray
 
     def maps(self, regions: Any) -> np.ndarray:
-        """Return the similarities, of shape (probes, regions)."""
+        """Return the similarities, of shape (mixtures, regions)."""
         return self.mix @ np.ascontiguousarray((regions @ self.vectors.T).T)
 
 
 class SegmentPlan(NamedTuple):
     """The rows of all segments, one caption after another, and where each caption begins."""
 
-    table: ProbeTable
+    table: MixtureTable
     members: np.ndarray
     starts: np.ndarray
 
@@ -118,7 +118,7 @@ class ClaimQuery(NamedTuple):
 class ClaimPlan(NamedTuple):
     """The distinct checks of some captions, by test: as they were found, and as rows of a table."""
 
-    table: ProbeTable
+    table: MixtureTable
     checks: dict[str, list[Check]]
     asked: dict[str, ClaimQuery]
     logic: Logic
@@ -138,13 +138,13 @@ class Queries:
     ) -> Queries:
         """Encode each distinct text once. A reference is made if one is needed and none given."""
         checks = {check for query in each for check in checks_in(query.claims)}
-        probes = [probe for query in each for probe in query.probes]
-        probes += [_alone(Text(text)) for q in each for text in (q.whole.text, *q.sentences)]
-        by_word = (query for query in each if query.probes[-1][0][0].is_centred)
-        probes += [_thing(thing) for query in by_word for thing in query.things[-1]]
-        probes += [probe for check in checks for probe in _check_probes(check)]
-        probes += [probe for test in {c.test for c in checks} for probe in _rivals(test)]
-        needed = sorted({text for probe in probes for text, _ in probe})
+        mixtures = [mixture for query in each for mixture in query.mixtures]
+        mixtures += [_alone(Text(text)) for q in each for text in (q.whole.text, *q.sentences)]
+        by_word = (query for query in each if query.mixtures[-1][0][0].is_centred)
+        mixtures += [_thing(thing) for query in by_word for thing in query.things[-1]]
+        mixtures += [mixture for check in checks for mixture in _check_mixtures(check)]
+        mixtures += [mixture for test in {c.test for c in checks} for mixture in _rivals(test)]
+        needed = sorted({text for mixture in mixtures for text, _ in mixture})
         vectors, is_centred = embeddings.texts([t.text for t in needed]), [t[1] for t in needed]
         if any(is_centred):
             reference = reference or Reference.encode(embeddings)
@@ -155,9 +155,9 @@ class Queries:
         """Return some of the captions."""
         return replace(self, each=[self.each[caption] for caption in captions])
 
-    def vector(self, probe: Probe) -> np.ndarray:
-        """Return the sum that a probe stands for."""
-        return np.sum([weight * self.known[text] for text, weight in probe], axis=0)
+    def vector(self, mixture: Mixture) -> np.ndarray:
+        """Return the sum that a mixture stands for."""
+        return np.sum([weight * self.known[text] for text, weight in mixture], axis=0)
 
     def locator(self, thing: Thing) -> np.ndarray:
         """Return the vector whose map shows where a thing is."""
@@ -169,7 +169,7 @@ class Queries:
         return distinct_rows(np.stack([self.known[query.whole] for query in self.each]))
 
     @cached_property
-    def sentences(self) -> ProbeTable:
+    def sentences(self) -> MixtureTable:
         """For each caption, the mean of its sentences."""
         each = (query.sentences for query in self.each)
         return self._table([tuple((Text(text), 1 / len(own)) for text in own) for own in each])
@@ -177,22 +177,22 @@ class Queries:
     @cached_property
     def segments(self) -> SegmentPlan:
         """The segments as arrays."""
-        probes, members = number(probe for query in self.each for probe in query.probes)
-        starts = np.cumsum([0, *(len(query.probes) for query in self.each[:-1])])
-        return SegmentPlan(self._table(probes), members, starts)
+        mixtures, members = number(mixture for query in self.each for mixture in query.mixtures)
+        starts = np.cumsum([0, *(len(query.mixtures) for query in self.each[:-1])])
+        return SegmentPlan(self._table(mixtures), members, starts)
 
     @cached_property
     def claims(self) -> ClaimPlan:
         """The claims as arrays."""
         by_test, logic = Logic.of([query.claims for query in self.each])
-        rows: dict[Probe, int] = {(): 0}
+        rows: dict[Mixture, int] = {(): 0}
 
-        def row(probes: Iterable[Probe]) -> list[int]:
-            return [rows.setdefault(probe, len(rows)) for probe in probes]
+        def row(mixtures: Iterable[Mixture]) -> list[int]:
+            return [rows.setdefault(mixture, len(rows)) for mixture in mixtures]
 
         asked = {}
         for test, checks in by_test.items():
-            thing, other, word, other_word = np.array([row(_check_probes(c)) for c in checks]).T
+            thing, other, word, other_word = np.array([row(_check_mixtures(c)) for c in checks]).T
             rivals = np.array(row(_rivals(test)), dtype=np.intp)
             values = np.array([check.value for check in checks], dtype=np.float32)
             asked[test] = ClaimQuery(thing, other, word, other_word, values, rivals)
@@ -208,12 +208,12 @@ class Queries:
         """How these captions and their words match any image, once that is worked out."""
         return {}
 
-    def _table(self, probes: list[Probe]) -> ProbeTable:
-        texts = list(dict.fromkeys(text for probe in probes for text, _ in probe))
+    def _table(self, mixtures: list[Mixture]) -> MixtureTable:
+        texts = list(dict.fromkeys(text for mixture in mixtures for text, _ in mixture))
         vectors, rows = distinct_rows(np.stack([self.known[text] for text in texts]))
         row = dict(zip(texts, rows.tolist(), strict=True))
-        entries = [[(row[text], weight) for text, weight in probe] for probe in probes]
-        return ProbeTable(_sparse(entries, len(vectors)), vectors)
+        entries = [[(row[text], weight) for text, weight in mixture] for mixture in mixtures]
+        return MixtureTable(_sparse(entries, len(vectors)), vectors)
 
 
 def read_captions(
@@ -242,11 +242,11 @@ def read_captions(
             sentences = affirmed_sentences(parsed.text, graph, claims) if by_sentence else []
         things = things_in(segments.graph, segments.parts)
         if by_word:
-            probes = list(map(_word_probe, segments, things))
+            mixtures = list(map(_word_mixture, segments, things))
         else:
-            probes = [_alone(Text(segment)) for segment in segments]
-        probes[-1] = _alone(whole._replace(is_centred=by_word))
-        each.append(Query(segments, probes, things, whole, claims, sentences))
+            mixtures = [_alone(Text(segment)) for segment in segments]
+        mixtures[-1] = _alone(whole._replace(is_centred=by_word))
+        each.append(Query(segments, mixtures, things, whole, claims, sentences))
     return each
 
 
@@ -264,7 +264,7 @@ def shortlist_terms(queries: Queries, query: Query) -> np.ndarray:
             continue
         # "No red collar" leads away from what is red and a collar.
         things = [
-            sum(queries.vector(_check_probes(check)[2 * bool(check.word)]) for check in option)
+            sum(queries.vector(_check_mixtures(check)[2 * bool(check.word)]) for check in option)
             / len(option) ** 0.5
             for option in (claim.checks, *claim.alternatives)
         ]
@@ -275,30 +275,30 @@ def shortlist_terms(queries: Queries, query: Query) -> np.ndarray:
     return np.stack([lead, *(lead + _SINGLED_OUT_WEIGHT * thing for thing in singled_out)])
 
 
-def _word_probe(segment: str, things: list[Thing]) -> Probe:
+def _word_mixture(segment: str, things: list[Thing]) -> Mixture:
     """Return a segment as the sum of its names and attributes, or whole if it is hand-made."""
     words = [word for thing in things for word in _weighted(thing)]
     return _mean(words) if words else _word(segment)
 
 
-def _check_probes(check: Check) -> tuple[Probe, ...]:
+def _check_mixtures(check: Check) -> tuple[Mixture, ...]:
     test = TESTS[check.test]
 
-    def probe(word: str) -> Probe:
+    def mixture(word: str) -> Mixture:
         if not word or not test.encodes:
             return ()
         if test.encodes == "word":
             return _word(test.sense.format(word))
         return _alone(Text(word, test.encodes == "caption"))
 
-    return _thing(check.thing), _thing(check.other), probe(check.word), probe(check.other_word)
+    return _thing(check.thing), _thing(check.other), mixture(check.word), mixture(check.other_word)
 
 
-def _rivals(test: str) -> list[Probe]:
+def _rivals(test: str) -> list[Mixture]:
     return [_word(TESTS[test].sense.format(word)) for word in TESTS[test].rivals]
 
 
-def _thing(thing: Thing | None) -> Probe:
+def _thing(thing: Thing | None) -> Mixture:
     return _mean(_weighted(thing)) if thing and thing.name else ()
 
 
@@ -308,17 +308,17 @@ def _weighted(thing: Thing) -> list[tuple[str, float]]:
     return words + [(thing.owner, _OWNER_WEIGHT)] * bool(thing.owner)
 
 
-def _mean(words: list[tuple[str, float]]) -> Probe:
+def _mean(words: list[tuple[str, float]]) -> Mixture:
     """Weigh the words so that the sum is as long as one of them, if they are unrelated."""
     length = sum(weight**2 for _, weight in words) ** 0.5
     return tuple(sorted((Text(prompt(word), True), weight / length) for word, weight in words))
 
 
-def _word(word: str) -> Probe:
+def _word(word: str) -> Mixture:
     return _alone(Text(prompt(word), True))
 
 
-def _alone(text: Text) -> Probe:
+def _alone(text: Text) -> Mixture:
     return ((text, 1.0),)
 
 

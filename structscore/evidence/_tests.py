@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from ..text._api import Check, Claim, SceneGraph, Thing, find_claims, is_english
 
 
-class Test(NamedTuple):
+class ClaimTest(NamedTuple):
     """One kind of check.
 
     Attributes
@@ -41,31 +41,31 @@ def _words(words: str) -> tuple[str, ...]:
 _RESTING = re.compile(r" (?:on|onto|upon|atop|rides?|riding) ")
 _QUALITIES = _words("large small old young open empty striped wet round long dirty shiny")
 TESTS = {
-    "presence": Test(),
-    "colour": Test(
+    "presence": ClaimTest(),
+    "colour": ClaimTest(
         _words("black white gray brown red orange yellow green blue purple pink"), "{} color"
     ),
-    "material": Test(
+    "material": ClaimTest(
         _words("wooden metal plastic glass stone brick paper leather cloth rubber"), "{} material"
     ),
-    "quality": Test(_QUALITIES),
-    "action": Test(
+    "quality": ClaimTest(_QUALITIES),
+    "action": ClaimTest(
         _words("standing sitting lying walking running jumping eating looking playing"),
         "someone {}",
     ),
-    "size": Test(_QUALITIES),
+    "size": ClaimTest(_QUALITIES),
     # Two attributes in another language. No lesson has these, so they take the colours' weights.
-    "swap": Test(weights={"bias": 0.7, "exchange": 1.4, "joint_exchange": 2.0}),
-    "larger": Test(),
-    "position": Test(),
-    "depth": Test(),
-    "number": Test(),
-    "count": Test(),
-    "role": Test(encodes="phrase"),
-    "support": Test(encodes=None),
-    "relation": Test(encodes=None),
-    "text": Test(encodes=None),
-    "caption": Test(encodes="caption"),
+    "swap": ClaimTest(weights={"bias": 0.7, "exchange": 1.4, "joint_exchange": 2.0}),
+    "larger": ClaimTest(),
+    "position": ClaimTest(),
+    "depth": ClaimTest(),
+    "number": ClaimTest(),
+    "count": ClaimTest(),
+    "role": ClaimTest(encodes="phrase"),
+    "support": ClaimTest(encodes=None),
+    "relation": ClaimTest(encodes=None),
+    "text": ClaimTest(encodes=None),
+    "caption": ClaimTest(encodes="caption"),
 }
 
 

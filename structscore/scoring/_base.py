@@ -63,7 +63,7 @@ class Comparison(Protocol):
     def log_odds(self, view: View, queries: Any) -> np.ndarray:
         """Say how likely each text is to be true of one image, if embedded ``by_sentence``."""
 
-    def listed(self, items: Sequence[Any], texts: Sequence[Sequence[Any]]) -> np.ndarray:
+    def paired(self, items: Sequence[Any], texts: Sequence[Sequence[Any]]) -> np.ndarray:
         """Compare each item with its own texts, of which all have equally many."""
 
     def breakdown(self, picture: Picture, text: Any, size: tuple[int, int]) -> ScoreBreakdown:
@@ -167,7 +167,7 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
         ndarray of float32, shape (n,)
         """
         samples = read_pairs(X)
-        return self._listed(samples, np.arange(samples.n_rows)[:, None])[:, 0]
+        return self._paired(samples, np.arange(samples.n_rows)[:, None])[:, 0]
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Return the same as ``decision_function``."""
@@ -215,8 +215,8 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
             return self._matrix(samples)
         wanted = np.arange(len(samples.texts)).reshape(-1, 2)
         if samples.layout == "choice":
-            return self._listed(samples, wanted)
-        return self._listed(samples, wanted.repeat(2, axis=0)).reshape(-1, 2, 2)
+            return self._paired(samples, wanted)
+        return self._paired(samples, wanted.repeat(2, axis=0)).reshape(-1, 2, 2)
 
     def _matrix(self, samples: Samples) -> np.ndarray:
         comparison = self._open_fitted()
@@ -233,11 +233,11 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
         comparison.embeddings.warn_of_long_texts()
         return result
 
-    def _listed(self, samples: Samples, wanted: np.ndarray) -> np.ndarray:
+    def _paired(self, samples: Samples, wanted: np.ndarray) -> np.ndarray:
         result = np.full(wanted.shape, np.nan, dtype=np.float32)
         texts = [[samples.texts[j] for j in row] for row in wanted]
         comparison = self._open_fitted()
-        for chunk, scores in self._by_chunk(comparison, samples, type(comparison).listed, texts):
+        for chunk, scores in self._by_chunk(comparison, samples, type(comparison).paired, texts):
             result[chunk] = scores
         return result
 

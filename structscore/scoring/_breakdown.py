@@ -64,7 +64,7 @@ def take_apart(
     for index, part in enumerate(query.segments.parts):
         things = query.things[index]
         if regions.is_grid:
-            vectors, own = list(map(queries.locator, things)), queries.vector(query.probes[index])
+            vectors, own = list(map(queries.locator, things)), queries.vector(query.mixtures[index])
             # With one thing or none, the segment's own vector is about nothing else.
             maps = maps_of(view, vectors if vectors[1:] else [sum(vectors, own)])
             box = frame_all(view, maps)

@@ -112,7 +112,7 @@ class SegmentComparison:
             result[positions] = self.scores(view, queries)
         return result
 
-    def listed(self, items: Sequence[Picture], texts: Sequence[Sequence[Any]]) -> np.ndarray:
+    def paired(self, items: Sequence[Picture], texts: Sequence[Sequence[Any]]) -> np.ndarray:
         result = np.empty((len(items), len(texts[0])), dtype=np.float32)
         for position, view, own in self.each(items, texts):
             result[position] = self.scores(view, own)

@@ -79,7 +79,7 @@ class WholeComparison:
     def log_odds(self, view: View, queries: np.ndarray) -> np.ndarray:
         raise ValueError("GlobalScorer gives no probabilities. Use CropSegmentScorer.")
 
-    def listed(self, items: Sequence[Any], texts: Sequence[Sequence[Any]]) -> np.ndarray:
+    def paired(self, items: Sequence[Any], texts: Sequence[Sequence[Any]]) -> np.ndarray:
         queries = self.embed([text for row in texts for text in row])
         queries = queries.reshape(len(items), -1, queries.shape[1])
         return (queries * self._items(items)[:, None]).sum(axis=2)

@@ -166,7 +166,7 @@ def gather(
     each = [read[text if isinstance(text, str) else id(text)] for _, text, _ in lessons.pairs]
     for number, query in enumerate(each):
         if comparison.global_weight == 1:
-            each[number] = query = query._replace(probes=query.probes[-1:])
+            each[number] = query = query._replace(mixtures=query.mixtures[-1:])
         if lessons.pairs[number].as_whole:
             claims = claims_in(SceneGraph(), query.segments.text, query.whole.text)
             each[number] = query._replace(claims=claims, sentences=[query.whole.text])

@@ -31,7 +31,7 @@ _ALLOWANCE = 0.6
 _SENTENCE_CLAIMS = 4
 
 
-class Reading(NamedTuple):
+class PairEvidence(NamedTuple):
     """A pair's values of ``FEATURES``, and its claims."""
 
     features: list[float]
@@ -40,9 +40,9 @@ class Reading(NamedTuple):
 
 def read_verdicts(
     comparison: SegmentComparison, items: Sequence[Picture], texts: Sequence[Any], with_boxes: bool
-) -> list[Reading]:
+) -> list[PairEvidence]:
     """Read each pair once."""
-    readings, head = {}, comparison.head
+    pairs, head = {}, comparison.head
     for position, view, own in comparison.each(items, [[text] for text in texts], True):
         in_pixels = None
         if with_boxes:
@@ -53,10 +53,10 @@ def read_verdicts(
             findings = find(head, evidence, view, own, in_pixels)
             cosine = own.sentences.maps(view.whole[None]).item()
         summary = _summary(findings, len(own.each[0].sentences))
-        readings[position] = Reading([cosine, *summary, head.verdicts(evidence).item()], findings)
+        pairs[position] = PairEvidence([cosine, *summary, head.verdicts(evidence).item()], findings)
     # The claims reach past the token limit, so a long caption needs no warning.
     comparison.embeddings.too_long.clear()
-    return [readings[position] for position in range(len(items))]
+    return [pairs[position] for position in range(len(items))]
 
 
 def _summary(findings: list[Finding], sentences: int) -> list[float]:

@@ -21,7 +21,7 @@ from ._comparison import SegmentComparison
 from ._crop_segment import CropSegmentScorer
 from ._labels import check_direction, one_each, two_classes
 from ._learning import false_twins
-from ._verdicts import FEATURES, Reading, read_verdicts
+from ._verdicts import FEATURES, PairEvidence, read_verdicts
 
 # These do not depend on what kinds of error the false captions have.
 _GENERAL = ("similarity", "log_doubt", "weakest_claim", "log_odds")
@@ -211,11 +211,11 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
 
     def check(self, X: Any) -> tuple[np.ndarray, pd.DataFrame]:
         """Return both ``decision_function(X)`` and ``claims(X)``, reading each pair once."""
-        readings = self._read(X, self._open_fitted(), with_boxes=True)
-        table = claim_table([finding for reading in readings for finding in reading.findings])
-        rows = np.repeat(np.arange(len(readings)), [len(r.findings) for r in readings])
+        pairs = self._read(X, self._open_fitted(), with_boxes=True)
+        table = claim_table([finding for pair in pairs for finding in pair.findings])
+        rows = np.repeat(np.arange(len(pairs)), [len(pair.findings) for pair in pairs])
         table.insert(0, "row", rows)
-        return self._log_odds(np.array([reading.features for reading in readings])), table
+        return self._log_odds(np.array([pair.features for pair in pairs])), table
 
     def _scorer(self) -> CropSegmentScorer:
         shared = ("regions", "detector", "judge", "on_error", "n_jobs")
@@ -239,19 +239,19 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
                 )
         return comparison
 
-    def _read(self, X: Any, comparison: SegmentComparison, with_boxes: bool) -> list[Reading]:
+    def _read(self, X: Any, comparison: SegmentComparison, with_boxes: bool) -> list[PairEvidence]:
         samples = read_pairs(X)
-        readings = [Reading([np.nan] * len(FEATURES), [])] * samples.n_rows
+        pairs = [PairEvidence([np.nan] * len(FEATURES), [])] * samples.n_rows
         work = self._scorer()._by_chunk(
             comparison, samples, read_verdicts, samples.texts, with_boxes
         )
         for rows, some in work:
-            for row, reading in zip(rows, some, strict=True):
-                readings[row] = reading
-        return readings
+            for row, pair in zip(rows, some, strict=True):
+                pairs[row] = pair
+        return pairs
 
     def _features(self, X: Any, comparison: SegmentComparison) -> np.ndarray:
-        return np.array([reading.features for reading in self._read(X, comparison, False)])
+        return np.array([pair.features for pair in self._read(X, comparison, False)])
 
     def _log_odds(self, features: np.ndarray) -> np.ndarray:
         if "coef_" not in vars(self):

@@ -2,6 +2,7 @@
 
 import shutil
 import string
+from threading import get_ident
 
 import numpy as np
 import pytest
@@ -9,9 +10,12 @@ import torch
 import transformers
 from PIL import Image
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
-from toys import scene
+from toys import Spotter, draw, scene
 
+from structscore import CropSegmentScorer, _once, make_pairs
 from structscore.encoders._api import choose_hardware
+from structscore.encoders._tuned import building
+from structscore.encoders._tuned.int8 import has_int8
 from structscore.evidence._judge import DEFAULT_JUDGE, Judge, Quoted, local, open_judge, tree, tuned
 from structscore.samples._api import identify_images
 
@@ -240,3 +244,30 @@ def test_a_caption_cannot_talk_the_default_model_round():
     (picture,) = identify_images([scene("red cat")])
     plain, *steered = open_judge(Judge()).ask(picture, questions)
     assert max(steered) <= plain < 0
+
+
+def test_images_are_judged_side_by_side_with_the_same_answers(smol, monkeypatch, use_cores):
+    trees, logits = [], tuned.TunedSmolVLM.logits
+    monkeypatch.setattr(
+        tuned.TunedSmolVLM, "logits", lambda *a: trees.append(get_ident()) or logits(*a)
+    )
+    images = [draw(("cat", 40 * n, 50, 20)) for n in range(1, 5)]
+    pairs = make_pairs(2 * images, 4 * ["a cat"] + 4 * ["a dog"])
+    scorer = CropSegmentScorer(Spotter(), crop_sizes=[112], judge=exact(smol))
+    alone = [scorer.decision_function(pairs.iloc[[row]]).item() for row in range(8)]
+    trees.clear()
+    use_cores(2)
+    assert scorer.decision_function(pairs) == pytest.approx(alone, abs=1e-5)
+    assert len(trees) == len(images)
+    assert get_ident() not in trees or not torch.backends.openmp.is_available()
+
+
+def test_the_int8_weights_of_a_published_judge_are_made_once(smol, hub, monkeypatch, tmp_path):
+    if not has_int8(torch.float32):
+        pytest.skip("This CPU has no int8.")
+    monkeypatch.setenv("STRUCTSCORE_CACHE", str(tmp_path))
+    judge = exact(hub(smol, "someone/judge"), precision="int8")
+    first = judge(IMAGE, QUESTIONS)
+    monkeypatch.setattr(_once, "_objects", {})
+    monkeypatch.setattr(building, "quantise_weight", None)
+    np.testing.assert_array_equal(judge(IMAGE, QUESTIONS), first)

@@ -152,7 +152,9 @@ class SquareFamily(Family):
     def encode_crops(self, crops: Sequence[Crop]) -> torch.Tensor:
         preprocessing, device = self._preprocessing, self.hardware.device
         if not self.hardware.cuts_on_device:
-            return self.encode_images([preprocessing.stretch(image.crop(box)) for image, box in crops])
+            return self.encode_images(
+                [preprocessing.stretch(image.crop(box)) for image, box in crops]
+            )
         with self._running():
             return self._image_batches.run(
                 lambda some: self._encode_pixels(preprocessing.cut(some, device)), crops

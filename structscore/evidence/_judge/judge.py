@@ -48,6 +48,12 @@ class Judge(MigratingEstimator):
     cache : bool or path, default=True
         True keeps answers until the process ends. A folder keeps them for later runs and shares
         them between processes. False keeps them for one call.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_sample_image
+    >>> Judge()(load_sample_image("flower.jpg"), ["Is there a flower?", "Is there a dog?"]) > 0
+    array([ True, False])
     """
 
     def __init__(
