@@ -120,7 +120,7 @@ class Embeddings:
             whole = pictures[position].read()
             return center_frame(whole) if center_crop else whole
 
-        def encode(batch: list[tuple[int, list[int]]]) -> np.ndarray:
+        def encode(batch: list[tuple[int, np.ndarray]]) -> np.ndarray:
             if notice := self._notices.pop("crops", None):
                 logger.warning(notice)
             crops = [(image(i), to_pixels(box, image(i).size)) for i, box in batch]
@@ -128,7 +128,7 @@ class Embeddings:
 
         kind = "center-crop" if center_crop else "crop"
         names = [self._name(picture, is_cut=True) for picture in pictures]
-        wanted = list(product(range(len(pictures)), boxes.tolist()))
+        wanted = list(product(range(len(pictures)), boxes))
         keys = [f"{kind}:{names[i]}:{','.join(map(str, box))}" for i, box in wanted]
         vectors = self._fetch(keys, wanted, encode, self.model.image_batch, "crop")
         return np.reshape(vectors, (len(pictures), len(boxes), -1))

@@ -25,7 +25,6 @@ from ..text._api import (
 )
 from ._logic import Logic, number
 from ._reference import Reference, prompt
-from ._segments import distinct_rows
 from ._tests import TESTS, checks_in, claims_in
 
 # Beside a name, whose weight is 1.
@@ -273,6 +272,21 @@ def shortlist_terms(queries: Queries, query: Query) -> np.ndarray:
             (alternatives if claim.alternatives else wanted).extend(things)
     singled_out = alternatives + (wanted[:_MOST_SINGLED_OUT] if len(wanted) > 1 else [])
     return np.stack([lead, *(lead + _SINGLED_OUT_WEIGHT * thing for thing in singled_out)])
+
+
+def distinct_rows(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct rows, and each row's position among them.
+
+    A matrix product may round equal rows differently, which would break a tie.
+
+    Examples
+    --------
+    >>> distinct_rows(np.array([[1, 2], [3, 4], [1, 2]]))[1]
+    array([0, 1, 0])
+    """
+    seen: dict[bytes, int] = {}
+    positions = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in vectors])
+    return vectors[np.unique(positions, return_index=True)[1]], positions
 
 
 def _word_mixture(segment: str, things: list[Thing]) -> Mixture:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..evidence._api import Queries, apportion
+from ..evidence._api import Queries
 from ..regions._api import View
+from ._aggregation import apportion
 from ._claims import Finding, PixelBox, find, frame_all, maps_of
 
 if TYPE_CHECKING:

@@ -15,19 +15,18 @@ from sklearn.exceptions import NotFittedError
 from .._parallel import one_blas_thread
 from ..encoders._api import Embeddings
 from ..evidence._api import (
-    Aggregation,
     Columns,
     Evidence,
     JudgeSource,
     Queries,
     WordMaps,
-    aggregate,
     read_captions,
     shortlist_terms,
 )
 from ..heads._api import Head
 from ..regions._api import Regions, View
 from ..samples._api import Picture, Samples
+from ._aggregation import Aggregation, aggregate
 from ._breakdown import ScoreBreakdown, take_apart
 from ._calibration import Calibration
 

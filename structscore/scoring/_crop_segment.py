@@ -14,10 +14,11 @@ from sklearn.exceptions import NotFittedError
 from .._validation import check_number, check_option
 from ..encoders import Encoder
 from ..encoders._api import DEFAULT_ENCODER, open_embeddings
-from ..evidence._api import AGGREGATIONS, Aggregation, JudgeSource, open_judge
+from ..evidence._api import JudgeSource, open_judge
 from ..heads._api import Head, best_source, check_stamp, find_head
 from ..regions._api import PUBLISHED_SIZES, Regions, make_boxes
 from ..samples._api import Samples
+from ._aggregation import AGGREGATIONS, Aggregation
 from ._base import BaseScorer
 from ._calibration import Calibration
 from ._comparison import SegmentComparison

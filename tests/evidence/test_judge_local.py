@@ -16,7 +16,8 @@ from structscore import CropSegmentScorer, _once, make_pairs
 from structscore.encoders._api import choose_hardware
 from structscore.encoders._tuned import building
 from structscore.encoders._tuned.int8 import has_int8
-from structscore.evidence._judge import DEFAULT_JUDGE, Judge, Quoted, local, open_judge, tree, tuned
+from structscore.evidence._judge import Judge, Quoted, local, open_judge, tree, tuned
+from structscore.evidence._judge.prompt import DEFAULT_JUDGE
 from structscore.samples._api import identify_images
 
 IMAGE = scene("red cat", "blue dog", size=(48, 40))

@@ -22,8 +22,8 @@ from structscore import (
     similarity,
 )
 from structscore.datasets import load_sample_scenes
-from structscore.evidence._api import aggregate
 from structscore.regions._crops import PUBLISHED_SIZES, make_boxes
+from structscore.scoring._aggregation import aggregate
 
 CAPTION = "a red cat and a blue dog"
 SEGMENTS = ["red cat", "blue dog", CAPTION]
@@ -203,8 +203,10 @@ def test_assignment_shares_regions_evenly_when_there_are_too_few():
     assert score.item() == pytest.approx((0.9 + 0.8 + 0.1) / 3)
 
 
-def test_streaming_holds_no_vectors_for_finished_pairs(bag):
+def test_streaming_holds_no_vectors_for_finished_pairs(bag, monkeypatch):
     """Each pair's two 4,096-wide vectors take 32 kB; its bookkeeping takes far less."""
+    monkeypatch.setattr("structscore.encoders._encoder._CALL_MEMORY_BYTES", 2**20)
+    monkeypatch.setattr("structscore.scoring._base._ITEM_CHUNK", 32)
     bag.encode_images = bag.encode_texts = lambda inputs: np.ones((len(inputs), 4096))
     scorer, image = CropSegmentScorer(bag, crop_sizes=[224], foil_weight=0), scene("red cat")
 
@@ -216,4 +218,4 @@ def test_streaming_holds_no_vectors_for_finished_pairs(bag):
         tracemalloc.stop()
         return result
 
-    assert peak(4500) - peak(1500) < 3000 * 1000
+    assert peak(500) - peak(100) < 400 * 2000

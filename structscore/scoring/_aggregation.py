@@ -13,21 +13,6 @@ Aggregation = str | Callable[[np.ndarray], float]
 AGGREGATIONS = ("mean", "min", "softmin", "assignment")
 
 
-def distinct_rows(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the distinct rows, and each row's position among them.
-
-    A matrix product may round equal rows differently, which would break a tie.
-
-    Examples
-    --------
-    >>> distinct_rows(np.array([[1, 2], [3, 4], [1, 2]]))[1]
-    array([0, 1, 0])
-    """
-    seen: dict[bytes, int] = {}
-    positions = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in vectors])
-    return vectors[np.unique(positions, return_index=True)[1]], positions
-
-
 def aggregate(
     similarities: np.ndarray,
     members: np.ndarray,
