@@ -3,9 +3,9 @@
 from ._ace.figures import RESOLUTION, tabulate_effects
 from ._ace.task import Task, make_task
 from ._ace.trials import Effect, start_trial
-from ._measure import check_measurable, default_metric, measure
-from ._names import get_metric
-from ._ranks import relevant_pairs
+from ._measure import check_measurable, measure
+from ._names import default_metric, get_metric
+from ._ranking import relevant_pairs
 from ._resampling import bootstrap_sums, check_bootstrap, mean_intervals
 
 __all__ = [

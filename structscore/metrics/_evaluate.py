@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import Bunch
 
-from ..samples._api import Samples, compare
-from ._measure import Measurement, check_measurable, default_metric, measure_each
-from ._names import check_names, get_metric
+from ..samples._api import compare, final_step, read_samples
+from ._measure import check_measurable, find_queries, measure_queries
+from ._names import check_names, default_metric
 from ._resampling import check_bootstrap, mean_intervals
 
 
@@ -75,64 +75,49 @@ def evaluate(
     >>> result.summary.loc["t2i_mrr"].to_dict()
     {'value': 0.75, 'low': 0.5, 'high': 1.0}
     """
-    chosen = None if scoring is None else check_names(scoring)
     check_bootstrap(confidence_level, n_resamples, random_state)
-    labels = groups
+    scorer, X = final_step(estimator, X)
+    samples = read_samples(X, y)
+    names = check_names(default_metric(samples.layout) if scoring is None else scoring)
+    for name in names:
+        check_measurable(name, samples, sample_weight)
     if groups is not None and not isinstance(groups, pd.DataFrame):
-        labels = pd.DataFrame({"group": list(groups)})
+        groups = pd.DataFrame({"group": list(groups)})
+    if groups is not None and len(groups) != samples.n_rows:
+        raise ValueError(
+            f"groups has {len(groups)} rows and X has {samples.n_rows}. Give each row one."
+        )
 
-    def names(samples: Samples) -> list[str]:
-        return chosen or [default_metric(samples.layout)]
-
-    def check(samples: Samples) -> None:
-        if labels is not None and len(labels) != samples.n_rows:
-            raise ValueError(
-                f"groups has {len(labels)} rows and X has {samples.n_rows}. Give each row one."
-            )
-        for name in names(samples):
-            check_measurable(name, samples, sample_weight)
-
-    def summarise(name: str, chosen: Any = slice(None)) -> dict[str, float]:
-        values, weights, _ = results[name]
-        weights = np.ones(len(values)) if weights is None else weights
-        units = _rows(name, results[name], samples)
-        if samples.layout != "two_by_two":
-            units = samples.item_ids[units]
-        kept = np.arange(len(values))[chosen][weights[chosen] > 0]
-        if not kept.size:
+    def summarise(queries: pd.DataFrame) -> dict[str, float]:
+        values, weights, units = queries[queries["weight"] > 0].to_numpy().T
+        if not values.size:
             return dict.fromkeys(("value", "low", "high"), np.nan)
-        values, units, weights = values[kept], units[kept], weights[kept]
-        resampling = (confidence_level, n_resamples, random_state)
-        [low], [high] = mean_intervals(values, np.zeros_like(kept), units, *resampling, weights)
+        resampling = confidence_level, n_resamples, random_state
+        [low], [high] = mean_intervals(
+            values, np.zeros(len(values), int), units, *resampling, weights
+        )
         return {"value": float(np.average(values, weights=weights)), "low": low, "high": high}
 
-    samples, similarity = compare(estimator, X, y, check=check)
-    results = measure_each(names(samples), samples, similarity, sample_weight)
-    summary = pd.DataFrame.from_dict({name: summarise(name) for name in results}, orient="index")
-    breakdown = None
-    if labels is not None:
-        breakdown = pd.DataFrame(
-            {"by": by, "group": group, "metric": name, "n": len(members)} | summarise(name, members)
-            for name, result in results.items()
-            for by, group, members in _members(labels.iloc[_rows(name, result, samples)])
-        ).set_index(["by", "group", "metric"])
+    similarity = compare(scorer, samples, X, y)
+    per_sample, summary, breakdown = {}, {}, []
+    for name in names:
+        positions, rows, weights = find_queries(name, samples, sample_weight)
+        values = measure_queries(name, samples, similarity)
+        units = rows if samples.layout == "two_by_two" else samples.item_ids[rows]
+        queries = pd.DataFrame({"value": values, "weight": weights, "unit": units})
+        per_sample[name] = pd.Series(values, index=positions, name=name)
+        summary[name] = summarise(queries)
+        for by, labels in () if groups is None else groups.iloc[rows].items():
+            codes, found = pd.factorize(labels, use_na_sentinel=False)
+            for group, (_, own) in zip(found.tolist(), queries.groupby(codes), strict=True):
+                breakdown.append(
+                    {"by": by, "group": group, "metric": name, "n": len(own)} | summarise(own)
+                )
     return Bunch(
-        summary=summary.rename_axis("metric"),
-        breakdown=breakdown,
-        per_sample={n: pd.Series(r.values, index=r.positions, name=n) for n, r in results.items()},
+        summary=pd.DataFrame.from_dict(summary, orient="index").rename_axis("metric"),
+        breakdown=pd.DataFrame(breakdown).set_index(["by", "group", "metric"])
+        if breakdown
+        else None,
+        per_sample=per_sample,
         similarity=similarity,
     )
-
-
-def _rows(name: str, result: Measurement, samples: Samples) -> np.ndarray:
-    """Return the row of ``X`` that each measured sample comes from."""
-    if get_metric(name).direction == "t2i" and samples.text_rows is not None:
-        return samples.text_rows[result.positions]
-    return result.positions
-
-
-def _members(labels: pd.DataFrame) -> Iterator[tuple[Any, Any, np.ndarray]]:
-    for by, column in labels.items():
-        codes, groups = pd.factorize(column, use_na_sentinel=False)
-        for code, group in enumerate(groups.tolist()):
-            yield by, group, np.flatnonzero(codes == code)

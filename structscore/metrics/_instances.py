@@ -17,20 +17,16 @@ def _check_two_by_two(similarity: ArrayLike) -> NDArray:
     return check_similarity(similarity, (None, 2, 2), "(n, 2, 2): instance, image, caption")
 
 
-def _image_picks_caption(s: NDArray, image: int) -> NDArray:
-    return _beats(s[:, image, image], s[:, image, 1 - image])
+def _image_wins(similarity: ArrayLike) -> NDArray:
+    """Tell whether each image prefers its own caption, with shape (instances, images)."""
+    s = _check_two_by_two(similarity)
+    return _beats(s[:, [0, 1], [0, 1]], s[:, [0, 1], [1, 0]])
 
 
-def _caption_picks_image(s: NDArray, caption: int) -> NDArray:
-    return _beats(s[:, caption, caption], s[:, 1 - caption, caption])
-
-
-def _both_images_pick(s: NDArray) -> NDArray:
-    return _image_picks_caption(s, 0) & _image_picks_caption(s, 1)
-
-
-def _both_captions_pick(s: NDArray) -> NDArray:
-    return _caption_picks_image(s, 0) & _caption_picks_image(s, 1)
+def _caption_wins(similarity: ArrayLike) -> NDArray:
+    """Tell whether each caption prefers its own image, with shape (instances, captions)."""
+    s = _check_two_by_two(similarity)
+    return _beats(s[:, [0, 1], [0, 1]], s[:, [1, 0], [0, 1]])
 
 
 def i2t_score(
@@ -59,8 +55,7 @@ def i2t_score(
     >>> i2t_score([[[9, 8], [1, 2]], [[9, 1], [8, 2]]], average=False)
     array([1., 0.])
     """
-    s = _check_two_by_two(similarity)
-    return summarize(_both_images_pick(s), sample_weight, average, "instance")
+    return summarize(_image_wins(similarity).all(axis=1), sample_weight, average, "instance")
 
 
 def t2i_score(
@@ -89,8 +84,7 @@ def t2i_score(
     >>> t2i_score([[[9, 1], [8, 2]], [[9, 8], [1, 2]]], average=False)
     array([1., 0.])
     """
-    s = _check_two_by_two(similarity)
-    return summarize(_both_captions_pick(s), sample_weight, average, "instance")
+    return summarize(_caption_wins(similarity).all(axis=1), sample_weight, average, "instance")
 
 
 def group_score(
@@ -119,10 +113,8 @@ def group_score(
     >>> group_score([[[9, 1], [2, 8]], [[9, 8], [1, 2]]], average=False)
     array([1., 0.])
     """
-    s = _check_two_by_two(similarity)
-    return summarize(
-        _both_images_pick(s) & _both_captions_pick(s), sample_weight, average, "instance"
-    )
+    wins = _image_wins(similarity) & _caption_wins(similarity)
+    return summarize(wins.all(axis=1), sample_weight, average, "instance")
 
 
 def group_match_score(
@@ -186,8 +178,7 @@ def ipos2t_score(
     >>> ipos2t_score([[[2, 1], [0, 0]], [[1, 2], [0, 0]]], average=False)
     array([1., 0.])
     """
-    s = _check_two_by_two(similarity)
-    return summarize(_image_picks_caption(s, 0), sample_weight, average, "instance")
+    return summarize(_image_wins(similarity)[:, 0], sample_weight, average, "instance")
 
 
 def ineg2t_score(
@@ -216,8 +207,7 @@ def ineg2t_score(
     >>> ineg2t_score([[[0, 0], [1, 2]], [[0, 0], [2, 1]]], average=False)
     array([1., 0.])
     """
-    s = _check_two_by_two(similarity)
-    return summarize(_image_picks_caption(s, 1), sample_weight, average, "instance")
+    return summarize(_image_wins(similarity)[:, 1], sample_weight, average, "instance")
 
 
 def tpos2i_score(
@@ -246,8 +236,7 @@ def tpos2i_score(
     >>> tpos2i_score([[[2, 0], [1, 0]], [[1, 0], [2, 0]]], average=False)
     array([1., 0.])
     """
-    s = _check_two_by_two(similarity)
-    return summarize(_caption_picks_image(s, 0), sample_weight, average, "instance")
+    return summarize(_caption_wins(similarity)[:, 0], sample_weight, average, "instance")
 
 
 def tneg2i_score(
@@ -276,8 +265,7 @@ def tneg2i_score(
     >>> tneg2i_score([[[0, 1], [0, 2]], [[0, 2], [0, 1]]], average=False)
     array([1., 0.])
     """
-    s = _check_two_by_two(similarity)
-    return summarize(_caption_picks_image(s, 1), sample_weight, average, "instance")
+    return summarize(_caption_wins(similarity)[:, 1], sample_weight, average, "instance")
 
 
 def accuracy_score(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from difflib import get_close_matches
 from functools import partial
@@ -39,7 +40,13 @@ _METRICS = {
 }
 _LISTED_CUTOFFS = (1, 5, 10)
 # These measure an edit by another metric, whose name may follow, as in "ace_t2i_mrr".
-_EFFECTS = ("ace", "normalized_ace")
+_EFFECT = re.compile(r"(ace|normalized_ace)(?:_(.*))?")
+_DEFAULTS = {"retrieval": "t2i_recall@1", "choice": "accuracy", "two_by_two": "group"}
+_ROWS = {
+    "retrieval": "true pairs (one image with a caption or a list of captions)",
+    "choice": "choices (one image with a HardNegative)",
+    "two_by_two": "two-by-two instances (two images with two captions)",
+}
 
 
 def get_scorer_names() -> list[str]:
@@ -61,9 +68,9 @@ def get_scorer_names() -> list[str]:
     return sorted({name.replace("@K", f"@{k}") for name in _METRICS for k in _LISTED_CUTOFFS})
 
 
-def names_for(layout: str) -> list[str]:
-    """List the metrics of one layout, with K for a cut-off."""
-    return [name for name, metric in _METRICS.items() if metric.layout == layout]
+def default_metric(layout: str) -> str:
+    """Name the metric that ``score`` reports for a layout."""
+    return _DEFAULTS[layout]
 
 
 def get_metric(name: str) -> Metric:
@@ -80,7 +87,7 @@ def get_metric(name: str) -> Metric:
             )
         metric = _METRICS[f"{stem}@K"]
         return metric._replace(function=partial(metric.function, k=int(cutoff)))
-    if split_effect(name)[0]:
+    if _EFFECT.fullmatch(name):
         raise ValueError(
             f"{name!r} compares a metric before and after an edit. Name the metric itself here, "
             f"such as 't2i_recall@1', or use get_scorer({name!r}) on a Pipeline with an editor."
@@ -92,12 +99,8 @@ def get_metric(name: str) -> Metric:
 
 def split_effect(name: str) -> tuple[str | None, str | None]:
     """Return the form of ACE that a name asks for and the metric that it names; each or None."""
-    for effect in _EFFECTS:
-        if name == effect:
-            return effect, None
-        if isinstance(name, str) and name.startswith(f"{effect}_"):
-            return effect, name.removeprefix(f"{effect}_")
-    return None, name
+    match = _EFFECT.fullmatch(str(name))
+    return (match[1], match[2]) if match else (None, name)
 
 
 def check_names(names: object, *, effects: bool = False) -> list[str]:
@@ -113,3 +116,14 @@ def check_names(names: object, *, effects: bool = False) -> list[str]:
         if effect is None or metric is not None:
             get_metric(name if metric is None else metric)
     return list(dict.fromkeys(names))
+
+
+def check_layout(name: str, layout: str) -> None:
+    """Raise unless this metric measures rows of this layout."""
+    metric = get_metric(name)
+    if metric.layout != layout:
+        fitting = ", ".join(key for key, other in _METRICS.items() if other.layout == layout)
+        raise ValueError(
+            f"The metric {name!r} measures {_ROWS[metric.layout]}, but the rows of X and y are "
+            f"{_ROWS[layout]}. For those, use: {fitting}."
+        )

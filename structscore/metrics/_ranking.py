@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import sparray, spmatrix
+from scipy import sparse
 
-from .._validation import check_number
-from ._ranks import rank_relevant
-from ._validation import summarize
+from .._validation import check_number, check_option
+from ._validation import check_similarity, summarize
+
+# Similarities compared at once: this bounds the working memory.
+_CHUNK_SIZE = 2**19
+# Counting takes a pass for each relevant candidate. Past this many, sorting the query is faster.
+_MAX_PASSES = 16
 
 
 def recall_at_k(
     similarity: ArrayLike,
-    relevant: ArrayLike | sparray | spmatrix | None = None,
+    relevant: ArrayLike | sparse.sparray | sparse.spmatrix | None = None,
     *,
     k: int = 1,
     direction: Literal["t2i", "i2t"] = "t2i",
@@ -64,7 +68,7 @@ def recall_at_k(
 
 def mean_reciprocal_rank(
     similarity: ArrayLike,
-    relevant: ArrayLike | sparray | spmatrix | None = None,
+    relevant: ArrayLike | sparse.sparray | sparse.spmatrix | None = None,
     *,
     direction: Literal["t2i", "i2t"] = "t2i",
     sample_weight: ArrayLike | None = None,
@@ -106,7 +110,7 @@ def mean_reciprocal_rank(
 
 def ndcg_at_k(
     similarity: ArrayLike,
-    relevant: ArrayLike | sparray | spmatrix | None = None,
+    relevant: ArrayLike | sparse.sparray | sparse.spmatrix | None = None,
     *,
     k: int = 10,
     direction: Literal["t2i", "i2t"] = "t2i",
@@ -157,7 +161,7 @@ def ndcg_at_k(
 
 def mean_average_precision(
     similarity: ArrayLike,
-    relevant: ArrayLike | sparray | spmatrix | None = None,
+    relevant: ArrayLike | sparse.sparray | sparse.spmatrix | None = None,
     *,
     direction: Literal["t2i", "i2t"] = "t2i",
     sample_weight: ArrayLike | None = None,
@@ -199,3 +203,111 @@ def mean_average_precision(
     precision = found.ideal_ranks / found.ranks
     values = np.bincount(found.queries, precision) / np.bincount(found.queries)
     return summarize(values, sample_weight, average, "query")
+
+
+class Ranks(NamedTuple):
+    """One entry for each relevant pair, ordered by query and then from best to worst."""
+
+    queries: NDArray
+    candidates: NDArray
+    ranks: NDArray  # from 1; inf where the similarity is NaN
+    ideal_ranks: NDArray  # what a perfect scorer would get: 1, 2, ... within each query
+
+
+def rank_relevant(
+    similarity: ArrayLike,
+    relevant: ArrayLike | sparse.sparray | sparse.spmatrix | None,
+    direction: str,
+    depth: int | None = None,
+) -> Ranks:
+    """Rank the best `depth` relevant candidates of each query, or all of them."""
+    check_option("direction", direction, ("t2i", "i2t"))
+    scores = check_similarity(similarity, (None, None), "(n_images, n_texts)")
+    queries, candidates = relevant_pairs(relevant, scores.shape)
+    if direction == "t2i":
+        scores, queries, candidates = scores.T, candidates, queries
+    _check_queries(queries, scores.shape, direction)
+
+    values = scores[queries, candidates]
+    order = np.lexsort((-values, queries))  # NaN sorts last
+    queries, candidates, values = queries[order], candidates[order], values[order]
+    ideal_ranks = np.arange(len(queries)) - np.searchsorted(queries, queries) + 1
+
+    # The relevant candidates that are at least as good as each one: those up to its last tie.
+    is_last_tie = np.append((queries[1:] != queries[:-1]) | (values[1:] != values[:-1]), True)
+    last_ties = np.flatnonzero(is_last_tie)
+    n_relevant = ideal_ranks[last_ties[np.searchsorted(last_ties, np.arange(len(queries)))]]
+
+    keep = slice(None) if depth is None else ideal_ranks <= depth
+    queries, values, ideal_ranks = queries[keep], values[keep], ideal_ranks[keep]
+    n_irrelevant = _count_at_least(scores, queries, values) - n_relevant[keep]
+    ranks = np.where(np.isnan(values), np.inf, n_irrelevant + ideal_ranks)
+    return Ranks(queries, candidates[keep], ranks, ideal_ranks)
+
+
+def relevant_pairs(
+    relevant: ArrayLike | sparse.sparray | sparse.spmatrix | None, shape: tuple[int, ...]
+) -> tuple[NDArray, NDArray]:
+    """Return the rows and the columns of the true pairs."""
+    if relevant is None:
+        if shape[0] != shape[1]:
+            raise ValueError(
+                f"similarity has shape {shape}, so its diagonal cannot be the true pairs. "
+                "Pass relevant, a boolean matrix of that shape."
+            )
+        return np.arange(shape[0]), np.arange(shape[0])
+    matrix = relevant if sparse.issparse(relevant) else np.asarray(relevant)
+    if np.shape(matrix) != shape:
+        raise ValueError(
+            f"relevant must have the shape of similarity, {shape}; got {np.shape(matrix)}."
+        )
+    if isinstance(matrix, np.ndarray):
+        rows, columns = np.nonzero(matrix)
+        marks = matrix[rows, columns]
+    else:
+        rows, columns, marks = sparse.find(matrix)
+    bad = np.flatnonzero(marks != 1)
+    if bad.size:
+        raise ValueError(
+            f"relevant[{rows[bad[0]]}, {columns[bad[0]]}] is {marks[bad[0]]}, but relevance is "
+            "true or false. Pass a boolean matrix, such as relevant > 0."
+        )
+    return rows, columns
+
+
+def _check_queries(queries: NDArray, shape: tuple[int, ...], direction: str) -> None:
+    axis, candidate = ("column", "image") if direction == "t2i" else ("row", "text")
+    if shape[1] == 1:
+        raise ValueError(
+            f"There is nothing to rank: direction={direction!r} has a single {candidate} to "
+            "choose from. Add candidates, or read the similarity itself."
+        )
+    unanswered = np.flatnonzero(np.bincount(queries, minlength=shape[0]) == 0)
+    if unanswered.size:
+        raise ValueError(
+            f"The query in {axis} {unanswered[0]} has no relevant {candidate}. "
+            f"Mark one in relevant, or drop that {axis} from both arrays."
+        )
+
+
+def _count_at_least(scores: NDArray, queries: NDArray, values: NDArray) -> NDArray:
+    """Compute ``(scores[queries] >= values[:, None]).sum(axis=1)`` for sorted queries."""
+    counts = np.empty(len(queries), dtype=np.int64)
+    is_crowded = np.bincount(queries) > _MAX_PASSES
+    for query in np.flatnonzero(is_crowded):
+        span = slice(*np.searchsorted(queries, [query, query + 1]))
+        counts[span] = np.searchsorted(np.sort(-scores[query]), -values[span], side="right")
+    others = np.flatnonzero(~is_crowded[queries])
+    n_chunks = 1 + others.size * scores.shape[1] // _CHUNK_SIZE
+    # Chunks follow the order in memory, which is several times as fast.
+    if abs(scores.strides[0]) < abs(scores.strides[1]):
+        columns, bars = queries[others], values[others]
+        counts[others] = sum(
+            (chunk.take(columns, axis=1) >= bars).sum(axis=0, dtype=np.int32)
+            for chunk in np.array_split(scores.T, n_chunks)
+        )
+    else:
+        for pairs in np.array_split(others, n_chunks):
+            reached = scores[queries[pairs]] >= values[pairs, None]
+            counts[pairs] = reached.sum(axis=1, dtype=np.int32)
+    return counts

@@ -16,7 +16,6 @@ from ._validation import check_weights
 
 # Indices drawn at once: this bounds the working memory.
 _CHUNK_SIZE = 2**19
-_FLIPS = 9999
 
 
 def check_bootstrap(confidence_level: float, n_resamples: int, random_state: object) -> None:
@@ -137,7 +136,6 @@ def bootstrap_interval(
     if bad.size:
         raise ValueError(f"values[{bad[0]}] is {sample[bad[0]]}. Drop or replace that sample.")
     weights = check_weights(sample_weight, len(sample), "value")
-    weights = np.ones(len(sample)) if weights is None else weights
     columns = np.c_[sample * weights, weights][weights > 0]
     totals, divisors = bootstrap_sums(columns, n_resamples, random_state)
     return ratio_interval(totals, divisors, confidence_level)
@@ -188,7 +186,7 @@ def paired_test(
             lambda size: changed * (2 * rng.randint(2, size=size) - 1),
             # Rounding makes ties of sums that differ only in their order of addition.
             lambda flipped, axis: np.abs(flipped.sum(axis)).round(10),
-            n_resamples=_FLIPS,
+            n_resamples=9999,
             batch=max(1, _CHUNK_SIZE // changed.size),
             alternative="greater",
         ).pvalue

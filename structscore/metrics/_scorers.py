@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from ..samples._api import compare, final_step, read_samples
 from ._ace.pipeline import measure_effects
-from ._measure import measure_estimator
+from ._measure import check_measurable, measure
 from ._names import check_names, split_effect
 
 
@@ -64,9 +65,15 @@ class _Scorer:
         self, estimator: Any, X: Any, y: Any = None, sample_weight: ArrayLike | None = None
     ) -> Any:
         names = check_names(self._scoring, effects=True)
-        has_effects = any(split_effect(name)[0] for name in names)
-        measure_all = measure_effects if has_effects else measure_estimator
-        means = measure_all(names, estimator, X, y, sample_weight)
+        if any(split_effect(name)[0] for name in names):
+            means = measure_effects(names, estimator, X, y, sample_weight)
+        else:
+            scorer, X = final_step(estimator, X)
+            samples = read_samples(X, y)
+            for name in names:
+                check_measurable(name, samples, sample_weight)
+            similarity = compare(scorer, samples, X, y)
+            means = {name: measure(name, samples, similarity, sample_weight) for name in names}
         return means[self._scoring] if isinstance(self._scoring, str) else means
 
     def __repr__(self) -> str:

@@ -30,10 +30,10 @@ def check_similarity(
     return array if array.dtype.kind == "f" else array.astype(np.float64)
 
 
-def check_weights(sample_weight: ArrayLike | None, n_samples: int, unit: str) -> NDArray | None:
-    """Return one finite, non-negative weight for each `unit`, or None if none were given."""
+def check_weights(sample_weight: ArrayLike | None, n_samples: int, unit: str) -> NDArray:
+    """Return one finite, non-negative weight for each `unit`. By default, each is 1."""
     if sample_weight is None:
-        return None
+        return np.ones(n_samples)
     try:
         weights = np.asarray(sample_weight, dtype=np.float64)
     except (TypeError, ValueError) as error:
@@ -54,10 +54,10 @@ def check_weights(sample_weight: ArrayLike | None, n_samples: int, unit: str) ->
 
 
 def summarize(
-    values: NDArray, sample_weight: ArrayLike | None, average: bool, unit: str
+    values: ArrayLike, sample_weight: ArrayLike | None, average: bool, unit: str
 ) -> float | NDArray:
     """Return the weighted mean of per-sample values, or the values themselves as floats."""
     check_option("average", average, (True, False))
-    values = values.astype(np.float64)
+    values = np.asarray(values, dtype=np.float64)
     weights = check_weights(sample_weight, len(values), unit)
     return float(np.average(values, weights=weights)) if average else values

@@ -29,7 +29,7 @@ from ._rows import (
     images_in,
     is_pair_table,
 )
-from ._similarity import compare, compare_samples, final_step, steps_of, takes_samples
+from ._similarity import compare, final_step, steps_of
 from ._text_step import TextStep, check_step, transform_texts
 
 __all__ = [
@@ -53,7 +53,6 @@ __all__ = [
     "check_lengths",
     "check_step",
     "compare",
-    "compare_samples",
     "dataset_frame",
     "embedded_images",
     "file_version",
@@ -77,7 +76,6 @@ __all__ = [
     "read_pairs",
     "read_samples",
     "steps_of",
-    "takes_samples",
     "text_of",
     "transform_texts",
     "walk",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -90,6 +90,15 @@ def captions_in(row: Any) -> Sequence[Any]:
     return row if isinstance(row, (list, tuple)) else (row,)
 
 
+def with_captions(row: Any, captions: list[Any]) -> Any:
+    """Return a row of the same form that holds other captions."""
+    if isinstance(row, HardNegative):
+        return HardNegative(*captions)
+    if isinstance(row, tuple):
+        return tuple(captions)
+    return captions if isinstance(row, (list, np.ndarray)) else captions[0]
+
+
 def flatten_captions(
     rows: Iterable[Any], name: str, *, documents: bool = False
 ) -> list[str | Caption]:
@@ -110,36 +119,18 @@ def flatten_captions(
     return flat
 
 
-def map_captions(
-    function: Callable[[list[Any]], list[Any]], rows: Sequence[Any], name: str
-) -> list[Any]:
-    """Call ``function`` once on all the rows' captions, and put the results in their places."""
-    results = iter(function(flatten_captions(rows, name)))
-    mapped: list[Any] = []
-    for row in rows:
-        new = [next(results) for _ in captions_in(row)]
-        if isinstance(row, HardNegative):
-            mapped.append(HardNegative(*new))
-        elif isinstance(row, tuple):
-            mapped.append(tuple(new))
-        else:
-            mapped.append(new if isinstance(row, (list, np.ndarray)) else new[0])
-    return mapped
-
-
 def _check_caption(caption: Any, index: int, name: str) -> None:
-    if isinstance(caption, (str, Caption)):
-        if not original_of(caption).strip():
-            raise ValueError(
-                f"Row {index} of {name} has an empty caption. Fill it in, or drop the row."
-            )
-        return
     if pd.api.types.is_scalar(caption) and pd.isna(caption):
         raise ValueError(
             f"Row {index} of {name} has a missing caption ({caption!r}). "
             "Fill it in, or drop the row."
         )
-    raise TypeError(
-        f"Row {index} of {name} holds {type(caption).__name__} where a caption belongs. "
-        "Pass captions as str, with the images first: score(images, texts)."
-    )
+    if not isinstance(caption, (str, Caption)):
+        raise TypeError(
+            f"Row {index} of {name} holds {type(caption).__name__} where a caption belongs. "
+            "Pass captions as str, with the images first: score(images, texts)."
+        )
+    if not original_of(caption).strip():
+        raise ValueError(
+            f"Row {index} of {name} has an empty caption. Fill it in, or drop the row."
+        )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import io
+import math
 import os
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
@@ -92,8 +93,7 @@ def identify_images(sources: Sequence[Any]) -> Iterator[Picture | ImageError]:
 
     def identify(source: Any) -> Picture | ImageError:
         try:
-            name, image = _identify(source)
-            return Picture(locatable(source), name, held.keep(image) if image else None)
+            return _identify(source, held)
         except ImageError as error:
             # A fresh error holds no traceback, and so no half-decoded image.
             return type(error)(*error.args)
@@ -139,20 +139,21 @@ def locatable(source: Any) -> Any:
     return os.path.abspath(source) if is_file(source) else source
 
 
-def _identify(source: Any) -> tuple[_Name, Image.Image | None]:
-    """Return the name, and the image if it had to be decoded."""
-    known: list[_Name] = []
-    if (version := file_version(source)) and (known := _name_of_file(os.fspath(source), version)):
-        return known[0], None
-    if large := _name_large_jpeg(source):
-        image, name = read_image(source, _REDUCED_SIDE), large
+def _identify(source: Any, held: HeldImages) -> Picture:
+    version = file_version(source)
+    known = _name_of_file(os.fspath(source), version) if version else []
+    if known:
+        return Picture(locatable(source), known[0])
+    if name := _name_large_jpeg(source):
+        image = read_image(source, _REDUCED_SIDE)
         name.reduced = _digest(image)
     else:
-        width, height = original_size(image := read_image(source))
-        name = _Name(_digest(image), width * height)
+        image = read_image(source)
+        name = _Name(_digest(image), math.prod(original_size(image)))
     name.written = version[:2] or None
     known.append(name)
-    return name, image if _is_encoded(source) else None
+    is_encoded = isinstance(source, (str, os.PathLike, bytes, bytearray, StoredImage))
+    return Picture(locatable(source), name, held.keep(image) if is_encoded else None)
 
 
 def file_version(source: Any) -> tuple[int, ...]:
@@ -170,10 +171,6 @@ def file_version(source: Any) -> tuple[int, ...]:
 def _name_of_file(path: str, version: tuple[int, ...]) -> list[_Name]:
     """Return the list in which this file's name is remembered."""
     return []
-
-
-def _is_encoded(source: Any) -> bool:
-    return isinstance(source, (str, os.PathLike, bytes, bytearray, StoredImage))
 
 
 def _name_large_jpeg(source: Any) -> _Name | None:

@@ -6,12 +6,13 @@ import io
 import math
 import os
 import re
+import struct
 from abc import ABC, abstractmethod
-from typing import Any
+from contextlib import suppress
+from typing import IO, Any
 
 from PIL import Image, UnidentifiedImageError
 
-from ._decoding import decode
 from ._pixels import ImageError, as_viewed, from_array, is_array
 
 SUFFIXES = (
@@ -19,6 +20,7 @@ SUFFIXES = (
     *(".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"),
 )
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://\S+|data:image/.*", re.IGNORECASE | re.DOTALL)
+_HEIF = re.compile(rb"....ftyp(hei[cxms]|hev[cx]|m[is]f1)", re.DOTALL)
 
 # Larger images are scaled down once they are decoded, to below the size at which Pillow warns.
 _WORKING_PIXELS = 80_000_000
@@ -70,7 +72,7 @@ def read_image(source: Any, least_side: int | None = None) -> Image.Image:
     label = _label(source)
     try:
         loaded = source.load() if isinstance(source, StoredImage) else source
-        return _workable(_decode(loaded, least_side))
+        return _workable(_read(loaded, least_side))
     except (FileNotFoundError, NotADirectoryError):
         raise MissingImageError(
             f"{label} does not exist. Correct the path (relative ones start at {os.getcwd()!r})."
@@ -115,12 +117,41 @@ def _label(source: Any) -> str:
     )
 
 
-def _decode(source: Any, least_side: int | None) -> Image.Image:
+def _read(source: Any, least_side: int | None) -> Image.Image:
     if isinstance(source, Image.Image):
         return as_viewed(source)
     is_encoded = isinstance(source, (bytes, bytearray))
     with io.BytesIO(source) if is_encoded else open(os.path.expanduser(source), "rb") as file:
         return decode(file if file.seekable() else io.BytesIO(file.read()), least_side)
+
+
+def decode(file: IO[bytes], least_side: int | None) -> Image.Image:
+    """Return the picture in a file, with none of Pillow's process-wide settings changed."""
+    image = _open(file)
+    if least_side and image.format in ("JPEG", "MPO"):
+        image.draft(None, (least_side, least_side))
+    return as_viewed(image)
+
+
+def _open(file: IO[bytes]) -> Image.Image:
+    """Call the format's own opener. ``Image.open`` adds a pixel limit that panoramas pass."""
+    head = file.read(16)
+    Image.preinit()
+    Image.init()
+    for opener, accepts in list(Image.OPEN.values()):
+        with suppress(SyntaxError, IndexError, TypeError, struct.error):  # It is another format.
+            # A string says why this build of Pillow cannot read the format.
+            if accepts is None or ((verdict := accepts(head)) and not isinstance(verdict, str)):
+                file.seek(0)
+                return opener(file, "")
+    if not _HEIF.match(head):
+        raise UnidentifiedImageError
+    try:
+        from pillow_heif import HeifImageFile
+    except ImportError:
+        raise ImageError("It is a HEIC image. Run `pip install 'structscore[heic]'`.") from None
+    file.seek(0)
+    return HeifImageFile(file)
 
 
 def _workable(image: Image.Image) -> Image.Image:

@@ -65,6 +65,16 @@ class Samples:
         """Return the row of ``X`` that holds the item at this position."""
         return item // 2 if self.layout == "two_by_two" else item
 
+    def subset(self, positions: np.ndarray, texts: list[Any]) -> Samples:
+        """Return some items with new captions. No image needs to be read a second time."""
+        n_rows = self.row_of(len(positions))
+        text_rows = None if self.layout == "retrieval" else np.arange(n_rows).repeat(2)
+        items = [self.items[i] for i in positions]
+        subset = Samples(self.layout, n_rows, items, self.has_images, texts, text_rows)
+        if self.has_images:
+            vars(subset)["pictures"] = [self.pictures[i] for i in positions]
+        return subset
+
 
 def read_samples(X: Any, y: Any = None, *, paired: bool = True, dense: bool = True) -> Samples:
     """Check ``X`` and ``y`` and tell their layout.

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
@@ -38,31 +37,17 @@ def similarity(estimator: Any, X: Any, y: Any = None) -> np.ndarray:
     """
     scorer, X = final_step(estimator, X)
     if _is_verifier(scorer):
-        return compare_samples(scorer, read_samples(X, y, paired=False))
+        return _log_odds(scorer, read_samples(X, y, paired=False))
     return scorer.similarity(X, y)
 
 
-def compare(
-    estimator: Any, X: Any, y: Any = None, check: Callable[[Samples], None] | None = None
-) -> tuple[Samples, np.ndarray]:
-    """Return the samples and their similarities, calling ``check`` before the model runs."""
-    scorer, X = final_step(estimator, X)
-    samples = read_samples(X, y)
-    if check is not None:
-        check(samples)
-    if takes_samples(scorer):
-        return samples, compare_samples(scorer, samples)
-    return samples, np.asarray(scorer.similarity(X, y))
-
-
-def takes_samples(scorer: Any) -> bool:
-    """Tell whether ``compare_samples`` can use this scorer."""
-    return hasattr(scorer, "_similarity") or _is_verifier(scorer)
-
-
-def compare_samples(scorer: SampleScorer, samples: Samples) -> np.ndarray:
-    """Return ``scorer.similarity`` for samples that have been read."""
-    return _log_odds(scorer, samples) if _is_verifier(scorer) else scorer._similarity(samples)
+def compare(scorer: Any, samples: Samples, X: Any, y: Any) -> np.ndarray:
+    """Return the similarities of samples. A scorer that cannot take them gets their rows."""
+    if _is_verifier(scorer):
+        return _log_odds(scorer, samples)
+    if hasattr(scorer, "_similarity"):
+        return cast(SampleScorer, scorer)._similarity(samples)
+    return np.asarray(scorer.similarity(X, y))
 
 
 def _is_verifier(estimator: Any) -> bool:
@@ -95,20 +80,16 @@ def steps_of(estimator: Any) -> list[Any]:
 
 def final_step(estimator: Any, X: Any) -> tuple[Any, Any]:
     """Return the scorer inside ``estimator``, and ``X`` as that scorer would receive it."""
-    if isinstance(estimator, Pipeline):
-        for _, step in estimator.steps[:-1]:
-            if step is not None and step != "passthrough":
-                X = step.transform(X)
-        return final_step(estimator.steps[-1][1], X)
-    if hasattr(estimator, "similarity") or _is_verifier(estimator):
-        return estimator, X
-    if hasattr(estimator, "best_estimator_"):
-        return final_step(estimator.best_estimator_, X)
-    if hasattr(estimator, "refit"):
+    *steps, scorer = steps_of(estimator)
+    if hasattr(scorer, "similarity") or _is_verifier(scorer):
+        for step in steps:
+            X = step.transform(X)
+        return scorer, X
+    if hasattr(scorer, "refit"):
         raise NotFittedError(
-            f"This {type(estimator).__name__} has no best_estimator_. Fit it with refit on."
+            f"This {type(scorer).__name__} has no best_estimator_. Fit it with refit on."
         )
     raise TypeError(
         "estimator must be a scorer, a Pipeline that ends in one, or a fitted search; "
-        f"got {type(estimator).__name__}."
+        f"got {type(scorer).__name__}."
     )

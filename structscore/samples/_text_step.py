@@ -10,7 +10,7 @@ from sklearn.base import TransformerMixin
 
 from .._pickles import MigratingEstimator
 from .._validation import check_option, takes_raw_rows
-from ._captions import Caption, captions_in, flatten_captions, map_captions
+from ._captions import Caption, captions_in, flatten_captions, with_captions
 from ._carrier import AMBIGUOUS_TEXTS, Carrier, mark_guessed
 from ._images import is_image
 from ._rows import as_column, as_pair_table, as_rows, holds_images, is_pair_table
@@ -98,7 +98,8 @@ class TextStep(TransformerMixin, MigratingEstimator, auto_wrap_output_keys=None)
         raise NotImplementedError
 
     def _transform_rows(self, rows: list[Any], name: str) -> list[Any]:
-        return map_captions(self._transform_texts, rows, name)
+        results = iter(self._transform_texts(flatten_captions(rows, name)))
+        return [with_captions(row, [next(results) for _ in captions_in(row)]) for row in rows]
 
     def _locate(self, X: Any) -> tuple[Any, list[Any] | None]:
         """Return ``X`` and its caption rows, or a carrier and None if they are in ``y``."""

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from structscore.metrics import bootstrap_interval
+from structscore.metrics import bootstrap_interval, paired_test
 
 VALUES = np.random.default_rng(0).random(400)
 
@@ -43,3 +43,8 @@ def test_weights():
 def test_bad_input(options, message):
     with pytest.raises(ValueError, match=message):
         bootstrap_interval(**{"values": VALUES, **options})
+
+
+def test_the_sign_flip_test_against_every_flip():
+    """Of the 16 flips of these, two sum to 10 in size and two to 8."""
+    assert paired_test([-1, 2, 3, 4], [0] * 4).p_value == pytest.approx(4 / 16, abs=0.015)

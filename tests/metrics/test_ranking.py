@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 from structscore import metrics
-from structscore.metrics import _ranks
+from structscore.metrics import _ranking
 
 REFERENCES = [
     (partial(metrics.recall_at_k, k=1), ir_measures.Success @ 1),
@@ -31,7 +31,7 @@ def reference_values(measure, scores, relevant):
 @pytest.mark.parametrize("n_levels", [4, 100_000], ids=["ties", "few_ties"])
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_equals_ir_measures(metric, measure, direction, n_levels, order, monkeypatch):
-    monkeypatch.setattr(_ranks, "_CHUNK_SIZE", 100)
+    monkeypatch.setattr(_ranking, "_CHUNK_SIZE", 100)
     rng = np.random.default_rng(0)
     scores = rng.integers(n_levels, size=(25, 40)).astype(np.float32)
     # From one relevant candidate to most of them, so that some queries are sorted, not counted.
@@ -47,7 +47,7 @@ def test_equals_ir_measures(metric, measure, direction, n_levels, order, monkeyp
 
 @pytest.mark.parametrize("max_passes", [0, 16], ids=["sorted", "counted"])
 def test_nan_is_never_retrieved(max_passes, monkeypatch):
-    monkeypatch.setattr(_ranks, "_MAX_PASSES", max_passes)
+    monkeypatch.setattr(_ranking, "_MAX_PASSES", max_passes)
     scores = [[np.nan, 0, 0], [np.nan, -np.inf, np.nan], [np.nan, 2, 1]]
     relevant = [[1, 0, 0], [0, 1, 0], [1, 0, 1]]
 

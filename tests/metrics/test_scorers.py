@@ -9,7 +9,15 @@ from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validat
 from sklearn.pipeline import make_pipeline
 from toys import PIXELS, BagOfWords, scene
 
-from structscore import CaptionVerifier, HardNegative, Segmenter, make_pairs, metrics, similarity
+from structscore import (
+    CaptionVerifier,
+    GlobalScorer,
+    HardNegative,
+    Segmenter,
+    make_pairs,
+    metrics,
+    similarity,
+)
 from structscore.metrics import evaluate, get_scorer, get_scorer_names
 
 DOCUMENTS = ["black cat", "white dog", "red bird", "green frog"]
@@ -207,6 +215,22 @@ def test_the_captions_of_one_image_are_resampled_together():
         return evaluate(Half(), [f"text {i}" for i in range(20)], captions).summary.iloc[0].tolist()
 
     assert interval(5) == interval(1) == pytest.approx([0.5, 0.3, 0.7], abs=0.051)
+
+
+def test_a_query_takes_its_rows_group(bag):
+    X, y = [scene("red cat"), scene("blue dog")], [["red cat", "blue"], ["dog"]]
+    result = evaluate(GlobalScorer(bag), X, y, groups=["first", "second"])
+    assert result.breakdown[["n", "value"]].to_numpy().tolist() == [[2, 0.5], [1, 1]]
+    with pytest.raises(ValueError, match="groups has 1 rows and X has 2"):
+        evaluate(GlobalScorer(bag), X, y, groups=["first"])
+
+
+def test_a_missing_label_is_a_group_and_one_without_weight_has_no_value():
+    groups, weights = ["b", None, "a", None], [1, 1, 0, 3]
+    result = evaluate(SharedWords(), DOCUMENTS, QUERIES, groups=groups, sample_weight=weights)
+    np.testing.assert_array_equal(
+        result.breakdown[["n", "value"]], [[1, 1], [2, 0.75], [1, np.nan]]
+    )
 
 
 def test_a_verifier_is_measured_by_its_log_odds():

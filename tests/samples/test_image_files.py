@@ -13,6 +13,7 @@ from toys import noise
 from structscore import CropSegmentScorer, GlobalScorer
 from structscore.samples import _images, _pixels
 from structscore.samples._images import original_size, read_image
+from structscore.samples._layout import read_samples
 from structscore.samples._pixels import ImageError
 
 PICTURE = noise(0, (40, 24))
@@ -88,6 +89,14 @@ def test_avif_and_heic(monkeypatch):
             read_image(b"\0\0\0\x18ftypheic" + bytes(40))
     for source in (heic.getvalue(), saved(PICTURE, "AVIF", quality=95, subsampling="4:4:4")):
         assert np.abs(pixels(source) - RGB).mean() < 8
+
+
+def test_a_large_jpeg_and_a_copy_of_its_pixels_are_one_item():
+    first, second = (saved(noise(seed, (900, 900)), "JPEG") for seed in range(2))
+    images = [first, second, Image.open(io.BytesIO(first)), first]
+    samples = read_samples(images, ["a cat"] * 4)
+    assert samples.item_ids.tolist() == [0, 1, 0, 0]
+    assert [samples.pictures[0].read(reduced).width for reduced in (False, True)] == [900, 450]
 
 
 def test_upper_case_suffixes_and_other_alphabets(tmp_path, bag):

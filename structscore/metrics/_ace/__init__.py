@@ -3,7 +3,3 @@
 A ``Task`` holds the items and the captions. A ``Trial`` scores them once, and then gives an
 ``Effect`` for each list of edited captions.
 """
-
-from .formula import ace_score, normalized_ace_score
-
-__all__ = ["ace_score", "normalized_ace_score"]

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .._resampling import bootstrap_sums, ratio_interval
-from .formula import ACE_SCALE
+from .formula import ACE_SCALE, ace_score, normalized_ace_score
 from .trials import Effect, Trial
 
 RESOLUTION = 0.05
@@ -33,28 +33,24 @@ def tabulate_effects(
     """
     parts = [trial.before.values[metric]]
     for effect in effects:
-        drops, is_scored = _score_drops(effect)
         parts.append(effect.before.values[metric] - effect.after.values[metric])
-        parts += map(trial.by_sample, (effect.counts, drops, is_scored))
-    columns = np.column_stack(parts).astype(float)
-    draws = bootstrap_sums(columns, n_resamples, random_state)
+        parts += map(trial.by_sample, (effect.counts, *_score_drops(effect)))
+    draws = bootstrap_sums(np.column_stack(parts), n_resamples, random_state)
     base, rest = draws[0], draws[1:].reshape(len(effects), 4, -1)
     rows = []
     for effect, (falls, words, drops, n_scored) in zip(effects, rest, strict=True):
         signed = ratio_interval(falls * ACE_SCALE, base * words, confidence_level)
+        low, high = ratio_interval(drops, n_scored, confidence_level)
         row = _row(effect, metric, *signed, confidence_level)
-        ends = ratio_interval(drops, n_scored, confidence_level)
-        row["score_drop_low"], row["score_drop_high"] = ends
-        rows.append(row)
+        rows.append(row | {"score_drop_low": low, "score_drop_high": high})
     return pd.DataFrame(rows)
 
 
 def _score_drops(effect: Effect) -> tuple[NDArray, NDArray]:
     """Return how far each caption's true score fell, and 1 where it was edited and has one."""
     before, after = effect.before.true_scores, effect.after.true_scores
-    is_scored = np.zeros(len(before), dtype=bool)
-    is_scored[effect.changed] = True
-    is_scored &= np.isfinite(before) & np.isfinite(after)
+    is_edited = np.isin(np.arange(len(before)), effect.changed)
+    is_scored = is_edited & np.isfinite(before) & np.isfinite(after)
     drops = np.subtract(before, after, out=np.zeros(len(before)), where=is_scored)
     return drops, is_scored.astype(float)
 
@@ -64,19 +60,18 @@ def _row(
 ) -> dict[str, Any]:
     """Return an edit's figures, given the interval of its signed ACE."""
     before, after, n_words = effect.figures(metric)
+    n_captions = len(effect.counts)
     is_defined = before > 0 and n_words > 0
-    ace = effect.ace(metric) if is_defined else math.nan
+    ace = ace_score(before, after, n_words) if is_defined else math.nan
     falls = effect.before.values[metric] - effect.after.values[metric]
     # A bootstrap of a handful is too sure of itself: so few may all move one way by chance.
     is_enough = 2 * 0.5 ** np.count_nonzero(falls) <= 1 - confidence_level
     is_clear = bool(is_defined and is_enough and (low > 0 or high < 0))
     needed = math.nan
     if is_defined and not is_clear:
-        margin = (high - low) / 2 * len(effect.counts) / ACE_SCALE
+        margin = (high - low) / 2 * n_captions / ACE_SCALE
         # If no sample moved the interval has no width, yet about 3 might have (the rule of three).
-        unseen = (
-            -math.log(1 - confidence_level) / len(falls) / before * len(effect.counts) / n_words
-        )
+        unseen = -math.log(1 - confidence_level) / len(falls) / before * n_captions / n_words
         if (factor := np.fmax((margin / RESOLUTION) ** 2, unseen / RESOLUTION)) > 1:
             needed = _round_up(len(falls) * factor)
     drops, is_scored = _score_drops(effect)
@@ -85,7 +80,9 @@ def _row(
         "ace": ace,
         "ace_low": float(np.max([low, -high, 0])),
         "ace_high": float(np.max([high, -low, 0])),
-        "normalized_ace": effect.normalized_ace(metric) if is_defined else math.nan,
+        "normalized_ace": (
+            normalized_ace_score(before, after, n_words, n_captions) if is_defined else math.nan
+        ),
         "n_words": n_words,
         "before": before,
         "after": after,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.pipeline import make_pipeline
 
 from ...encoders._api import keep_embeddings
@@ -19,8 +19,9 @@ from ...samples._api import (
     steps_of,
     transform_texts,
 )
-from .._measure import check_measurable, default_metric, sample_weights
-from .._names import get_metric, split_effect
+from .._measure import check_measurable, find_queries
+from .._names import default_metric, get_metric, split_effect
+from .formula import ace_score, normalized_ace_score
 from .task import make_task
 from .trials import start_trial
 
@@ -43,43 +44,36 @@ def measure_effects(
             "corpus. Set apply_to='y'."
         )
     typed = read_samples(X, y)
-    wanted = {
-        name: (form, metric or default_metric(typed.layout))
-        for name, (form, metric) in zip(names, map(split_effect, names), strict=True)
-    }
     edited = read_samples(final_step(estimator, X)[1], y)
     scorer, X = final_step(make_pipeline(*(step for step in steps if not _is_editor(step))), X)
     task = make_task(scorer, read_samples(X, y))
+    metrics = {name: split_effect(name)[1] or default_metric(typed.layout) for name in names}
     directions: dict[str | None, list[str]] = {}
-    for metric in dict.fromkeys(metric for _, metric in wanted.values()):
+    for metric in metrics.values():
         check_measurable(metric, task.samples, sample_weight)
         directions.setdefault(get_metric(metric).direction, []).append(metric)
 
+    # Each editor counts its changes in what the steps before it have made of the captions.
+    captions, counts = [typed.texts[i] for i in task.positions], np.zeros(len(task.captions), int)
+    for step in steps[: steps.index(editors[-1]) + 1]:
+        if _is_editor(step):
+            counts += step.count_changes(captions)
+        if isinstance(step, TextStep) and step is not editors[-1]:
+            captions = transform_texts(step, captions)
     captions = [edited.texts[i] for i in task.positions]
-    editing = steps[: steps.index(editors[-1]) + 1]
-    counts = _count_changes(editing, [typed.texts[i] for i in task.positions])
     with keep_embeddings():
         effects = {d: start_trial(task, m).effect(captions, counts) for d, m in directions.items()}
 
-    def value(form: str | None, metric: str) -> float:
-        direction = get_metric(metric).direction
-        effect, weights = effects[direction], sample_weights(task.samples, direction, sample_weight)
-        if form is None:
-            return effect.figures(metric, weights)[1]
-        return (effect.ace if form == "ace" else effect.normalized_ace)(metric, weights)
+    def value(name: str, metric: str) -> float:
+        weights = find_queries(metric, task.samples, sample_weight).weights
+        before, after, n_words = effects[get_metric(metric).direction].figures(metric, weights)
+        form, _ = split_effect(name)
+        if form == "normalized_ace":
+            return normalized_ace_score(before, after, n_words, len(captions))
+        return ace_score(before, after, n_words) if form else after
 
-    return {name: value(*parts) for name, parts in wanted.items()}
+    return {name: value(name, metric) for name, metric in metrics.items()}
 
 
 def _is_editor(step: Any) -> bool:
     return isinstance(step, TextStep) and hasattr(step, "count_changes")
-
-
-def _count_changes(steps: list[Any], captions: list[Any]) -> NDArray:
-    counts = np.zeros(len(captions), dtype=np.int64)
-    for step in steps:
-        if _is_editor(step):
-            counts += step.count_changes(captions)
-        if isinstance(step, TextStep) and step is not steps[-1]:
-            captions = transform_texts(step, captions)
-    return counts

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from ...samples import HardNegative
-from ...samples._api import Samples, compare_samples, takes_samples, text_of
+from ...samples._api import Samples, compare, text_of
+from .._measure import first_positions, relevance
 from .._validation import check_similarity
 
 # Similarities asked for at once. Each call reads the whole corpus, so few calls are best.
 _BLOCK_CELLS = 2**26
 
 
-@dataclass(frozen=True, eq=False)
-class Task:
+class Task(NamedTuple):
     """A scorer with its items and its unedited captions.
 
     Attributes
@@ -43,7 +42,7 @@ class Task:
     items: NDArray
     positions: NDArray
     captions: list[Any]
-    relevant: sparse.csc_array | None
+    relevant: Any
 
 
 def make_task(
@@ -55,33 +54,33 @@ def make_task(
     """Make a task whose true pairs are those of each row, or these items with these captions."""
     items, positions, relevant = np.arange(len(samples.items)), np.arange(len(samples.texts)), None
     if samples.layout == "retrieval":
-        true_items, true_captions = pairs or (samples.text_rows, positions)
-        true_ids = samples.item_ids[true_items], samples.text_ids[true_captions]
-        items = np.unique(samples.item_ids, return_index=True)[1]
-        positions = np.unique(samples.text_ids, return_index=True)[1]
-        marks = np.ones(len(true_captions), dtype=bool)
-        relevant = sparse.csc_array((marks, true_ids), shape=(len(items), len(positions)))
+        items, positions = first_positions(samples.item_ids), first_positions(samples.text_ids)
+        relevant = relevance(samples, pairs)
     captions = [samples.texts[i] for i in positions]
     return Task(scorer, prepare, samples, items, positions, captions, relevant)
 
 
 def score_blocks(task: Task, captions: list[Any]) -> Iterator[tuple[slice, NDArray]]:
     """Yield a span of the captions, and its scores with shape (items, span)."""
-    n_items, start = len(task.items), 0
+    documents, start = [task.samples.items[i] for i in task.items], 0
     while start < len(captions):
-        size = min(len(captions) - start, max(1, _BLOCK_CELLS // n_items))
+        size = min(len(captions) - start, max(1, _BLOCK_CELLS // len(documents)))
         # A square answer from a function would hide that it is transposed.
-        if _is_function(task.scorer) and size == n_items > 1:
+        if _is_function(task.scorer) and size == len(documents) > 1:
             size -= 1
-        span = slice(start, start + size)
-        yield span, _matrix(task, task.prepare(captions[span]))
+        span, shape = slice(start, start + size), (len(documents), size)
+        texts = task.prepare(captions[span])
+        if _is_function(task.scorer):
+            scores = _call(task.scorer, documents, [str(text_of(text)) for text in texts])
+        else:
+            scores = compare(task.scorer, task.samples.subset(task.items, texts), documents, texts)
+        yield span, check_similarity(scores, shape, str(shape))
         start += size
 
 
 def score_instances(task: Task, rows: NDArray, captions: list[Any]) -> NDArray:
     """Score the instances in ``rows``, given two captions for each: (rows, items, 2)."""
-    layout = task.samples.layout
-    width = 2 if layout == "two_by_two" else 1
+    width = 2 if task.samples.layout == "two_by_two" else 1
     items = rows[:, None] * width + np.arange(width)
     if _is_function(task.scorer):
         wanted, result = items.repeat(2, axis=0), np.empty((len(captions), width))
@@ -89,19 +88,13 @@ def score_instances(task: Task, rows: NDArray, captions: list[Any]) -> NDArray:
             result[span] = block[wanted[span], np.arange(block.shape[1])[:, None]]
         return result.reshape(-1, 2, width).transpose(0, 2, 1)
 
-    texts = task.prepare(captions)
-    if takes_samples(task.scorer):
-        scores = compare_samples(
-            task.scorer, _subset(task.samples, items.ravel(), len(rows), texts)
-        )
-    else:
-        sources, pairs = task.samples.items, list(zip(texts[::2], texts[1::2], strict=True))
-        if width == 2:
-            scores = task.scorer.similarity([(sources[i], sources[j]) for i, j in items], pairs)
-        else:
-            choices = [HardNegative(*pair) for pair in pairs]
-            scores = task.scorer.similarity([sources[i] for i in rows], choices)
+    samples = task.samples.subset(items.ravel(), task.prepare(captions))
     shape = (len(rows), 2, 2) if width == 2 else (len(rows), 2)
+    X, y = samples.items, _in_twos(samples.texts)
+    if width == 2:
+        scores = compare(task.scorer, samples, _in_twos(X), y)
+    else:
+        scores = compare(task.scorer, samples, X, [HardNegative(*pair) for pair in y])
     return check_similarity(scores, shape, f"{shape} for these rows").reshape(-1, width, 2)
 
 
@@ -109,19 +102,13 @@ def _is_function(scorer: Any) -> bool:
     return not hasattr(scorer, "similarity")
 
 
-def _matrix(task: Task, texts: list[Any]) -> NDArray:
-    if takes_samples(task.scorer):
-        return compare_samples(
-            task.scorer, _subset(task.samples, task.items, len(task.items), texts)
-        )
-    documents = [task.samples.items[i] for i in task.items]
-    shape = (len(documents), len(texts))
-    if not _is_function(task.scorer):
-        return check_similarity(task.scorer.similarity(documents, texts), shape, str(shape))
-    return _checked(task.scorer(documents, [str(text_of(text)) for text in texts]), shape)
+def _in_twos(items: list[Any]) -> list[tuple[Any, Any]]:
+    return list(zip(items[::2], items[1::2], strict=True))
 
 
-def _checked(output: Any, shape: tuple[int, int]) -> NDArray:
+def _call(function: Any, documents: list[Any], queries: list[str]) -> NDArray:
+    """Return the scores of a user's function, which may give a sparse matrix or a tensor."""
+    output, shape = function(documents, queries), (len(documents), len(queries))
     if sparse.issparse(output):
         output = output.toarray()
     elif hasattr(output, "detach"):
@@ -139,14 +126,4 @@ def _checked(output: Any, shape: tuple[int, int]) -> NDArray:
     if scores.shape != shape:
         hint = " Transpose its result." if scores.shape == shape[::-1] else ""
         raise ValueError(f"{wanted}; got {scores.shape}.{hint}")
-    return scores if scores.dtype.kind == "f" else scores.astype(np.float64)
-
-
-def _subset(samples: Samples, items: NDArray, n_rows: int, texts: list[Any]) -> Samples:
-    """Return samples of some items and new texts, which need no second reading of an image."""
-    sources = [samples.items[i] for i in items]
-    text_rows = None if samples.layout == "retrieval" else np.arange(n_rows).repeat(2)
-    subset = Samples(samples.layout, n_rows, sources, samples.has_images, texts, text_rows)
-    if samples.has_images:
-        vars(subset)["pictures"] = [samples.pictures[i] for i in items]
-    return subset
+    return scores

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +12,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ...samples._api import check_array_fits, text_of
-from .._measure import check_layout
-from .._names import get_metric
-from .._ranks import rank_relevant
-from .formula import ace_score, normalized_ace_score
+from .._names import check_layout, get_metric
+from .._ranking import rank_relevant
 from .task import Task, score_blocks, score_instances
 
 _BY_CAPTION = ("t2i", "tpos2i", "tneg2i")
@@ -43,21 +43,13 @@ class Effect(NamedTuple):
         )
         return before, after, int(self.counts.sum())
 
-    def ace(self, metric: str, weights: NDArray | None = None) -> float:
-        """Return the edit's ACE."""
-        return ace_score(*self.figures(metric, weights))
-
-    def normalized_ace(self, metric: str, weights: NDArray | None = None) -> float:
-        """Return the edit's normalized ACE."""
-        return normalized_ace_score(*self.figures(metric, weights), len(self.counts))
-
     def unmoved(self) -> NDArray:
         """Return the positions of the changed captions whose rank stayed the same."""
         ranks = self.after.ranks[self.changed]
         return self.changed[(ranks == self.before.ranks[self.changed]) & np.isfinite(ranks)]
 
 
-class Trial:
+class Trial(ABC):
     """The unedited outcome of some metrics, and what is needed to update it.
 
     Attributes
@@ -82,15 +74,17 @@ class Trial:
         after = self._after(captions, changed) if changed.size else self.before
         return Effect(self.before, after, changed, counts)
 
+    @abstractmethod
     def by_sample(self, amounts: NDArray) -> NDArray:
         """Share an amount for each caption among the queries or the instances."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _start(self) -> None:
-        raise NotImplementedError
+        """Set ``before`` and ``false_score``."""
 
+    @abstractmethod
     def _after(self, captions: list[Any], changed: NDArray) -> Outcome:
-        raise NotImplementedError
+        """Return the outcome of captions that are edited at these positions."""
 
     def _values(self, *arrays: Any, **options: str) -> dict[str, NDArray]:
         return {name: f(*arrays, average=False, **options) for name, f in self._functions.items()}
@@ -100,7 +94,7 @@ def start_trial(task: Task, names: Sequence[str]) -> Trial:
     """Score the unedited captions, for metrics of one direction."""
     for name in names:
         check_layout(name, task.samples.layout)
-    kinds = {"t2i": _TextQueries, "i2t": _ImageQueries, None: _Instances}
+    kinds: dict[str | None, Any] = {"t2i": _TextQueries, "i2t": _ImageQueries, None: _Instances}
     return kinds[get_metric(names[0]).direction](task, names)
 
 
@@ -111,28 +105,26 @@ class _TextQueries(Trial):
         return amounts
 
     def _start(self) -> None:
-        blank = np.empty(len(self._task.captions))
-        self.before = Outcome(dict.fromkeys(self._functions, blank), blank, blank)
-        false_pairs: list[NDArray] = []
-        self.before = self._after(self._task.captions, np.arange(len(blank)), false_pairs)
-        self.false_score = _ratio(*np.sum(false_pairs, axis=0))
+        n_captions, false = len(self._task.captions), np.zeros(2)
+        values = {name: np.empty(n_captions) for name in self._functions}
+        self.before = Outcome(values, np.empty(n_captions), np.empty(n_captions))
+        for span, scores in score_blocks(self._task, self._task.captions):
+            self._fill(self.before, span, scores)
+            false += _false_total(scores, self._task.relevant[:, span])
+        self.false_score = _ratio(*false)
 
-    def _after(
-        self, captions: list[Any], changed: NDArray, false_pairs: list[NDArray] | None = None
-    ) -> Outcome:
-        assert self._task.relevant is not None
-        values = {name: column.copy() for name, column in self.before.values.items()}
-        ranks, true_scores = self.before.ranks.copy(), self.before.true_scores.copy()
+    def _after(self, captions: list[Any], changed: NDArray) -> Outcome:
+        after = deepcopy(self.before)
         for span, scores in score_blocks(self._task, [captions[i] for i in changed]):
-            own = changed[span]
-            relevant = self._task.relevant[:, own]
-            for name, column in self._values(scores, relevant, direction="t2i").items():
-                values[name][own] = column
-            ranks[own] = rank_relevant(scores, relevant, "t2i", depth=1).ranks
-            true_scores[own] = _true_scores(scores, relevant)
-            if false_pairs is not None:
-                false_pairs.append(_false_total(scores, relevant))
-        return Outcome(values, ranks, true_scores)
+            self._fill(after, changed[span], scores)
+        return after
+
+    def _fill(self, outcome: Outcome, captions: slice | NDArray, scores: NDArray) -> None:
+        relevant = self._task.relevant[:, captions]
+        for name, values in self._values(scores, relevant, direction="t2i").items():
+            outcome.values[name][captions] = values
+        outcome.ranks[captions] = rank_relevant(scores, relevant, "t2i", depth=1).ranks
+        outcome.true_scores[captions] = _true_scores(scores, relevant)
 
 
 class _ImageQueries(Trial):
@@ -142,35 +134,23 @@ class _ImageQueries(Trial):
         return self._relevant @ (amounts / self._relevant.sum(axis=0))
 
     def _start(self) -> None:
-        task = self._task
-        assert task.relevant is not None
-        self._queries = np.unique(task.relevant.indices)
-        self._relevant = task.relevant.tocsr()[self._queries]
+        self._queries = np.unique(self._task.relevant.indices)
+        self._relevant = self._task.relevant.tocsr()[self._queries]
         check_array_fits(*self._relevant.shape)
-        self._columns = {text_of(caption): column for column, caption in enumerate(task.captions)}
-        self._scores = self._score(task.captions)
+        self._scores = np.hstack(self._blocks(self._task.captions))
         self.before = self._measure(self._scores)
         self.false_score = _ratio(*_false_total(self._scores, self._relevant))
 
     def _after(self, captions: list[Any], changed: NDArray) -> Outcome:
         # Captions that an edit makes equal share one column of scores, and so tie exactly.
-        new = {text_of(c): c for c in captions if text_of(c) not in self._columns}
-        columns = self._columns | {text: len(captions) + i for i, text in enumerate(new)}
-        sources = np.array([columns[text_of(caption)] for caption in captions])
-        is_new = sources >= len(captions)
-        scores = self._scores.take(np.where(is_new, 0, sources), axis=1)
-        if new:
-            fresh = self._score(list(new.values()))
-            scores[:, is_new] = fresh.take(sources[is_new] - len(captions), axis=1)
-        return self._measure(scores)
+        columns = {text_of(caption): i for i, caption in enumerate(self._task.captions)}
+        new = {text_of(c): c for c in captions if text_of(c) not in columns}
+        columns |= {text: i for i, text in enumerate(new, len(captions))}
+        scores = np.hstack([self._scores, *self._blocks(list(new.values()))])
+        return self._measure(scores.take([columns[text_of(c)] for c in captions], axis=1))
 
-    def _score(self, captions: list[Any]) -> NDArray:
-        everyone = len(self._queries) == len(self._task.items)
-        blocks = [
-            block if everyone else block[self._queries]
-            for _, block in score_blocks(self._task, captions)
-        ]
-        return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+    def _blocks(self, captions: list[Any]) -> list[NDArray]:
+        return [block[self._queries] for _, block in score_blocks(self._task, captions)]
 
     def _measure(self, scores: NDArray) -> Outcome:
         values = self._values(scores, self._relevant, direction="i2t")
@@ -187,11 +167,11 @@ class _Instances(Trial):
         return amounts.reshape(-1, 2).sum(axis=1)
 
     def _start(self) -> None:
-        task = self._task
-        self._scores = scores = score_instances(task, np.arange(task.samples.n_rows), task.captions)
-        self.before = self._measure(scores)
-        false = scores[:, np.eye(scores.shape[1], 2) == 0]
-        self.false_score = _ratio(false[np.isfinite(false)].sum(), np.isfinite(false).sum())
+        rows = np.arange(self._task.samples.n_rows)
+        self._scores = score_instances(self._task, rows, self._task.captions)
+        self.before = self._measure(self._scores)
+        relevant = np.broadcast_to(np.eye(*self._scores.shape[1:]), self._scores.shape)
+        self.false_score = _ratio(*_false_total(self._scores, relevant))
 
     def _after(self, captions: list[Any], changed: NDArray) -> Outcome:
         rows, scores = np.unique(changed // 2), self._scores.copy()
@@ -216,7 +196,7 @@ def _true_scores(scores: NDArray, relevant: sparse.sparray) -> NDArray:
     return np.bincount(captions, scores[items, captions]) / np.bincount(captions)
 
 
-def _false_total(scores: NDArray, relevant: sparse.sparray) -> NDArray:
+def _false_total(scores: NDArray, relevant: NDArray | sparse.sparray) -> NDArray:
     """Return the sum and the number of the false pairs' finite scores."""
     counted = np.isfinite(scores)
     counted[relevant.nonzero()] = False
