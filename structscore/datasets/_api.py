@@ -1,13 +1,12 @@
 """What the command line needs besides the public loaders."""
 
 from ._benchmarks import benchmark_of, find_table
-from ._captions import Pair, iter_pairs, pairs_of
+from ._captions import iter_pairs, pairs_of
 from ._files.reading import read_table
 from ._files.rows import SkippedRowsWarning
 from ._files.table import Table
 
 __all__ = [
-    "Pair",
     "SkippedRowsWarning",
     "Table",
     "benchmark_of",

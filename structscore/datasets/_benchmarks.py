@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from ._captions import pairs_of
 from ._data import Data
 from ._files.columns import image_column, note_unused, verdict_columns
 from ._files.reading import existing, read_table
-from ._files.rows import Row, good_rows
+from ._files.rows import good_rows
 from ._files.table import Record, Table
 from ._files.text_files import read_text
 
@@ -57,7 +57,7 @@ def load_winoground(
             ) from None
         asked = f"{tag_file} leaves none of the ids {{}} untagged. Pass another tag_file."
         table = table.keep(table.require("id"), lambda key: str(key) in chosen, asked)
-    return _two_by_two(table, _WINOGROUND, images, on_error)
+    return _instances(table, _required(table, _WINOGROUND), images, on_error)
 
 
 def load_bivlc(
@@ -82,7 +82,7 @@ def load_bivlc(
         Its ``tags`` join ``type`` and ``subtype``, as in "swap_att".
     """
     table = read_table(path, split=split).select("type", subset, "subset")
-    return _two_by_two(table, _BIVLC, None, on_error)
+    return _instances(table, _required(table, _BIVLC), None, on_error)
 
 
 def load_biscor(path: Any, *, split: str | None = None, on_error: str = "raise") -> Data:
@@ -101,7 +101,8 @@ def load_biscor(path: Any, *, split: str | None = None, on_error: str = "raise")
     -------
     images, captions : Data
     """
-    return _two_by_two(read_table(path, split=split), _BIVLC, None, on_error)
+    table = read_table(path, split=split)
+    return _instances(table, _required(table, _BIVLC), None, on_error)
 
 
 def load_sugarcrepe(path: Any, images: Any = None, *, on_error: str = "raise") -> Data:
@@ -121,7 +122,8 @@ def load_sugarcrepe(path: Any, images: Any = None, *, on_error: str = "raise") -
     images, captions : Data
         For a folder, its ``tags`` are the files' names, such as "swap_att".
     """
-    return _choices(_sugarcrepe_in(path) or read_table(path), images, on_error)
+    table = _sugarcrepe_in(path) or read_table(path)
+    return _instances(table, _choice_columns(table), images, on_error)
 
 
 def load_benchmark(
@@ -164,11 +166,11 @@ def find_table(
 def benchmark_of(table: Table, images: Any, on_error: str) -> Data:
     """Return a table's rows in the layout that its columns call for."""
     if table.find("caption_1") and table.find("image_1"):
-        return _two_by_two(table, _WINOGROUND, images, on_error)
+        return _instances(table, _required(table, _WINOGROUND), images, on_error)
     if table.find("negative_image"):
-        return _two_by_two(table, _BIVLC, images, on_error)
+        return _instances(table, _required(table, _BIVLC), images, on_error)
     if table.find("negative_caption") or (table.find("foil") and table.find("caption")):
-        return _choices(table, images, on_error)
+        return _instances(table, _choice_columns(table), images, on_error)
     if labels := verdict_columns(table):
         raise ValueError(
             f"The column {labels[0]!r} of {table.name} seems to mark some captions as false, and "
@@ -177,35 +179,33 @@ def benchmark_of(table: Table, images: Any, on_error: str) -> Data:
     return pairs_of(table, images, on_error)
 
 
-def _two_by_two(table: Table, names: Any, images: Any, on_error: str) -> Data:
-    pictures, texts = ([table.require(name) for name in side] for side in names)
+def _required(table: Table, layout: Iterable[Iterable[str]]) -> list[list[str]]:
+    return [[table.require(name) for name in names] for names in layout]
+
+
+def _choice_columns(table: Table) -> list[list[str]]:
+    negatives = table.find("negative_caption") or table.find("foil") or "negative_caption"
+    return [[image_column(table)], [table.require("caption"), table.require(negatives)]]
+
+
+def _instances(table: Table, columns: list[list[str]], images: Any, on_error: str) -> Data:
+    """Return rows of two captions, given the columns of their one or two images and their own."""
+    pictures, texts = columns
     note_unused(table, pictures + texts)
     rows = good_rows(table, pictures, texts, images, on_error)
+    key, tag = table.find("id"), table.find("collapsed_tag") or table.find("tag")
+    ids = [row.cells.get(key) if key else row.place for row in rows]
+    parts = [tag] if tag else list(filter(None, map(table.find, ("type", "subtype"))))
+    tags = ["_".join(str(row.cells.get(p)) for p in parts) for row in rows] if parts else None
     captions = [(first, second) for [first], [second] in (row.captions for row in rows)]
-    return Data([row.images for row in rows], captions, *_labels(table, rows))
-
-
-def _choices(table: Table, images: Any, on_error: str) -> Data:
-    negatives = table.find("negative_caption") or table.find("foil")
-    pictures = [image_column(table)]
-    texts = [table.require("caption"), negatives or table.require("negative_caption")]
-    note_unused(table, pictures + texts)
-    rows = good_rows(table, pictures, texts, images, on_error)
-    captions = [HardNegative(true, false) for [true], [false] in (row.captions for row in rows)]
-    return Data([row.images[0] for row in rows], captions, *_labels(table, rows))
-
-
-def _labels(table: Table, rows: list[Row]) -> tuple[list[Any], list[str] | None]:
-    key, single = table.find("id"), table.find("collapsed_tag") or table.find("tag")
-    parts = [single] if single else [c for name in ("type", "subtype") if (c := table.find(name))]
-    tags = ["_".join(str(row.cells.get(part)) for part in parts) for row in rows]
-    return [row.cells.get(key) if key else row.place for row in rows], tags if parts else None
+    if len(pictures) == 2:
+        return Data([row.images for row in rows], captions, ids, tags)
+    return Data([row.images[0] for row in rows], [HardNegative(*c) for c in captions], ids, tags)
 
 
 def _homes(path: Any) -> list[Path]:
     """Return where a benchmark's files may lie, if ``path`` is its folder."""
-    is_folder = isinstance(path, (str, os.PathLike)) and existing(path).is_dir()
-    return [existing(path), existing(path) / "data"] if is_folder else []
+    return [existing(path), existing(path) / "data"] if isinstance(path, (str, os.PathLike)) else []
 
 
 def _examples_in(path: Any) -> Path | None:
@@ -213,17 +213,14 @@ def _examples_in(path: Any) -> Path | None:
 
 
 def _sugarcrepe_in(path: Any) -> Table | None:
-    """Join SugarCrepe's files, if ``path`` is their folder."""
-
-    def records(files: list[Path]) -> Iterator[Record]:
-        for file in files:
-            for key, row in read_table(file):
-                yield (
-                    f"{file.stem}/{key}",
-                    row if isinstance(row, str) else row | {"tag": file.stem},
-                )
-
     for home in _homes(path):
         if files := sorted(file for pattern in _SUGARCREPE_FILES for file in home.glob(pattern)):
-            return Table(home, records(files), "Entry", home)
+            return Table(home, _tagged(files), "Entry", home)
     return None
+
+
+def _tagged(files: list[Path]) -> Iterator[Record]:
+    """Join SugarCrepe's files, whose names are their rows' tags."""
+    for file in files:
+        for key, row in read_table(file):
+            yield f"{file.stem}/{key}", row if isinstance(row, str) else row | {"tag": file.stem}

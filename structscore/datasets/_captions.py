@@ -12,6 +12,7 @@ import pandas as pd
 from ..samples import make_pairs
 from ._data import Data
 from ._files import columns
+from ._files.cells import without_number
 from ._files.reading import existing, read_table
 from ._files.rows import Row, good_rows, stream_rows
 from ._files.table import Table
@@ -97,7 +98,7 @@ def load_flickr(
         }
         table = table.keep(
             columns.image_column(table),
-            lambda cell: columns.without_number(cell or "").removesuffix(".jpg") in names,
+            lambda cell: without_number(cell or "").removesuffix(".jpg") in names,
             f"{split_file} lists no image of {table.name}, which has {{}}. Pass another.",
         )
     return _by_image(table, images, on_error)

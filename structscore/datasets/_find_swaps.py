@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import string
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from itertools import combinations
 from typing import Any
 
@@ -12,11 +12,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..samples import HardNegative
-from ..samples._api import Caption, as_rows, text_of
+from ..samples._api import Caption, as_rows, captions_in, text_of
 
 _Words = tuple[str, ...]
-_Bag = frozenset[tuple[str, int]]
 
 
 def find_swaps(captions: Any) -> NDArray[np.intp]:
@@ -50,27 +48,25 @@ def find_swaps(captions: Any) -> NDArray[np.intp]:
     if isinstance(rows[0], Caption) or pd.api.types.is_scalar(rows[0]):
         return _search([_words(row, i) for i, row in enumerate(rows)])
     pairs = (_pair(row, i) for i, row in enumerate(rows))
-    return np.flatnonzero([one != other and _bag(one) == _bag(other) for one, other in pairs])
+    return np.flatnonzero([one != other and sorted(one) == sorted(other) for one, other in pairs])
 
 
 def _search(captions: list[_Words]) -> NDArray[np.intp]:
-    orders: defaultdict[_Bag, dict[_Words, int]] = defaultdict(dict)
+    orders: defaultdict[_Words, dict[_Words, int]] = defaultdict(dict)
     for i, words in enumerate(captions):
-        orders[_bag(words)].setdefault(words, i)
+        orders[tuple(sorted(words))].setdefault(words, i)
     found = [pair for firsts in orders.values() for pair in combinations(firsts.values(), 2)]
-    pairs = np.array(found, dtype=np.intp).reshape(-1, 2)
-    return pairs[np.argsort(pairs[:, 0], kind="stable")]
+    return np.array(sorted(found), dtype=np.intp).reshape(-1, 2)
 
 
 def _pair(row: Any, index: int) -> tuple[_Words, _Words]:
-    if isinstance(row, HardNegative):
-        row = (row.caption, row.negative)
-    if not isinstance(row, (tuple, list, np.ndarray)) or len(row) != 2:
+    captions = captions_in(row)
+    if len(captions) != 2:
         raise ValueError(
             f"Row {index} of captions is not a pair: {row!r:.80}. Pass two captions in every "
             "row, or a flat list of captions to search."
         )
-    return _words(row[0], index), _words(row[1], index)
+    return _words(captions[0], index), _words(captions[1], index)
 
 
 def _words(caption: Any, index: int) -> _Words:
@@ -87,7 +83,3 @@ def _words(caption: Any, index: int) -> _Words:
 
 def _is_punctuation(character: str) -> bool:
     return character in string.punctuation or unicodedata.category(character).startswith("P")
-
-
-def _bag(words: _Words) -> _Bag:
-    return frozenset(Counter(words).items())

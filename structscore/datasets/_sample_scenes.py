@@ -45,11 +45,9 @@ def load_sample_scenes() -> Data:
     lines = (_FOLDER / "examples.jsonl").read_text(encoding="utf-8").splitlines()
     rows = [json.loads(line) for line in lines]
     folder = _FOLDER / "images"
-    images = [(str(folder / row["image_0"]), str(folder / row["image_1"])) for row in rows]
-    captions = [(row["caption_0"], row["caption_1"]) for row in rows]
     return Data(
-        images=images,
-        captions=captions,
+        images=[(str(folder / row["image_0"]), str(folder / row["image_1"])) for row in rows],
+        captions=[(row["caption_0"], row["caption_1"]) for row in rows],
         segments=[(row["segments_0"], row["segments_1"]) for row in rows],
         tags=[row["tag"] for row in rows],
         ids=[row["id"] for row in rows],

@@ -128,14 +128,8 @@ def test_sugarcrepe_and_its_breakdown(tmp_path, bag):
     assert (test.difference, test.p_value) == (0.5, 0.5)
 
 
-def test_a_query_takes_its_rows_group(bag):
-    X, y = [scene("red cat"), scene("blue dog")], [["red cat", "blue"], ["dog"]]
-    result = evaluate(GlobalScorer(bag), X, y, groups=["first", "second"])
-    assert result.breakdown[["n", "value"]].to_numpy().tolist() == [[2, 0.5], [1, 1]]
-    with pytest.raises(ValueError, match="groups has 1 rows and X has 2"):
-        evaluate(GlobalScorer(bag), X, y, groups=["first"])
-
-
-def test_the_sign_flip_test_against_every_flip():
-    """Of the 16 flips of these, two sum to 10 in size and two to 8."""
-    assert paired_test([-1, 2, 3, 4], [0] * 4).p_value == pytest.approx(4 / 16, abs=0.015)
+def test_a_skipped_instance_is_reported_at_the_callers_line(winoground):
+    (winoground / "images/ex_1_img_1.png").unlink()
+    with pytest.warns(UserWarning, match="Skipped 1 of 3 .*ex_1_img_1") as caught:
+        data = load_winoground(winoground, on_error="skip")
+    assert (data.ids, data.tags, caught[0].filename) == ([0, 313], ["Object"] * 2, __file__)

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from dataclasses import asdict
 from functools import cache
 from itertools import combinations
 
@@ -72,7 +73,7 @@ def test_nothing_changes_but_the_swap(variant):
     for one, other in swaps(variant):
         after = other.solids[::-1] if variant == "spatial" else other.solids
         pairs = zip(one.solids, after, strict=True)
-        changed = {key for a, b in pairs for key in vars(a) if vars(a)[key] != vars(b)[key]}
+        changed = {key for a, b in pairs for key, _ in asdict(a).items() ^ asdict(b).items()}
         assert len(changed) == 1
         assert changed <= allowed
 

@@ -1,6 +1,5 @@
 """The scenes as pixels."""
 
-import subprocess
 import sys
 
 import numpy as np
@@ -49,8 +48,12 @@ def test_the_two_images_are_equal_outside_the_boxes(scenes):
         assert difference.max() <= 1
 
 
-def test_an_instance_does_not_depend_on_n(scenes):
+def test_an_instance_depends_neither_on_n_nor_on_the_active_variant(scenes):
+    import mitsuba
+
+    mitsuba.set_variant("scalar_spectral")
     images, captions = make_swap_scenes("color", 1, 0)
+    assert mitsuba.variant() == "scalar_spectral"
     assert captions == scenes.captions[:1]
     np.testing.assert_array_equal(images[0], scenes.images[0])
 
@@ -74,18 +77,6 @@ def test_solids_fill_their_boxes_and_only_metal_shines():
         assert (crop[blue, 2].max() == 255) == (solid.material == "metal"), solid
     assert np.ptp(pixels[floor], axis=1).max() == 0
     assert pixels[floor].max() < 180, "a firefly"
-
-
-def test_the_active_variant_is_left_alone(scenes):
-    code = (
-        "import mitsuba; from structscore.datasets import make_swap_scenes;"
-        "mitsuba.set_variant('scalar_spectral');"
-        "image = make_swap_scenes('color', 1, 0).images[0][0];"
-        "print(mitsuba.variant(), sum(image.tobytes()))"
-    )
-    variant, total = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert variant == "scalar_spectral"
-    assert int(total) == sum(scenes.images[0][0].tobytes())
 
 
 def test_a_random_state_instance_is_consumed():

@@ -1,22 +1,14 @@
-"""Which columns of a table hold its images and its captions, and what a cell of captions says."""
+"""Which columns of a table hold its images and its captions."""
 
 from __future__ import annotations
 
-import ast
-import json
 import logging
-import os
 import re
 from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
 from typing import Any
 
-import numpy as np
-import pandas as pd
-from PIL import Image
-
 from ..._wording import worded
-from ...samples._api import SUFFIXES, StoredImage
+from .cells import captions_of, is_blank, looks_like_image
 from .table import Table, plain
 
 # Names are compared without case, spaces or punctuation.
@@ -24,13 +16,19 @@ _IMAGE_NAME = re.compile(r"(image|img)(s|path|file|name)?|.*filename|jpg")
 _LOOSE_IMAGE_NAMES = ("file", "filepath", "path", "photo", "picture")
 _ID_NAMES = ("imageid", "customid")
 _TEXT_NAMES = (
-    *("captions", "text", "comment", "sentence", "sentences", "description", "alt", "alttext"),
+    "captions",
+    "text",
+    "comment",
+    "sentence",
+    "sentences",
+    "description",
+    "alt",
+    "alttext",
 )
 _OUTPUT_NAME = re.compile(
     r"(model|assistant|final|raw)?(response|answer|output|completion|prediction|reply)s?(text)?"
     r"|generated(text|caption)s?"
 )
-_ANSWERERS = ("gpt", "assistant", "model")
 DIALOGUE_NAMES = ("conversations", "conversation", "messages")
 _CAPTION_NAMES = ("caption", "txt", "prompt", *_TEXT_NAMES, *DIALOGUE_NAMES)
 _NO_CAPTION = re.compile(
@@ -41,9 +39,6 @@ _NO_CAPTION = re.compile(
 _IDENTIFIER = re.compile(r"(?=.*[\d_/@])[!-~]+|www\.\S+|\w+://.*")
 _OTHER_CAPTION = re.compile(r"caption|foil|^neg|hardneg|^(text|sentence)\d")
 _VERDICT_NAMES = ("label", "istrue", "match", "ismatch", "correct", "iscorrect")
-
-_ESCAPE = r"""\\(?:[\\'"nrt]|x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5})"""
-_QUOTED = re.compile(rf"""'(?:[^'\\\n]|{_ESCAPE})*'|"(?:[^"\\\n]|{_ESCAPE})*\"""")
 
 logger = logging.getLogger("structscore")
 
@@ -114,58 +109,6 @@ def note_unused(table: Table, used: Collection[str]) -> None:
         logger.warning("The pairs of %s come from %s, not from %s.", table.name, used, unused)
 
 
-def captions_of(cell: Any) -> list[Any]:
-    """Return the captions in a cell: one, a list of them, or a conversation's answers.
-
-    None stands for one that is blank, and what is no text is left as it is.
-    """
-    if isinstance(cell, str) and cell.lstrip().startswith("["):
-        cell = _written_list(cell.strip())
-    if all(map(is_turn, items := items_of(cell))):
-        items = [_words(turn) for turn in items if _is_answer(turn)]
-    items = [str(item).strip() if isinstance(item, str | int) else item for item in items]
-    return [None if is_blank(item) else item for item in items or [None]]
-
-
-def items_of(cell: Any) -> list[Any]:
-    """Return the items of a cell that holds a list, or else the cell as one item."""
-    return list(cell) if isinstance(cell, (list, tuple, np.ndarray)) else [cell]
-
-
-def is_turn(item: Any) -> bool:
-    """Tell whether this is one message of a conversation."""
-    return isinstance(item, Mapping) and bool(
-        {"from", "value"} <= item.keys() or {"role", "content"} <= item.keys()
-    )
-
-
-def parts_of(turn: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    """Return the parts of a message. A plain text is one part."""
-    parts = items_of(turn.get("value", turn.get("content")))
-    return [part if isinstance(part, Mapping) else {"text": part} for part in parts]
-
-
-def is_blank(cell: Any) -> bool:
-    """Tell whether a cell is empty or missing."""
-    if isinstance(cell, str):
-        return not cell.strip()
-    return bool(pd.api.types.is_scalar(cell) and pd.isna(cell))
-
-
-def without_number(name: str) -> str:
-    """Drop the caption's number from a name in Flickr's token files, as in "a.jpg#4"."""
-    return re.sub(r"(?i)(\.jpg(\.\d)?)#\d+$", r"\1", name.strip())
-
-
-def looks_like_image(cell: Any) -> bool:
-    """Tell whether a cell holds an image or the name of one."""
-    if isinstance(cell, str):
-        return without_number(cell).lower().endswith(SUFFIXES)
-    if isinstance(cell, Mapping):
-        return "bytes" in cell
-    return isinstance(cell, (bytes, os.PathLike, Image.Image, StoredImage))
-
-
 def _named(table: Table, names: Collection[str]) -> list[str]:
     return [key for key in table.columns if plain(key) in names]
 
@@ -180,27 +123,6 @@ def _choose(table: Table, kind: str, found: list[str]) -> str:
         f"{'captions' if kind == 'text' else 'images'}. {cause}. "
         f"Name it with {worded(kind + '_column')}."
     )
-
-
-def _written_list(text: str) -> Any:
-    """Return the list that JSON, Python or numpy wrote as this text, or else the text."""
-    with suppress(ValueError, RecursionError):
-        items = json.loads(text)
-        if all(isinstance(item, str) or is_turn(item) for item in items):
-            return items
-    # numpy leaves out the commas, and Python would join such strings into one.
-    if re.fullmatch(r"\[\s*(\0\s*(,\s*)?)+\]", _QUOTED.sub("\0", text)):
-        return [ast.literal_eval(item) for item in _QUOTED.findall(text)]
-    return text
-
-
-def _is_answer(turn: Mapping[str, Any]) -> bool:
-    return str(turn.get("from", turn.get("role"))).lower() in _ANSWERERS
-
-
-def _words(turn: Mapping[str, Any]) -> str:
-    said = [x for x in parts_of(turn) if x.get("type") in (None, "text", "output_text")]
-    return "\n".join(part["text"] for part in said if isinstance(part.get("text"), str))
 
 
 def _looks_like_text(cell: Any) -> bool:

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
-from .columns import is_known, looks_like_image
+from .cells import looks_like_image
+from .columns import is_known
 from .table import HEAD_ROWS, Record, distinct, plain
 
 _DELIMITERS = "\t|;,"

@@ -15,7 +15,7 @@ from zipfile import BadZipFile
 
 from ..._wording import worded
 from ...samples._api import SUFFIXES, file_version, is_hidden
-from .columns import without_number
+from .cells import without_number
 from .hub import SPLIT_WORD
 from .reading import existing
 from .stored import PackedImage, open_zip, read_zip_member

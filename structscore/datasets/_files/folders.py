@@ -35,20 +35,22 @@ def select_files(folder: Path, split: str | None, sidecars_first: bool) -> Selec
     """Return what holds the rows of one split of a folder."""
     at_top = [path for path in sorted(folder.glob("*.parquet")) if not is_hidden(path.name)]
     is_plain = at_top and not sidecars_first and not (folder / "metadata.parquet").exists()
-    files, galleries, captioned = (at_top, [], set()) if is_plain else _survey(folder)
+    files, image_folders, captioned = (at_top, [], set()) if is_plain else _survey(folder)
     metadata = [path for path in files if path.name in METADATA]
     if captioned == {True} or (True in captioned and not metadata) or not files:
-        splits = splits_of(folder, galleries, split) if split else {}
-        return _of_galleries(folder, [folder], galleries, splits, split)
+        splits = splits_of(folder, image_folders, split) if split else {}
+        return _select_by_image_folder(folder, [folder], image_folders, splits, split)
     if len({path.parent for path in metadata}) == len(metadata) > 0:
-        splits = splits_of(folder, {*galleries, *(path.parent for path in metadata)}, split)
-        return _of_galleries(folder, metadata, galleries, splits, split)
+        splits = splits_of(folder, {*image_folders, *(path.parent for path in metadata)}, split)
+        return _select_by_image_folder(folder, metadata, image_folders, splits, split)
     parquets = [downloads_of(path) for path in files if path.suffix == ".parquet"]
     tars = [path for path in files if path.name.lower().endswith(TAR_SUFFIXES)]
     tables = [path for path in files if path.suffix.lower() in _TABLES]
     if any(path.suffix == ".tar" for path in parquets):  # A shard may have lost its list of URLs.
         parquets = sorted({*parquets, *tars, *folder.glob("*.tar")})
-    found = metadata or parquets or (tables if galleries and len(tables) == 1 else tars or tables)
+    found = (
+        metadata or parquets or (tables if image_folders and len(tables) == 1 else tars or tables)
+    )
     if splits := splits_of(folder, found, split):
         name, split = choose_split(folder, set(splits.values()), split), None
         found = [path for path in found if splits.get(path) == name]
@@ -62,10 +64,10 @@ def select_files(folder: Path, split: str | None, sidecars_first: bool) -> Selec
     return Selection(found, split)
 
 
-def _of_galleries(
+def _select_by_image_folder(
     folder: Path,
     paths: list[Path],
-    galleries: list[Path],
+    image_folders: list[Path],
     splits: dict[Path, str],
     split: str | None,
 ) -> Selection:
@@ -78,7 +80,7 @@ def _of_galleries(
     shared = [path for path in paths if path.parent not in splits]
     if not shared:
         raise ValueError(f"The split {name!r} of {folder} has no metadata file. Choose another.")
-    return Selection(shared, None, {path for path in galleries if splits.get(path) != name})
+    return Selection(shared, None, {path for path in image_folders if splits.get(path) != name})
 
 
 def downloads_of(path: Path) -> Path:
@@ -120,13 +122,13 @@ def _sidecars(image: str) -> list[str]:
 
 def _survey(folder: Path) -> tuple[list[Path], list[Path], set[bool]]:
     """Return the files that may hold rows, the folders with images, and if those have sidecars."""
-    files, galleries, captioned = [], [], set()
+    files, image_folders, captioned = [], [], set()
     for root, found in walk(folder):
         names = set(found).difference(_NO_TABLES)
         images = [name for name in names if name.lower().endswith(SUFFIXES)]
-        galleries += [Path(root)] if images else []
+        image_folders += [Path(root)] if images else []
         captioned |= {not names.isdisjoint(_sidecars(name)) for name in images}
         tables = _TABLES if Path(root) in (folder, folder / "data") else ()
         ends = (".parquet", *TAR_SUFFIXES, *tables)
         files += [Path(root, x) for x in names if x.lower().endswith(ends) or x in METADATA]
-    return sorted(files), galleries, captioned
+    return sorted(files), image_folders, captioned

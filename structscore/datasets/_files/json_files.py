@@ -8,7 +8,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from .columns import is_turn, looks_like_image, names_a_caption, names_an_image
+from .cells import is_turn, looks_like_image
+from .columns import names_a_caption, names_an_image
 from .table import HEAD_ROWS, Record
 
 

@@ -13,7 +13,8 @@ from urllib.parse import unquote
 from PIL.PngImagePlugin import PngImageFile
 
 from ...samples._api import list_images
-from .columns import DIALOGUE_NAMES, is_turn, items_of, names_an_image, parts_of
+from .cells import is_turn, items_of, parts_of
+from .columns import DIALOGUE_NAMES, names_an_image
 from .table import Record
 
 # Stable Diffusion's web interfaces write the prompt, any negative prompt, and a line of settings.

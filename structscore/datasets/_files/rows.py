@@ -12,7 +12,7 @@ import numpy as np
 from ..._validation import check_option
 from ..._wording import worded
 from ...samples._api import MAX_CHARACTERS
-from .columns import captions_of, is_blank
+from .cells import captions_of, is_blank
 from .finding import ImageFinder
 from .table import Table
 

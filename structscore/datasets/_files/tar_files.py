@@ -124,8 +124,8 @@ def _sample(
         return [member for member in found if posixpath.splitext(member[0])[0] == key] or found
 
     images, texts, row = pick(SUFFIXES), pick(_TEXTS), dict[str, Any]()
-    for name in (name for name, content in members if content is None):
-        return f"has {name}, which is a broken link, sparse or above 1 GiB. Replace it."
+    if unread := [name for name, content in members if content is None]:
+        return f"has {unread[0]}, which is a broken link, sparse or above 1 GiB. Replace it."
     if len(images) != 1 or len(texts) > 1:
         names = ", ".join(name for name, _ in members)
         return f"has the files {names}. Give it one image and one caption."

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,32 +10,9 @@ from numpy.typing import NDArray
 _BEVEL = 0.1
 
 
-class Mesh(NamedTuple):
-    """Triangles, with a normal at each vertex."""
-
-    vertices: NDArray[np.float64]
-    normals: NDArray[np.float64]
-    faces: NDArray[np.int64]
-
-    def to_ply(self) -> bytes:
-        """Return the mesh as a binary PLY file."""
-        header = [
-            "ply",
-            "format binary_little_endian 1.0",
-            f"element vertex {len(self.vertices)}",
-            *(f"property float {name}" for name in ("x", "y", "z", "nx", "ny", "nz")),
-            f"element face {len(self.faces)}",
-            "property list int int vertex_indices",
-            "end_header\n",
-        ]
-        vertices = np.hstack([self.vertices, self.normals]).astype("<f4")
-        faces = np.insert(self.faces, 0, 3, axis=1).astype("<i4")
-        return "\n".join(header).encode() + vertices.tobytes() + faces.tobytes()
-
-
 @cache
-def unit_mesh(shape: str) -> Mesh:
-    """Return the shape that fills [-1, 1] on each axis.
+def unit_mesh(shape: str) -> tuple[NDArray, NDArray, NDArray]:
+    """Return the vertices, their normals and the faces of a shape that fills [-1, 1] on each axis.
 
     A cube or a cylinder is a small globe, cut into eighths and pulled apart.
     """
@@ -60,4 +36,20 @@ def unit_mesh(shape: str) -> Mesh:
     east = np.roll(grid, -1, axis=1)
     triangles = [(grid[:-1], east[:-1], east[1:]), (grid[:-1], east[1:], grid[1:])]
     faces = np.concatenate([np.stack(corners, -1).reshape(-1, 3) for corners in triangles])
-    return Mesh(vertices.reshape(-1, 3), normals.reshape(-1, 3), faces)
+    return vertices.reshape(-1, 3), normals.reshape(-1, 3), faces
+
+
+def to_ply(vertices: NDArray, normals: NDArray, faces: NDArray) -> bytes:
+    """Return a mesh as a binary PLY file."""
+    header = [
+        "ply",
+        "format binary_little_endian 1.0",
+        f"element vertex {len(vertices)}",
+        *(f"property float {name}" for name in ("x", "y", "z", "nx", "ny", "nz")),
+        f"element face {len(faces)}",
+        "property list int int vertex_indices",
+        "end_header\n",
+    ]
+    points = np.hstack([vertices, normals]).astype("<f4")
+    triangles = np.insert(faces, 0, 3, axis=1).astype("<i4")
+    return "\n".join(header).encode() + points.tobytes() + triangles.tobytes()

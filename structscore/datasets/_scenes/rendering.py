@@ -17,10 +17,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ...encoders._api import Box
-from .meshes import Mesh, unit_mesh
+from .meshes import to_ply, unit_mesh
 from .stage import COLORS, EYE, FIELD_OF_VIEW, PIXELS, TARGET, Solid
 
-_FRAME = (0, 0, PIXELS, PIXELS)
 _LAMP = (-4.0, -5.0, 9.0)
 _GAMMA = 2.2
 _FLOOR_SAMPLES, _SOLID_SAMPLES = 4, 9
@@ -57,7 +56,9 @@ class Renderer:
         cover = layer[..., 3]
 
         # Smooth the floor over its own pixels only, or the solids would bleed into it.
-        floor = self._trace([*meshes, *self._floor()], _FRAME, _FLOOR_SAMPLES)[..., 1]
+        floor = self._trace([*meshes, *self._floor()], (0, 0, PIXELS, PIXELS), _FLOOR_SAMPLES)[
+            ..., 1
+        ]
         bare = np.where(maximum_filter(cover, 2) > 0, np.float32(0), np.float32(1))
         weight = gaussian_filter(bare, _SHADOW_BLUR)
         floor = gaussian_filter(floor * bare, _SHADOW_BLUR) / np.maximum(weight, 1e-6)
@@ -105,7 +106,7 @@ class Renderer:
         # Filling a mesh in memory goes through the active variant; reading a file does not.
         with TemporaryDirectory() as folder:
             path = Path(folder, "solid.ply")
-            path.write_bytes(Mesh(solid.to_world(vertices), solid.rotate(normals), faces).to_ply())
+            path.write_bytes(to_ply(solid.to_world(vertices), solid.rotate(normals), faces))
             return self._load({"type": "ply", "filename": str(path), "bsdf": bsdf})
 
     def _lights(self, material: str) -> list[dict[str, Any]]:
@@ -133,12 +134,11 @@ class Renderer:
 
     def _load(self, description: dict[str, Any]) -> Any:
         """Do what ``mitsuba.load_dict`` does, but in a variant of our choice."""
-        parser = self._parser
-        config = parser.ParserConfig("scalar_rgb")
+        config = self._parser.ParserConfig("scalar_rgb")
         config.parallel = config.merge_meshes = False
-        state = parser.parse_dict(config, description)
-        parser.transform_all(config, state)
-        return parser.instantiate(config, state)
+        state = self._parser.parse_dict(config, description)
+        self._parser.transform_all(config, state)
+        return self._parser.instantiate(config, state)
 
 
 def _rgb(value: Any) -> dict[str, Any]:

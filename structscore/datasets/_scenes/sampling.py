@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from itertools import combinations
+from typing import Any, NamedTuple
 
 from numpy.random import RandomState
 
-from ...encoders._api import Box
 from .stage import COLORS, MATERIALS, PIXELS, RADII, SHAPES, Solid
-
-_T = TypeVar("_T")
-# What stands at one place in the first scene and in the second.
-_Slot = tuple[Solid, Solid]
 
 _GAP = 4  # Pixels between two boxes, and between a box and the frame.
 _REACH = (2.7, 2.8)  # How far from the centre of the floor a solid may stand, in x and y.
@@ -34,11 +30,10 @@ _RELATIONS = {
 }
 
 
-@dataclass(frozen=True)
-class Scene:
+class Scene(NamedTuple):
     """Solids and their caption. Solids come in the order in which the caption names them."""
 
-    solids: tuple[Solid, ...]
+    solids: Sequence[Solid]
     phrases: tuple[str, str]
     caption: str
 
@@ -47,44 +42,37 @@ class Scene:
         return [*self.phrases, self.caption]
 
 
-def sample_swap(variant: str, seed: int, index: int) -> tuple[Scene, Scene]:
-    """Return instance `index` of a seed. Each has a random stream of its own."""
+def sample_swap(variant: str, seed: int, index: int) -> list[Scene]:
+    """Return the two scenes of a seed's instance. Each instance has its own random stream."""
     # Unlike Generator, RandomState promises the same stream in every version of numpy.
     return _SAMPLERS[variant](RandomState([seed, VARIANTS.index(variant), index]))
 
 
-def _swap_attribute(attribute: str, rng: RandomState) -> tuple[Scene, Scene]:
-    one, other = _two_of(_VALUES[attribute], rng)
-    slots = []
-    for shape, values in zip(_two_of(SHAPES, rng), [(one, other), (other, one)], strict=True):
-        solid = _random_solid(shape, rng)
-        slots.append((_with(solid, attribute, values[0]), _with(solid, attribute, values[1])))
-
-    def describe(solids: tuple[Solid, ...]) -> Scene:
-        first, second = (f"{getattr(solid, attribute)} {solid.shape}" for solid in solids)
-        return Scene(solids, (first, second), f"a {first} and a {second}")
-
-    before, after = zip(*_scatter(slots, rng), strict=True)
-    return describe(before), describe(after)
+def _swap_attribute(attribute: str, rng: RandomState) -> list[Scene]:
+    values = _two_of(_VALUES[attribute], rng)
+    solids = [_random_solid(shape, rng) for shape in _two_of(SHAPES, rng)]
+    casts = [
+        [replace(solid, **{attribute: value}) for solid, value in zip(solids, order, strict=True)]
+        for order in (values, values[::-1])
+    ]
+    return [_two_things(placed, attribute, "and") for placed in _scatter(casts, rng)]
 
 
-def _swap_counts(rng: RandomState) -> tuple[Scene, Scene]:
+def _swap_counts(rng: RandomState) -> list[Scene]:
     shapes, counts = _two_of(SHAPES, rng), _two_of(tuple(_NUMBERS), rng)
-    slots = []
-    for i in range(sum(counts)):
-        solid = replace(_random_solid(shapes[i >= counts[0]], rng), size="small")
-        slots.append((solid, replace(solid, shape=shapes[i >= counts[1]])))
-
-    def describe(solids: tuple[Solid, ...]) -> Scene:
-        seen = [solid.shape for solid in solids]
-        first, second = (f"{_NUMBERS[seen.count(shape)]} {shape}s" for shape in shapes)
-        return Scene(solids, (first, second), f"{first} and {second}")
-
-    before, after = zip(*_scatter(slots, rng), strict=True)
-    return describe(before), describe(after)
+    solids = [replace(_random_solid(shapes[0], rng), size="small") for _ in range(sum(counts))]
+    casts = [
+        [replace(solid, shape=shapes[i >= count]) for i, solid in enumerate(solids)]
+        for count in counts
+    ]
+    scenes = []
+    for placed, order in zip(_scatter(casts, rng), (counts, counts[::-1]), strict=True):
+        first, second = (f"{_NUMBERS[n]} {shape}s" for n, shape in zip(order, shapes, strict=True))
+        scenes.append(Scene(placed, (first, second), f"{first} and {second}"))
+    return scenes
 
 
-def _swap_places(rng: RandomState) -> tuple[Scene, Scene]:
+def _swap_places(rng: RandomState) -> list[Scene]:
     relation = _one_of(tuple(_RELATIONS), rng)
     # Equal sizes leave perspective as a true cue to depth.
     size = _one_of(tuple(RADII), rng)
@@ -92,20 +80,19 @@ def _swap_places(rng: RandomState) -> tuple[Scene, Scene]:
         replace(_random_solid(shape, rng), color=color, size=size)
         for shape, color in zip(_two_of(SHAPES, rng), _two_of(tuple(COLORS), rng), strict=True)
     )
-
-    def describe(solids: tuple[Solid, ...]) -> Scene:
-        first, second = (f"{solid.color} {solid.shape}" for solid in solids)
-        return Scene(solids, (first, second), f"a {first} {relation} a {second}")
-
     while True:
         for _ in range(_TRIES_BEFORE_SHRINKING):
             here, there = _two_places(*_RELATIONS[relation], RADII[one.size], rng)
-            before = (_at(one, *here), _at(other, *there))
-            after = (_at(other, *here), _at(one, *there))
-            if _in_plain_view(before) and _in_plain_view(after):
-                return describe(before), describe(after)
+            casts = [(_at(a, *here), _at(b, *there)) for a, b in ((one, other), (other, one))]
+            if all(map(_in_plain_view, casts)):
+                return [_two_things(solids, "color", relation) for solids in casts]
         # The frame has next to no room for a large cube behind another large solid.
         one, other = replace(one, size="small"), replace(other, size="small")
+
+
+def _two_things(solids: Sequence[Solid], attribute: str, link: str) -> Scene:
+    first, second = (f"{getattr(solid, attribute)} {solid.shape}" for solid in solids)
+    return Scene(solids, (first, second), f"a {first} {link} a {second}")
 
 
 def _two_places(axis: str, sign: int, radius: float, rng: RandomState) -> list[tuple[float, ...]]:
@@ -120,37 +107,33 @@ def _two_places(axis: str, sign: int, radius: float, rng: RandomState) -> list[t
     return places[axis][::-sign]
 
 
-def _scatter(slots: Sequence[_Slot], rng: RandomState) -> list[_Slot]:
-    """Give each slot a place on the floor where it is in plain view in both scenes."""
+def _scatter(casts: list[list[Solid]], rng: RandomState) -> list[Sequence[Solid]]:
+    """Stand the solids of both scenes at the same places on the floor, all in plain view."""
+    n_places = len(casts[0])
     while True:
-        placed: dict[int, _Slot] = {}
-        taken: tuple[list[Box], list[Box]] = ([], [])
+        placed: dict[int, list[Solid]] = {}
         # Late arrivals get pushed outwards, so the order must not be the caption's.
-        for i in rng.permutation(len(slots)).tolist():
+        for i in rng.permutation(n_places).tolist():
             for _ in range(_TRIES):
                 x, y = _random_place(rng)
-                slot = (_at(slots[i][0], x, y), _at(slots[i][1], x, y))
-                boxes = (slot[0].box, slot[1].box)
-                if all(map(_fits, boxes, taken)):
-                    placed[i] = slot
-                    taken[0].append(boxes[0])
-                    taken[1].append(boxes[1])
+                arrivals = [_at(solids[i], x, y) for solids in casts]
+                if all(map(_in_plain_view, zip(*placed.values(), arrivals, strict=True))):
+                    placed[i] = arrivals
                     break
-        if len(placed) == len(slots):
-            return [placed[i] for i in range(len(slots))]
+        if len(placed) == n_places:
+            return list(zip(*(placed[i] for i in range(n_places)), strict=True))
 
 
 def _in_plain_view(solids: Sequence[Solid]) -> bool:
+    """Tell whether each solid's box is inside the frame and clear of the others."""
     boxes = [solid.box for solid in solids]
-    return all(_fits(box, boxes[:i]) for i, box in enumerate(boxes))
-
-
-def _fits(box: Box, others: Sequence[Box]) -> bool:
-    """Whether a box is inside the frame and clear of the others."""
-    left, top, right, bottom = box
-    return min(left, top, PIXELS - right, PIXELS - bottom) >= _GAP and all(
-        max(b[0] - right, b[1] - bottom, left - b[2], top - b[3]) >= _GAP for b in others
-    )
+    margins = [
+        min(left, top, PIXELS - right, PIXELS - bottom) for left, top, right, bottom in boxes
+    ]
+    gaps = [
+        max(b[0] - a[2], b[1] - a[3], a[0] - b[2], a[1] - b[3]) for a, b in combinations(boxes, 2)
+    ]
+    return min(margins + gaps) >= _GAP
 
 
 def _random_solid(shape: str, rng: RandomState) -> Solid:
@@ -167,21 +150,16 @@ def _at(solid: Solid, x: float, y: float, lift: float = 0.0) -> Solid:
     return replace(solid, x=x, y=y, lift=lift)
 
 
-def _with(solid: Solid, attribute: str, value: str) -> Solid:
-    return Solid(**{**vars(solid), attribute: value})
-
-
-def _one_of(values: Sequence[_T], rng: RandomState) -> _T:
+def _one_of(values: Sequence[str], rng: RandomState) -> str:
     return values[rng.randint(len(values))]
 
 
-def _two_of(values: Sequence[_T], rng: RandomState) -> tuple[_T, _T]:
-    first, second = rng.permutation(len(values))[:2]
-    return values[first], values[second]
+def _two_of(values: Sequence[Any], rng: RandomState) -> list[Any]:
+    return [values[i] for i in rng.permutation(len(values))[:2]]
 
 
 # A variant's position seeds its scenes, so new ones go at the end.
-_SAMPLERS: dict[str, Callable[[RandomState], tuple[Scene, Scene]]] = {
+_SAMPLERS: dict[str, Callable[[RandomState], list[Scene]]] = {
     "color": partial(_swap_attribute, "color"),
     "size": partial(_swap_attribute, "size"),
     "material": partial(_swap_attribute, "material"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,15 +48,9 @@ class Solid:
     y: float = 0.0
     lift: float = 0.0
 
-    @property
-    def half_extents(self) -> tuple[float, float]:
-        """Half the width and half the height."""
-        width, height = _PROPORTIONS[self.shape]
-        return width * RADII[self.size], height * RADII[self.size]
-
     def to_world(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
         """Move points of the shape that fills [-1, 1] on each axis to this solid's place."""
-        width, height = self.half_extents
+        width, height = np.multiply(_PROPORTIONS[self.shape], RADII[self.size])
         centre = (self.x, self.y, self.lift + height)
         return self.rotate(points * (width, width, height)) + centre
 
@@ -64,7 +59,7 @@ class Solid:
         cos, sin = math.cos(math.radians(self.turn)), math.sin(math.radians(self.turn))
         return vectors @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
 
-    @property
+    @cached_property
     def box(self) -> Box:
         """The pixels (left, top, right, bottom) that hold the solid, as in ``Image.crop``."""
         pixels = _project(self.to_world(_OUTLINES[self.shape]))

@@ -80,10 +80,9 @@ def make_swap_scenes(
         for first, second in swaps:
             images.append((renderer.render(first.solids), renderer.render(second.solids)))
             bar.update()
-    captions = [(first.caption, second.caption) for first, second in swaps]
     return Data(
         images=images,
-        captions=captions,
+        captions=[(first.caption, second.caption) for first, second in swaps],
         segments=[(first.segments, second.segments) for first, second in swaps],
         objects=[(_objects(first), _objects(second)) for first, second in swaps],
         tags=[variant] * n,

@@ -1,0 +1,94 @@
+"""What one cell of a table holds: captions, the messages of a chat, or an image."""
+
+from __future__ import annotations
+
+import ast
+import json
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from ...samples._api import SUFFIXES, StoredImage
+
+_ANSWERERS = ("gpt", "assistant", "model")
+_ESCAPE = r"""\\(?:[\\'"nrt]|x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5})"""
+_QUOTED = re.compile(rf"""'(?:[^'\\\n]|{_ESCAPE})*'|"(?:[^"\\\n]|{_ESCAPE})*\"""")
+
+
+def captions_of(cell: Any) -> list[Any]:
+    """Return the captions in a cell: one, a list of them, or a conversation's answers.
+
+    None stands for one that is blank, and what is no text is left as it is.
+    """
+    if isinstance(cell, str) and cell.lstrip().startswith("["):
+        cell = _written_list(cell.strip())
+    if all(map(is_turn, items := items_of(cell))):
+        items = [_words(turn) for turn in items if _is_answer(turn)]
+    items = [str(item).strip() if isinstance(item, str | int) else item for item in items]
+    return [None if is_blank(item) else item for item in items or [None]]
+
+
+def items_of(cell: Any) -> list[Any]:
+    """Return the items of a cell that holds a list, or else the cell as one item."""
+    return list(cell) if isinstance(cell, (list, tuple, np.ndarray)) else [cell]
+
+
+def is_turn(item: Any) -> bool:
+    """Tell whether this is one message of a conversation."""
+    return isinstance(item, Mapping) and bool(
+        {"from", "value"} <= item.keys() or {"role", "content"} <= item.keys()
+    )
+
+
+def parts_of(turn: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """Return the parts of a message. A plain text is one part."""
+    parts = items_of(turn.get("value", turn.get("content")))
+    return [part if isinstance(part, Mapping) else {"text": part} for part in parts]
+
+
+def is_blank(cell: Any) -> bool:
+    """Tell whether a cell is empty or missing."""
+    if isinstance(cell, str):
+        return not cell.strip()
+    return bool(pd.api.types.is_scalar(cell) and pd.isna(cell))
+
+
+def without_number(name: str) -> str:
+    """Drop the caption's number from a name in Flickr's token files, as in "a.jpg#4"."""
+    return re.sub(r"(?i)(\.jpg(\.\d)?)#\d+$", r"\1", name.strip())
+
+
+def looks_like_image(cell: Any) -> bool:
+    """Tell whether a cell holds an image or the name of one."""
+    if isinstance(cell, str):
+        return without_number(cell).lower().endswith(SUFFIXES)
+    if isinstance(cell, Mapping):
+        return "bytes" in cell
+    return isinstance(cell, (bytes, os.PathLike, Image.Image, StoredImage))
+
+
+def _written_list(text: str) -> Any:
+    """Return the list that JSON, Python or numpy wrote as this text, or else the text."""
+    with suppress(ValueError, RecursionError):
+        items = json.loads(text)
+        if all(isinstance(item, str) or is_turn(item) for item in items):
+            return items
+    # numpy leaves out the commas, and Python would join such strings into one.
+    if re.fullmatch(r"\[\s*(\0\s*(,\s*)?)+\]", _QUOTED.sub("\0", text)):
+        return [ast.literal_eval(item) for item in _QUOTED.findall(text)]
+    return text
+
+
+def _is_answer(turn: Mapping[str, Any]) -> bool:
+    return str(turn.get("from", turn.get("role"))).lower() in _ANSWERERS
+
+
+def _words(turn: Mapping[str, Any]) -> str:
+    said = [x for x in parts_of(turn) if x.get("type") in (None, "text", "output_text")]
+    return "\n".join(part["text"] for part in said if isinstance(part.get("text"), str))
