@@ -31,8 +31,9 @@ from joblib import Parallel, delayed
 
 from structscore import CropSegmentScorer, GlobalScorer, ImageIndex, make_pairs
 from structscore.metrics import group_score
+from structscore.scoring._api import open_fitted
 from structscore.search._catalogue import Entry
-from structscore.search._nearest import ExactScan
+from structscore.search._ranking import rank_texts
 from structscore.search._storage import Storage
 
 PARTS = ("build", "storage", "recall", "time")
@@ -66,7 +67,7 @@ class Bench:
                 entries = dict(zip(map(str, ids), splice(real, len(ids), start), strict=True))
                 rows = {key: Entry(str(key)) for key in ids}
                 spent["storing"] += seconds(storage.add, rows, real.layout, entries)
-            spent["codes"] = seconds(storage.update_codes)
+            spent["codes"] = seconds(storage.finish)
             notes.write_text(json.dumps(spent))
         return ImageIndex.load(folder, self.scorer)
 
@@ -165,22 +166,22 @@ def time_one(args: argparse.Namespace, size: int) -> tuple:
     bench.scorer.set_params(encoder__cache=False).similarity(bench.photos[:1], ["a dog"])
     start = time.perf_counter()
     index = bench.open(size)
-    index._storage.finder  # noqa: B018
+    index._storage.codes  # noqa: B018
     opening = time.perf_counter() - start
     with_text = [seconds(index.search, text) for text in bench.texts[::20]]
 
     bench.scorer.set_params(encoder=make_encoder(args))
-    comparison, captions = index._queries(bench.texts)
-    queries = [comparison.embed([caption]) for caption in captions]
+    comparison = open_fitted(bench.scorer)
+    queries = [comparison.embed([text]) for text in bench.texts]
     time.sleep(1)  # The model's threads stop spinning.
     found, times = [], []
     for query in queries:
-        times.append(
-            seconds(lambda q=query: found.append(index._search(comparison, q, 10)[0][0, :10]))
-        )
+        start = time.perf_counter()
+        found.append(rank_texts(index._storage, comparison, query, 10, index.shortlist)[0][0, :10])
+        times.append(time.perf_counter() - start)
     peak = peak_gigabytes()
 
-    vars(index._storage)["finder"] = ExactScan(index._read())
+    vars(index._storage)["codes"] = None
     agreement = overlap(found, index.search(bench.texts)[0])
     plain = faiss.IndexFlatIP(index._read().layout.width)
     plain.add(index._read().wholes.unchecked.view("<f4"))
@@ -205,7 +206,7 @@ def time_building(bench: Bench, size: int) -> tuple:
     ids, entries = range(size, size + len(pixels)), iter(splice(real, len(pixels), 0))
 
     def spliced(scorer: object, identity: str, pictures: list, compress: bool) -> tuple:
-        return real.layout, [next(entries) for _ in pictures]
+        return real.layout, {picture.key: next(entries) for picture in pictures}
 
     with mock.patch("structscore.search._building._encode", spliced):
         adding = seconds(lambda: index.set_params(path=folder).partial_fit(pixels, ids=ids))

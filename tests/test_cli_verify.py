@@ -104,7 +104,7 @@ def test_the_page_is_worst_first_with_the_words_marked_and_captions_as_text(run,
     assert re.findall(r"Line (\d) of", page) == ["4", "3", "2"]
     assert re.search(r"<p>a <mark [^>]*>blue</mark> cat &lt;(<u>)?script(</u>)?&gt;\\x1b</p>", page)
     assert "<script" not in page
-    assert re.search(r"<h1>.*<b>\d of 3 captions</b>.*\n.*<th>attribute</th><td>1</td><td>1<", page)
+    assert re.search(r"<h1>.*<b>\d of 3 captions</b>.*\n.*<td>attribute</td><td>1</td><td>1<", page)
     assert page.count('src="data:image/jpeg') == page.count("src=") == 3
 
 

@@ -7,9 +7,13 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 
 from .._wording import wording
 from ._parser import WORDING, make_parser
+
+# Each of these commands has a module, so that none waits for the imports of another.
+_OWN_MODULES = {"audit": "._audit", "grade": "._grade", "search": "._search", "verify": "._verify"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -18,7 +22,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     from sklearn.exceptions import NotFittedError
 
     from ..text import ResourceError
-    from ._commands import COMMANDS
     from ._destinations import check_outputs
     from ._output import Notices, say
 
@@ -31,7 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.simplefilter("always", UserWarning)
             warnings.showwarning = notices.show_warning
             check_outputs(args)
-            COMMANDS[args.command](args)
+            module = import_module(_OWN_MODULES.get(args.command, "._commands"), __name__)
+            getattr(module, args.command)(args)
             sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -39,8 +43,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except NotFittedError:
-        cause = "There are no weights for this model and these regions."
-        say("error", f"{cause} Name a caption file of a few hundred true pairs with --fit.")
+        say(
+            "error",
+            "There are no weights for this model and these regions. Name a caption file of a few "
+            "hundred true pairs with --fit.",
+        )
         return 1
     except (ValueError, TypeError, OSError, ImportError, MemoryError, ResourceError) as error:
         say("error", str(error) or type(error).__name__)

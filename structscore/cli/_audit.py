@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,10 @@ from typing import Any
 import pandas as pd
 
 from .. import inspection
-from ..datasets._api import SkippedRowsWarning, Table, read_table
+from ..datasets._api import Table, read_table
 from ..inspection._api import findings, summary_table
 from ._inputs import load_data, make_estimator
-from ._output import print_findings, print_table
+from ._output import print_findings, print_table, say
 
 
 def audit(args: Namespace) -> None:
@@ -24,9 +23,9 @@ def audit(args: Namespace) -> None:
         inspection.audit_report(table, args.report)
     if args.format != "table":
         print_table(table.reset_index(), args.format)
-        return
-    print(summary_table(table), end="\n\n")
-    print_findings(findings(table))
+    else:
+        print(summary_table(table), end="\n\n")
+        print_findings(findings(table))
 
 
 def _read(args: Namespace) -> tuple[str, list[Any], list[Any], list[str] | None]:
@@ -58,21 +57,19 @@ def _read(args: Namespace) -> tuple[str, list[Any], list[Any], list[str] | None]
 
 def _split(table: Table, names: tuple[str, str], on_error: str) -> tuple[list[str], ...]:
     """Return the documents, the query of each, and the documents that have no query."""
-    documents, queries, distractors, reasons = [], [], [], []
+    documents, queries, distractors = [], [], []
     columns = list(map(table.require, names))
     for place, row in table:
         own, asked = ([] if isinstance(row, str) else _texts(row.get(key)) for key in columns)
-        if problem := row if isinstance(row, str) else _problem(own, asked):
-            problem = f"{table.where(place)} {problem}"
-            if on_error == "raise":
-                raise ValueError(f"{problem} Or pass --on-error skip.")
-            reasons.append(problem)
-            continue
-        documents += [document for document in own for _ in asked]
-        queries += asked * len(own)
-        distractors += [] if asked else own
-    if reasons:
-        warnings.warn(SkippedRowsWarning(f"Skipped {len(reasons)} rows", reasons), stacklevel=1)
+        problem = row if isinstance(row, str) else _problem(own, asked)
+        if not problem:
+            documents += [document for document in own for _ in asked]
+            queries += asked * len(own)
+            distractors += [] if asked else own
+        elif on_error == "skip":
+            say("skipped", f"{table.where(place)} {problem}")
+        else:
+            raise ValueError(f"{table.where(place)} {problem} Or pass --on-error skip.")
     if not queries:
         raise ValueError(f"No row of {table.name} has both a document and a query.")
     return documents, queries, distractors

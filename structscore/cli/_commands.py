@@ -1,23 +1,23 @@
-"""What each command calls and prints."""
+"""The commands that take a few lines each: score, evaluate, explain and index."""
 
 from __future__ import annotations
 
+import sys
+import warnings
 from argparse import Namespace
-from collections.abc import Callable
 from itertools import combinations
+from pathlib import Path
 
 import pandas as pd
 
 from .. import inspection, metrics
-from ..inspection._api import save_plot
-from ..samples._api import printable, read_samples
-from ._audit import audit
-from ._grade import grade
-from ._inputs import load_data, make_estimator, make_segmenter
-from ._output import print_json, print_table, records
-from ._search import index, search
-from ._streaming import Pair, pair_table, write_results
-from ._verify import verify
+from ..encoders import Encoder
+from ..samples._api import printable, read_samples, steps_of
+from ..search import ImageIndex
+from ..search._api import recorded_scorer, update_folder
+from ._inputs import Pair, load_data, make_estimator, make_segmenter, pair_table
+from ._output import print_json, print_table, records, say
+from ._streaming import write_results
 
 _METRICS = {
     "retrieval": ["t2i_recall@1", "i2t_recall@1"],
@@ -78,10 +78,42 @@ def explain(args: Namespace) -> None:
     else:
         print(printable(result, keep="\n"))
     if args.plot:
-        save_plot(result, args.plot, "heat" if args.heat else "boxes")
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(9.0, 4.2))
+        result.plot(figure.subplots(), kind="heat" if args.heat else "boxes")
+        figure.savefig(args.plot, dpi=100, bbox_inches="tight")
 
 
-COMMANDS: dict[str, Callable[[Namespace], None]] = {
-    command.__name__: command
-    for command in (score, verify, grade, evaluate, audit, explain, index, search)
-}
+def index(args: Namespace) -> None:
+    if not (folder := Path(args.folder).expanduser().resolve()).is_dir():
+        raise ValueError(f"{args.folder} is no folder. Pass the folder that holds the images.")
+    result = _open_index(args).set_params(path=args.index, on_error=args.on_error, n_jobs=args.jobs)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Skipped ")
+        update_folder(result, folder)
+    if args.compact:
+        result.save(args.index)
+    for reason in result.skipped_.values():
+        say("skipped", reason)
+    changes = ", ".join(f"{count:,} {kind}" for kind, count in result.changes_.items())
+    print(f"structscore: {changes}.", file=sys.stderr)
+    print(f"{printable(args.index)} holds {len(result):,} images.")
+
+
+def _open_index(args: Namespace) -> ImageIndex:
+    """Return the index with the model and scorer that it records, but for what the options name."""
+    chosen = make_estimator(args, args.scorer)
+    if (recorded := recorded_scorer(args.index)) is None:
+        return ImageIndex(chosen)
+    encoder = steps_of(chosen if args.model else recorded)[-1].encoder
+    encoder = encoder if isinstance(encoder, Encoder) else Encoder(encoder)
+    encoder.set_params(device=args.device, cache=args.cache or True)
+    if args.precision != "auto":
+        encoder.set_params(precision=args.precision)
+    is_named = args.scorer != "default" or args.parser or args.set or args.replace_scorer
+    steps_of(scorer := chosen if is_named else recorded)[-1].set_params(encoder=encoder)
+    index = ImageIndex.load(args.index, scorer)
+    if args.replace_scorer:
+        index.save(args.index, overwrite=True)
+    return index

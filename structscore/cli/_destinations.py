@@ -8,37 +8,36 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ..search import ImageIndex
-from ..search._api import files_of
-
 _INPUTS = ("data", "fit", "images", "tag_file", "image", "like")
-_PAGES = ("report", "html")
-_PICTURES = ("plot", "sheet")
+_OUTPUTS = ("report", "html", "plot", "sheet", "output", "rows")
 
 
 def check_outputs(args: Namespace) -> None:
     """Raise, before any work, unless each output option can have the file that it names."""
-    given = {name: value for name, value in vars(args).items() if value is not None}
-    inputs = [
-        Path(path).expanduser()
-        for name in _INPUTS
-        for path in (given[name] if isinstance(given.get(name), list) else [given.get(name)])
-        if path is not None
-    ]
+    options = vars(args)
+    named = [options[name] for name in _INPUTS if options.get(name) is not None]
+    inputs = [path for own in named for path in (own if isinstance(own, list) else [own])]
     taken: set[str] = set()
-    for name in (*_PAGES, *_PICTURES, "output", "rows"):
-        if name not in given:
-            continue
-        path = Path(given[name]).expanduser()
-        setattr(args, name, str(path))
-        if name in _PICTURES and not path.suffix and not path.is_dir():
+    for name in (name for name in _OUTPUTS if options.get(name) is not None):
+        path = Path(options[name]).expanduser()
+        if name in ("plot", "sheet") and not path.suffix and not path.is_dir():
             path = Path(f"{str(path).rstrip('.')}.png")  # as Matplotlib names it
-        if problem := _problem(name, path, inputs, taken, args):
+        options[name] = str(path)
+        check_not_among(name, path, inputs if path.is_file() else [])
+        if problem := _problem(name, path, taken, args):
             raise ValueError(f"--{name} {path} {problem}")
         taken.add(os.path.realpath(path))
 
 
-def _problem(name: str, path: Path, inputs: list[Path], taken: set[str], args: Namespace) -> str:
+def check_not_among(option: str, path: Any, inputs: Iterable[Any]) -> None:
+    """Raise if an option's file is one of the inputs."""
+    if os.path.exists(path) and _is_among([path], inputs):
+        raise ValueError(
+            f"--{option} {path} is one of the inputs, and would be overwritten. Name another file."
+        )
+
+
+def _problem(name: str, path: Path, taken: set[str], args: Namespace) -> str | None:
     real = Path(os.path.realpath(path))
     is_writable = os.access(path if path.exists() else real.parent, os.W_OK)
     if path.is_dir() or not real.parent.is_dir() or not is_writable:
@@ -47,26 +46,21 @@ def _problem(name: str, path: Path, inputs: list[Path], taken: set[str], args: N
         return "is already the file of another option. Give each its own."
     if name == "output" and path.exists() and not path.is_file():
         return "is not an ordinary file. Name one, or leave the option out to print the results."
-    data = args.data if name == "rows" else [getattr(args, "data", "")]
-    if name in ("output", "rows") and _is_among(real.parents, map(os.path.expanduser, data)):
-        return "lies in the folder that is read, and would be taken for data. Put it outside."
-    if not path.is_file():
-        return ""
-    if _is_among([path], inputs) or (
-        name == "sheet" and _is_among([path], files_of(ImageIndex.load(args.index)))
+    if name in ("output", "rows") and _is_among(
+        real.parents, args.data if name == "rows" else [args.data]
     ):
-        return "is one of the inputs, and would be overwritten. Name another file."
+        return "lies in the folder that is read, and would be taken for data. Put it outside."
     # A table may name images anywhere, so what counts is what the file holds.
-    if name in _PAGES and not _is_page(real):
+    if name in ("report", "html") and path.is_file() and not _is_page(real):
         return "is not an HTML page, and would be overwritten. Name another file, or delete it."
-    if name == "rows" and path.stat().st_size:
+    if name == "rows" and path.is_file() and path.stat().st_size:
         return "exists, and would be overwritten. Name another file, or delete it."
-    return ""
+    return None
 
 
 def _is_among(paths: Iterable[Path], others: Iterable[Any]) -> bool:
     """Tell whether any of the paths is one of the others, by whatever link or spelling."""
-    stats = [os.stat(other) for other in map(str, others) if os.path.exists(other)]
+    stats = [os.stat(other) for other in map(os.path.expanduser, others) if os.path.exists(other)]
     return any(os.path.samestat(own, stat) for own in map(os.stat, paths) for stat in stats)
 
 

@@ -9,11 +9,10 @@ from pathlib import Path
 import pandas as pd
 
 from .. import inspection
-from ..inspection._api import beside, ranking_table
+from ..inspection._api import beside
 from ..samples._api import printable
-from ._inputs import make_verifier, open_table, unreadable
-from ._output import TableText, print_findings, print_json, print_table, records
-from ._streaming import pair_table, read_rows
+from ._inputs import make_verifier, open_table, pair_table, read_rows, unreadable
+from ._output import TableWriter, print_findings, print_json, print_table, records
 
 
 def grade(args: Namespace) -> None:
@@ -30,7 +29,7 @@ def grade(args: Namespace) -> None:
         grades.to_html(args.report, breakdown=args.breakdown)
     if args.rows:
         rows = beside(pd.DataFrame({"row": table.index}), grades.rows.reset_index(drop=True))
-        Path(args.rows).write_text(TableText("csv").lines(rows), encoding="utf-8")
+        Path(args.rows).write_text(TableWriter("csv").lines(rows), encoding="utf-8")
     parts = {"skills": grades.skills} | {n: grades.breakdown(n) for n in args.breakdown or ()}
     if args.format == "json":
         found = {"summary": grades.summary} | parts
@@ -39,11 +38,10 @@ def grade(args: Namespace) -> None:
     elif args.format == "csv":
         print_table(grades.summary.reset_index(), "csv")
     else:
-        for part in (
-            ranking_table(grades.summary),
-            *(p["score"].unstack(0) for p in parts.values()),
-        ):
-            print_table(part.rename(printable).rename(columns=printable).reset_index(), "table")
+        print(grades, end="\n\n")
+        for part in parts.values():
+            scores = part["score"].unstack(0).rename(index=printable, columns=printable)
+            print_table(scores.reset_index(), "table")
             print()
         print_findings(grades.findings())
 
@@ -63,7 +61,7 @@ def _names(paths: list[str]) -> dict[str, str]:
 
 def _read(args: Namespace, path: str, name: str, by: str) -> pd.DataFrame:
     """Return a source's pairs, indexed by their places, once each image has been checked."""
-    pairs = list(read_rows(open_table(args, path), args))
+    pairs = list(read_rows(open_table(args, path, args.split), args))
     bad = unreadable([pair.image for pair in pairs], [pair.where for pair in pairs], args.on_error)
     if not (pairs := [pair for row, pair in enumerate(pairs) if row not in bad]):
         raise ValueError(f"No row of {path} can be used. Correct them, or pass --images.")

@@ -3,24 +3,39 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.pipeline import make_pipeline
 
 from ..datasets import Data, load_winoground
-from ..datasets._api import Table, benchmark_of, find_table, pairs_of
+from ..datasets._api import Table, benchmark_of, find_table, iter_pairs, pairs_of
 from ..encoders import Encoder
 from ..encoders._api import DEFAULT_ENCODER
 from ..evidence import Judge
 from ..inspection._api import read_labels
+from ..samples import make_pairs
 from ..samples._api import ImageError, identify_images, images_in
 from ..scoring import CaptionVerifier, CropSegmentScorer, GlobalScorer
 from ..text import Segmenter
 from ._output import say
 
-_LABELS = ("is_true", "label")
+
+class Pair(NamedTuple):
+    """An image and a caption, with their place in the source and the other cells of their row."""
+
+    place: Any
+    where: str
+    image: Any
+    caption: str
+    others: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        """The image's path, or what stands for it."""
+        return f"{len(self.image)} bytes" if isinstance(self.image, bytes) else str(self.image)
 
 
 def make_estimator(args: Namespace, name: str) -> Any:
@@ -45,7 +60,7 @@ def make_verifier(args: Namespace) -> Any:
     verifier = CaptionVerifier(make_encoder(args), **sources)
     pipeline = make_pipeline(make_segmenter(args), verifier)
     if args.fit:
-        _fit(pipeline, _pairs(_find_table(args.fit, args, None), args).frame, args)
+        _fit(pipeline, _pairs(open_table(args, args.fit, None), args).frame, args)
     return pipeline
 
 
@@ -53,7 +68,7 @@ def _fit(pipeline: Any, table: pd.DataFrame, args: Namespace) -> None:
     """Fit to a table's labels, or to its pairs as true ones if it has none."""
     column = args.labels
     if column is None:
-        column = next((name for name in table if str(name).lower() in _LABELS), "")
+        column = next((name for name in table if str(name).lower() in ("is_true", "label")), "")
     pairs = table[["image", "text"]]
     if not column and args.pos_label is None:
         pipeline.fit(pairs)
@@ -66,14 +81,11 @@ def _fit(pipeline: Any, table: pd.DataFrame, args: Namespace) -> None:
         raise ValueError(
             f"{error} If {args.fit} holds only true pairs, pass --labels ''."
         ) from None
-    known = ~np.isnan(is_true)
-    if not is_true[known].any():
+    pairs, is_true = pairs[~np.isnan(is_true)], is_true[~np.isnan(is_true)] == 1
+    if not is_true.any():
         raise ValueError(f"The column {column!r} of {args.fit} labels no caption true. Label some.")
-    if is_true[known].all():
-        pipeline.fit(pairs[known])
-        return
     pipeline[-1].set_params(pos_label=None if args.pos_label is None else True)
-    pipeline.fit(pairs[known], is_true[known] == 1)
+    pipeline.fit(pairs, None if is_true.all() else is_true)
 
 
 def make_judge(args: Namespace) -> Judge | None:
@@ -97,14 +109,22 @@ def make_segmenter(args: Namespace) -> Segmenter:
     return Segmenter(parser=args.parser) if args.parser else Segmenter()
 
 
-def open_table(args: Namespace, path: str | None = None) -> Table:
-    """Begin to read the data."""
-    return _find_table(path or args.data, args, args.split)
-
-
-def _find_table(path: str, args: Namespace, split: str | None) -> Table:
+def open_table(args: Namespace, path: str, split: str | None) -> Table:
+    """Begin to read a source of data."""
     names = tuple(filter(None, (args.image_column, args.text_column)))
     return find_table(path, args.encoding, names, split)
+
+
+def read_rows(table: Table, args: Namespace) -> Iterator[Pair]:
+    """Yield the pairs of a table as it is read."""
+    skip = (lambda reason: say("skipped", reason)) if args.on_error == "skip" else None
+    columns = args.image_column, args.text_column
+    for pair in iter_pairs(table, args.images, skip, *columns, args.caption_per_line):
+        yield Pair(pair.place, table.where(pair.place), pair.image, pair.text, pair.others)
+
+
+def pair_table(pairs: list[Pair]) -> pd.DataFrame:
+    return make_pairs([pair.image for pair in pairs], [pair.caption for pair in pairs])
 
 
 def _pairs(table: Table, args: Namespace) -> Data:
@@ -120,7 +140,7 @@ def load_data(args: Namespace) -> Data:
             args.data, args.images, tag_file=args.tag_file, on_error=args.on_error
         )
     else:
-        table = open_table(args)
+        table = open_table(args, args.data, args.split)
         if args.image_column or args.text_column or args.caption_per_line:
             data = _pairs(table, args)
         else:

@@ -13,6 +13,7 @@ import textwrap
 import warnings
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -91,26 +92,16 @@ def print_table(table: pd.DataFrame, form: str) -> None:
     """Print a table as "csv", "json" or "jsonl", or as a "table" for people."""
     if form == "table":
         text = table.to_string(index=False, float_format="{:.3f}".format, na_rep="")
-        print(printable(text, keep="\n"))
+        print(printable(text, keep="\n"), flush=True)
     else:
-        print_tables([table], form)
+        with closing(TableWriter(form)) as writer:
+            writer.write(table)
 
 
-def print_tables(tables: Iterable[pd.DataFrame], form: str) -> None:
-    """Print tables with the same columns as one, each as soon as it comes.
+class TableWriter:
+    """Prints tables with the same columns as one "csv", "json" or "jsonl" file, as they come.
 
-    What has been printed is a whole file of its format also if an error or Ctrl-C ends the run.
-    """
-    text = TableText(form)
-    try:
-        for table in tables:
-            print(text.lines(table), end="", flush=True)
-    finally:
-        print(text.ending(), end="", flush=True)
-
-
-class TableText:
-    """Writes one table after another as a single "csv", "json" or "jsonl" file.
+    ``close`` makes that a whole file of its format, also after an error or Ctrl-C.
 
     Attributes
     ----------
@@ -121,11 +112,17 @@ class TableText:
     def __init__(self, form: str) -> None:
         self.form = form
         self.columns: list[str] | None = None
-        self._is_empty = False
+        self._is_begun = False
+
+    def write(self, table: pd.DataFrame) -> None:
+        print(self.lines(table), end="", flush=True)
+
+    def close(self) -> None:
+        print(self.ending(), end="", flush=True)
 
     def lines(self, table: pd.DataFrame) -> str:
         """Return the next part of the file."""
-        self._is_empty = True
+        self._is_begun = True
         if table.columns.empty or (self.form == "json" and table.empty):
             return ""
         is_first, self.columns = not self.columns, self.columns or list(map(str, table.columns))
@@ -145,7 +142,7 @@ class TableText:
         """Return what makes the parts so far a whole file."""
         if self.form != "json":
             return ""
-        return "\n]\n" if self.columns else "[]\n" * self._is_empty
+        return "\n]\n" if self.columns else "[]\n" * self._is_begun
 
 
 def _csv(rows: Iterable[Iterable[Any]]) -> str:

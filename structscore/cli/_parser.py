@@ -37,35 +37,28 @@ def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="structscore", description="Image-text scoring that reads structure.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, formats: tuple[str, ...]) -> argparse.ArgumentParser:
+    def command(name: str, summary: str, *formats: str) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
-        sub.add_argument(
-            "--format", choices=formats, default=formats[0], help="default: %(default)s"
-        )
+        if formats:
+            sub.add_argument(
+                "--format", choices=formats, default=formats[0], help="default: %(default)s"
+            )
         return sub
 
-    def streaming(name: str, summary: str) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
-        summary = "default: that of the output's name, or else csv"
-        sub.add_argument("--format", choices=("csv", "json", "jsonl"), help=summary)
-        summary = "write here; the same command goes on where a run stopped"
-        sub.add_argument("--output", metavar="FILE", help=summary)
-        return sub
-
-    score = streaming("score", "print one similarity for each row of a caption file")
+    score = command("score", "print one similarity for each row of a caption file")
+    _add_output(score)
     _add_data(score)
     _add_model(score)
 
-    summary = "say whether each caption of a file is true, and which claim is the weakest"
-    verify = streaming("verify", summary)
+    verify = command("verify", "say whether each caption is true, and which claim is the weakest")
+    _add_output(verify)
     _add_data(verify)
     verify.add_argument("--claims", action="store_true", help="print a row for every claim")
     verify.add_argument("--threshold", type=float, default=0.5, help="default: %(default)s")
     verify.add_argument("--report", metavar="FILE", help="also write the worst as an HTML page")
     _add_verifier(verify)
 
-    summary = "compare captioners or image generators"
-    grade = command("grade", summary, ("table", "csv", "json"))
+    grade = command("grade", "compare captioners or image generators", "table", "csv", "json")
     _add_data(grade, several=True)
     grade.add_argument("--by", metavar="NAME", help="the column of systems; default: one a file")
     grade.add_argument("--pair-by", metavar="NAME", help="image, text, or a column of ids")
@@ -74,7 +67,7 @@ def make_parser() -> argparse.ArgumentParser:
     grade.add_argument("--rows", metavar="FILE", help="also write each row's verdict, as CSV")
     _add_verifier(grade)
 
-    evaluate = command("evaluate", "compare scorers on a benchmark", ("table", "csv", "json"))
+    evaluate = command("evaluate", "compare scorers on a benchmark", "table", "csv", "json")
     _add_data(evaluate)
     evaluate.add_argument("--metrics", nargs="+", metavar="NAME", help="such as group i2t_mrr")
     evaluate.add_argument("--subset", metavar="TAG", help="keep the rows of this tag, such as swap")
@@ -82,7 +75,7 @@ def make_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--breakdown", action="store_true", help="also by tag and segmentation")
     _add_model(evaluate, several=True)
 
-    audit = command("audit", "measure how much each kind of word matters", ("table", "csv", "json"))
+    audit = command("audit", "measure how much each kind of word matters", "table", "csv", "json")
     _add_data(audit)
     audit.add_argument("--edits", nargs="+", metavar="CODE", help="such as ADJ-A; default: all 37")
     audit.add_argument("--metric", metavar="NAME", help="such as i2t_recall@1")
@@ -92,14 +85,14 @@ def make_parser() -> argparse.ArgumentParser:
     texts.add_argument("--query-column", metavar="NAME", help="default: query")
     _add_model(audit)
 
-    explain = command("explain", "take the score of one pair apart", ("table", "json"))
+    explain = command("explain", "take the score of one pair apart", "table", "json")
     explain.add_argument("image")
     explain.add_argument("caption")
     explain.add_argument("--plot", metavar="FILE", help="also draw the boxes, as PNG, PDF or SVG")
     explain.add_argument("--heat", action="store_true", help="draw heat maps in place of boxes")
     _add_model(explain)
 
-    index = commands.add_parser("index", help="add a folder's images to an index, or update them")
+    index = command("index", "add a folder's images to an index, or update them")
     index.add_argument("folder")
     index.add_argument("--jobs", type=int, metavar="N", help="worker processes")
     index.add_argument("--compact", action="store_true", help="free removed images' space")
@@ -108,18 +101,25 @@ def make_parser() -> argparse.ArgumentParser:
     _add_model(index)
 
     search = command(
-        "search",
-        "find the best images for a text or a photograph",
-        ("table", "csv", "json", "jsonl"),
+        "search", "find the best images for a text or a photograph", "table", "csv", "json", "jsonl"
     )
     query = search.add_mutually_exclusive_group()
     query.add_argument("text", nargs="?", help="default: one query for each line of standard input")
     query.add_argument("--like", metavar="PHOTO", help="find images like this one")
     search.add_argument("--min-score", type=float, metavar="X", help="leave out lower scores")
-    summary = "leave out the images of which the text is less likely; 0 only adds the column"
-    search.add_argument("--min-probability", type=float, metavar="P", help=summary)
-    summary = "let a vision-language model reorder the first results"
-    search.add_argument("--judge", nargs="?", const=True, metavar="NAME", help=summary)
+    search.add_argument(
+        "--min-probability",
+        type=float,
+        metavar="P",
+        help="leave out the images of which the text is less likely; 0 only adds the column",
+    )
+    search.add_argument(
+        "--judge",
+        nargs="?",
+        const=True,
+        metavar="NAME",
+        help="let a vision-language model reorder the first results",
+    )
     search.add_argument("--distinct", action="store_true", help="show copies of a picture once")
     search.add_argument("--html", metavar="FILE", help="also write a page that shows why")
     search.add_argument("-k", type=int, default=8, help="how many; default: %(default)s")
@@ -131,6 +131,17 @@ def make_parser() -> argparse.ArgumentParser:
             "--index", default="structscore-index", metavar="FOLDER", help="default: %(default)s"
         )
     return parser
+
+
+def _add_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--format",
+        choices=("csv", "json", "jsonl"),
+        help="default: that of the output's name, or else csv",
+    )
+    parser.add_argument(
+        "--output", metavar="FILE", help="write here; the same command goes on where a run stopped"
+    )
 
 
 def _add_data(parser: argparse.ArgumentParser, several: bool = False) -> None:
@@ -146,16 +157,23 @@ def _add_data(parser: argparse.ArgumentParser, several: bool = False) -> None:
 
 
 def _add_on_error(group: Any) -> None:
-    summary = "skip: report each bad row and go on"
-    group.add_argument("--on-error", choices=("raise", "skip"), default="raise", help=summary)
+    group.add_argument(
+        "--on-error",
+        choices=("raise", "skip"),
+        default="raise",
+        help="skip: report each bad row and go on",
+    )
 
 
 def _add_model(parser: argparse.ArgumentParser, several: bool = False) -> None:
     group = _add_encoder(parser)
     if several:
-        default = ["global", "default"]
         group.add_argument(
-            "--scorers", nargs="+", choices=_SCORERS, default=default, help=_SCORER_HELP
+            "--scorers",
+            nargs="+",
+            choices=_SCORERS,
+            default=["global", "default"],
+            help=_SCORER_HELP,
         )
     else:
         group.add_argument("--scorer", choices=_SCORERS, default="default", help=_SCORER_HELP)
@@ -180,8 +198,13 @@ def _add_verifier(parser: argparse.ArgumentParser) -> None:
 
 def _add_judge(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("a vision-language model as judge, at seconds an image")
-    summary = "a name on huggingface.co, or a folder; without one, the default judge"
-    group.add_argument("--judge", nargs="?", const=True, metavar="MODEL", help=summary)
+    group.add_argument(
+        "--judge",
+        nargs="?",
+        const=True,
+        metavar="MODEL",
+        help="a name on huggingface.co, or a folder; without one, the default judge",
+    )
     group.add_argument("--judge-url", metavar="URL", help="an OpenAI-compatible server that has it")
     group.add_argument("--judge-key-env", metavar="NAME", help="the variable with the server's key")
 

@@ -11,105 +11,142 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
 
 import numpy as np
+import pandas as pd
 from filelock import FileLock, Timeout
+from PIL import Image
+
+from ..samples import make_pairs
+from ._inputs import Pair
+from ._output import TableWriter
+
+# The options that may differ when a run is taken up again. Those that name the data are not
+# compared, since the rows themselves are.
+_FREE = "output report cache device on_error data images fit judge_key_env"
+# Their scores on a fixed picture tell a model apart from another that has the same name.
+_PROBES = ("two red cats to the left of a blue dog", "A grey wall. There is no hat.")
 
 
 @contextmanager
-def open_results(
-    path: str, settings: dict[str, Any], probe: list[float], tolerance: float
-) -> Iterator[ResultFile]:
-    """Begin the file, or take it up again.
-
-    ``probe`` holds the scores of some fixed pairs, which tell a model apart from another that has
-    the same name. They may differ by ``tolerance``.
-    """
-    target = Path(os.path.realpath(path))
+def open_results(args: Namespace, estimator: Any) -> Iterator[ResultFile]:
+    """Begin the file of ``--output``, or take it up again."""
+    settings = {name: value for name, value in vars(args).items() if name not in _FREE.split()}
+    header = json.dumps({"settings": settings, "probe": _probe(estimator)}).encode() + b"\n"
+    target = Path(os.path.realpath(args.output))
     journal = target.with_name(f".{target.name}.progress")
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(FileLock(f"{journal}.lock", timeout=0))
-        except Timeout:
-            raise ValueError(
-                f"Another run is writing {path}. Wait, or name another file."
-            ) from None
-        header = json.dumps({"settings": settings, "probe": probe}).encode() + b"\n"
+    try:
+        lock = FileLock(f"{journal}.lock").acquire(timeout=0)
+    except Timeout:
+        raise ValueError(
+            f"Another run is writing {args.output}. Wait, or name another file."
+        ) from None
+    with lock:
         if target.exists() and target.stat().st_size:
-            _check_header(path, journal, json.loads(header), tolerance)
+            _check_header(args, journal, json.loads(header))
         else:
             journal.write_bytes(header)
             target.touch()
-        files = (stack.enter_context(file.open("r+b")) for file in (target, journal))
-        yield ResultFile(path, *files)
+        with target.open("r+b") as file, journal.open("r+b") as journal_file:
+            yield ResultFile(args, file, journal_file)
 
 
-class ResultFile:
-    """An open file of results. Go through ``finished_chunks`` before the first ``append``."""
+class ResultFile(TableWriter):
+    """An open file of results. Go through ``finished`` before the first ``append``."""
 
-    def __init__(self, path: str, file: BinaryIO, journal: BinaryIO) -> None:
-        self._path, self._file, self._journal = path, file, journal
+    def __init__(self, args: Namespace, file: BinaryIO, journal: BinaryIO) -> None:
+        super().__init__(args.format)
+        self._path, self._file, self._journal = args.output, file, journal
 
-    def finished_chunks(self) -> Iterator[dict[str, Any]]:
-        """Yield what ``append`` recorded of each chunk that the file still holds, whole."""
+    def finished(self, pairs: Iterator[Pair], source: str) -> Iterator[tuple[list[Pair], Any]]:
+        """Take the chunks that the file holds from ``pairs``, and yield each with its note."""
         self._journal.readline()
         while True:
             line_start, start = self._journal.tell(), self._file.tell()
             line = self._journal.readline()
             record = json.loads(line) if line.endswith(b"\n") else None
-            if not record or digest(self._file.read(record["size"])) != record["output"]:
+            if not record or _digest(self._file.read(record["size"])) != record["output"]:
                 self._journal.seek(line_start)
                 self._file.seek(start)
                 return
-            yield record
+            chunk, self.columns = list(islice(pairs, record["pairs"])), record["columns"]
+            if digest_rows(chunk) != record["input"]:
+                _refuse(self._path, f"holds the results of other rows than {source} has")
+            if chunk := [pair for i, pair in enumerate(chunk) if i not in record["unread"]]:
+                yield chunk, record["note"]
 
-    def append(self, text: str, record: dict[str, Any], ending: str) -> None:
-        """Write a chunk. ``ending`` is what an earlier run may have closed the file with."""
-        start, data = self._file.tell(), text.encode()
-        if self._holds_only(ending):
+    def append(self, table: pd.DataFrame, record: dict[str, Any]) -> None:
+        """Write a chunk's results, and then its line in the journal."""
+        start = self._file.tell()
+        if self._ends_here():
             self._file.truncate(start)
+        data = self.lines(table).encode()
         if not data.startswith(self._file.read(len(data))):
-            refuse(self._path, "was changed after it was written")
+            _refuse(self._path, "was changed after it was written")
         self._file.seek(start)
         self._file.write(data)
         self._file.flush()
-        line = json.dumps(record | {"size": len(data), "output": digest(data)})
+        written = {"columns": self.columns, "size": len(data), "output": _digest(data)}
         self._journal.truncate()
-        self._journal.write(f"{line}\n".encode())
+        self._journal.write(f"{json.dumps(record | written)}\n".encode())
         self._journal.flush()
 
-    def close(self, ending: str) -> None:
+    def close(self) -> None:
         """Make the file a whole one of its format, unless it goes on with something else."""
-        if self._holds_only(ending):
-            self._file.write(ending.encode())
+        if self._ends_here():
+            self._file.write(self.ending().encode())
 
-    def _holds_only(self, ending: str) -> bool:
-        """Tell whether the rest of the file is at most this."""
-        start, rest = self._file.tell(), self._file.read(len(ending) + 1)
+    def _ends_here(self) -> bool:
+        """Tell whether the rest of the file is at most what an earlier run closed it with."""
+        start, ending = self._file.tell(), self.ending().encode()
+        rest = self._file.read(len(ending) + 1)
         self._file.seek(start)
-        return ending.encode().startswith(rest)
+        return ending.startswith(rest)
 
 
-def digest(data: bytes) -> str:
+def digest_rows(chunk: list[Pair]) -> str:
+    """Return a digest of the rows, which changes also if one of their image files does."""
+    rows = [(pair.place, _version(pair.image), pair.caption, pair.others) for pair in chunk]
+    return _digest(ascii(rows).encode())
+
+
+def _version(image: Any) -> Any:
+    if isinstance(image, (str, os.PathLike)) and os.path.isfile(image):
+        return os.path.realpath(image), os.path.getsize(image), os.path.getmtime(image)
+    return _digest(image) if isinstance(image, bytes) else str(image)
+
+
+def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-def refuse(path: str, reason: str) -> NoReturn:
-    raise ValueError(f"--output {path} {reason}. Name another file, or delete it to start again.")
+def _probe(estimator: Any) -> list[float]:
+    colours = np.random.RandomState(0).randint(256, size=(4, 4, 3)).astype(np.uint8)
+    image = Image.fromarray(colours).resize((64, 64), Image.Resampling.NEAREST)
+    return estimator.decision_function(make_pairs([image] * len(_PROBES), _PROBES)).tolist()
 
 
-def _check_header(path: str, journal: Path, header: dict[str, Any], tolerance: float) -> None:
+def _check_header(args: Namespace, journal: Path, header: dict[str, Any]) -> None:
+    path = args.output
     try:
         with journal.open("rb") as file:
             stored = json.loads(file.readline())
     except (FileNotFoundError, ValueError):
-        refuse(path, f"exists, and there is no record {journal.name} of a run that began it")
-    for name, value in header["settings"].items():
-        if (old := stored["settings"].get(name)) != value:
-            refuse(path, f"was begun with other settings: {name} was {old!r}, and is now {value!r}")
+        _refuse(path, f"exists, and there is no record {journal.name} of a run that began it")
+    for name, new in header["settings"].items():
+        if (old := stored["settings"].get(name)) != new:
+            _refuse(path, f"was begun with other settings: {name} was {old!r}, and is now {new!r}")
+    # A server's log odds vary with what else it is asked at the time.
+    tolerance = 0.05 if args.judge_url else 1e-5
     if not np.allclose(stored["probe"], header["probe"], rtol=1e-4, atol=tolerance):
-        refuse(path, "was begun with a model, a precision or a fit that gives other scores")
+        _refuse(path, "was begun with a model, a precision or a fit that gives other scores")
+
+
+def _refuse(path: str, reason: str) -> NoReturn:
+    raise ValueError(f"--output {path} {reason}. Name another file, or delete it to start again.")

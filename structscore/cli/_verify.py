@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import heapq
 from argparse import Namespace
 from array import array
 from collections import Counter
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,9 +12,9 @@ import pandas as pd
 from scipy.special import expit
 
 from ..inspection._api import Verdict, check_pairs, claims_by_row, unchecked_spans, verdict_page
-from ._inputs import make_verifier
+from ._inputs import Pair, make_verifier, pair_table
 from ._output import say
-from ._streaming import Pair, pair_table, write_results
+from ._streaming import write_results
 
 _MOST_REPORTED = 200
 _STATES = ["doubtful", "likely", "unchecked"]
@@ -50,7 +48,7 @@ def verify(args: Namespace) -> None:
     finally:
         # An interrupted run keeps its page too.
         if args.report and tally.probabilities:
-            Path(args.report).write_text(tally.page(verifier, args.threshold), encoding="utf-8")
+            tally.write_page(args.report, verifier, args.threshold)
     rejected = sum(probability < args.threshold for probability in tally.probabilities)
     say("note", f"{rejected:,} of {len(tally.probabilities):,} captions are below the threshold.")
 
@@ -71,23 +69,24 @@ class _Tally:
     def __init__(self) -> None:
         self.probabilities = array("d")
         self._kinds: Counter[str] = Counter()
-        self._worst: list[tuple[float, int, Pair, list[Any] | None]] = []
+        self._worst: list[tuple[float, Pair, list[Any] | None]] = []
 
-    def add(self, chunk: list[Pair], note: Any, claims: list[list[Any]] | None = None) -> None:
+    def add(self, chunk: list[Pair], note: Any, claims: list[Any] | None = None) -> None:
+        self.probabilities.extend(note["probabilities"])
         self._kinds.update(note["kinds"])
-        for row, (pair, chance) in enumerate(zip(chunk, note["probabilities"], strict=True)):
-            self.probabilities.append(chance)
-            push: Any = heapq.heappush if len(self._worst) < _MOST_REPORTED else heapq.heappushpop
-            push(self._worst, (-chance, -len(self.probabilities), pair, claims and claims[row]))
+        new = zip(note["probabilities"], chunk, claims or [None] * len(chunk), strict=True)
+        self._worst = sorted([*self._worst, *new], key=lambda row: row[0])[:_MOST_REPORTED]
 
-    def page(self, verifier: Any, threshold: float) -> str:
+    def write_page(self, path: str, verifier: Any, threshold: float) -> None:
+        # An earlier run kept no claims, so those of its worst pairs are read again.
+        earlier, again = [pair for _, pair, claims in self._worst if claims is None], []
+        if earlier:
+            again = claims_by_row(check_pairs(verifier, pair_table(earlier))[1], len(earlier))
         worst = []
-        for negated, _, pair, claims in sorted(self._worst, reverse=True):
-            if claims is None:
-                [claims] = claims_by_row(check_pairs(verifier, pair_table([pair]))[1], 1)
-            place = f"{pair.where}: {pair.name}"
-            worst.append(Verdict(place, pair.image, pair.caption, -negated, claims))
+        for chance, pair, claims in self._worst:
+            place, claims = f"{pair.where}: {pair.name}", again.pop(0) if claims is None else claims
+            worst.append(Verdict(place, pair.image, pair.caption, chance, claims))
         kinds = pd.Index(sorted({key.split()[0] for key in self._kinds}), name="claims")
         counts = [[self._kinds[f"{kind} {state}"] for state in _STATES] for kind in kinds]
         table = pd.DataFrame(counts, kinds, _STATES)
-        return verdict_page(worst, np.array(self.probabilities), table, threshold)
+        verdict_page(path, worst, np.array(self.probabilities), table, threshold)

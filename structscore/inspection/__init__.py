@@ -1,8 +1,12 @@
 """Finding out what a model looks at, and how well a system does."""
 
-from ._audit import audit, audit_report, plot_ace, plot_ace_heatmap, unmoved_captions
+from ._audit.plots import plot_ace, plot_ace_heatmap
+from ._audit.report import audit_report
+from ._audit.run import audit
+from ._audit.table import unmoved_captions
 from ._explain import Explanation, explain
-from ._grade import Grades, grade
+from ._grade.grades import Grades
+from ._grade.run import grade
 
 __all__ = [
     "Explanation",

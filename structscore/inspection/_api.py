@@ -1,28 +1,31 @@
-"""What the other packages may use of ``inspection``, beside its public names."""
+"""What the command line uses of ``inspection``, beside its public names."""
 
-from ._audit.findings import findings, summary_table
-from ._checking import beside, check_pairs, claims_by_row, unchecked_spans
-from ._explain.explanation import save_plot
-from ._explain.hits import read_hits, save_contact_sheet
-from ._explain.page import render_results, save_page
-from ._grade.page import ranking_table
-from ._labels import read_labels
+from importlib import import_module
+from typing import Any
+
+from ._checking import beside, check_pairs, claims_by_row, read_labels, unchecked_spans
 from ._verdicts import Verdict, verdict_page
+
+# Each of these serves one command, and so loads on first use.
+_HOMES = {
+    "Gallery": "._gallery",
+    "findings": "._audit.findings",
+    "summary_table": "._audit.findings",
+}
 
 __all__ = [
     "Verdict",
     "beside",
     "check_pairs",
     "claims_by_row",
-    "findings",
-    "ranking_table",
-    "read_hits",
     "read_labels",
-    "render_results",
-    "save_contact_sheet",
-    "save_page",
-    "save_plot",
-    "summary_table",
     "unchecked_spans",
     "verdict_page",
+    *_HOMES,
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __package__), name)

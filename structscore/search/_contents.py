@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import mmap
+import os
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -72,11 +73,14 @@ class Contents:
         """Where each id stands in ``ids``."""
         return {key: position for position, key in enumerate(self.ids.tolist())}
 
+    def slot_of(self, key: Id) -> int:
+        """Return the row that an image has in the flat files."""
+        return int(self.slots[self.positions[key]])
+
     def view(self, slot: int, regions: Any) -> View:
         """Return a stored image as the scorer reads it."""
-        return self.layout.unpack(
-            self.wholes.row(slot).view("<f4"), self.records.row(slot), regions
-        )
+        whole = self.wholes.row(slot).view("<f4")
+        return self.layout.unpack(whole, self.records.row(slot), regions)
 
     def vectors(self, slots: np.ndarray) -> np.ndarray:
         """Return the whole vectors in these slots."""
@@ -88,3 +92,13 @@ def check_length(path: Path, length: int) -> None:
     """Raise if a flat file is shorter than the catalogue says."""
     if (found := path.stat().st_size if path.exists() else 0) < length:
         raise damaged(path, f"it has {found:,} bytes of the {length:,} that {CATALOGUE} lists")
+
+
+def replace_file(path: Path, *parts: Any) -> None:
+    """Write a file so that it is there whole or not at all."""
+    new = path.with_name(f".structscore-{path.name}")
+    with new.open("wb") as file:
+        file.writelines(parts)
+        file.flush()
+        os.fsync(file.fileno())
+    new.replace(path)

@@ -2,41 +2,53 @@
 
 from __future__ import annotations
 
+import copy
+import logging
 import math
 import os
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 from sklearn.utils.validation import check_is_fitted
 
+from .._pickles import MigratingEstimator
 from .._validation import check_number, check_option
 from ..samples import make_pairs
-from ..samples._api import Carrier, as_rows, is_image
-from ..scoring._api import BaseScorer, Comparison, open_fitted, open_unfitted
-from ._building import read_id
-from ._catalogue import Id
-from ._contents import Contents
-from ._keeping import BaseIndex
-from ._queries import read_among, read_pictures, read_texts
-from ._ranking import (
-    Results,
-    best_first,
-    find_copies,
-    first_kept,
-    score_stored,
-    score_wholes,
-    shortlist,
+from ..samples._api import Carrier, ImageError, as_rows, final_step, is_image
+from ..scoring import CropSegmentScorer
+from ..scoring._api import (
+    BaseScorer,
+    fitted_arrays,
+    needs_pixels,
+    open_fitted,
+    open_unfitted,
+    preferring,
 )
-from ._scorers import rebuild
+from . import _migration, _ranking, _settings
+from ._arguments import default_id, read_among, read_ids, read_images, read_pictures, read_texts
+from ._building import Builder
+from ._catalogue import Entry, Id
+from ._changes import Update, check_nothing_lost, ids_by_place
+from ._contents import Contents
+from ._files import Disk, path_of, stamp_of
+from ._ranking import Results
+from ._scratch import Scratch
+from ._settings import Fitted, Settings
 from ._storage import Storage
-from ._verdicts import first_to_judge, judged, stored_probabilities
 
 _MOST_QUERIES = 1024  # In memory at once.
+_MORE_JUDGED = 10  # A judge takes seconds for each image, so it sees only these beyond ``k``.
+
+logger = logging.getLogger("structscore")
 
 
-class ImageIndex(BaseIndex):
+class ImageIndex(MigratingEstimator):
     """Search a collection of images by text, or by another image.
 
     A query's caption and objects are compared with each image's whole vector, and the best
@@ -72,7 +84,17 @@ class ImageIndex(BaseIndex):
         The reason for each id or subfolder that the last ``fit`` or ``partial_fit`` skipped.
     changes_ : dict
         How many images that call "added", "changed" and "removed".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_sample_images
+    >>> index = ImageIndex().fit(load_sample_images().images, ids=["temple", "flower"])
+    >>> ids, scores = index.search("an orange flower", k=1)
+    >>> ids.tolist()
+    ['flower']
     """
+
+    _storage: Storage
 
     def __init__(
         self,
@@ -138,15 +160,16 @@ class ImageIndex(BaseIndex):
         -------
         self
         """
-        keys = [read_id(key) for key in as_rows(ids, "ids")]
+        keys = read_ids(ids, "ids")
         check_is_fitted(self)
-        found = self._storage.entries(keys := self._own_ids(keys, self._storage.entries(keys)))
+        keys = self._own_ids(keys, self._storage.entries(keys))
+        found = self._storage.entries(keys)
         if unknown := set(keys) - found.keys():
             raise KeyError(
                 f"The index has no id {unknown.pop()!r}, so nothing was removed. See ids_."
             )
         self._writable(restart=False).remove(found)
-        self._drop(found)
+        self._note_dropped(found)
         return self
 
     def search(
@@ -191,30 +214,35 @@ class ImageIndex(BaseIndex):
             Only with ``return_probability``.
         """
         check_number("shortlist", self.shortlist, 1, integer=True)
-        rows, is_single = read_texts(texts)
-        allowed = self._check_search(k, among, min_score, distinct)
-        comparison, captions = self._queries(rows)
-        needs_verdicts = min_probability is not None or return_probability
         check_number("min_probability", least := min_probability or 0, 0, 1)
+        rows, is_single = read_texts(texts)
+        positions = self._check_search(k, among, min_score, distinct)
+        scorer, captions = self._searching_scorer(), self._split()[1].apply(rows)
+        comparison, storage = open_fitted(scorer), self._storage
+        needs_verdicts = min_probability is not None or return_probability
         if (needs_verdicts or judge is not None) and comparison.regions is None:
             raise ValueError(
                 "An index of a GlobalScorer has no probabilities, and takes no judge. Use "
                 "min_score, or index with a CropSegmentScorer."
             )
-        starts = range(0, len(captions), _MOST_QUERIES)
-        blocks = (comparison.embed(captions[i : i + _MOST_QUERIES]) for i in starts)
-        found = [self._search(comparison, block, k, allowed, distinct) for block in blocks]
+        options, blocks = (k, max(k, self.shortlist), positions, distinct), []
+        for start in range(0, len(captions), _MOST_QUERIES):
+            queries = comparison.embed(captions[start : start + _MOST_QUERIES])
+            blocks.append(_ranking.rank_texts(storage, comparison, queries, *options))
         comparison.embeddings.warn_of_long_texts()
-        results = tuple(map(np.concatenate, zip(*found, strict=True)))
+        found = tuple(map(np.concatenate, zip(*blocks, strict=True)))
         if judge is not None:
-            ids, scorer = first_to_judge(k, results)[0], self._scorer(self._read().settings)[0]
-            entries = self._storage.entries(ids.ravel().tolist())
-            results = judged(
-                scorer, judge, entries, captions, ids, least if needs_verdicts else None
+            ids = _ranking.top(k + _MORE_JUDGED, found)[0]
+            comparison = open_fitted(copy.copy(scorer).set_params(judge=judge))
+            found = _ranking.judged(
+                storage, comparison, captions, ids, least if needs_verdicts else None
             )
         elif needs_verdicts:
-            results = stored_probabilities(self._read(), comparison, captions, results, k, least)
-        return _results(k, min_score, is_single, *results)[: 3 if return_probability else 2]
+            found = _ranking.stored_probabilities(
+                storage.contents, comparison, captions, found, k, least
+            )
+        found = _ranking.top(k, found, min_score)[: 3 if return_probability else 2]
+        return tuple(rows[0] for rows in found) if is_single else found
 
     def search_images(
         self,
@@ -240,15 +268,15 @@ class ImageIndex(BaseIndex):
         ids, scores : ndarray of shape (images, k), or (k,) for an image that is in no sequence
             Best first.
         """
-        allowed = self._check_search(k, among, min_score, distinct)
+        positions = self._check_search(k, among, min_score, distinct)
         pictures, is_single = read_pictures(images)
-        scorer, _ = self._reading_scorer()
-        vectors = open_unfitted(scorer).embeddings.images(pictures)
-        contents, leads = self._read(), list(vectors[:, None])
-        found = self._best(
-            leads, lambda slots: score_wholes(contents, vectors, slots), k, k, allowed, distinct
+        vectors = open_unfitted(self._searching_scorer()).embeddings.images(pictures)
+        score = partial(_ranking.score_wholes, self._read(), vectors)
+        found = _ranking.rank(
+            self._storage, list(vectors[:, None]), score, k, k, positions, distinct
         )
-        return _results(k, min_score, is_single, *found)
+        found = _ranking.top(k, found, min_score)
+        return tuple(rows[0] for rows in found) if is_single else found
 
     def rerank(self, texts: Any, candidates: Any, k: int | None = None) -> Results:
         """Order candidates that come from elsewhere, such as a vector database.
@@ -269,11 +297,9 @@ class ImageIndex(BaseIndex):
         """
         if k is not None:
             check_number("k", k, 1, integer=True)
-        comparison, captions = self._queries(read_texts(as_rows(texts, "texts"))[0])
-        rows = [
-            [read_id(c) for c in as_rows(row, "A row of candidates")]
-            for row in as_rows(candidates, "candidates")
-        ]
+        captions = self._split()[1].apply(read_texts(as_rows(texts, "texts"))[0])
+        scorer = self._searching_scorer()
+        rows = [read_ids(row, "A row of candidates") for row in as_rows(candidates, "candidates")]
         if len(rows) != len(captions) or len(set(map(len, rows))) > 1:
             raise ValueError("candidates needs one row for each text, and all of one length.")
         contents = self._read() if self.__sklearn_is_fitted__() else None
@@ -287,16 +313,14 @@ class ImageIndex(BaseIndex):
                     f"The candidate {unknown[0]!r} is no id of this index and no image's path."
                 )
             pairs = make_pairs(ids[is_new], [captions[row] for row in np.nonzero(is_new)[0]])
-            scores[is_new] = self._scorer(contents.settings if contents else None)[
-                0
-            ].decision_function(pairs)
+            scores[is_new] = scorer.decision_function(pairs)
         if contents is not None and not is_new.all():
-            stored = [contents.slots[row[row >= 0]] for row in positions]
-            scores[~is_new] = np.concatenate(
-                score_stored(contents, comparison, comparison.embed(captions), stored)
-            )
+            comparison = open_fitted(scorer)
+            slots = [contents.slots[row[row >= 0]] for row in positions]
+            stored = _ranking.score_stored(contents, comparison, comparison.embed(captions), slots)
+            scores[~is_new] = np.concatenate(stored)
             comparison.embeddings.warn_of_long_texts()
-        return best_first(ids, scores, k)
+        return _ranking.best_first(k, ids, scores)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the index to a folder, whole or not at all.
@@ -312,7 +336,12 @@ class ImageIndex(BaseIndex):
         """
         check_is_fitted(self)
         check_option("overwrite", overwrite, (True, False))
-        self._save(Storage(Path(path).expanduser().resolve()), overwrite)
+        if (target := storage_at(path)) == self._storage:
+            self._record_scorer(self._storage, overwrite)
+            self._storage.compact()
+            self._storage.finish()
+        else:
+            self._copy_to(target, overwrite)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], scorer: Any = None) -> ImageIndex:
@@ -329,15 +358,14 @@ class ImageIndex(BaseIndex):
         -------
         ImageIndex
         """
-        storage = Storage(Path(path).expanduser().resolve())
+        storage = storage_at(path)
         settings = storage.contents.settings
-        self = cls(
-            rebuild(storage.folder, settings, storage.fitted()) if scorer is None else scorer,
-            shortlist=settings["shortlist"],
-            compress=settings["vectors"].get("compress", True),
-        )
+        if scorer is None:
+            scorer = _settings.rebuild_scorer(storage.folder, settings, storage.fitted())
+        compress = settings["vectors"].get("compress", True)
+        self = cls(scorer, shortlist=settings["shortlist"], compress=compress)
         self._storage, self._named, self.skipped_ = storage, (os.fspath(path), storage.folder), {}
-        self._reading_scorer()
+        self._check_vectors(storage, settings)
         return self
 
     @property
@@ -360,6 +388,16 @@ class ImageIndex(BaseIndex):
         """An index is true as any estimator is, also when it is empty or not fitted."""
         return True
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_storage" in vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if state.get("_scratch") and self.path is None:
+            self._storage = state["_scratch"].storage
+
+    # Reading the images
+
     def _check_search(
         self, k: int, among: Any, min_score: float | None, distinct: bool
     ) -> np.ndarray | None:
@@ -378,59 +416,13 @@ class ImageIndex(BaseIndex):
             raise KeyError(f"among holds {unknown[0]!r}, which is no id of this index. See ids_.")
         return np.unique(np.array([positions[key] for key in keys], np.intp))
 
-    def _search(
-        self,
-        comparison: Comparison,
-        queries: Any,
-        k: int,
-        among: np.ndarray | None = None,
-        distinct: bool = False,
-    ) -> Results:
-        def score(slots: Sequence[np.ndarray]) -> list[np.ndarray]:
-            return score_stored(self._read(), comparison, queries, slots)
-
-        return self._best(
-            comparison.leads(queries), score, k, max(k, self.shortlist), among, distinct
-        )
-
-    def _best(
-        self,
-        leads: list[np.ndarray],
-        score: Callable[..., Any],
-        k: int,
-        size: int,
-        among: Any,
-        distinct: bool,
-    ) -> Results:
-        """Return each query's shortlist of this size, best first, with the scores.
-
-        With ``distinct`` the copies are left out, and a row may end in scores of NaN.
-        """
-        contents, wanted = self._read(), min(size, len(self) if among is None else len(among))
-        while True:
-            if is_part := size < len(contents.ids if among is None else among):
-                chosen = shortlist(self._storage.finder, leads, size, among)
-            else:
-                everything = np.arange(len(contents.ids)) if among is None else among
-                chosen = np.tile(everything, (len(leads), 1))
-            chosen, scores = best_first(chosen, np.array(score(list(contents.slots[chosen]))))
-            for row, own in zip(chosen, scores, strict=True) if distinct else ():
-                thumbnails = self._storage.thumbnails(contents.ids[row].tolist())
-                own[find_copies(contents.slots[row], thumbnails)] = np.nan
-            if not (distinct and is_part) or (~np.isnan(scores)).sum(axis=1).min() >= k:
-                chosen, scores = best_first(chosen, scores, wanted)
-                return contents.ids[chosen], scores
-            size *= 4
-
-    def _queries(self, captions: list[Any]) -> tuple[Comparison, list[Any]]:
-        scorer, carrier = self._reading_scorer()
-        return open_fitted(scorer), carrier.apply(captions)
-
-    def _reading_scorer(self) -> tuple[BaseScorer, Carrier]:
-        """Return the scorer and its text steps, if they still give the vectors that are stored."""
-        if not self.__sklearn_is_fitted__():
-            return self._scorer(None)
-        return self._scorer(self._checked(self._storage, self._read().settings))
+    def _own_ids(self, keys: list[Id], known: Mapping[Id, Any]) -> list[Id]:
+        """Return the ids, with each other spelling of a file's path changed to that file's id."""
+        if all(key in known or isinstance(key, int) for key in keys):
+            return keys
+        disk = Disk()
+        ids = ids_by_place(self._storage.namesakes(keys), disk)
+        return [k if k in known else ids.get(disk.place(os.path.abspath(str(k))), k) for k in keys]
 
     def _paths(self, ids: list[Id]) -> list[str | None]:
         entries = self._storage.entries(ids)
@@ -440,9 +432,226 @@ class ImageIndex(BaseIndex):
         check_is_fitted(self)
         return self._storage.contents
 
+    # Changing the images
 
-def _results(k: int, least: float | None, is_single: bool, *found: np.ndarray) -> Results:
-    """Return the ``k`` best ids and their values, of those that score at least so much."""
-    ids, scores, *more = found
-    scores = scores if least is None else np.where(scores >= least, scores, np.float32("nan"))
-    return tuple(rows[0] if is_single else rows for rows in first_kept(k, ids, scores, *more))
+    def _add(self, X: Any, ids: Any, restart: bool, prune: bool = False) -> None:
+        """Add images. ``restart`` takes out all others, and ``prune`` those that left ``X``."""
+        check_option("on_error", self.on_error, ("raise", "skip"))
+        check_number("shortlist", self.shortlist, 1, integer=True)
+        images, folder, skipped = read_images(X, self.on_error)
+        keys = None if ids is None else read_ids(ids, "ids")
+        if keys is not None and not len(images) == len(keys) == len(set(keys)):
+            raise ValueError(
+                f"ids has {len(set(keys))} distinct values in {len(keys)} rows, and X has "
+                f"{len(images)} images. Give each image an id of its own."
+            )
+        earlier = self._earlier() if restart else None
+        storage = self._writable(restart, earlier)
+        first = 0 if restart else storage.next_position()
+        keys = keys or [default_id(image, place) for place, image in enumerate(images, first)]
+        wanted: dict[Id, Any] = dict(zip(keys, images, strict=True))
+        # Positions, and names within an archive, which another call may give to other images.
+        generic = {key for key in keys if ids is None and path_of(wanted[key]) is None}
+        has_paths = ids is None and len(generic) < len(wanted)
+        if restart or prune:
+            before = (earlier or storage).entries()
+        else:
+            before = storage.namesakes(keys) if has_paths else storage.entries(keys)
+        update = Update(before, folder, skipped, restart)
+        wanted = update.name_files(wanted) if has_paths else wanted
+
+        stored = storage.settings()
+        writer = Storage(storage.folder, stored["vectors"])
+        options = self.compress, self.on_error, self.n_jobs, () if restart else generic, skipped
+        Builder(writer, self._scorer(stored), *options).add(wanted)
+        given = storage.entries(key for key in wanted if key not in skipped)
+        # A position now stands for another image, so its old one is not kept for it.
+        unread = {
+            key: wanted[key]
+            for key in skipped
+            if key in wanted and not (isinstance(key, int) and key in generic)
+        }
+        gone = update.gone(given, unread) if restart or prune else {}
+        if earlier:
+            earlier.copy_to(writer, only=before.keys() - given.keys() - gone.keys())
+        storage.remove(gone)
+        known = {key: before[key] for key in given if key in before}
+        changed = {key: old for key, old in known.items() if not old.is_same_image(given[key])}
+        self._note_dropped(gone | changed)
+        # Only now, so that a call that was cut short gives the same positions when it is repeated.
+        storage.set_next_position(first + len(images))
+        if (restart or prune) and _is_pooled(stored) and not _is_pooled(self._describe(None)):
+            self._replace_pooled_regions(storage, wanted)
+        storage.finish()
+
+        self.skipped_ = skipped
+        counts = len(given) - len(known), len(changed), len(gone)
+        self.changes_ = dict(zip(("added", "changed", "removed"), counts, strict=True))
+        level = logging.WARNING if gone and not prune else logging.INFO
+        logger.log(level, "Index: %d added, %d changed, %d removed.", *counts)
+        if skipped:
+            warnings.warn(
+                f"Skipped {len(skipped)} image(s) or folder(s), which skipped_ lists. "
+                f"{next(iter(skipped.values()))}",
+                stacklevel=3,
+            )
+
+    def _note_dropped(self, images: Mapping[Id, Entry]) -> None:
+        """Remember what was taken out on purpose, which ``save`` may take out of a folder too."""
+        dropped = {(key, entry.pixels) for key, entry in images.items()}
+        self._dropped = dropped.union(vars(self).get("_dropped", ()))
+
+    def _replace_pooled_regions(self, storage: Storage, images: Mapping[Id, Any]) -> None:
+        """Encode each image again, with the regions that the scorer chooses, if none is lost."""
+        state = storage.state()
+        assert state is not None
+        held = state.entries
+        sources = {key: images.get(key, entry.path or str(key)) for key, entry in held.items()}
+        lost = [k for k in held if k not in images and not (held[k].stamp and stamp_of(sources[k]))]
+        if not lost:
+            logger.warning("Upgrading %s: each image is encoded again.", storage.folder)
+            drafting = storage.drafting(self._describe(None), self._fitted, state, resume=True)
+            with suppress(ImageError), drafting as draft:
+                Builder(draft, self._scorer(None), self.compress, "skip", self.n_jobs).add(sources)
+                new = draft.entries()
+                if lost := [k for k in held if k not in new or not held[k].is_same_image(new[k])]:
+                    raise ImageError  # The draft is kept for the next call.
+                draft.remove({key: entry for key, entry in new.items() if key not in held})
+                draft.set_next_position(storage.next_position())
+        if lost:
+            warnings.warn(
+                f"The index keeps its pooled regions, because {len(lost):,} of its images "
+                f"cannot be encoded again, such as {lost[0]!r}. To finish the upgrade, "
+                "make them readable or remove them, and run again.",
+                stacklevel=4,
+            )
+
+    # The folder
+
+    def _writable(self, restart: bool, earlier: Storage | None = None) -> Storage:
+        """Return the folder that changes go to. That of ``load`` is copied first."""
+        old = None if restart else vars(self).get("_storage")
+        scratch = vars(self).get("_scratch")
+        if self.path is not None:
+            storage = Storage(self._folder(self.path))
+        else:
+            if not (scratch and scratch.is_own and scratch.storage == old):
+                scratch = Scratch()
+            storage = scratch.storage
+        if old is None and not storage.exists():
+            storage.create(self._describe(earlier.settings() if earlier else None), self._fitted)
+        if old is None or old == storage:
+            self._record_scorer(storage, overwrite=self.path is None)
+        else:
+            self._copy_to(storage, overwrite=False)
+        if old is not None:
+            old.refresh()
+        self._storage, self._scratch = storage, scratch
+        return storage
+
+    def _folder(self, path: Any) -> Path:
+        """Return the index's folder. A relative path keeps the meaning that it first had."""
+        name, folder = vars(self).get("_named", (None, None))
+        if name != os.fspath(path) or not folder.is_dir():
+            self._named = os.fspath(path), storage_at(path).folder
+        return self._named[1]
+
+    def _earlier(self) -> Storage | None:
+        """Return the index that a ``fit`` with no path replaces, if it has the same vectors."""
+        if self.path is None and self.__sklearn_is_fitted__():
+            with suppress(ValueError, FileNotFoundError):
+                self._settings_to_write(self._storage)
+                return self._storage
+        return None
+
+    def _record_scorer(self, storage: Storage, overwrite: bool) -> None:
+        """Bring a folder to today's format, and record this index's scorer in it."""
+        settings = self._settings_to_write(storage)
+        if not overwrite:
+            settings["scorer"] = self._check_scorer(storage, settings["scorer"])
+        _migration.migrate(storage, settings)
+        storage.record(settings, self._fitted)
+
+    def _copy_to(self, target: Storage, overwrite: bool) -> None:
+        state, settings = target.state(), self._settings_to_write(self._storage)
+        if state and not overwrite:
+            self._check_vectors(target, state.settings)
+            settings["scorer"] = self._check_scorer(target, settings["scorer"])
+            dropped = vars(self).get("_dropped", ())
+            check_nothing_lost(target.folder, state.entries, self._storage.entries(), dropped)
+        target.rewrite(self._storage, settings, self._fitted, state)
+        target.finish()
+
+    # The scorer, and what a folder records of it
+
+    @property
+    def _estimator(self) -> Any:
+        return CropSegmentScorer() if self.scorer is None else self.scorer
+
+    @property
+    def _fitted(self) -> Fitted:
+        return fitted_arrays(self._scorer(None))
+
+    def _split(self) -> tuple[BaseScorer, Carrier]:
+        """Return the scorer, and the text steps before it."""
+        images = [Image.new("RGB", (1, 1))]
+        scorer, carrier = final_step(self._estimator, images)
+        carrier = carrier if isinstance(carrier, Carrier) else Carrier(carrier)
+        if not isinstance(scorer, BaseScorer) or carrier.items is not images:
+            raise TypeError(
+                "scorer must be a GlobalScorer or a CropSegmentScorer, after text steps only. "
+                "Apply any image step before you index."
+            )
+        if needs_pixels(scorer):
+            raise ValueError(
+                "An index keeps no pixels to zoom on or to show to a detector. Use a scorer with "
+                "zoom=False and detector=None."
+            )
+        return scorer, carrier
+
+    def _scorer(self, stored: Settings | None) -> BaseScorer:
+        """Return the scorer that reads an index of these settings."""
+        scorer = self._split()[0]
+        return preferring(scorer, "pooled") if stored and _is_pooled(stored) else scorer
+
+    def _searching_scorer(self) -> BaseScorer:
+        """Return the scorer, if it still gives the vectors that are stored."""
+        if not self.__sklearn_is_fitted__():
+            return self._scorer(None)
+        return self._scorer(self._check_vectors(self._storage, self._read().settings))
+
+    def _describe(self, stored: Settings | None) -> Settings:
+        """Return the settings with which this index goes on from ``stored``, or begins anew."""
+        check_option("compress", self.compress, (True, False))
+        vectors = _settings.describe_vectors(open_unfitted(self._scorer(stored)), self.compress)
+        scorer = _settings.describe_scorer(self._estimator)
+        return vectors | {"scorer": scorer, "shortlist": int(self.shortlist)}
+
+    def _check_vectors(self, storage: Storage, stored: Settings) -> Settings:
+        """Return ``_describe(stored)``, if the parameters give the vectors that are stored."""
+        settings = self._describe(stored)
+        stored = _migration.with_identity(stored, self._scorer(stored))
+        _settings.check_same_vectors(storage.folder, stored, settings)
+        # The first probe stays, so that small changes to a model cannot add up unseen.
+        return settings | {"probe": stored["probe"] or settings["probe"]}
+
+    def _settings_to_write(self, storage: Storage) -> Settings:
+        """Return ``_check_vectors``, once an index of an earlier format has passed its sample."""
+        settings = self._check_vectors(storage, storage.settings())
+        _migration.check_sample(storage, self._scorer(settings))
+        return settings
+
+    def _check_scorer(self, storage: Storage, new: list[Any]) -> list[Any]:
+        """Return the fuller of a folder's record of its scorer and this one, if they agree."""
+        old = storage.settings()["scorer"]
+        _settings.check_same_scorer(storage.folder, old, new, storage.fitted(), self._fitted)
+        return old if _settings.can_rebuild(old) and not _settings.can_rebuild(new) else new
+
+
+def storage_at(path: str | os.PathLike[str]) -> Storage:
+    """Return the storage of a folder as a user names it."""
+    return Storage(Path(path).expanduser().resolve())
+
+
+def _is_pooled(settings: Settings) -> bool:
+    return bool(settings["vectors"].get("regions") == "pooled")

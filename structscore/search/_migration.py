@@ -11,7 +11,6 @@ import sqlite3
 from contextlib import suppress
 from dataclasses import astuple
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,7 +29,7 @@ if TYPE_CHECKING:
 
 _BANK = "calibration.npz"
 _EDGE_SIDE = 56
-_SAME_MODEL_DISTANCE = 0.2  # A cosine of 0.98. int8 stays above 0.995.
+_SAME_MODEL = 0.2  # A distance, for a cosine of 0.98. int8 stays above 0.995.
 _VIEWS = {
     "settings": "SELECT read_settings() AS json",
     "fitted": "SELECT read_bank() AS npz WHERE has_bank()",
@@ -81,27 +80,21 @@ def with_identity(settings: Settings, scorer: BaseScorer) -> Settings:
     return settings | {"vectors": {"identity": identity} | vectors}
 
 
-def fitted_for(settings: Settings) -> str:
-    """Return the model of what an index's scorer has learnt. The earlier formats only named it."""
-    return settings["vectors"]["identity"] if settings["version"] == VERSION else settings["model"]
-
-
 def check_sample(storage: Storage, scorer: BaseScorer) -> None:
     """Before a model is recorded as an earlier index's own, see that it gives a stored vector."""
     if storage.settings()["version"] == VERSION:
         return
-    contents, entries = storage.read(), storage.entries().items()
-    untouched = (k for k, e in entries if e.stamp and e.stamp == stamp_of(e.path or str(k)))
-    for key in islice(untouched, 1):
-        [picture] = identify_images([str(key)])
-        stored = contents.vectors(contents.slots[[contents.positions[key]]])
-        if isinstance(picture, Picture):
-            found = open_unfitted(scorer).embeddings.images([picture])
-            if not are_near(stored, found, _SAME_MODEL_DISTANCE):
-                raise ValueError(
-                    f"The index in {storage.folder} was made with a model that gave {key!r} "
-                    "another vector. Use the same model and preprocessing, or another folder."
-                )
+    entries = storage.entries().items()
+    key = next((k for k, e in entries if e.stamp and e.stamp == stamp_of(e.path or str(k))), None)
+    if key is None or not isinstance(picture := next(identify_images([str(key)])), Picture):
+        return
+    contents = storage.read()
+    stored = contents.vectors(np.array([contents.slot_of(key)]))
+    if not are_near(stored, open_unfitted(scorer).embeddings.images([picture]), _SAME_MODEL):
+        raise ValueError(
+            f"The index in {storage.folder} was made with a model that gave {key!r} another "
+            "vector. Use the same model and preprocessing, or another folder."
+        )
 
 
 def migrate(storage: Storage, settings: Settings) -> None:
@@ -132,9 +125,11 @@ class FirstLayout(RecordLayout):
 
     @cached_property
     def current(self) -> RecordLayout:
+        """The layout in which today's format holds the same regions."""
         return RecordLayout.choose(self.width, self.boxes, False, self.rank > 0)
 
     def as_current(self, whole: np.ndarray, data: np.ndarray) -> bytes:
+        """Return a record in the ``current`` layout."""
         if not self.boxes:
             return b""
         record = np.frombuffer(data, self.dtype)[0]
@@ -143,8 +138,3 @@ class FirstLayout(RecordLayout):
 
     def _discs(self, record: Any) -> np.ndarray:
         return find_discs(record["edges"])
-
-
-def layout_of(settings: Settings, sizes: tuple[int, ...]) -> RecordLayout:
-    """Return the layout of an index's records."""
-    return (FirstLayout if settings["version"] == 1 else RecordLayout)(*sizes)

@@ -12,14 +12,12 @@ import zlib
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
-from packaging.version import Version
 
 from .._parallel import one_blas_thread
-from ._contents import Contents
-from ._settings import replace_file
+from ._contents import Contents, replace_file
 
 APPROXIMATE_FROM = 200_000
 """With fewer slots than this, an exact scan is quick enough."""
@@ -30,54 +28,36 @@ _MOST_UNSAVED = 10_000  # Vectors that each reader has to add to the saved codes
 _SPARE = 8  # The codes pick this many times the wanted number, and exact vectors decide.
 _LEAST_PICKED = 256
 _SAMPLE = 4096  # The most vectors that FAISS uses to find 16 centroids.
-_LEAST_FAISS = "1.16"  # The fast scan of earlier ones loses matches among wide vectors.
 _HEADER = struct.Struct("<QII")
 
-logger = logging.getLogger("structscore")
+
+def exact_nearest(
+    contents: Contents, terms: Sequence[np.ndarray], count: int, among: np.ndarray | None
+) -> list[np.ndarray]:
+    """Return, for each row of each array of ``terms``, the positions of its best images in order.
+
+    ``among`` holds the positions to choose from, in order. There are at least ``count``.
+    """
+    slots = contents.slots if among is None else contents.slots[among]
+    if 4 * len(slots) < len(contents.wholes.checksums):
+        distinct, slots = np.unique(slots, return_inverse=True)
+        vectors = contents.vectors(distinct)
+    else:
+        contents.wholes.check(slots)
+        vectors = contents.wholes.unchecked.view("<f4")
+    rows, step = np.concatenate(terms), max(1, _MOST_CELLS // max(len(vectors), len(slots)))
+    best = np.array(
+        [
+            _best(similarities[slots], count)
+            for start in range(0, len(rows), step)
+            for similarities in (vectors @ rows[start : start + step].T).T
+        ]
+    )
+    ends = np.cumsum([len(own) for own in terms])
+    return np.split(best if among is None else among[best], ends[:-1])
 
 
-class Finder(Protocol):
-    """A way to search the whole vectors of some ``Contents``."""
-
-    def nearest(
-        self, leads: Sequence[np.ndarray], count: int, among: np.ndarray | None
-    ) -> list[np.ndarray]:
-        """Return, for each row of each array, the positions of its best images, best first.
-
-        ``among`` holds the positions to choose from, in order. There are at least ``count``.
-        """
-
-
-class ExactScan:
-    """Compares each lead with every image."""
-
-    def __init__(self, contents: Contents) -> None:
-        self.contents = contents
-
-    def nearest(
-        self, leads: Sequence[np.ndarray], count: int, among: np.ndarray | None
-    ) -> list[np.ndarray]:
-        slots = self.contents.slots if among is None else self.contents.slots[among]
-        wholes = self.contents.wholes
-        if 4 * len(slots) < len(wholes.checksums):
-            distinct, slots = np.unique(slots, return_inverse=True)
-            vectors = self.contents.vectors(distinct)
-        else:
-            wholes.check(slots)
-            vectors = wholes.unchecked.view("<f4")
-        rows, step = np.concatenate(leads), max(1, _MOST_CELLS // max(len(vectors), len(slots)))
-        best = np.array(
-            [
-                _best(similarities[slots], count)
-                for start in range(0, len(rows), step)
-                for similarities in (vectors @ rows[start : start + step].T).T
-            ]
-        )
-        ends = np.cumsum([len(own) for own in leads])
-        return np.split(best if among is None else among[best], ends[:-1])
-
-
-class Approximate:
+class Codes:
     """Lets FAISS pick candidates by codes of two bits a dimension, and scans those exactly.
 
     The codes follow the slots, which only ever grow. So adding an image appends a code, and the
@@ -85,72 +65,68 @@ class Approximate:
     """
 
     def __init__(self, contents: Contents) -> None:
-        self.contents, self._exact = contents, ExactScan(contents)
-        (self._of_images, self._of_leads), self._codes = _read_codes(contents) or _train(contents)
-        for start in range(self._codes.ntotal, total := len(contents.wholes.checksums), _BLOCK):
+        self.contents = contents
+        (self._of_images, self._of_terms), self._faiss = _read_codes(contents) or _train(contents)
+        total = len(contents.wholes.checksums)
+        for start in range(self._faiss.ntotal, total, _BLOCK):
             slots = np.arange(start, min(start + _BLOCK, total))
-            self._codes.add(contents.vectors(slots) @ self._of_images)
+            self._faiss.add(contents.vectors(slots) @ self._of_images)
             contents.wholes.release()
 
-    def nearest(
-        self, leads: Sequence[np.ndarray], count: int, among: np.ndarray | None
-    ) -> list[np.ndarray]:
-        return [self._nearest(own, count, among) for own in leads]
-
-    def save(self) -> None:
-        """Write the codes beside the whole vectors."""
-        import faiss
-
-        matrices = np.array([self._of_images, self._of_leads], "<f4").view(np.uint8).ravel()
-        data, count = (
-            np.concatenate([matrices, faiss.serialize_index(self._codes)]),
-            self._codes.ntotal,
-        )
-        header = _HEADER.pack(count, _fingerprint(self.contents, count), zlib.crc32(data.data))
-        replace_file(codes_file(self.contents.wholes.path), header, data)
-
     @one_blas_thread()
-    def _nearest(self, leads: np.ndarray, count: int, among: np.ndarray | None) -> np.ndarray:
+    def nearest(self, terms: np.ndarray, count: int, among: np.ndarray | None) -> np.ndarray:
+        """Return nearly what ``exact_nearest`` does, for one array of terms."""
         slots = self.contents.slots if among is None else self.contents.slots[among]
-        wanted, total = max(_LEAST_PICKED, _SPARE * count), self._codes.ntotal
+        wanted, total = max(_LEAST_PICKED, _SPARE * count), self._faiss.ntotal
         picks = math.ceil(wanted * max(1, total / len(slots)))
         if 4 * picks < len(slots):
             is_picked = np.zeros(total + 1, dtype=bool)  # FAISS pads with -1.
-            found = self._codes.search(leads @ self._of_leads, picks)[1]
-            # A shortlist takes fewer images from the later leads.
+            found = self._faiss.search(terms @ self._of_terms, picks)[1]
+            # A shortlist takes fewer images from the later terms.
             is_picked[found[0]] = is_picked[found[1:, : picks // 2]] = True
             picked = np.flatnonzero(is_picked[slots])
             # Too few are left if most of the nearest images are not among the allowed ones.
             if 2 * len(picked) >= wanted:
                 among = picked if among is None else among[picked]
                 self.contents.wholes.prefetch(slots[picked].tolist())
-        [best] = self._exact.nearest([leads], count, among)
+        [best] = exact_nearest(self.contents, [terms], count, among)
         self.contents.wholes.release()
         return best
 
+    def save(self) -> None:
+        """Write the codes beside the whole vectors."""
+        import faiss
 
-def choose_finder(contents: Contents) -> Finder:
-    """Return the quickest way to search this many images."""
+        matrices = np.array([self._of_images, self._of_terms], "<f4").view(np.uint8).ravel()
+        data = np.concatenate([matrices, faiss.serialize_index(self._faiss)])
+        count = self._faiss.ntotal
+        header = _HEADER.pack(count, _fingerprint(self.contents, count), zlib.crc32(data.data))
+        replace_file(codes_file(self.contents.wholes.path), header, data)
+
+
+def open_codes(contents: Contents) -> Codes | None:
+    """Return the codes, if there are enough images to need them and FAISS can be used."""
     if (total := len(contents.wholes.checksums)) < APPROXIMATE_FROM:
-        return ExactScan(contents)
+        return None
     if _has_faiss():
-        return Approximate(contents)
+        return Codes(contents)
     if sys.platform != "darwin":
         warnings.warn(
             f"Each query reads all {total:,} whole vectors. To search much faster, get FAISS "
-            f"{_LEAST_FAISS} or later: pip install 'structscore[faiss]'.",
+            "1.16 or later: pip install 'structscore[faiss]'.",
             stacklevel=2,
         )
-    return ExactScan(contents)
+    return None
 
 
 def _has_faiss() -> bool:
-    """On macOS, FAISS and torch each bring an OpenMP runtime, and the second ends the process."""
+    # On macOS, FAISS and torch each bring an OpenMP runtime, and the second ends the process.
     if sys.platform == "darwin" or find_spec("faiss") is None:
         return False
     import faiss
 
-    return Version(faiss.__version__) >= Version(_LEAST_FAISS)
+    # The fast scan of earlier versions loses matches among wide vectors.
+    return tuple(map(int, faiss.__version__.split(".")[:2])) >= (1, 16)
 
 
 def _stay_on_one_thread() -> None:
@@ -200,7 +176,7 @@ def _read_codes(contents: Contents) -> Any:
 
 
 def _train(contents: Contents) -> Any:
-    """Return two matrices that keep the products of images and leads, and the empty codes.
+    """Return two matrices that keep the products of images and terms, and the empty codes.
 
     Rounding costs least when the two sides share the images' uneven spread equally. A random
     rotation then gives each pair of dimensions a like part of it.
@@ -208,7 +184,9 @@ def _train(contents: Contents) -> Any:
     import faiss
 
     total, width = len(contents.wholes.checksums), contents.layout.width
-    logger.warning("Building the approximate index of %d images. fit and save store it.", total)
+    logging.getLogger("structscore").warning(
+        "Building the approximate index of %d images. fit and save store it.", total
+    )
     parts = []
     for slots in np.array_split(np.linspace(0, total - 1, min(total, _SAMPLE), dtype=np.intp), 16):
         parts.append(contents.vectors(slots))

@@ -50,10 +50,9 @@ class RecordLayout:
     @classmethod
     def choose(cls, width: int, boxes: int, is_grid: bool, compress: bool) -> RecordLayout:
         """Return the layout of a new index."""
-        rank = min(_RANK, boxes, width) if compress else 0
-        if not rank:
-            return cls(width, boxes, rank)
-        rank = min(rank, _FACTOR_BYTES // (width + boxes + 4)) or 1
+        if not compress:
+            return cls(width, boxes, 0)
+        rank = min(_RANK, boxes, width, max(1, _FACTOR_BYTES // (width + boxes + 4)))
         # Patches differ more than overlapping boxes do, and gain more from rank than from bits.
         if is_grid and rank < min(boxes, width):
             return cls(width, boxes, min(_PATCH_RANK, boxes, width), 1)
@@ -96,48 +95,27 @@ class RecordLayout:
         record = np.frombuffer(data, self.dtype)[0]
         return regions.stored(self._vectors(whole, record), whole, lambda: self._discs(record))
 
-    @property
-    def current(self) -> RecordLayout:
-        """The layout in which today's format holds the same regions."""
-        return self
-
-    def as_current(self, whole: np.ndarray, data: np.ndarray) -> bytes:
-        """Return a record in the ``current`` layout."""
-        return data.tobytes()
-
     def _discs(self, record: Any) -> np.ndarray:
         rows = np.column_stack([record["places"], record["radii"]]).astype(float)
         return rows[rows[:, 2] > 0]
 
     def _vectors(self, whole: np.ndarray, record: Any) -> Any:
         if self.nibbles:
-            return _Patches(record, self.boxes)
-        return _Factors(whole, record) if self.rank else record["regions"]
+            mix = from_nibbles(record["mix"], self.boxes).astype("f4") - record["zeros"][:, None]
+            basis = from_nibbles(record["basis"], self.width) - np.float32(7.5)
+            return _Factors(mix.T * record["scales"], basis, record["centre"] * record["step"])
+        if self.rank:
+            return _Factors(record["mix"].T * record["scales"], record["basis"].astype("f4"), whole)
+        return record["regions"]
 
 
 @dataclass(frozen=True, eq=False)
 class _Factors:
-    """Stands for the array of region vectors in a product, without ever being multiplied out."""
+    """Stands for the region vectors, ``mix @ basis + centre``, without being multiplied out."""
 
-    whole: np.ndarray
-    record: Any
-
-    def __len__(self) -> int:
-        return int(self.record["mix"].shape[1])
-
-    def __matmul__(self, columns: np.ndarray) -> np.ndarray:
-        along = self.record["basis"].astype(np.float32) @ columns * self.record["scales"][:, None]
-        return self.record["mix"].T.astype(np.float32) @ along + self.whole @ columns
-
-
-class _Patches:
-    """The same for factors of four bits."""
-
-    def __init__(self, record: Any, boxes: int) -> None:
-        self.centre = record["centre"] * record["step"]
-        self.basis = from_nibbles(record["basis"], len(self.centre)) - np.float32(7.5)
-        mix = from_nibbles(record["mix"], boxes).astype(np.float32) - record["zeros"][:, None]
-        self.mix = mix.T * record["scales"]
+    mix: np.ndarray
+    basis: np.ndarray
+    centre: np.ndarray
 
     def __len__(self) -> int:
         return len(self.mix)
@@ -200,22 +178,21 @@ def _quantise(rows: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def encode(
     comparison: Comparison, pictures: Sequence[Picture], compress: bool
-) -> tuple[RecordLayout, list[Encoded]]:
-    """Return the layout, and what is stored of each of these distinct pictures."""
+) -> tuple[RecordLayout, dict[str, Encoded]]:
+    """Return the layout, and what is stored of each of these distinct pictures, by its digest."""
     if (regions := comparison.regions) is None:
         wholes = comparison.embeddings.images(pictures)
-        layout, rows = RecordLayout(wholes.shape[1], 0, 0), [(whole, b"") for whole in wholes]
-    else:
-        rows = []
-        for [position], view in regions.each(pictures):
-            boxes, width = view.vectors.shape
-            layout = RecordLayout.choose(width, boxes, regions.is_grid, compress)
-            edges = regions.edges(pictures[position])
-            rows.append((view.whole, layout.pack(view.whole, view.vectors, edges)))
-    small = (
-        p.read(reduced=True).resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BOX) for p in pictures
-    )
-    return layout, [
-        Encoded(whole.astype("<f4").tobytes(), record, thumbnail.tobytes())
-        for (whole, record), thumbnail in zip(rows, small, strict=True)
-    ]
+        encoded = {p.key: _as_bytes(p, w, b"") for p, w in zip(pictures, wholes, strict=True)}
+        return RecordLayout(wholes.shape[1], 0, 0), encoded
+    encoded = {}
+    for [position], view in regions.each(pictures):
+        picture, (boxes, width) = pictures[position], view.vectors.shape
+        layout = RecordLayout.choose(width, boxes, regions.is_grid, compress)
+        record = layout.pack(view.whole, view.vectors, regions.edges(picture))
+        encoded[picture.key] = _as_bytes(picture, view.whole, record)
+    return layout, encoded
+
+
+def _as_bytes(picture: Picture, whole: np.ndarray, record: bytes) -> Encoded:
+    thumbnail = picture.read(reduced=True).resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BOX)
+    return Encoded(whole.astype("<f4").tobytes(), record, thumbnail.tobytes())

@@ -34,5 +34,5 @@ class Scratch:
 
 def _delete(storage: Storage, process: int) -> None:
     if process == os.getpid():
-        storage.forget()  # Windows cannot delete a file while it is mapped.
+        storage.refresh()  # Windows cannot delete a file while it is mapped.
         shutil.rmtree(storage.folder, ignore_errors=True)

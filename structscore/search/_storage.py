@@ -24,7 +24,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from filelock import FileLock
 
-from . import _migration
 from ._catalogue import (
     CATALOGUE,
     ENTRIES,
@@ -40,12 +39,12 @@ from ._catalogue import (
     row_checksum,
     transaction,
 )
-from ._contents import Contents, FlatFile, check_length
+from ._contents import Contents, FlatFile, check_length, replace_file
 from ._files import name_of
-from ._nearest import Approximate, Finder, choose_finder, codes_file, lacks_codes
+from ._migration import FirstLayout, show_as_current
+from ._nearest import Codes, codes_file, lacks_codes, open_codes
 from ._records import Encoded, RecordLayout
-from ._scorers import Fitted
-from ._settings import VERSION, VERSION_FILE, Settings, dumps, loads, replace_file
+from ._settings import VERSION, VERSION_FILE, Fitted, Settings, dumps, loads
 
 _DRAFT = ".structscore-draft"
 
@@ -70,7 +69,8 @@ class Storage:
 
     def exists(self) -> bool:
         """Tell whether an index has been started here."""
-        if (is_marked := (self.folder / VERSION_FILE).exists()) or not self._catalogue.exists():
+        is_marked = self._marked_version() is not None
+        if is_marked or not self._catalogue.exists():
             return is_marked
         with transaction(self._catalogue, write=False) as database:
             return bool(list_tables(database))
@@ -81,7 +81,6 @@ class Storage:
             raise FileNotFoundError(
                 f"{self.folder} holds no index. Pass the folder that was saved."
             )
-        self._marked_version()
         with self.transaction(write=False) as database:
             return self._settings(database)
 
@@ -98,7 +97,6 @@ class Storage:
         """Return what the folder holds at this moment."""
         if not self.exists():
             return None
-        self._marked_version()
         with self.transaction(write=False) as database:
             return self._state(database)
 
@@ -131,11 +129,8 @@ class Storage:
         self.folder.mkdir(parents=True, exist_ok=True)
         draft = Storage(self.folder / _DRAFT)
         with FileLock(self.folder / f"{_DRAFT}.lock"):
-            is_resumed = False
-            with suppress(OSError):
-                is_resumed = resume and draft.read().settings["vectors"] == settings["vectors"]
             try:
-                if not is_resumed:
+                if not (resume and draft._holds_vectors(settings["vectors"])):
                     shutil.rmtree(draft.folder, ignore_errors=True)
                 draft.create(settings, fitted)
                 draft.record(settings, fitted)
@@ -154,6 +149,26 @@ class Storage:
         with self.drafting(settings, fitted, expected) as draft:
             source.copy_to(draft)
 
+    def compact(self) -> None:
+        """Free the space of the vectors that no image uses, if there are any."""
+        query = "SELECT count(*) > (SELECT count(DISTINCT slot) FROM images) FROM slots"
+        with self.transaction(write=False) as database:
+            [has_spare_slots] = database.execute(query).fetchone()
+        if has_spare_slots and (state := self.state()):
+            self.rewrite(self, state.settings, self.fitted(), state)
+
+    def finish(self) -> None:
+        """End a call that changed the index: tidy up, and save the codes if they lag behind."""
+        self.tidy()
+        self.refresh()
+        with self.transaction(write=False) as database:
+            generation, slots = read_generation(database), count_slots(database)
+        if lacks_codes(self._flat_files(generation)[0], slots):
+            codes = Codes(self.read())
+            with self.transaction() as database:
+                if read_generation(database) == generation:
+                    codes.save()
+
     def tidy(self) -> None:
         """Mark the folder with its version, and delete the flat files that a draft has replaced."""
         with self.transaction() as database:
@@ -168,31 +183,15 @@ class Storage:
                         path.unlink(missing_ok=True)
                     database.execute("DELETE FROM spent WHERE generation = ?", (generation,))
 
-    def has_spare_slots(self) -> bool:
-        """Tell whether the flat files hold vectors that no image uses."""
-        query = "SELECT count(*) > (SELECT count(DISTINCT slot) FROM images) FROM slots"
-        with self.transaction(write=False) as database:
-            return bool(database.execute(query).fetchone()[0])
-
-    def update_codes(self) -> None:
-        """Bring the saved approximate index up to date, if this many images need one."""
-        with self.transaction(write=False) as database:
-            generation, slots = read_generation(database), count_slots(database)
-        if lacks_codes(self._flat_files(generation)[0], slots):
-            codes = Approximate(self.read())
-            with self.transaction() as database:
-                if read_generation(database) == generation:
-                    codes.save()
-
-    def given(self) -> int:
-        """Return how many images finished calls were given, which is the next position."""
+    def next_position(self) -> int:
+        """Return how many images the finished calls were given."""
         with self.transaction(write=False) as database:
             [number] = database.execute("SELECT max(given) FROM counter").fetchone()
             if not isinstance(number, int):
                 raise sqlite3.DatabaseError("its counter is no number")
             return number
 
-    def set_given(self, number: int) -> None:
+    def set_next_position(self, number: int) -> None:
         """Record the next position."""
         with self.transaction() as database:
             database.execute("UPDATE counter SET given = ?", (number,))
@@ -208,11 +207,9 @@ class Storage:
     def namesakes(self, ids: Sequence[Id]) -> dict[Id, Entry]:
         """Return the entries of these ids, and of all that end in the same file names."""
         with self.transaction(write=False) as database:
-            held = json.loads(
-                f"[{','.join(r[0] for r in database.execute('SELECT id FROM images'))}]"
-            )
+            held = ",".join(text for [text] in database.execute("SELECT id FROM images"))
         names = set(map(name_of, ids))
-        return self.entries(key for key in held if name_of(key) in names)
+        return self.entries(key for key in json.loads(f"[{held}]") if name_of(key) in names)
 
     def thumbnails(self, ids: Iterable[Id]) -> list[bytes | None]:
         """Return the thumbnail of each id that has one."""
@@ -230,11 +227,11 @@ class Storage:
         images: Mapping[Id, Entry],
         layout: RecordLayout | None = None,
         encoded: Mapping[str, Encoded] | None = None,
-        unchosen: Container[Id] = (),
+        protected: Container[Id] = (),
     ) -> None:
         """Enter images, and the vectors of their new pixels: all, or none.
 
-        The ``unchosen`` ids were not given by the user, and may not replace another image.
+        The ``protected`` ids may not replace another image.
         """
         with self.transaction() as database:
             if self.vectors:
@@ -246,7 +243,7 @@ class Storage:
                 if (slot := _slot_of(database, pixels)) is None:
                     raise self._rewritten()
                 text, other = json.dumps(key), "SELECT 1 FROM images WHERE id = ? AND slot != ?"
-                if key in unchosen and database.execute(other, (text, slot)).fetchone():
+                if key in protected and database.execute(other, (text, slot)).fetchone():
                     kind = "position" if isinstance(key, int) else "name"
                     raise ValueError(f"The {kind} {key} is already an id here. Pass ids.")
                 path, drive = (name and json.dumps(name) for name in names)
@@ -271,14 +268,14 @@ class Storage:
         return self.read()
 
     @cached_property
-    def finder(self) -> Finder:
-        """The way to search ``contents``."""
-        return choose_finder(self.contents)
+    def codes(self) -> Codes | None:
+        """The approximate index of ``contents``, if it needs one."""
+        return open_codes(self.contents)
 
-    def forget(self) -> None:
-        """Let go of ``contents``, and so of its mapped files."""
-        for name in ("contents", "finder"):
-            vars(self).pop(name, None)
+    def refresh(self) -> None:
+        """Let go of ``contents``, and so of its mapped files. The next use reads them again."""
+        vars(self).pop("contents", None)
+        vars(self).pop("codes", None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Storage, (self.folder,)
@@ -295,27 +292,30 @@ class Storage:
             contents, entries = self._read(database), self._state(database).entries
             thumbnails = dict(database.execute("SELECT slot, thumbnail FROM slots"))
         layout = contents.layout
+        current = layout.current if isinstance(layout, FirstLayout) else layout
 
         def encoded(key: Id) -> Encoded:
-            whole = contents.wholes.row(slot := int(contents.slots[contents.positions[key]]))
-            record = layout.as_current(whole.view("<f4"), contents.records.row(slot))
-            return Encoded(whole.tobytes(), record, thumbnails[slot])
+            slot = contents.slot_of(key)
+            whole, record = contents.wholes.row(slot), contents.records.row(slot)
+            if isinstance(layout, FirstLayout):
+                return Encoded(whole.tobytes(), layout.as_current(whole.view("<f4"), record))
+            return Encoded(whole.tobytes(), record.tobytes(), thumbnails[slot])
 
         ids = [key for key in contents.ids.tolist() if only is None or key in only]
         step = max(1, 2**24 // (layout.dtype.itemsize + 4096))
         for start in range(0, len(ids), step):
             batch = {key: entries[key] for key in ids[start : start + step]}
-            other.add(batch, layout.current, {e.pixels: encoded(k) for k, e in batch.items()})
+            other.add(batch, current, {e.pixels: encoded(k) for k, e in batch.items()})
             contents.wholes.release()
             contents.records.release()
-        other.set_given(max(self.given(), other.given()))
+        other.set_next_position(max(self.next_position(), other.next_position()))
 
     @contextmanager
     def transaction(self, **options: Any) -> Iterator[sqlite3.Connection]:
         """Open the catalogue, which has today's tables whatever its format."""
         with transaction(self._catalogue, **options) as database:
             if (tables := list_tables(database)) and "settings" not in tables:
-                _migration.show_as_current(database, self.folder)
+                show_as_current(database, self.folder)
             yield database
 
     def _adopt(self, draft: Storage, expected: State | None) -> None:
@@ -332,7 +332,7 @@ class Storage:
             drafts = draft._flat_files(read_generation(database, "draft"))
             for path, target in zip(drafts, self._flat_files(new), strict=True):
                 path.rename(target)
-        self.forget()
+        self.refresh()
 
     def _settings(self, database: sqlite3.Connection) -> Settings:
         [text] = database.execute("SELECT max(json) FROM settings").fetchone()
@@ -345,6 +345,11 @@ class Storage:
     def _marked_version(self) -> int | None:
         path = self.folder / VERSION_FILE
         return loads(path.read_bytes(), path)["version"] if path.exists() else None
+
+    def _holds_vectors(self, vectors: Settings) -> bool:
+        with suppress(OSError):
+            return self.read().settings["vectors"] == vectors
+        return False
 
     def _check_vectors(self, database: sqlite3.Connection, vectors: Settings) -> None:
         if self._settings(database)["vectors"] != vectors:
@@ -365,7 +370,7 @@ class Storage:
             raise sqlite3.DatabaseError("a size or a checksum is no number")
         if 2 * max(slots, default=-1) >= len(sums):
             raise sqlite3.DatabaseError("an image has no slot")
-        layout = _migration.layout_of(settings, sizes)
+        layout = (FirstLayout if settings["version"] == 1 else RecordLayout)(*sizes)
         wholes, records = self._flat_files(read_generation(database))
         are_numbers = all(isinstance(key, int) for key in ids)
         return Contents(

@@ -1,9 +1,9 @@
 """Kills, full disks, two writers and a cluster, all with real processes."""
 
 import logging
-import subprocess
 import sys
 import time
+from multiprocessing import get_context
 
 import numpy as np
 import pytest
@@ -15,6 +15,8 @@ from toys import noise, swaps
 from structscore import CropSegmentScorer, Encoder, GlobalScorer, ImageIndex, Segments, make_pairs
 
 processes = pytest.importorskip("processes", reason="needs POSIX")
+resource = pytest.importorskip("resource")
+pytestmark = pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 
 COUNT = 96
 QUERY = [Segments("red cat", ["blue"])]
@@ -28,29 +30,44 @@ def photos(tmp_path_factory):
     return sorted(folder.iterdir())
 
 
+def write(folder, paths, most_bytes, model, barrier):
+    """Fill an index, or with a model its embedding cache."""
+    logging.getLogger().addHandler(logging.StreamHandler(sys.stderr))
+    if model:
+        scorer = GlobalScorer(Encoder(model, cache=folder, batch_size=2))
+        scorer.similarity(paths[:1], ["cat"])
+    resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, -1))
+    barrier.wait()
+    if model:
+        scorer.similarity(paths, ["cat"])
+    else:
+        ImageIndex(processes.make_scorer(seconds=0.004), path=folder).partial_fit(paths)
+
+
 @pytest.fixture
 def start(photos, tmp_path):
-    """Return a function that starts one writer for each range of the photographs, all at once."""
-    started = []
+    """Return a function that forks one writer for each range of the photographs, all at once."""
+    writers, context = [], get_context("fork")
 
-    def start(*ranges, most_bytes=-1, model=()):
+    def start(*ranges, most_bytes=-1, model=None):
+        barrier = context.Barrier(len(ranges) + 1, timeout=120)
         for first, last in ranges:
-            args = map(str, (tmp_path / "out", photos[0].parent, first, last, most_bytes, *model))
-            pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-            started.append(subprocess.Popen([sys.executable, processes.__file__, *args], **pipes))
-        writers = started[-len(ranges) :]
-        for writer in writers:
-            assert writer.stdout.readline().strip() == b"ready", writer.stderr.read()
-        for writer in writers:
-            writer.stdin.write(b"\n")
-            writer.stdin.flush()
+            args = tmp_path / "out", photos[first:last], most_bytes, model, barrier
+            writers.append(context.Process(target=write, args=args))
+            writers[-1].start()
+        barrier.wait()
         return writers
 
     yield start
-    for writer in started:
+    for writer in writers:
         writer.kill()
-        with writer:
-            pass
+        writer.join()
+
+
+def exit_codes(writers):
+    for writer in writers:
+        writer.join(120)
+    return {writer.exitcode for writer in writers}
 
 
 def wait_for(condition):
@@ -80,34 +97,36 @@ def test_a_kill_in_the_middle_of_a_write(start, photos, tmp_path):
     [writer], wholes = start((0, COUNT)), tmp_path / "out/wholes.bin"
     wait_for(lambda: wholes.exists() and wholes.stat().st_size > 2 * 16 * 16)
     writer.kill()
-    writer.wait()
+    writer.join()
     check_resumes(tmp_path / "out", photos)
 
 
-def test_a_full_disk(start, photos, tmp_path):
-    [writer] = start((0, COUNT), most_bytes=70_000)
-    assert b"It keeps every finished batch" in writer.stderr.read()
+def test_a_full_disk(start, photos, tmp_path, capfd):
+    assert exit_codes(start((0, COUNT), most_bytes=70_000)) == {1}
+    assert "It keeps every finished batch" in capfd.readouterr().err
     check_resumes(tmp_path / "out", photos)
 
 
 def test_two_writers(start, tmp_path):
-    assert [writer.wait() for writer in start((0, 70), (30, COUNT))] == [0, 0]
+    assert exit_codes(start((0, 70), (30, COUNT))) == {0}
     assert check_index(ImageIndex.load(tmp_path / "out", processes.make_scorer())) == COUNT
 
 
 @pytest.mark.parametrize("trouble", ["kill", "full disk", "two writers"])
 def test_the_embedding_cache_keeps_the_same_promises(
-    trouble, start, photos, tmp_path, tiny_siglip, passes
+    trouble, start, photos, tmp_path, tiny_siglip, passes, capfd
 ):
+    GlobalScorer(Encoder(tiny_siglip, cache=False)).similarity(photos[:1], ["before the fork"])
+    passes["images"] = 0
     ranges = [(0, 70), (30, COUNT)] if trouble == "two writers" else [(0, COUNT)]
     most_bytes = 100_000 if trouble == "full disk" else -1
-    writers = start(*ranges, most_bytes=most_bytes, model=[tiny_siglip])
+    writers = start(*ranges, most_bytes=most_bytes, model=tiny_siglip)
     if trouble == "kill":
         wait_for(lambda: (tmp_path / "out/embeddings-v1.sqlite").stat().st_size > 60_000)
         writers[0].kill()
-    assert {writer.wait() for writer in writers} == {-9 if trouble == "kill" else 0}
+    assert exit_codes(writers) == {-9 if trouble == "kill" else 0}
     if trouble == "full disk":
-        assert writers[0].stderr.read().count(b"cannot be written") == 1
+        assert capfd.readouterr().err.count("cannot be written") == 1
 
     scores = GlobalScorer(Encoder(tiny_siglip, cache=tmp_path / "out")).similarity(photos, ["cat"])
     assert passes["images"] in ([0] if trouble == "two writers" else range(1, COUNT - 1))
@@ -115,7 +134,6 @@ def test_the_embedding_cache_keeps_the_same_promises(
     assert_allclose(scores, expected, atol=2e-3)
 
 
-@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 def test_a_backend_that_cannot_stream_its_results(photos):
     with parallel_config(backend="multiprocessing", n_jobs=2):
         index = ImageIndex(processes.make_scorer()).fit(photos[:40])

@@ -143,7 +143,7 @@ def check_finds_the_nearest(index, among=None):
     assert_array_equal(
         index.search(texts, 3, among=among)[0], index.ids_[(-scores).argsort()[:, :3]]
     )
-    assert isinstance(index._storage.finder, _nearest.Approximate)
+    assert index._storage.codes is not None
 
 
 def test_the_approximate_index_follows_changes(large, tmp_path):
@@ -178,7 +178,7 @@ def test_without_a_sound_faiss_the_scan_is_exact_and_says_so(large, monkeypatch,
         monkeypatch.setattr(_nearest, "find_spec", lambda name: None)
     with pytest.warns(UserWarning, match=r"structscore\[faiss\]"):
         assert large.search_images(np.zeros((1, 4), np.uint8), 1)[0].item() == 0
-    assert isinstance(large._storage.finder, _nearest.ExactScan)
+    assert large._storage.codes is None
 
 
 def test_on_macos_faiss_is_never_loaded(large, monkeypatch):

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from ...edits import CODES, ContrastiveEditor
-from ...edits._api import plain_name
 from ...samples import make_pairs
 from ...samples._api import Edited, TextStep, check_step
 from .table import shortened
@@ -33,14 +32,12 @@ def read_edits(edits: Any) -> dict[str, Any]:
         named = [(_name(editor), editor) for editor in map(_as_editor, edits)]
     if not named:
         raise ValueError("edits is empty. Name at least one edit, or pass None for all 37.")
-    editors = {}
-    for name, editor in named:
-        if name in editors:
-            raise ValueError(
-                f"edits has two entries called {name!r}. Pass a dict to give each its own name."
-            )
-        editors[name] = editor
-    return editors
+    [(name, count)] = Counter(name for name, _ in named).most_common(1)
+    if count > 1:
+        raise ValueError(
+            f"edits has two entries called {name!r}. Pass a dict to give each its own name."
+        )
+    return dict(named)
 
 
 def apply_edit(name: str, editor: Any, captions: list[str]) -> tuple[list[str], NDArray]:
@@ -76,11 +73,6 @@ def count_differences(before: str, after: str) -> int:
     """
     spans = SequenceMatcher(None, before.split(), after.split(), autojunk=False).get_opcodes()
     return sum(max(i1 - i0, j1 - j0) for tag, i0, i1, j0, j1 in spans if tag != "equal")
-
-
-def describe_edit(code: str, editor: Any) -> str:
-    """Return an edit's name in plain words. A user's own edit keeps the name that it was given."""
-    return (isinstance(editor, ContrastiveEditor) and plain_name(editor.code)) or code
 
 
 def typical_change(pairs: Iterable[tuple[str, str]]) -> str:

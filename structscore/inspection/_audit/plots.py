@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...samples._api import printable
+from .._display import new_axes
 from .table import by_effect, check_table, completed, details_of, shortened, signed, tables_by_model
 
 # From Okabe and Ito's palette, which stays distinct under colour blindness.
@@ -46,7 +47,7 @@ def plot_ace(table: pd.DataFrame, *, column: str = "ace", ax: Any = None) -> Any
     """
     check_table(table, column)
     table = by_effect(table, column)
-    ax = _new_axes(bar_chart_size(table)) if ax is None else ax
+    ax = new_axes(bar_chart_size(table)) if ax is None else ax
     _draw_bars(ax, table, column)
     _label_edits(ax, ax, table)
     return ax
@@ -85,8 +86,6 @@ def plot_ace_heatmap(
     -------
     ax : matplotlib Axes
     """
-    from matplotlib import colormaps
-
     if column is None:
         sizes = {details_of(table).get("n_captions") for table in tables_by_model(tables).values()}
         column = "normalized_ace" if len(sizes - {None}) > 1 else "ace"
@@ -94,9 +93,9 @@ def plot_ace_heatmap(
     grid = pd.concat({name: signed(t, column) for name, t in tables.items()}, axis=1, sort=False).T
     edits, values = _all_edits(tables).loc[grid.columns], grid.to_numpy(dtype=float)
     top = np.abs(values[np.isfinite(values)]).max(initial=0) or 1
-    ax = _new_axes(heat_map_size(tables)) if ax is None else ax
-    colors = colormaps["RdBu"].with_extremes(bad="#d0d0d0")
-    image = ax.imshow(values, cmap=colors, vmin=-top, vmax=top, aspect="auto")
+    ax = new_axes(heat_map_size(tables)) if ax is None else ax
+    ax.set_facecolor("#d0d0d0")  # It shows through the cells that are NaN.
+    image = ax.imshow(values, cmap="RdBu", vmin=-top, vmax=top, aspect="auto")
     digits = 0 if top >= 100 else 1 if top >= 2 else 2
     for (row, place), value in np.ndenumerate(values):
         size = abs(value)
@@ -109,10 +108,9 @@ def plot_ace_heatmap(
     ax.set_xticks(places, _names(edits), ha="right", va="center", **slanted)
     above.set_xticks(places, _examples(edits), ha="left", va="center", color=_MUTED, **slanted)
     ax.set_yticks(range(len(grid)), grid.index.map(printable), parse_math=False)
-    groups = [_group(code) for code in edits.index]
-    for place in range(1, len(groups)):
-        if groups[place] != groups[place - 1]:
-            ax.axvline(place - 0.5, color="white", lw=3)
+    groups = edits.index.map(_group)
+    for place in np.flatnonzero(groups[1:] != groups[:-1]):
+        ax.axvline(place + 0.5, color="white", lw=3)
     for axes in (ax, above):
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
@@ -199,12 +197,6 @@ def _examples(table: pd.DataFrame) -> list[str]:
 
 def _label_length(table: pd.DataFrame) -> float:
     return _CHARACTER * sum(max(map(len, labels(table))) for labels in (_names, _examples))
-
-
-def _new_axes(size: tuple[float, float]) -> Any:
-    from matplotlib import pyplot
-
-    return pyplot.subplots(figsize=size, layout="constrained")[1]
 
 
 def _group(code: Any) -> str:

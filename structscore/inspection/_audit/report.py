@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from difflib import SequenceMatcher
 from functools import partial
-from pathlib import Path
 
 import pandas as pd
 
-from .._html import chart, document, escape
+from .._display import chart, escape, html_table, write_page
 from .findings import findings, verdict
 from .plots import bar_chart_size, draw_both_charts, heat_map_size, plot_ace_heatmap
 from .table import by_effect, details_of, tables_by_model, unmoved_captions
@@ -105,10 +104,7 @@ def audit_report(
             f"<h2>Each edit{escape(name and f' on {name}')}</h2>",
             *_section(by_effect(table)),
         ]
-    page = document(title, _STYLE, "\n".join(parts))
-    if path is not None:
-        Path(path).expanduser().write_text(page, encoding="utf-8")
-    return page
+    return write_page(path, title, _STYLE, parts)
 
 
 def _section(table: pd.DataFrame) -> list[str]:
@@ -135,9 +131,7 @@ def _section(table: pd.DataFrame) -> list[str]:
         if row.get("n_edited", 1)
     ]
     heading = "<h3>Captions whose rank did not move</h3><p>The least harmful edits come first.</p>"
-    if lists:
-        lists[0] = lists[0].replace("<details>", "<details open>", 1)
-    return [summary, figures, heading, *lists]
+    return [summary, figures, heading, "\n".join(lists).replace("<details>", "<details open>", 1)]
 
 
 def _figures(table: pd.DataFrame) -> str:
@@ -150,7 +144,7 @@ def _figures(table: pd.DataFrame) -> str:
         ]
         for _, row in table.iterrows()
     ]
-    return _table("figures", ["edit", "the metric", *(_FIGURES[c][0] for c in columns)], rows)
+    return html_table(["edit", "the metric", *(_FIGURES[c][0] for c in columns)], rows, "figures")
 
 
 def _figure(row: pd.Series, column: str) -> str:
@@ -176,26 +170,15 @@ def _captions(figures: pd.Series, examples: pd.DataFrame) -> str:
     rows = [[str(row), str(rank), *_marked(old, new)] for row, rank, old, new in cells]
     if not rows:
         return f"<div>{summary}</div>"
-    listing = _table("captions", ["row", "rank", "caption", "edited"], rows)
+    listing = html_table(["row", "rank", "caption", "edited"], rows, "captions")
     return f"<details><summary>{summary}</summary>{listing}</details>"
 
 
 def _marked(caption: str, edited: str) -> tuple[str, str]:
     """Escape both texts, and mark the words in which they differ."""
-    words = caption.split(), edited.split()
-    old, new = [], []
-    for tag, i0, i1, j0, j1 in SequenceMatcher(None, *words, autojunk=False).get_opcodes():
-        removed, added = escape(" ".join(words[0][i0:i1])), escape(" ".join(words[1][j0:j1]))
-        if removed:
-            old.append(removed if tag == "equal" else f"<del>{removed}</del>")
-        if added:
-            new.append(added if tag == "equal" else f"<ins>{added}</ins>")
+    old, new = escape(caption, keep="\t\n\r").split(), escape(edited, keep="\t\n\r").split()
+    for tag, i0, i1, j0, j1 in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        if tag != "equal":
+            old[i0:i1] = [f"<del>{word}</del>" for word in old[i0:i1]]
+            new[j0:j1] = [f"<ins>{word}</ins>" for word in new[j0:j1]]
     return " ".join(old), " ".join(new)
-
-
-def _table(kind: str, header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
-    """Lay out cells that are already HTML."""
-    lines = ["".join(f"<th>{cell}</th>" for cell in header)]
-    lines += ["".join(f"<td>{cell}</td>" for cell in row) for row in rows]
-    body = "\n".join(f"<tr>{line}</tr>" for line in lines)
-    return f'<table class="{kind}">{body}</table>'

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import warnings
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 from ..._progress import progress
 from ..._validation import check_number
+from ...edits import ContrastiveEditor
+from ...edits._api import plain_name
 from ...encoders._api import keep_embeddings
 from ...metrics._api import (
     Effect,
@@ -25,8 +28,8 @@ from ...metrics._api import (
     tabulate_effects,
 )
 from .arguments import read_task
-from .editors import apply_edit, describe_edit, read_edits, typical_change
-from .table import attach_details
+from .editors import apply_edit, read_edits, typical_change
+from .table import DETAILS
 
 # Warnings that begin with so many equal characters, digits aside, are of one kind.
 _WARNING_PREFIX = 24
@@ -131,14 +134,11 @@ def audit(
     scoring = scoring or default_metric(task.samples.layout)
 
     effects, changes, unmoved = [], [], {}
-    warned: set[tuple[Any, ...]] = set()
-    with keep_embeddings(), progress(len(editors), "Auditing", "edit") as bar:
-        with _new_warnings_only(warned):
-            trial = start_trial(task, [scoring])
+    with keep_embeddings(), _each_warning_once(), progress(len(editors), "Auditing", "edit") as bar:
+        trial = start_trial(task, [scoring])
         for code, editor in editors.items():
             captions, counts = apply_edit(code, editor, task.captions)
-            with _new_warnings_only(warned):
-                effect = trial.effect(captions, counts)
+            effect = trial.effect(captions, counts)
             effects.append(effect)
             changes.append(typical_change((task.captions[i], captions[i]) for i in effect.changed))
             unmoved[code] = _unmoved(effect, rows, task.captions, captions, max_examples)
@@ -146,34 +146,39 @@ def audit(
 
     table = tabulate_effects(trial, effects, scoring, confidence_level, n_resamples, random_state)
     table.index = pd.Index(list(editors), name="code")
-    table["name"] = [describe_edit(code, editor) for code, editor in editors.items()]
+    # A user's own edit keeps the name that it was given.
+    table["name"] = [
+        (isinstance(editor, ContrastiveEditor) and plain_name(editor.code)) or code
+        for code, editor in editors.items()
+    ]
     table["example"] = pd.Series(changes, table.index, dtype=object)
     _warn_of_undefined(table, scoring)
     true_scores = trial.before.true_scores[np.isfinite(trial.before.true_scores)]
-    return attach_details(
-        table,
-        scoring=scoring,
-        n_captions=len(task.captions),
-        n_samples=len(trial.before.values[scoring]),
-        unit="instances" if task.relevant is None else "queries",
-        lead=true_scores.mean() - trial.false_score if true_scores.size else None,
-        confidence_level=float(confidence_level),
-        examples=unmoved,
-    )
+    details = {
+        "scoring": scoring,
+        "n_captions": len(task.captions),
+        "n_samples": len(trial.before.values[scoring]),
+        "unit": "instances" if task.relevant is None else "queries",
+        "lead": true_scores.mean() - trial.false_score if true_scores.size else None,
+        "confidence_level": float(confidence_level),
+        "examples": unmoved,
+    }
+    table.attrs[DETAILS] = json.dumps(details)
+    return table
 
 
 @contextmanager
-def _new_warnings_only(warned: set[tuple[Any, ...]]) -> Iterator[None]:
-    """Pass on each kind of warning once, where a scorer would repeat it for every edit."""
+def _each_warning_once() -> Iterator[None]:
+    """Pass on the first warning of each kind, where a scorer would repeat it for every edit."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         yield
+    firsts: dict[Any, warnings.WarningMessage] = {}
     for warning in caught:
-        place = (warning.category, warning.filename, warning.lineno)
-        kind = (*place, re.sub(r"\d", "", str(warning.message))[:_WARNING_PREFIX])
-        if kind not in warned:
-            warned.add(kind)
-            warnings.warn_explicit(warning.message, *place)
+        start = re.sub(r"\d", "", str(warning.message))[:_WARNING_PREFIX]
+        firsts.setdefault((warning.filename, warning.lineno, start), warning)
+    for warning in firsts.values():
+        warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
 
 
 def _unmoved(

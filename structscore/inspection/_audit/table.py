@@ -11,20 +11,14 @@ import pandas as pd
 from ...edits._api import plain_name
 
 # One JSON string: pandas copies, compares and serialises attrs, and does all that with a str.
-_DETAILS = "structscore_audit"
+DETAILS = "structscore_audit"
 _EXAMPLE_COLUMNS = ["code", "row", "rank", "n_words", "caption", "edited"]
 _NUMBERS = dict.fromkeys(_EXAMPLE_COLUMNS[1:4], "int64")
 
 
-def attach_details(table: pd.DataFrame, **details: Any) -> pd.DataFrame:
-    """Store what the plots and the report need."""
-    table.attrs[_DETAILS] = json.dumps(details)
-    return table
-
-
 def details_of(table: pd.DataFrame) -> dict[str, Any]:
-    """Return what was stored, which is nothing once pandas has dropped it."""
-    return json.loads(table.attrs.get(_DETAILS, "{}"))
+    """Return what ``audit`` stored for the plots and the report, unless pandas has dropped it."""
+    return json.loads(table.attrs.get(DETAILS, "{}"))
 
 
 def completed(table: pd.DataFrame) -> pd.DataFrame:

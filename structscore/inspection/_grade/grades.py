@@ -15,9 +15,11 @@ import pandas as pd
 from ..._wording import worded
 from ...metrics import paired_test
 from ...metrics._api import mean_intervals
+from ...samples._api import printable
 from .._checking import claims_by_row
-from .._verdicts import Verdict
-from .page import draw_scores, grade_page
+from .._display import new_axes, write_page
+from .._verdicts import STYLE, Verdict
+from .page import draw_scores, page_parts, ranking_table
 from .rates import ENOUGH_LABELS, UNMEASURED, Calibration, false_rate
 
 _MOST_GROUPS = 12
@@ -118,10 +120,11 @@ class Grades:
             f"the difference is {test.difference:+.3f} ({test.low:+.3f} to {test.high:+.3f}), "
             f"over {len(shared):,} {self._unit}{'s' * (len(shared) > 1)}."
         )
-        verdict = f"The data cannot tell {first} from {second}: {figures}"
+        direction = "higher" if test.difference > 0 else "lower"
         if is_clear:
-            direction = "higher" if test.difference > 0 else "lower"
             verdict = f"{first} scores {direction} than {second}: {figures}"
+        else:
+            verdict = f"The data cannot tell {first} from {second}: {figures}"
         more = {"n": len(shared), "clear": is_clear, "verdict": verdict}
         return pd.Series(dict(test) | more, name=f"{first} - {second}")
 
@@ -169,13 +172,8 @@ class Grades:
         -------
         matplotlib Axes
         """
-        if ax is None:
-            from matplotlib import pyplot
-
-            ax = pyplot.subplots(layout="constrained")[1]
-        return draw_scores(
-            ax, self.summary, self.skills if column is None else self.breakdown(column)
-        )
+        parts = self.skills if column is None else self.breakdown(column)
+        return draw_scores(new_axes() if ax is None else ax, self.summary, parts)
 
     def to_html(
         self,
@@ -207,14 +205,12 @@ class Grades:
             place = f"Row {self.rows.index[row]}{file}"
             worst[name].append(Verdict(place, image, text, chance, claims[row]))
         tables = {"kind of claim": self.skills} | {str(c): self.breakdown(c) for c in columns}
-        page = grade_page(self.summary, self.findings(), tables, worst, self._unit)
-        if path is not None:
-            Path(path).expanduser().write_text(page, encoding="utf-8")
-        return page
+        parts = page_parts(self.summary, self.findings(), tables, worst, self._unit)
+        return write_page(path, "Grades", STYLE, parts)
 
     def __repr__(self) -> str:
-        columns = ["n", "score", "low", "high", "false_rate", "claims", "coverage"]
-        return self.summary[columns].to_string(float_format="{:.3f}".format)
+        ranking = ranking_table(self.summary).rename(printable).rename_axis(printable(self._by))
+        return ranking.reset_index(allow_duplicates=True).to_string(index=False)
 
     @property
     def _unit(self) -> str:

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...samples._api import printable
-from .._html import chart, document, escape, table_of
-from .._verdicts import LEGEND, STYLE, Verdict, verdict_article
+from .._display import chart, escape, frame_table
+from .._verdicts import LEGEND, Verdict, verdict_articles
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 _COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -42,45 +41,27 @@ def draw_scores(ax: Any, summary: pd.DataFrame, parts: pd.DataFrame) -> Any:
     return ax
 
 
-def grade_page(
+def page_parts(
     summary: pd.DataFrame,
     findings: Sequence[str],
     breakdowns: Mapping[str, pd.DataFrame],
     worst: Mapping[Hashable, Sequence[Verdict]],
     unit: str,
-) -> str:
+) -> list[str]:
     """Return the ranking, a chart and a table for each breakdown, and each system's worst rows."""
     parts = [
-        f"<h1>Grades</h1><section>{table_of(ranking_table(summary))}</section>",
+        f"<h1>Grades</h1><section>{frame_table(ranking_table(summary))}</section>",
         f"<ul>{''.join(f'<li>{escape(finding)}</li>' for finding in findings)}</ul>",
         "<p><small>A score is the mean probability that a text is true of its image. The share of "
         "false texts is corrected for the verifier's own errors. Coverage is how many true claims "
         "a system makes, as a share of the system that makes most. Ranges are 95% intervals, from "
         f"resampling by {escape(unit)}.</small></p>",
     ]
-    for title, table in breakdowns.items():
-        height = 1 + (len(table.index.unique(1)) + 1) * max(0.35, 0.13 * len(summary))
-        cells = table.apply(
-            "{0[score]:.2f} ({0[low]:.2f} to {0[high]:.2f}), n={0[n]:,.0f}".format,
-            axis=1,
-            result_type="reduce",
-        )
-        grid = pd.DataFrame(
-            [[cells.get((s, group), "") for s in summary.index] for group in table.index.unique(1)],
-            pd.Index(table.index.unique(1), name=title),
-            summary.index,
-        )
-        draw = partial(_draw_figure, summary, table)
-        parts += [
-            f"<h2>By {escape(title)}</h2>{chart(draw, (8, height), f'Scores by {title}')}",
-            f"<details><summary>The figures</summary><section>{table_of(grid)}</section></details>",
-        ]
+    parts += [_breakdown(title, summary, table) for title, table in breakdowns.items()]
     for number, (system, verdicts) in enumerate(worst.items()):
-        parts.append(
-            f"<h2>The worst of {escape(system)}</h2>{'' if number else f'<p>{LEGEND}</p>'}"
-        )
-        parts += map(verdict_article, verdicts)
-    return document("Grades", STYLE, "\n".join(parts))
+        legend = "" if number else f"<p>{LEGEND}</p>"
+        parts += [f"<h2>The worst of {escape(system)}</h2>{legend}", *verdict_articles(verdicts)]
+    return parts
 
 
 def ranking_table(summary: pd.DataFrame) -> pd.DataFrame:
@@ -102,8 +83,17 @@ def ranking_table(summary: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _draw_figure(summary: pd.DataFrame, parts: pd.DataFrame, figure: Any) -> None:
-    draw_scores(figure.subplots(), summary, parts)
+def _breakdown(title: str, summary: pd.DataFrame, table: pd.DataFrame) -> str:
+    groups = table.index.unique(1).rename(title)
+    form = "{score:.2f} ({low:.2f} to {high:.2f}), n={n:,.0f}"
+    cells = {key: form.format(**row) for key, row in table.iterrows()}
+    grid = [[cells.get((system, group), "") for system in summary.index] for group in groups]
+    size = 8, 1 + (len(groups) + 1) * max(0.35, 0.13 * len(summary))
+    plot = chart(lambda f: draw_scores(f.subplots(), summary, table), size, f"Scores by {title}")
+    return (
+        f"<h2>By {escape(title)}</h2>{plot}<details><summary>The figures</summary>"
+        f"<section>{frame_table(pd.DataFrame(grid, groups, summary.index))}</section></details>"
+    )
 
 
 def _label(name: object) -> str:

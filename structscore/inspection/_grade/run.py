@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+from scipy.stats import mannwhitneyu
 
 from ..._wording import worded
 from ...metrics._api import check_bootstrap
 from ...samples._api import as_pair_table, is_pair_table, read_pairs
-from .._checking import beside, check_pairs
-from .._labels import check_direction, read_labels
+from .._checking import beside, check_pairs, read_labels
 from .grades import Grades
 from .rates import ENOUGH_LABELS, calibration_of
 
@@ -61,16 +61,16 @@ def grade(
     check_bootstrap(0.95, n_resamples, random_state)
     if labels is None and pos_label is not None:
         raise ValueError(f"{worded('pos_label')} needs {worded('labels')}, the column that has it.")
+    column = "system" if by is None else by
     if isinstance(table, Mapping):
-        by = "system" if by is None else by
-        tables = [beside(pd.DataFrame({by: n}, t.index), t) for n, t in _each(table)]
+        each = {name: _as_table(own).reset_index(drop=True) for name, own in table.items()}
+        tables = [beside(pd.DataFrame({column: name}, t.index), t) for name, t in each.items()]
         table = pd.concat(tables, ignore_index=True)
     table = _as_table(table)
-    if by is None:
-        by = "system"
-        table = table if by in table else table.assign(system="all")
+    if by is None and column not in table:
+        table = table.assign(system="all")
     pairs = table[["image", "text"]].reset_index(drop=True)
-    systems = _column(table, "by", by, is_full=True).to_numpy()
+    systems = _column(table, "by", column, is_full=True).to_numpy()
     pair_by, units = _units(table, pairs, systems, pair_by)
     is_true = np.full(len(table), np.nan)
     if labels is not None:
@@ -84,7 +84,7 @@ def grade(
     if np.isnan(log_odds).all():
         raise ValueError("No row of the table could be checked. Correct the images' paths.")
     if labels is not None and pos_label is None:
-        check_direction(str(labels), is_true, log_odds)
+        _check_direction(str(labels), is_true, log_odds)
     # A system gains nothing by saying one thing twice.
     checked = claims.dropna(subset="probability")
     distinct = checked.sort_values("probability").drop_duplicates(["row", "kind", "text"])
@@ -98,23 +98,26 @@ def grade(
         }
     )
     facts = verdicts.assign(system=systems, unit=units, log_odds=log_odds, is_true=is_true)
-    rows = beside(pd.concat([pairs, verdicts], axis=1), _others(table)).set_axis(table.index)
+    others = table.drop(columns=["image", "text"]).reset_index(drop=True)
+    rows = beside(pd.concat([pairs, verdicts], axis=1), others).set_axis(table.index)
     return Grades(
         rows,
         claims,
         facts.dropna(subset="probability"),
-        names=(by, pair_by, labels),
+        names=(column, pair_by, labels),
         calibration=calibration_of(verifier),
         resampling=(n_resamples, random_state),
     )
 
 
-def _each(tables: Mapping[Any, Any]) -> list[tuple[Any, pd.DataFrame]]:
-    return [(name, _as_table(table).reset_index(drop=True)) for name, table in tables.items()]
-
-
-def _others(table: pd.DataFrame) -> pd.DataFrame:
-    return table.drop(columns=["image", "text"]).reset_index(drop=True)
+def _check_direction(name: str, is_true: np.ndarray, log_odds: np.ndarray) -> None:
+    """Raise if the captions labelled false are clearly the likelier ones."""
+    true, false = (log_odds[(is_true == label) & ~np.isnan(log_odds)] for label in (1, 0))
+    if true.size and false.size and mannwhitneyu(true, false, alternative="less").pvalue < 0.01:
+        raise ValueError(
+            f"The labels in {name!r} run against the evidence, as if they marked the false "
+            f"captions. Say with {worded('pos_label')} which label means a true caption."
+        )
 
 
 def _as_table(table: Any) -> pd.DataFrame:

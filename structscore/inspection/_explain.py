@@ -1,9 +1,7 @@
-"""The parts of one score, as a table, a plot and a notebook view."""
+"""One pair's score, taken apart by the scorer's own code, as a table and a plot."""
 
 from __future__ import annotations
 
-import io
-import textwrap
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,18 +9,79 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from ..._validation import check_option
-from ...samples._api import original_size, printable
-from ...scoring._api import ScoreBreakdown
-from .._html import data_uri, escape
+from .._validation import check_option
+from ..samples._api import (
+    Caption,
+    ImageError,
+    final_step,
+    original_size,
+    printable,
+    read_samples,
+    text_of,
+)
+from ..scoring._api import BaseScorer, ScoreBreakdown, claim_table, open_for
+from ._display import COLORS, chart, new_axes, wrapped
 
-BOX = ["left", "top", "right", "bottom"]
-
-# From Okabe and Ito's palette, which stays distinct under colour blindness.
-_COLORS = ("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#cc79a7", "#0072b2", "#d55e00")
+_BOX = ["left", "top", "right", "bottom"]
 _MOST_SHOWN = 14
 _PLOT_PIXELS = 1200
 _PLOT_INCHES = (9.0, 4.2)
+_TERMS = {
+    "whole": "{0.similarity:.3f}  plain similarity",
+    "foil": "{0.share:+.3f}  doubt about the claims",
+    "hubness": "{0.share:+.3f}  hubness",
+}
+
+
+def explain(estimator: Any, image: Any, caption: str | Caption) -> Explanation:
+    """Show where the score of one image and one caption comes from.
+
+    Parameters
+    ----------
+    estimator : scorer, Pipeline that ends in one, or fitted search over either
+    image : path, PIL image, encoded bytes, array or tensor
+    caption : str or Segments
+
+    Returns
+    -------
+    Explanation
+        Its parts add up to the score that ``similarity`` gives.
+    """
+    if not isinstance(caption, (str, Caption)):
+        raise TypeError(f"caption must be one str or Segments; got {type(caption).__name__}.")
+    scorer, X = final_step(estimator, [image])
+    if not isinstance(scorer, BaseScorer):
+        raise TypeError(
+            f"explain needs a GlobalScorer or a CropSegmentScorer; got {type(scorer).__name__}."
+        )
+    samples = read_samples(X, [caption])
+    if not samples.has_images:
+        raise ValueError(f"image is the text {image!r:.60}. Pass an image, or a path that exists.")
+    if isinstance(picture := samples.pictures[0], ImageError):
+        raise picture
+    comparison, pixels = open_for(scorer, samples), picture.read()
+    [text] = samples.texts
+    breakdown = comparison.breakdown(picture, text, original_size(pixels))
+    comparison.embeddings.warn_of_long_texts()
+
+    rows = [
+        (s.kind, s.text, *(s.box or (None,) * 4), s.similarity, s.share) for s in breakdown.shares
+    ]
+    parts = pd.DataFrame(rows, columns=["kind", "text", *_BOX, "similarity", "share"]).astype(
+        dict.fromkeys(_BOX, "Int64")
+    )
+    if parts["share"].notna().all():
+        # The score is float32. Its rounding, about 1e-9, goes to the largest part.
+        parts.loc[parts["share"].abs().idxmax(), "share"] += breakdown.score - parts["share"].sum()
+    doubted = _doubted(breakdown)
+    foils = pd.DataFrame(
+        dict.fromkeys((f.claim.kind, f.claim.foil) for f in doubted).keys(),
+        columns=["kind", "text"],
+    )
+    lowest = {f.claim.foil: 2 * f.probability - 1 for f in reversed(doubted)}
+    foils["support"] = foils["text"].map(lowest).astype(float)
+    claims = claim_table(breakdown.findings)
+    return Explanation(str(text_of(text)), breakdown.score, parts, foils, pixels, claims, breakdown)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,38 +140,33 @@ class Explanation:
         from matplotlib.patches import Patch
 
         check_option("kind", kind, ("boxes", "heat"))
-        if ax is None:
-            from matplotlib import pyplot
-
-            ax = pyplot.subplots(figsize=_PLOT_INCHES, layout="compressed")[1]
-        drawn, keys = self._draw(ax, kind), []
+        ax = new_axes(_PLOT_INCHES, "compressed") if ax is None else ax
+        drawn = self._draw(ax, kind)
         for part, key in drawn:
             is_weakest = part.text == self.weakest and len(drawn) > 1
             note = " (weakest)" * is_weakest if part.is_found else " (not found)"
-            key.set_label(f"{part.similarity:.3f}  {shorten(part.text)}{note}")
-            keys.append(key)
+            key.set_label(f"{part.similarity:.3f}  {wrapped(part.text)}{note}")
         notes = []
         if left_out := (self.parts["kind"] == "segment").sum() - len(drawn):
             notes.append(f"{left_out} more phrase{'s are' if left_out > 1 else ' is'} not drawn")
-        for part in self.parts[self.parts["kind"] != "segment"].itertuples():
-            labels = {
-                "whole": f"{part.similarity:.3f}  plain similarity",
-                "foil": f"{part.share:+.3f}  doubt about the claims",
-                "hubness": f"{part.share:+.3f}  hubness",
-            }
-            notes.append(labels[part.kind])
-        findings = self._breakdown.findings
-        doubted = sorted((f for f in findings if f.is_doubted), key=lambda f: -f.doubt)
-        notes += [f"    {f.probability:.0%} likely: {shorten(f.claim.text)}" for f in doubted[:3]]
-        keys += [Patch(color="none", label=note) for note in notes]
+        terms = self.parts[self.parts["kind"] != "segment"]
+        notes += [_TERMS[term.kind].format(term) for term in terms.itertuples()]
+        doubted = _doubted(self._breakdown)[:3]
+        notes += [f"    {f.probability:.0%} likely: {wrapped(f.claim.text)}" for f in doubted]
+        keys = [key for _, key in drawn] + [Patch(color="none", label=note) for note in notes]
         legend = ax.legend(
             handles=keys, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small"
         )
         for label in legend.get_texts():
             label.set_parse_math(False)
-        title = f"{shorten(self.caption, 60)}\nscore {self.score:.3f}"
+        title = f"{wrapped(self.caption, 60)}\nscore {self.score:.3f}"
         ax.set_title(title, loc="left", fontsize="medium", parse_math=False)
         return ax
+
+    @property
+    def _things(self) -> list[Any]:
+        """The shares of the segments that are the first to name a thing."""
+        return [share for share in self._breakdown.shares if share.heat is not None]
 
     def _draw(self, ax: Any, kind: str = "boxes") -> list[tuple[Any, Any]]:
         """Draw the image and its things, and return each one's share with a key for it."""
@@ -123,12 +177,12 @@ class Explanation:
         shown = shown.convert("L").convert("RGB") if kind == "heat" else shown
         ax.imshow(shown, extent=(0, width, height, 0))
         ax.set_axis_off()
-        things = [share for share in self._breakdown.shares if share.heat is not None]
+        things = self._things
         weakest = sorted(range(len(things)), key=lambda i: things[i].similarity)[:_MOST_SHOWN]
         drawn: list[tuple[Any, Any]] = []
         seen = []
         for number, part in enumerate(things[i] for i in sorted(weakest)):
-            color, line = _COLORS[number % len(_COLORS)], "-" if number < len(_COLORS) else ":"
+            color, line = COLORS[number % len(COLORS)], "-" if number < len(COLORS) else ":"
             style = {"fill": kind == "heat", "lw": 2, "ls": line, "color": color}
             drawn.append((part, Patch(**style) if part.is_found else Patch(color="none")))
             if part.is_found and kind == "heat":
@@ -143,23 +197,20 @@ class Explanation:
         return drawn
 
     def _repr_html_(self) -> str:
-        save_plot(self, png := io.BytesIO())
-        source = data_uri(png, "png")
-        table = self._readable().to_html(index=False)
-        return f'<div><img src="{source}" alt="{escape(self.caption)}">{table}</div>'
+        plot = chart(lambda figure: self.plot(figure.subplots()), _PLOT_INCHES, self.caption)
+        return f"<div>{plot}{self._readable().to_html(index=False)}</div>"
 
     def __repr__(self) -> str:
         lines = [f"score {self.score:.4f}", self._readable().to_string(index=False)]
         lines.append(f"least supported: {self.weakest}")
-        findings = self._breakdown.findings
-        lines += [f"not found: {f.claim.text}" for f in findings if f.is_missing]
+        lines += [f"not found: {f.claim.text}" for f in self._breakdown.findings if f.is_missing]
         others = self.foils[self.foils["kind"] != "object"]
         lines += [f"fits better: {text}" for text in others["text"]]
         return "\n".join([*lines[:2], *map(printable, lines[2:])])
 
     def _readable(self) -> pd.DataFrame:
         numbers = self.parts[["similarity", "share"]].map("{:.4f}".format).replace("nan", "")
-        boxes = self.parts[BOX].astype("string").fillna("")
+        boxes = self.parts[_BOX].astype("string").fillna("")
         return pd.concat([self.parts[["kind", "text"]].map(printable), boxes, numbers], axis=1)
 
 
@@ -174,15 +225,6 @@ def _shade(ax: Any, heat: Any, color: str, box: tuple[int, ...]) -> None:
     ax.imshow(layer, extent=(left, right, bottom, top), interpolation="bilinear")
 
 
-def shorten(text: str, width: int = 44) -> str:
-    """Wrap a label, and cut it after three lines."""
-    return textwrap.fill(printable(" ".join(text.split())), width, max_lines=3)
-
-
-def save_plot(explanation: Explanation, file: Any, kind: str = "boxes") -> None:
-    """Write an explanation's plot to a file, without opening a window."""
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=_PLOT_INCHES)
-    explanation.plot(figure.subplots(), kind=kind)
-    figure.savefig(file, dpi=100, bbox_inches="tight")
+def _doubted(breakdown: ScoreBreakdown) -> list[Any]:
+    """Return the findings that are more likely false than true, the costliest first."""
+    return sorted((f for f in breakdown.findings if f.is_doubted), key=lambda f: -f.doubt)
