@@ -215,3 +215,14 @@ def test_help_and_usage_errors_import_nothing_heavy(args, status):
     assert (result.returncode, len(said)) == (status, bool(status))
     assert "structscore.cli" in result.stderr
     assert "numpy" not in result.stderr
+
+
+def test_a_command_imports_no_other_commands_code():
+    code = "import sys\nfor name in sys.argv[1:]: __import__(name); print(*sys.modules)"
+    names = ["cli._search", "cli._verify", "inspection._audit.report", "inspection._gallery"]
+    command = [sys.executable, "-c", code, *(f"structscore.{name}" for name in names)]
+    lines = subprocess.check_output(command, text=True).replace("structscore.", "").splitlines()
+    search, verify, _, pages = (set(line.split()) for line in lines)
+    assert not search & {"inspection", "datasets", "cli._inputs"}
+    assert not verify & {"inspection._gallery", "cli._commands", "cli._grade", "cli._audit"}
+    assert not pages & {"torch", "transformers", "spacy", "nltk", "matplotlib", "faiss"}

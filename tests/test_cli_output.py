@@ -147,26 +147,28 @@ def replace(name, old, new):
 
 
 @pytest.mark.parametrize(
-    ("change", "options", "cause"),
+    ("command", "change", "options", "cause"),
     [
-        (lambda: None, ["--threshold=0.2"], "threshold was 0.5"),
-        (lambda: None, ["--claims"], "claims was False"),
-        (lambda: setattr(Watched, "twist", 0.1), [], "gives other scores"),
-        (lambda: replace("true.csv", "a red dog", "a blue dog"), [], "gives other scores"),
-        (lambda: replace("pairs.csv", "hat1", "cap"), [], "of other rows"),
-        (lambda: replace("pairs.csv", "hat2,2", "hat2,9"), [], "of other rows"),
-        (lambda: os.utime("photos/red cat.png", (1, 1)), [], "of other rows"),
-        (lambda: replace("out.csv", "hat2", "mine"), [], "was changed"),
-        (lambda: Path("out.csv").write_text("my notes"), [], "was changed"),
-        (lambda: Path(".out.csv.progress").unlink(), [], "no record"),
+        (VERIFY, lambda: None, ["--threshold=0.2"], "threshold was 0.5"),
+        (VERIFY, lambda: None, ["--claims"], "claims was False"),
+        (VERIFY, lambda: replace("true.csv", "a red dog", "a blue dog"), [], "gives other scores"),
+        (SCORE, lambda: setattr(Watched, "twist", 0.1), [], "gives other scores"),
+        (SCORE, lambda: replace("pairs.csv", "hat1", "cap"), [], "of other rows"),
+        (SCORE, lambda: replace("pairs.csv", "hat2,2", "hat2,9"), [], "of other rows"),
+        (SCORE, lambda: os.utime("photos/red cat.png", (1, 1)), [], "of other rows"),
+        (SCORE, lambda: replace("out.csv", "hat2", "mine"), [], "was changed"),
+        (SCORE, lambda: Path("out.csv").write_text("my notes"), [], "was changed"),
+        (SCORE, lambda: Path(".out.csv.progress").unlink(), [], "no record"),
     ],
 )
-def test_other_work_is_neither_mixed_in_nor_destroyed(run, monkeypatch, change, options, cause):
+def test_other_work_is_neither_mixed_in_nor_destroyed(
+    run, monkeypatch, command, change, options, cause
+):
     monkeypatch.setattr(Watched, "twist", 0)
-    run(*VERIFY, "--output=out.csv", stop="hat4")
+    run(*command, "--output=out.csv", stop="hat4")
     change()
     before = Path("out.csv").read_bytes()
-    status, _, err = run(*VERIFY, "--output=out.csv", *options)
+    status, _, err = run(*command, "--output=out.csv", *options)
     assert (status, cause in err, Path("out.csv").read_bytes()) == (1, True, before)
 
 

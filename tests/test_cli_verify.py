@@ -4,12 +4,14 @@ import csv
 import io
 import json
 import re
+from unittest import mock
 
 import pytest
 from toys import PIXELS, BagOfWords, scene
 
 from structscore import CaptionVerifier
 from structscore.cli import _inputs, _streaming, main
+from structscore.inspection import _verdicts
 
 ROWS = [
     ("red cat", "a red cat"),
@@ -106,6 +108,24 @@ def test_the_page_is_worst_first_with_the_words_marked_and_captions_as_text(run,
     assert "<script" not in page
     assert re.search(r"<h1>.*<b>\d of 3 captions</b>.*\n.*<td>attribute</td><td>1</td><td>1<", page)
     assert page.count('src="data:image/jpeg') == page.count("src=") == 3
+
+
+def test_the_page_reads_no_pair_again_and_decodes_a_picture_once(run):
+    original = CaptionVerifier.check
+    with (
+        mock.patch.object(_verdicts, "read_image", wraps=_verdicts.read_image) as read,
+        mock.patch.object(CaptionVerifier, "check", autospec=True, side_effect=original) as check,
+    ):
+        assert run("--fit=true.csv", "--report=page.html")[0] == 0
+    assert [len(call.args[1]) for call in check.call_args_list] == [len(ROWS)]
+    assert read.call_count == len({thing for thing, _ in ROWS})
+
+
+def test_the_boxes_fit_a_jpeg_that_is_decoded_small(run, tmp_path):
+    scene("red cat", size=(2400, 1700)).save("large.jpg")
+    (tmp_path / "new.csv").write_text("image,caption\nlarge.jpg,=mood")
+    run("--fit=true.csv", "--threshold=1", "--report=page.html")
+    assert "inset: 0.0% 0.0% 0.0% 0.0%" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 
 def test_an_interrupted_run_keeps_its_rows_and_its_page(run, tmp_path, monkeypatch):

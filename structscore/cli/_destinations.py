@@ -23,15 +23,16 @@ def check_outputs(args: Namespace) -> None:
         if name in ("plot", "sheet") and not path.suffix and not path.is_dir():
             path = Path(f"{str(path).rstrip('.')}.png")  # as Matplotlib names it
         options[name] = str(path)
-        check_not_among(name, path, inputs if path.is_file() else [])
+        if path.is_file():
+            check_not_among(name, path, inputs)
         if problem := _problem(name, path, taken, args):
             raise ValueError(f"--{name} {path} {problem}")
         taken.add(os.path.realpath(path))
 
 
 def check_not_among(option: str, path: Any, inputs: Iterable[Any]) -> None:
-    """Raise if an option's file is one of the inputs."""
-    if os.path.exists(path) and _is_among([path], inputs):
+    """Raise if an option's existing file is one of the inputs."""
+    if _is_among([path], inputs):
         raise ValueError(
             f"--{option} {path} is one of the inputs, and would be overwritten. Name another file."
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -20,7 +21,7 @@ from ._output import TableWriter, print_table, say
 
 def search(args: Namespace) -> None:
     index, gallery = ImageIndex.load(args.index), None
-    if args.sheet:
+    if args.sheet and os.path.exists(args.sheet):
         check_not_among("sheet", args.sheet, files_of(index, index.ids_.tolist()))
     if args.sheet or args.html:
         from ..inspection._api import Gallery

@@ -129,8 +129,11 @@ class Storage:
         self.folder.mkdir(parents=True, exist_ok=True)
         draft = Storage(self.folder / _DRAFT)
         with FileLock(self.folder / f"{_DRAFT}.lock"):
+            is_resumed = False
+            with suppress(OSError):
+                is_resumed = resume and draft.read().settings["vectors"] == settings["vectors"]
             try:
-                if not (resume and draft._holds_vectors(settings["vectors"])):
+                if not is_resumed:
                     shutil.rmtree(draft.folder, ignore_errors=True)
                 draft.create(settings, fitted)
                 draft.record(settings, fitted)
@@ -345,11 +348,6 @@ class Storage:
     def _marked_version(self) -> int | None:
         path = self.folder / VERSION_FILE
         return loads(path.read_bytes(), path)["version"] if path.exists() else None
-
-    def _holds_vectors(self, vectors: Settings) -> bool:
-        with suppress(OSError):
-            return self.read().settings["vectors"] == vectors
-        return False
 
     def _check_vectors(self, database: sqlite3.Connection, vectors: Settings) -> None:
         if self._settings(database)["vectors"] != vectors:

@@ -3,8 +3,6 @@
 import io
 import pickle
 import re
-import subprocess
-import sys
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -184,12 +182,6 @@ def test_bad_tables_are_named(table):
         plot_ace(pd.concat([table, table]))
     with pytest.raises(TypeError, match="dict of them by model name"):
         plot_ace_heatmap([table])
-
-
-def test_importing_loads_no_heavy_library():
-    heavy = {"torch", "transformers", "sentence_transformers", "spacy", "matplotlib"}
-    code = f"import sys, structscore.inspection; print(sorted({heavy} & set(sys.modules)))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 
 
 def test_audits_of_different_sizes_are_compared_by_the_normalized_ace():

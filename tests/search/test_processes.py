@@ -3,7 +3,7 @@
 import logging
 import sys
 import time
-from multiprocessing import get_context
+from multiprocessing import forkserver, get_context
 
 import numpy as np
 import pytest
@@ -142,10 +142,17 @@ def test_a_backend_that_cannot_stream_its_results(photos):
 
 @pytest.fixture
 def cluster():
+    import dask
     from distributed import Client, LocalCluster
 
+    # Each worker, and each that replaces a lost one, is forked from a fresh process with these.
+    forkserver.set_forkserver_preload(
+        ["distributed", "sklearn.model_selection", "structscore.search"]
+    )
+    forkserver.ensure_running()
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
+        dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}),
         LocalCluster(n_workers=2, silence_logs=logging.CRITICAL, **options) as cluster,
         Client(cluster) as client,
         parallel_config(backend="dask"),

@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import sys
 from types import SimpleNamespace
 
@@ -124,15 +125,25 @@ class Scatter:
         return [np.random.default_rng(list(text.encode())).normal(size=33) for text in texts]
 
 
-@pytest.fixture
-def large(tmp_path, monkeypatch):
+@pytest.fixture(scope="module")
+def large_folder(tmp_path_factory):
     if not _nearest._has_faiss():
         pytest.skip("needs FAISS")
+    images = list(np.arange(1000, dtype="<u4").view(np.uint8).reshape(-1, 1, 4))
+    folder = tmp_path_factory.mktemp("large")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_nearest, "APPROXIMATE_FROM", 600)
+        patch.setattr("structscore.search._building.BATCH", 1000)
+        ImageIndex(GlobalScorer(Scatter()), path=folder, shortlist=3).fit(images)
+    return folder
+
+
+@pytest.fixture
+def large(large_folder, tmp_path, monkeypatch):
     monkeypatch.setattr(_nearest, "APPROXIMATE_FROM", 600)
     monkeypatch.setattr(_nearest, "_LEAST_PICKED", 80)
-    monkeypatch.setattr("structscore.search._building.BATCH", 1000)
-    images = list(np.arange(1000, dtype="<u4").view(np.uint8).reshape(-1, 1, 4))
-    return ImageIndex(GlobalScorer(Scatter()), path=tmp_path, shortlist=3).fit(images)
+    shutil.copytree(large_folder, tmp_path, dirs_exist_ok=True)
+    return ImageIndex.load(tmp_path, GlobalScorer(Scatter())).set_params(path=tmp_path)
 
 
 def check_finds_the_nearest(index, among=None):
