@@ -16,7 +16,7 @@ import re
 from pathlib import Path
 
 from structscore.text import Segmenter, Segments
-from structscore.text._claims import find_claims
+from structscore.text._api import find_claims
 from structscore.text._english.vocabulary import singular
 
 

@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/factual.py DATA_FOLDER [--split train_5000] [--errors 40]
 
-DATA_FOLDER holds ``dev.csv`` or ``factual/dev.csv``. Each caption gives a set of predicted items
+DATA_FOLDER holds ``factual/dev.csv``. Each caption gives a set of predicted items
 and a set of true ones; matches are exact, and are pooled over all captions (micro F1).
 
 - An object is the last word of its name: "tennis racket" is "racket".
@@ -21,12 +21,13 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+import spacy
+
 from structscore.text import Segmenter, Segments
-from structscore.text._resources import load_pipeline
+from structscore.text._resources import DEFAULT_PIPELINE, find_pipeline
 
 Items = dict[str, set[tuple[str, ...]]]
 
-BASELINES = {"adjective arcs alone": ("amod",), "adjective and number arcs": ("amod", "nummod")}
 NUMBER_WORDS = "one two three four five six seven eight nine ten eleven twelve"
 DIGITS = {word: str(value) for value, word in enumerate(NUMBER_WORDS.split(), 1)}
 
@@ -53,14 +54,13 @@ def true_items(scene_graph: str) -> Items:
     return items
 
 
-def base_form(verb: str) -> str:
-    pipeline = load_pipeline()
+def base_form(verb: str, pipeline: spacy.Language) -> str:
     word = pipeline.make_doc(verb)[-1]
     word.pos_ = "VERB"
     return pipeline.get_pipe("lemmatizer").lemmatize(word)[0]
 
 
-def predicted_items(segments: Segments) -> Items:
+def predicted_items(segments: Segments, pipeline: spacy.Language) -> Items:
     items: Items = defaultdict(set)
     objects = segments.objects
     for item in objects:
@@ -68,28 +68,19 @@ def predicted_items(segments: Segments) -> Items:
         items["attributes"] |= {(head(item.name), DIGITS.get(a, a)) for a in item.attributes}
     for link in segments.graph.links:
         if link.object is not None:
-            words = [base_form(piece.text) for piece in link.verb]
+            words = [base_form(piece.text, pipeline) for piece in link.verb]
             words += [w for piece in link.preposition for w in piece.text.split() if w != "the"]
             names = objects[link.subject].name, objects[link.object].name
             add_relation(items, names[0], " ".join(words), names[1])
     return items
 
 
-def arcs(doc, labels: tuple[str, ...]) -> Items:
-    words = [word for word in doc if word.dep_ in labels]
-    return {"attributes": {(word.head.text, DIGITS.get(word.text, word.text)) for word in words}}
-
-
-def caption_words(caption: str) -> set[str]:
-    return {DIGITS.get(word, word) for word in re.findall(r"\w+", caption.lower())}
-
-
-def report(label: str, kind: str, predicted: list[Items], true: list[Items]) -> None:
+def report(kind: str, predicted: list[Items], true: list[Items]) -> None:
     hits = sum(len(ours[kind] & gold[kind]) for ours, gold in zip(predicted, true, strict=True))
     found, wanted = (sum(len(items[kind]) for items in side) for side in (predicted, true))
     precision, recall = hits / max(found, 1), hits / max(wanted, 1)
     f1 = 2 * hits / max(found + wanted, 1)
-    print(f"| {label} | {wanted} | {precision:.3f} | {recall:.3f} | {f1:.3f} |")
+    print(f"| {kind} | {wanted} | {precision:.3f} | {recall:.3f} | {f1:.3f} |")
 
 
 def main() -> None:
@@ -97,32 +88,22 @@ def main() -> None:
     parser.add_argument("data_folder", type=Path)
     parser.add_argument("--split", default="dev", help="the CSV file's name, without .csv")
     parser.add_argument("--errors", type=int, default=0, help="print this many attribute errors")
-    parser.add_argument("--parser", default=Segmenter().parser, help="a spaCy pipeline")
+    parser.add_argument("--parser", default=DEFAULT_PIPELINE, help="a spaCy pipeline")
     arguments = parser.parse_args()
-    places = [arguments.data_folder / sub / f"{arguments.split}.csv" for sub in ("", "factual")]
-    path = next((place for place in places if place.is_file()), None)
-    if path is None:
-        parser.error(f"found neither {places[0]} nor {places[1]}")
+    path = arguments.data_folder / "factual" / f"{arguments.split}.csv"
     with path.open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
 
     captions = [row["caption"] for row in rows]
     true = [true_items(row["scene_graph"]) for row in rows]
-    predicted = list(map(predicted_items, Segmenter(parser=arguments.parser).transform(captions)))
-    docs = list(load_pipeline().pipe(map(str.lower, captions)))
+    pipeline = spacy.load(find_pipeline(DEFAULT_PIPELINE), exclude=["ner"])
+    parsed = Segmenter(parser=arguments.parser).transform(captions)
+    predicted = [predicted_items(segments, pipeline) for segments in parsed]
 
     print(f"{path.name}: {len(rows)} captions\n")
     print("| Items | True items | Precision | Recall | F1 |\n|---|---|---|---|---|")
-    for label, labels in BASELINES.items():
-        report(f"attributes, {label}", "attributes", [arcs(doc, labels) for doc in docs], true)
     for kind in ("attributes", "objects", "related pairs", "relations"):
-        report(kind, kind, predicted, true)
-    absent = [
-        not set(re.findall(r"\w+", " ".join(item))) <= caption_words(caption)
-        for caption, gold in zip(captions, true, strict=True)
-        for item in gold["attributes"]
-    ]
-    print(f"\n{sum(absent)} of {len(absent)} true attribute items use a word not in the caption.")
+        report(kind, predicted, true)
     errors = [
         f"{caption} | extra {sorted(ours['attributes'] - gold['attributes'])}"
         f" | missed {sorted(gold['attributes'] - ours['attributes'])}"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import random
 from collections.abc import Callable, Mapping
 from functools import partial
 from numbers import Integral
@@ -29,7 +28,8 @@ from ..samples._api import (
 from ._grammar import inflect, with_agreement
 from ._lists import OwnEdit
 from ._meaning import is_count, with_names_joined, without_reorderings
-from ._rules import Change, Rule, Substitute, in_case_of, rewrite
+from ._rewrite import in_case_of, rewrite
+from ._rules import Change, Rule, Substitute
 from ._table import GRAMMAR_SUFFIX, PARAMETERS, POS, Edit, edits_for, make_code, scopes_for
 from ._words import TaggedWord, words_of
 
@@ -222,11 +222,8 @@ class ContrastiveEditor(TextStep):
             Words changed only for agreement, such as "a" to "an", are not counted.
         """
         places, captions = self._read(texts)
-        counts = [0] * (places[-1][0] + 1)
-        for (row, _), changes in zip(places, self._plan(captions), strict=True):
-            for change in changes:
-                counts[row] += not change.agreement
-        return np.array(counts, dtype=np.int64)
+        counts = [sum(not c.agreement for c in changes) for changes in self._plan(captions)]
+        return np.bincount([row for row, _ in places], weights=counts).astype(np.int64)
 
     def _check_params(self) -> None:
         check_option("pos", self.pos, POS)
@@ -279,7 +276,13 @@ class ContrastiveEditor(TextStep):
         return self.keep_grammar and isinstance(self.edit, str)
 
     def _words(self, texts: list[Any]) -> list[tuple[TaggedWord, ...]]:
-        tagged = words_of(_plain(texts))
+        for text in texts:
+            if isinstance(text, Caption):
+                raise TypeError(
+                    f"ContrastiveEditor takes plain captions, but got {type(text).__name__} for "
+                    f"{str(text.text)!r}. Put editors before the Segmenter."
+                )
+        tagged = words_of(texts)
         return list(map(with_names_joined, texts, tagged)) if self._minds_meaning else tagged
 
     def _select(self, rule: Rule, text: str, words: tuple[TaggedWord, ...]) -> list[TaggedWord]:
@@ -302,22 +305,18 @@ class ContrastiveEditor(TextStep):
         self, rule: Rule, text: str, words: tuple[TaggedWord, ...], chosen: list[TaggedWord]
     ) -> list[Change]:
         changes = []
-        for change in rule.changes(chosen, partial(_generator, self.seed_, text)):
+        for change in rule.changes(chosen, f"{self.seed_} {normalise(text)}"):
             word = change.word
             if self.keep_grammar and word.pos == self.pos and change.replacement != word.text:
                 form = inflect(change.replacement, word.pos, word.tag)
                 change = change._replace(replacement=form)
             if change.replacement.lower() != word.text:
                 changes.append(change)
-                if self.scope == "single" and not self._minds_meaning:
-                    break
         if self._minds_meaning:
             changes = without_reorderings(text, words, changes)
         changes = changes[:1] if self.scope == "single" else changes
         if self.keep_grammar and changes:
             changes = with_agreement(text, words, changes)
-        if text.islower():
-            return changes
         return [
             c._replace(replacement=in_case_of(text[c.word.start : c.word.end], c.replacement))
             for c in changes
@@ -327,17 +326,3 @@ class ContrastiveEditor(TextStep):
         tags = super().__sklearn_tags__()
         tags.requires_fit = True
         return tags
-
-
-def _generator(seed: int, text: str) -> random.Random:
-    return random.Random(f"{seed} {normalise(text)}")
-
-
-def _plain(texts: list[Any]) -> list[str]:
-    for text in texts:
-        if isinstance(text, Caption):
-            raise TypeError(
-                f"ContrastiveEditor takes plain captions, but got {type(text).__name__} for "
-                f"{str(text.text)!r}. Put editors before the Segmenter."
-            )
-    return texts

@@ -95,9 +95,7 @@ def _pluralised(text: str, words: Sequence[TaggedWord], i: int) -> Iterator[Chan
     while i and words[i - 1].text in _BEFORE_SUBJECT:
         i -= 1
     before = [word.text for word in words[max(0, i - 2) : i]]
-    verbs = []
-    if before[:1] == ["there"] and before[-1] in ("is", "was"):
-        verbs.append(words[i - 1])
+    verbs = [words[i - 1]] if before in (["there", "is"], ["there", "was"]) else []
     opens = not i or gap_before(text, words, i) or before[-1] in _OPENERS
     for verb in [*verbs, *_singular_verbs(text, words, head, is_subject=bool(opens))]:
         forms[verb] = _PLURAL_VERBS.get(verb.text) or inflect(verb.text, "verb", "VBP")

@@ -18,13 +18,12 @@ def _both_ways(text: str) -> dict[str, str]:
 
 def _three_on(values: range) -> dict[str, str]:
     """Map each number's name to the third after it, going round at the end."""
-    names = [name for name, n in lexicon.NUMBERS.items() if n in values and name not in _UNCOUNTED]
+    names = [w for w, n in lexicon.NUMBERS.items() if n in values and w not in ("both", "dozen")]
     return dict(zip(names, names[3:] + names[:3], strict=True))
 
 
 _SIZES = _both_ways("large/small big/little enormous/minor huge/tiny")
 
-_UNCOUNTED = ("both", "dozen")
 _COUNTS = {
     "one": "four",
     **_three_on(range(2, 21)),

@@ -19,10 +19,11 @@ _AFTER_A = ("dozen", "few", "hundred")
 _TIMES = ("am", "a.m.", "o'clock", "p.m.", "percent", "pm", "years")
 _LABELS = ("age", "aged", "chapter", "number", "numbered", "numbers", "page", "size")
 # After a number, these make it a measure of the next noun: "two piece swimsuits".
-_UNITS = """bedroom day decker door foot hour inch lane leg legged level meter metre mile minute
-    month person piece point pound ring seat seater speed star storey story tier tone way week wheel
+_MEASURES = lexicon.word_set(
+    """bedroom day decker door foot hour inch lane leg legged level meter metre mile minute month
+    person piece point pound ring seat seater speed star storey story tier tone way week wheel
     wheeled wheeler year"""
-_MEASURES = frozenset(_UNITS.split())
+)
 
 
 def with_names_joined(text: str, words: Sequence[TaggedWord]) -> tuple[TaggedWord, ...]:
@@ -48,11 +49,10 @@ def _is_name(text: str, words: Sequence[TaggedWord], start: int, end: int) -> bo
     is_noun = head.pos == "noun" or head.text in lexicon.COLOURS  # as "cream" is taken to be
     if not is_noun or any(gap_before(text, words, i) for i in range(start + 1, end)):
         return False
-    if first.pos == "verb":  # "a wading pool", and not "people riding horses"
-        before = words[start - 1] if start else first
-        if before.pos != "adj" and before.text not in lexicon.DETERMINERS:
-            return False
-    elif first.pos not in ("adj", "noun"):
+    before = words[start - 1] if start else first
+    # "a wading pool", and not "people riding horses"
+    is_purpose = first.pos == "verb" and (before.pos == "adj" or before.text in lexicon.DETERMINERS)
+    if first.pos not in ("adj", "noun") and not is_purpose:
         return False
     kinds = compound_kinds(" ".join(word.text for word in parts), head.text)
     if first.text in lexicon.COLOURS:  # "orange juice", and not "a yellow jacket"
@@ -104,13 +104,10 @@ def counted_noun(words: Sequence[TaggedWord], i: int) -> int | None:
         if word.text in lexicon.CLAUSE_OPENERS or word.text == "another":
             break
         describes = word.pos == "adj" or word.tag in ("JJ", "RB", "VBN")
+        describes = describes or (word.tag == "VBG" and words[i].text != "one")
         if word.pos == "noun":
             head = j
-        elif head is not None:
-            break
-        elif word.tag == "VBG" and words[i].text != "one":
-            continue
-        elif not (describes or (j > i + 1 and word.text in _LINKS)):
+        elif head is not None or not (describes or (j > i + 1 and word.text in _LINKS)):
             break
     return head
 
@@ -131,7 +128,6 @@ def without_reorderings(
                 new_texts = Counter(_read(item, new) for item in items)
                 if old_texts == new_texts:
                     changes = [c for c in changes if not any(c.word in item for item in items)]
-                    break
                 kept = [
                     i for i in items if _read(i, new) in old_texts and _read(i, {}) in new_texts
                 ]

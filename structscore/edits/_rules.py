@@ -1,7 +1,11 @@
-"""The kinds of edit: which word becomes which and why, and writing that into a caption."""
+"""The kinds of edit: which word becomes which, and why.
+
+Pickled editors name these classes and their attributes.
+"""
 
 from __future__ import annotations
 
+import copy
 import random
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -14,8 +18,6 @@ from ._words import TaggedWord
 Replacement = tuple[str, str] | None
 """A replacement and its reason, or None to leave the word alone."""
 
-_OPENING = "([{\u201c\u2018"
-
 
 class Change(NamedTuple):
     """One word's replacement, which is empty for a deletion."""
@@ -24,41 +26,6 @@ class Change(NamedTuple):
     replacement: str
     reason: str
     agreement: bool = False
-
-
-def in_case_of(typed: str, replacement: str) -> str:
-    """Give a replacement the capitals of the word that it replaces."""
-    if len(typed) > 1 and typed.isupper():
-        return replacement.upper()
-    return replacement[:1].upper() + replacement[1:] if typed[0].isupper() else replacement
-
-
-def rewrite(text: str, changes: Sequence[Change]) -> str:
-    """Return ``text`` with the changes, which come in its order."""
-    result, position = "", 0
-    for word, replacement, *_ in changes:
-        result += text[position : word.start] + replacement
-        position = word.end
-        if replacement:
-            continue
-        # A deleted word takes the space on one side along, unless that would join two words.
-        following = position
-        while following < len(text) and text[following].isspace():
-            following += 1
-        if following == len(text):
-            result = result.rstrip()
-        elif following == position:
-            if text[position] in ".,;:!?)]}\u201d" and not text[position + 1 :][:1].isalnum():
-                result = result.rstrip()
-        elif _is_open(result):
-            position = following
-    return result + text[position:]
-
-
-def _is_open(written: str) -> bool:
-    """Tell whether a word may follow without a space."""
-    last = written.rstrip("\"'")[-1:]
-    return not last or last.isspace() or last in _OPENING
 
 
 class Rule:
@@ -79,9 +46,7 @@ class Rule:
         """Return a rule that is ready for these captions' words. This one stays as it is."""
         return self
 
-    def changes(
-        self, words: list[TaggedWord], rng: Callable[[], random.Random]
-    ) -> Iterable[Change]:
+    def changes(self, words: list[TaggedWord], seed: str) -> Iterable[Change]:
         """Return the changes to one caption's selected words, in the caption's order."""
         raise NotImplementedError
 
@@ -97,9 +62,7 @@ class Substitute(Rule):
         words = sorted({text for text, _ in vocabulary})
         return {w: found[0] for w in words if (found := self.find(w, self.pos)) and found[0] != w}
 
-    def changes(
-        self, words: list[TaggedWord], rng: Callable[[], random.Random]
-    ) -> Iterator[Change]:
+    def changes(self, words: list[TaggedWord], seed: str) -> Iterator[Change]:
         for word in words:
             if found := self.find(word.text, self.pos):
                 yield Change(word, *found)
@@ -126,14 +89,11 @@ class Match(Rule):
         }
 
     def prepare(self, captions: Sequence[Sequence[TaggedWord]]) -> Rule:
-        ready = object.__new__(type(self))
-        partners = self._extended({(w.text, w.tag) for words in captions for w in words})
-        vars(ready).update(vars(self), partners=partners)
+        ready = copy.copy(self)
+        ready.partners = self._extended({(w.text, w.tag) for words in captions for w in words})
         return ready
 
-    def changes(
-        self, words: list[TaggedWord], rng: Callable[[], random.Random]
-    ) -> Iterator[Change]:
+    def changes(self, words: list[TaggedWord], seed: str) -> Iterator[Change]:
         for word in words:
             if found := self.partners.get((word.text, word.tag if self.by_tag else "")):
                 yield Change(word, *found)
@@ -153,14 +113,12 @@ class Match(Rule):
         partners = dict(self.partners)
         for group, nodes in self._nodes(vocabulary).items():
             # A tag that offers no partner borrows from the other tags.
-            for targets in (self._candidates(group), frozenset().union(*self.targets.values())):
-                if missing := [word for word in nodes if (word, group) not in partners]:
+            for targets in (self.targets.get(group), frozenset().union(*self.targets.values())):
+                missing = [word for word in nodes if (word, group) not in partners]
+                if missing and targets:
                     found = farthest(self.graph, missing, targets)
                     partners.update(((word, group), partner) for word, partner in found.items())
         return partners
-
-    def _candidates(self, group: str) -> frozenset[str]:
-        return self.targets.get(group, frozenset())
 
 
 class Recolour(Match):
@@ -171,9 +129,7 @@ class Recolour(Match):
         self.all_colours = all_colours
         self.graph = ColourGraph()
 
-    def changes(
-        self, words: list[TaggedWord], rng: Callable[[], random.Random]
-    ) -> Iterator[Change]:
+    def changes(self, words: list[TaggedWord], seed: str) -> Iterator[Change]:
         for word in words:
             parts = word.text.split("-")
             found = {part: self.partners[part, ""] for part in parts if (part, "") in self.partners}
@@ -198,21 +154,15 @@ class Draw(Rule):
 
     def fit(self, vocabulary: set[tuple[str, str]]) -> dict[Any, str]:
         self.words = sorted({text for text, _ in vocabulary})
-        self.others = {word: self._others(word) for word in self.words}
         return {}
 
-    def changes(
-        self, words: list[TaggedWord], rng: Callable[[], random.Random]
-    ) -> Iterator[Change]:
-        draw = rng().random
+    def changes(self, words: list[TaggedWord], seed: str) -> Iterator[Change]:
+        draw = random.Random(seed).random
         for word in words:
-            if others := self.others.get(word.text) or self._others(word.text):
+            same = _SPELLINGS.get(word.text, word.text)
+            if others := [other for other in self.words if _SPELLINGS.get(other, other) != same]:
                 reason = "drawn at random from the vocabulary"
                 yield Change(word, others[int(draw() * len(others))], reason)
-
-    def _others(self, word: str) -> list[str]:
-        same = _SPELLINGS.get(word, word)
-        return [other for other in self.words if _SPELLINGS.get(other, other) != same]
 
 
 _SPELLINGS = {
@@ -233,10 +183,8 @@ class Permute(Rule):
         super().__init__(pos)
         self.by_tag = by_tag
 
-    def changes(self, words: list[TaggedWord], rng: Callable[[], random.Random]) -> list[Change]:
-        if len(words) < 2:
-            return []
-        draw = rng().random
+    def changes(self, words: list[TaggedWord], seed: str) -> list[Change]:
+        draw = random.Random(seed).random
         shuffled = sorted(words, key=lambda _: draw())
         changes: list[Change] = []
         for group in _grouped(shuffled, lambda word: self.by_tag and word.tag):
@@ -251,7 +199,7 @@ class Permute(Rule):
 class SwapNumbers(Rule):
     """Exchange the places of the first singular and the first plural noun, and so on."""
 
-    def changes(self, words: list[TaggedWord], rng: Callable[[], random.Random]) -> list[Change]:
+    def changes(self, words: list[TaggedWord], seed: str) -> list[Change]:
         singulars = [word for word in words if word.tag == "NN"]
         plurals = [word for word in words if word.tag == "NNS"]
         changes = [*map(_moved, singulars, plurals), *map(_moved, plurals, singulars)]

@@ -12,8 +12,9 @@ import numpy as np
 
 from ..text._api import WORDNET_LOCK, lexicon, load_wordnet
 
-_PLURALS = "clothes glasses goggles pants rapids shorts stairs sunglasses tights trunks woods"
-PLURAL_ONLY = frozenset(_PLURALS.split())
+PLURAL_ONLY = lexicon.word_set(
+    "clothes glasses goggles pants rapids shorts stairs sunglasses tights trunks woods"
+)
 """Plurals whose singular means something else."""
 
 _POS = {"adj": "a", "noun": "n", "verb": "v"}
@@ -21,7 +22,6 @@ _POS = {"adj": "a", "noun": "n", "verb": "v"}
 _RARE_SENSE = 0.1
 _THINGS = ("noun.animal", "noun.artifact", "noun.food")
 _CACHE_SIZE = 2**16
-_ROOT = "*ROOT*"
 # "stare" and not "star" is behind "staring", because "star" would double its last letter.
 _DOUBLES = re.compile(r"[^aeiou][aeiou][^aeiouwxy]$")
 
@@ -45,11 +45,6 @@ def base_forms(word: str, pos: str) -> tuple[str, ...]:
     return tuple(sorted(forms, key=rank))
 
 
-def is_form_of(word: str, other: str, pos: str) -> bool:
-    """Tell whether the two are one word, as "dog" and "dogs" are."""
-    return word == other or not set(base_forms(word, pos)).isdisjoint(base_forms(other, pos))
-
-
 def first_sense(word: str, pos: str) -> Any:
     """Return the commonest synset of the word's base form, or None if WordNet lacks the word."""
     forms = base_forms(word, pos)
@@ -58,43 +53,35 @@ def first_sense(word: str, pos: str) -> Any:
 
 
 @lru_cache(_CACHE_SIZE)
-def relative(relation: str, word: str, pos: str) -> tuple[str, str] | None:
+def relative(relation: str, word: str, pos: str, usual: bool = False) -> tuple[str, str] | None:
     """Return an antonym, hypernym or hyponym and its reason, from the first sense that has one."""
     forms = base_forms(word, pos)
     with WORDNET_LOCK:
         # A comparative has an entry of its own, but often only its base has an antonym.
         for form in forms if pos == "adj" else forms[:1]:
-            for sense in _senses(form, pos):
-                if found := _first_other(_related_lemmas(relation, sense, form), word, pos):
-                    return found, f"{relation} of {sense.name()} in WordNet"
+            for sense in _usual_senses(relation, form, pos) if usual else _senses(form, pos):
+                lemmas = _related_lemmas(relation, sense, form)
+                if usual and relation == "antonym":
+                    lemmas.sort(key=lambda lemma: -lemma.count())
+                for name in (lemma.name().lower().replace("_", " ") for lemma in lemmas):
+                    if name != word and set(forms).isdisjoint(base_forms(name, pos)):
+                        return name, f"{relation} of {sense.name()} in WordNet"
     return None
 
 
-@lru_cache(_CACHE_SIZE)
 def usual_relative(relation: str, word: str, pos: str) -> tuple[str, str] | None:
     """Like ``relative``, but with the senses and the antonyms that a caption is likely to mean."""
-    if relation != "antonym" and " " not in word:
-        return relative(relation, word, pos)
     if pos == "adj" and word in lexicon.MATERIALS:  # Concrete walls are not unlike abstract ones.
         return None
-    forms = base_forms(word, pos)
-    with WORDNET_LOCK:
-        for form in forms if pos == "adj" else forms[:1]:
-            senses = list(_senses(form, pos))
-            if relation == "antonym":
-                uses = [sum(lemma.count() for lemma in _own_lemmas(s, form)) for s in senses]
-                senses = [
-                    s for s, n in zip(senses, uses, strict=True) if n >= _RARE_SENSE * uses[0]
-                ]
-            else:  # WordNet's first hot dog is a show-off.
-                senses.sort(key=lambda sense: sense.lexname() not in _THINGS)
-            for sense in senses:
-                lemmas = _related_lemmas(relation, sense, form)
-                if relation == "antonym":
-                    lemmas.sort(key=lambda lemma: -lemma.count())
-                if found := _first_other(lemmas, word, pos):
-                    return found, f"{relation} of {sense.name()} in WordNet"
-    return None
+    return relative(relation, word, pos, usual=relation == "antonym" or " " in word)
+
+
+def _usual_senses(relation: str, form: str, pos: str) -> list[Any]:
+    senses = list(_senses(form, pos))
+    if relation != "antonym":  # WordNet's first hot dog is a show-off.
+        return sorted(senses, key=lambda sense: sense.lexname() not in _THINGS)
+    uses = [sum(lemma.count() for lemma in _own_lemmas(sense, form)) for sense in senses]
+    return [sense for sense, n in zip(senses, uses, strict=True) if n >= _RARE_SENSE * uses[0]]
 
 
 @lru_cache(_CACHE_SIZE)
@@ -146,7 +133,7 @@ def _ancestors(word: str, pos: str) -> tuple[tuple[str, int], ...]:
             depth += 1
     if pos != "noun":
         # Only nouns share a root. NLTK joins the others one step above their farthest ancestor.
-        steps[_ROOT] = depth
+        steps["*ROOT*"] = depth
     return tuple(steps.items())
 
 
@@ -164,17 +151,10 @@ def _own_lemmas(sense: Any, form: str) -> list[Any]:
     return [lemma for lemma in sense.lemmas() if lemma.name().lower() == form]
 
 
-def _first_other(lemmas: list[Any], word: str, pos: str) -> str | None:
-    names = (lemma.name().lower().replace("_", " ") for lemma in lemmas)
-    return next((name for name in names if not is_form_of(word, name, pos)), None)
-
-
 def _related_lemmas(relation: str, sense: Any, form: str) -> list[Any]:
     if relation == "antonym":
         own = _own_lemmas(sense, form)
         return sorted((a for lemma in own for a in lemma.antonyms()), key=lambda a: a.name())
-    if relation == "hypernym":
-        senses = sense.hypernyms() or sense.instance_hypernyms()
-    else:
-        senses = sense.hyponyms()
+    is_upward = relation == "hypernym"
+    senses = (sense.hypernyms() or sense.instance_hypernyms()) if is_upward else sense.hyponyms()
     return [lemma for s in sorted(senses, key=lambda s: s.name()) for lemma in s.lemmas()]

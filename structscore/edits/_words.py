@@ -10,16 +10,7 @@ from typing import NamedTuple
 from .._locks import Lock
 from .._progress import progress
 from ..samples._api import normalise
-from ..text._api import (
-    Piece,
-    Role,
-    SceneGraph,
-    SceneObject,
-    lexicon,
-    load_pipeline,
-    restore_spans,
-    tagging,
-)
+from ..text._api import Role, lexicon, load_pipeline, roles, span_restorer, tag_words
 
 MEMO_SIZE = 100_000
 
@@ -27,9 +18,10 @@ _DETERMINING = (Role.DETERMINER, Role.NUMBER, Role.POSSESSIVE)
 _INDEFINITES = ("somebody", "someone", "something")
 _HAVE_AND_DO = ("did", "do", "does", "doing", "had", "has", "have", "having")
 _COLOURED_THINGS = ("blond", "blonde", "cream", "lavender", "lilac", "lime", "olive", "orange")
-_RARER_ADPOSITIONS = """aboard although astride before despite except like opposite per since than
-    though thru till unlike until versus via"""
-_ADPOSITIONS = lexicon.PREPOSITIONS | set(_RARER_ADPOSITIONS.split())
+_ADPOSITIONS = lexicon.PREPOSITIONS | lexicon.word_set(
+    """aboard although astride before despite except like opposite per since than though thru till
+    unlike until versus via"""
+)
 _VERB_ENDINGS = (("ing", "VBG"), ("ed", "VBN"), ("ss", "VB"), ("s", "VBZ"), ("", "VB"))
 
 
@@ -62,44 +54,31 @@ def words_of(texts: Sequence[str]) -> list[tuple[TaggedWord, ...]]:
 
 
 def _tag(texts: list[str]) -> Iterator[tuple[TaggedWord, ...]]:
-    docs = load_pipeline().pipe(
-        map(normalise, texts), disable=["parser", "lemmatizer"], batch_size=128
-    )
+    docs = load_pipeline().pipe(map(normalise, texts), disable=["parser"], batch_size=128)
     with progress(len(texts), "Tagging captions", "caption") as bar:
         for text, doc in zip(texts, docs, strict=True):
-            yield tuple(_placed(list(_classified(tagging.tag(doc, doc))), text))
+            yield tuple(_classified(text, tag_words(doc)))
             bar.update(1)
 
 
-def _classified(tokens: list[tagging.Word]) -> Iterator[TaggedWord]:
+def _classified(text: str, tokens: list[roles.Word]) -> Iterator[TaggedWord]:
+    """Yield the tokens that are words, and that can be replaced whole in the text as typed."""
+    restore, reached = span_restorer(text), 0
     for i, token in enumerate(tokens):
-        if any(map(str.isalnum, token.text)):
-            pos = _pos(tokens, i)
-            tag = _penn_tag(token, pos)
-            yield TaggedWord(sys.intern(token.text), pos, sys.intern(tag), token.start, token.end)
+        start, end = restore((token.start, token.end))
+        is_whole = start >= reached and normalise(text[start:end]) == token.text
+        if is_whole and any(map(str.isalnum, token.text)):
+            pos, reached = _pos(tokens, i), end
+            yield TaggedWord(sys.intern(token.text), pos, _penn_tag(token, pos), start, end)
 
 
-def _placed(words: list[TaggedWord], text: str) -> Iterator[TaggedWord]:
-    """Move words from their places in the normalised text to those in ``text``."""
-    if text.isascii() and normalise(text) == text.lower():
-        yield from words
-        return
-    graph = SceneGraph(tuple(SceneObject(Piece(w.text, (w.start, w.end))) for w in words))
-    reached = 0
-    for word, moved in zip(words, restore_spans(graph, text).objects, strict=True):
-        start, end = moved.head.span or (0, 0)
-        if start >= reached and normalise(text[start:end]) == word.text:
-            yield word._replace(start=start, end=end)
-            reached = end
-
-
-def _pos(tokens: list[tagging.Word], i: int) -> str:
+def _pos(tokens: list[roles.Word], i: int) -> str:
     token = tokens[i]
     if token.role is Role.NUMBER:
         return "num"
     if not token.text[0].isalnum() or not any(map(str.isalpha, token.text)):
         return "other"
-    if tagging.at(tokens, i + 1).text in ("n't", "n\u2019t") or token.text in _INDEFINITES:
+    if roles.at(tokens, i + 1).text in ("n't", "n\u2019t") or token.text in _INDEFINITES:
         return "other"
     if token.role is Role.NOUN:
         return "adj" if token.text in lexicon.COLOURS and not _names_a_thing(tokens, i) else "noun"
@@ -107,33 +86,22 @@ def _pos(tokens: list[tagging.Word], i: int) -> str:
     if token.role in (Role.PREPOSITION, Role.BREAK) and token.tag == "IN":
         return "adp" if token.text in _ADPOSITIONS or token.role is Role.BREAK else "other"
     if token.text in _HAVE_AND_DO:
-        return "other" if _helps_a_verb(tokens, i) else "verb"
+        # "has a ball" and "does a trick", but not "has just fallen" or "does not run"
+        following = roles.at(tokens, roles.run_end(tokens, i + 1, (Role.ADVERB,)))
+        return "other" if following.role in (Role.VERB, Role.AUXILIARY, Role.NEGATION) else "verb"
     return {Role.ADJECTIVE: "adj", Role.VERB: "verb"}.get(token.role, "other")
 
 
-def _helps_a_verb(tokens: list[tagging.Word], i: int) -> bool:
-    """Tell "has just fallen" and "does not run" from "has a ball" and "does a trick"."""
-    i += 1
-    while tagging.at(tokens, i).role is Role.ADVERB:
-        i += 1
-    return tagging.at(tokens, i).role in (Role.VERB, Role.AUXILIARY, Role.NEGATION)
-
-
-def _names_a_thing(tokens: list[tagging.Word], i: int) -> bool:
+def _names_a_thing(tokens: list[roles.Word], i: int) -> bool:
     """Tell "an orange" and "ice cream" from "dressed in orange"."""
-    if tokens[i].text not in _COLOURED_THINGS:
-        return False
-    if tagging.at(tokens, i - 1).text == "ice":
-        return True
-    i -= 1
-    while tagging.at(tokens, i).role is Role.ADJECTIVE:
-        i -= 1
-    return tagging.at(tokens, i).role in _DETERMINING
+    opener = roles.word_before(tokens, i, skipping=(Role.ADJECTIVE,))
+    is_named = opener.role in _DETERMINING or roles.at(tokens, i - 1).text == "ice"
+    return is_named and tokens[i].text in _COLOURED_THINGS
 
 
-def _penn_tag(token: tagging.Word, pos: str) -> str:
+def _penn_tag(token: roles.Word, pos: str) -> str:
     """Return the tagger's tag, or one read from the ending where its part of speech was wrong."""
-    text, tag = token.text, token.tag
+    text, tag = token.text, sys.intern(token.tag)
     if pos == "noun":
         if tag.startswith("NN"):
             return "NNS" if tag in ("NNS", "NNPS") else "NN"

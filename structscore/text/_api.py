@@ -1,34 +1,23 @@
 """What the other packages use of this one, beside its public names."""
 
-from ._claims import (
-    Check,
-    Claim,
-    ClaimKind,
-    Thing,
-    affirmed,
-    affirmed_sentences,
-    attribute_test,
-    find_claims,
-    things_in,
-)
-from ._english import tagging
+from ._affirmed import affirmed, affirmed_sentences
+from ._claims import Check, Claim, Thing, attribute_test, find_claims, things_in
+from ._english import roles
 from ._english import words as lexicon
 from ._english.language import is_english
-from ._english.tagging import Role
-from ._graph import Piece, SceneGraph, SceneObject
+from ._english.roles import Role
+from ._english.tagging import tag_words
+from ._graph import SceneGraph
 from ._llm.server import chat_server, check_base_url
-from ._offsets import restore_spans
+from ._offsets import span_restorer
 from ._resources import WORDNET_LOCK, load_pipeline, load_wordnet
 
 __all__ = [
     "WORDNET_LOCK",
     "Check",
     "Claim",
-    "ClaimKind",
-    "Piece",
     "Role",
     "SceneGraph",
-    "SceneObject",
     "Thing",
     "affirmed",
     "affirmed_sentences",
@@ -40,7 +29,8 @@ __all__ = [
     "lexicon",
     "load_pipeline",
     "load_wordnet",
-    "restore_spans",
-    "tagging",
+    "roles",
+    "span_restorer",
+    "tag_words",
     "things_in",
 ]

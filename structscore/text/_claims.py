@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from ..samples._api import normalise
-from ._english import vocabulary, words
-from ._english.syntax import sentences
-from ._graph import Link, Piece, SceneGraph, SceneObject, Span, join
-from ._markup import NONE, without_markup
-from ._offsets import restore_spans
-from ._render import Part, in_full
+from ._english import words
+from ._english.vocabulary import singular
+from ._graph import Link, Piece, SceneGraph, SceneObject, Span, join, span_of
+from ._render import Part
 
 ClaimKind = Literal[
     "object", "attribute", "count", "position", "absence", "role", "relation", "text", "caption"
@@ -25,7 +23,6 @@ _NEIGHBOURS = 6
 _BELONGING = frozenset({"of", "'s", "'", "\u2019s", "\u2019"})
 _OWNING = words.POSSESSION | {"in", "dressed"} | _BELONGING - {"of"}
 _NO_DEED = _OWNING | words.COPULAS | words.PLACING
-_NOTHING = "a photo"
 _BOUND = re.compile(
     r"\b(?:least|than|about|approximately|nearly|almost|roughly|(most|up to|(?:one|1) (?:or|to))"
     rf"|(?:\d+|{'|'.join(words.NUMBERS)}) (?:or|to))\s+$",
@@ -35,17 +32,10 @@ _ON_NEXT = re.compile(r"\W*|\W+(?:is|are) \w+ (?:on|across|in) (?:\w+ ){1,3}", r
 _COMPARING = re.compile(r"(?<!other)(?<!rather) than$")
 _HEADING = re.compile(r"(?:fac|fl[iy]|gaz|glanc|head|lean|look|mov|point|run|turn|walk)\w* to")
 _NO_LOOKS = words.PORTIONS | words.STATES
-_BODY = frozenset(
+_BODY = words.word_set(
     """arm back body chest ear eye face finger foot hand head knee lap leg mouth neck nose paw
-    shoulder tail tongue tooth""".split()  # noqa: SIM905
+    shoulder tail tongue tooth"""
 )
-_DENIAL = r"(?:no|not|never|without|neither|nor|none|\w+n['\u2019]t)"
-_SMALL_WORDS = words.DETERMINERS | words.CONJUNCTIONS | words.COPULAS | words.RELATIVES
-_LEAD_IN = re.compile(
-    rf"{_DENIAL}|{'|'.join(_SMALL_WORDS)}|--no|with|of|there|do|does|has|have|\W*"
-    r"|besides|except|excluding|other|than|non-"
-)
-_LEAD_OUT = re.compile(rf"(?<=\0)(?:[\"\u201d)]|-free\b|{NONE}\b)", re.IGNORECASE)
 
 
 class Thing(NamedTuple):
@@ -118,7 +108,7 @@ def find_claims(graph: SceneGraph, text: str = "") -> list[Claim]:
     >>> [(claim.kind, claim.text) for claim in find_claims(graph)]
     [('attribute', 'black cat'), ('object', 'cat'), ('object', 'dog')]
     """
-    finder = _ClaimFinder(_with_true_counts(graph, text))
+    finder = _ClaimFinder(with_true_counts(graph, text))
     claims = [claim for index in range(len(graph.objects)) for claim in finder.of_object(index)]
     claims += [claim for link in graph.links for claim in finder.of_link(link)]
     claims += [claim for piece in graph.writing for claim in finder.of_writing(piece, text)]
@@ -126,62 +116,6 @@ def find_claims(graph: SceneGraph, text: str = "") -> list[Claim]:
     for claim in sorted(claims, key=lambda claim: claim.span or (0, 0)):
         distinct.setdefault((claim.kind, claim.text, claim.checks[0].thing.owner), claim)
     return list(distinct.values())
-
-
-def affirmed(text: str, graph: SceneGraph, within: Span | None = None) -> str:
-    """Return the caption without its markup and what it denies, which a model reads as there.
-
-    Examples
-    --------
-    >>> from structscore import Segments
-    >>> objects = ["street", {"name": "cars", "negated": True}]
-    >>> affirmed(text := "a street with no cars", Segments.from_graph(text, objects).graph)
-    'a street'
-    """
-    graph, prose = _with_true_counts(graph, text), without_markup(text)
-    denied = [item for item in graph.objects if item.negated and item.stance == "asserted"]
-    cuts = [_span(in_full(item)) for item in denied]
-    cuts += [piece.span for item in graph.objects for piece in item.denied]
-    for link in (link for link in graph.links if link.stance == "asserted"):
-        to_absence = link.object is not None and graph.objects[link.object].negated
-        # "no dog in the park" still speaks of being in the park.
-        if graph.objects[link.subject].negated and not to_absence:
-            cuts += [piece.span for piece in link.verb]
-        elif link.negated or to_absence:
-            cuts += [piece.span for piece in link.verb + link.preposition]
-    part = slice(*within) if within else slice(None)
-    if not any(cuts):
-        return text[part] if prose == text else " ".join(prose[part].split()) or text[part]
-    marked = list(prose.replace("\0", " "))
-    for start, end in filter(None, cuts):
-        marked[start:end] = "\0" * (end - start)
-    # The small words that lead up to a cut go with it.
-    *pieces, rest = re.split("\0+", _LEAD_OUT.sub("", "".join(marked[part])))
-    kept: list[str] = []
-    for piece in pieces:
-        before = piece.split()
-        while before and _LEAD_IN.fullmatch(before[-1].lower().lstrip("(")):
-            before.pop()
-        kept += before
-    left = " ".join([*kept, *rest.split()]).lstrip(".,; ").rstrip(",")
-    is_empty = len(denied) == len(graph.objects) and all(
-        map(_only_frames, re.findall(r"\w+", left.lower()))
-    )
-    return _NOTHING if is_empty or not left else left
-
-
-def affirmed_sentences(text: str, graph: SceneGraph | None, claims: list[Claim]) -> list[str]:
-    """Return what each sentence with a claim affirms. A caption of one sentence stays whole."""
-    graph, prose = graph or SceneGraph(), without_markup(text)
-    parts = list(sentences(normalise(prose)))
-    found = [Piece("", (s.start, s.start + len(s.text))) for s in parts if not s.denied]
-    places = restore_spans(SceneGraph(tuple(map(SceneObject, found))), prose).objects
-    starts = [claim.span[0] for claim in claims if claim.span]
-    spans = [item.head.span for item in places if item.head.span and parts[1:]]
-    claiming = [span for span in spans if any(span[0] <= start < span[1] for start in starts)]
-    said = (affirmed(text, graph, span).strip() for span in claiming)
-    saying = [part for part in said if part != _NOTHING and any(map(str.isalpha, part))]
-    return saying or [affirmed(text, graph)]
 
 
 def things_in(graph: SceneGraph | None, parts: Iterable[Part]) -> list[list[Thing]]:
@@ -224,16 +158,15 @@ class _ClaimFinder:
             _visible(piece for piece in item.modifiers if piece not in options)
             for item, options in zip(self.objects, self.options, strict=True)
         ]
-        self.choices: dict[int | None, list[int]] = {}
+        self.choices = defaultdict(list)
+        self.shown = defaultdict(list)
         for index, item in enumerate(self.objects):
-            self.choices.setdefault(item.choice, []).append(index)
+            self.choices[item.choice].append(index)
+            if not item.negated:
+                self.shown[singular(item.name)].append({piece.text for piece in self.seen[index]})
         self.comparatives: dict[Link, Piece] = {}
         self.owners: dict[int, int] = {}
         self.denials = {link.object: link for link in graph.links if link.negated}
-        self.shown: dict[str, list[set[str]]] = {}
-        for item, seen in zip(self.objects, self.seen, strict=True):
-            if not item.negated:
-                self.shown.setdefault(_noun(item), []).append({piece.text for piece in seen})
         for link in graph.links:
             seen = self.seen[link.subject]
             if link.predicate.endswith("than") and seen and seen[-1].text in words.SIZES:
@@ -258,34 +191,37 @@ class _ClaimFinder:
         near = range(max(0, index - _NEIGHBOURS), min(len(self.objects), index + _NEIGHBOURS + 1))
         for other in sorted(near, key=lambda other: abs(other - index)):
             is_part = self.owners.get(index) == other or self.owners.get(other) == index
-            item = self.objects[other]
             is_twin = self.bare(other) == self.bare(index)
-            if _is_there(item) and not (is_part or is_twin):
+            if _is_there(self.objects[other]) and not (is_part or is_twin):
                 yield other
 
     def of_object(self, index: int) -> Iterator[Claim]:
-        item, thing = self.objects[index], self.bare(index)
+        item = self.objects[index]
         if not _is_claimed(item):
             return
         if item.negated:
-            yield from self.of_absence(index, _presence(item))
-            return
-        if item.choice is not None:
+            yield from self.of_absence(index)
+        elif item.choice is not None:
             yield from self.of_choice(self.choices[item.choice])
-            return
+        else:
+            yield from self.of_presence(index)
+            yield from self.of_count(index)
+
+    def of_presence(self, index: int) -> Iterator[Claim]:
+        """Yield the claim that an object is there, and those of its attributes."""
+        item, thing = self.objects[index], self.bare(index)
         yield Claim("object", item.name, item.head.span, (_presence(item),), f"no {item.name}")
         if (options := self.options[index]) and len(_visible(options)) == len(options):
             said = " or ".join(piece.text for piece in options)
             first, *rest = ((_attribute(thing, piece.text),) for piece in options)
             text, foil = f"{said} {item.name}", f"{item.name} not {said}"
-            yield Claim("attribute", text, _span(options), first, foil, alternatives=tuple(rest))
+            yield Claim("attribute", text, span_of(options), first, foil, alternatives=tuple(rest))
         for piece in self.seen[index]:
             yield self.of_attribute(index, piece)
         for piece in _visible(item.denied):
             text, foil = f"{item.name} not {piece.text}", f"{piece.text} {item.name}"
             checks = (_attribute(thing, piece.text),)
             yield Claim("attribute", text, piece.span, checks, foil, denied=True)
-        yield from self.of_count(index)
 
     def of_choice(self, options: list[int]) -> Iterator[Claim]:
         """Yield the claim that any one of some objects is there, as it is described."""
@@ -297,14 +233,17 @@ class _ClaimFinder:
             for index, item in zip(options, items, strict=True)
         )
         text = " or ".join(join([*self.seen[index], self.objects[index].head]) for index in options)
-        span = _span(item.head for item in items)
+        span = span_of(item.head for item in items)
         yield Claim("object", text, span, first, f"no {text}", alternatives=tuple(rest))
 
     def of_writing(self, piece: Piece, text: str) -> Iterator[Claim]:
         """Yield the claim that the thing named next, or else last, bears these words."""
         start, end = piece.span or (0, 0)
-        heads = [(item, item.head.span) for item in self.objects if item.head.span]
-        heads = [head for head in heads if _noun(head[0]) not in ("letter", "text", "word")]
+        heads = [
+            (item, item.head.span)
+            for item in self.objects
+            if item.head.span and singular(item.name) not in ("letter", "text", "word")
+        ]
         nearby = [item for item, (_, stop) in heads if stop <= start][-1:]
         nearby += [item for item, (place, _) in heads if place >= end][:1]
         if nearby[1:] and _ON_NEXT.fullmatch(text[end : (nearby[1].head.span or (0, 0))[0]]):
@@ -315,21 +254,21 @@ class _ClaimFinder:
             said, foil = (f'{name} {verb} "{writing}"' for verb in ("says", "does not say"))
             yield Claim("text", said, piece.span, (check,), foil)
 
-    def of_absence(self, index: int, there: Check) -> Iterator[Claim]:
+    def of_absence(self, index: int) -> Iterator[Claim]:
         item, link = self.objects[index], self.denials.get(index)
         said = {piece.text for piece in self.seen[index]}
         # "One has a hat and one has none" and "not three dogs" leave the thing in the picture.
-        is_elsewhere = any(said <= other for other in self.shown.get(_noun(item), ()))
+        is_elsewhere = any(said <= other for other in self.shown[singular(item.name)])
         if is_elsewhere or (item.quantity or 0) > 1 or (link and _COMPARING.search(link.predicate)):
             return
         pieces = [*self.seen[index], item.head]
-        checks = (there, *(_attribute(self.bare(index), word) for word in sorted(said)))
+        checks = (_presence(item), *(_attribute(self.bare(index), word) for word in sorted(said)))
         text, foil = f"no {join(pieces)}", join(pieces)
         # "A dog not chasing a cat" is true beside a cat that it leaves alone.
         if link and _deed(link) and words.is_animate(actor := self.objects[link.subject].name):
             checks += (_action(actor, _deed(link)),)
             text, foil = f"{actor} {link.predicate} {foil}", f"{actor} {' '.join(_deed(link))}"
-        yield Claim("absence", text, _span(pieces), checks, foil, denied=True)
+        yield Claim("absence", text, span_of(pieces), checks, foil, denied=True)
 
     def of_attribute(self, index: int, piece: Piece) -> Claim:
         name, check = self.objects[index].name, _attribute(self.bare(index), piece.text)
@@ -371,21 +310,24 @@ class _ClaimFinder:
             check = Check("number", Thing(item.name), value=(1 if item.plural else -1, 0))
             yield Claim("count", text, span, (check,), foil)
 
+    def of_action(self, link: Link) -> Iterator[Claim]:
+        """Yield the claim that a link's subject does what its verb says, if one could see that."""
+        name, verb = self.objects[link.subject].name, _deed(link)
+        # "not sitting on the bench" may well be sitting elsewhere.
+        is_open = link.negated and link.object is not None
+        if words.is_animate(name) and not (is_open or words.LIGHT_VERBS.issuperset(verb)):
+            doing, not_doing = f"{name} {' '.join(verb)}", f"{name} not {' '.join(verb)}"
+            text, foil = (not_doing, doing) if link.negated else (doing, not_doing)
+            check = _action(name, verb)
+            yield Claim("attribute", text, span_of(link.verb), (check,), foil, link.negated)
+
     def of_link(self, link: Link) -> Iterator[Claim]:
         ends = [index for index in (link.subject, link.object) if index is not None]
         items = [self.objects[index] for index in ends]
         if link.stance != "asserted" or not _is_there(items[0]):
             return
+        yield from self.of_action(link)
         names = [join([*self.seen[index], self.objects[index].head]) for index in ends]
-        verb = _deed(link)
-        if not words.LIGHT_VERBS.issuperset(verb) and words.is_animate(items[0].name):
-            action = " ".join(verb)
-            doing, not_doing = f"{items[0].name} {action}", f"{items[0].name} not {action}"
-            text, foil = (not_doing, doing) if link.negated else (doing, not_doing)
-            check = _action(items[0].name, verb)
-            # "not sitting on the bench" may well be sitting elsewhere.
-            if not (link.negated and link.object is not None):
-                yield Claim("attribute", text, _span(link.verb), (check,), foil, link.negated)
         things = [self.described(index) for index in ends]
         if not _is_there(items[-1]) or len(set(things)) < len(things):
             return
@@ -393,7 +335,7 @@ class _ClaimFinder:
         between = re.sub(r"\b(?:its|their) (left|right)$", r"the \1 of", join(said))
         text = " ".join([names[0], between, *names[1:]])
         foil = " ".join([names[-1], between, names[0]]) if names[1:] else f"not {text}"
-        span, other = _span(said), things[1] if things[1:] else None
+        span, other = span_of(said), things[1] if things[1:] else None
         predicate = join(said).lower().split()
         place = next((w for w in join(link.preposition).split() if w in words.DIRECTIONS), None)
         size = next((words.SIZES[w] for w in predicate if w in words.SIZES), 0)
@@ -406,22 +348,14 @@ class _ClaimFinder:
             test = "depth" if place in words.DEPTHS else "position"
             check = Check(test, things[0], other, value=words.DIRECTIONS[place])
             yield Claim("position", text, span, (check,), foil, link.negated)
-        elif verb and other and not (link.mutual or link.negated) and is_alive:
+        elif _deed(link) and other and not (link.mutual or link.negated) and is_alive:
             yield Claim("role", text, span, (Check("role", things[0], other, text, foil),), foil)
         elif other and link.predicate not in _BELONGING:
-            phrase = " ".join(word for word in text.split() if not re.fullmatch(_DENIAL, word))
+            phrase = " ".join(word for word in text.split() if not words.DENIAL.fullmatch(word))
             reverse = "" if link.mutual or link.negated else foil
             check = Check("relation", things[0], other, phrase, reverse)
             foil = phrase if link.negated else f"{names[0]} not {join(said)} {names[1]}"
             yield Claim("relation", text, span, (check,), foil, link.negated)
-
-
-def _only_frames(word: str) -> bool:
-    """Tell what is left of "the image shows no dog" from what is left of "tools but no saw"."""
-    from spacy.lang.en.stop_words import STOP_WORDS
-
-    lists = (STOP_WORDS, words.MEDIA, words.PLACING, ("visible", "absent", "negative", "prompt"))
-    return any(word in each for each in lists) or word.startswith(words.SHOWING)
 
 
 def _is_claimed(item: SceneObject) -> bool:
@@ -435,7 +369,7 @@ def _is_there(item: SceneObject) -> bool:
 
 def _presence(item: SceneObject) -> Check:
     """A part of a body can be there and barely show, so it needs only a trace."""
-    is_faint = vocabulary.singular(_last_word(item.name)) in _BODY
+    is_faint = singular(_last_word(item.name)) in _BODY
     return Check("trace" if is_faint else "presence", Thing(item.name))
 
 
@@ -450,7 +384,7 @@ def _either(item: SceneObject) -> list[Piece]:
     return [piece for piece in before[:-1] if kind and words.class_of(piece.text) == kind] + options
 
 
-def _with_true_counts(graph: SceneGraph, text: str) -> SceneGraph:
+def with_true_counts(graph: SceneGraph, text: str) -> SceneGraph:
     """Read "zero dogs" as a denial, and "at least two dogs" as no exact count."""
 
     def settle(item: SceneObject) -> SceneObject:
@@ -466,7 +400,7 @@ def _with_true_counts(graph: SceneGraph, text: str) -> SceneGraph:
 
 def _deed(link: Link) -> list[str]:
     """Return the words of a link's verb that name something one could see being done."""
-    verb = (word for word in join(link.verb).split() if not re.fullmatch(_DENIAL, word))
+    verb = (word for word in join(link.verb).split() if not words.DENIAL.fullmatch(word))
     return [word for word in verb if word not in _NO_DEED]
 
 
@@ -487,25 +421,16 @@ def _visible(attributes: Iterable[Piece]) -> list[Piece]:
     ]
 
 
-@cache
+@lru_cache(2**12)
 def _in_progress(verb: str) -> str:
     """Return "watching" for "watches", which a model would take for the noun."""
-    if verb.endswith("ing"):
+    if verb.endswith(("ing", "ed")):
         return verb
     from lemminflect import getAllLemmas, getInflection  # type: ignore[import-untyped]
 
     lemmas = getAllLemmas(verb, "VERB").get("VERB")
-    return getInflection(lemmas[0], "VBG")[0] if lemmas and not verb.endswith("ed") else verb
-
-
-def _noun(item: SceneObject) -> str:
-    return vocabulary.singular(item.name)
+    return getInflection(lemmas[0], "VBG")[0] if lemmas else verb
 
 
 def _last_word(text: str) -> str:
     return text.lower().replace("-", " ").rstrip().rpartition(" ")[2]
-
-
-def _span(pieces: Iterable[Piece]) -> Span | None:
-    spans = [piece.span for piece in pieces if piece.span]
-    return (min(start for start, _ in spans), max(end for _, end in spans)) if spans else None

@@ -205,3 +205,9 @@ def join(pieces: Iterable[Piece]) -> str:
         piece.text if piece.text in ("'s", "\u2019s", "'", "\u2019") else f" {piece.text}"
         for piece in pieces
     ).strip()
+
+
+def span_of(pieces: Iterable[Piece]) -> Span | None:
+    """Return the shortest span that holds all the pieces that have one."""
+    spans = [piece.span for piece in pieces if piece.span]
+    return (min(start for start, _ in spans), max(end for _, end in spans)) if spans else None

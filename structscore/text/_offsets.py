@@ -3,25 +3,30 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ..samples._api import WORD, normalise
 from ._graph import Piece, SceneGraph, Span
 
 
-def restore_spans(graph: SceneGraph, text: str) -> SceneGraph:
-    """Move spans that index ``normalise(text)`` so that they index ``text``."""
-    if text.isascii() and normalise(text) == text.lower():
-        return graph
+def span_restorer(text: str) -> Callable[[Span], Span]:
+    """Return a function from a span of ``normalise(text)`` to the same words' span in ``text``."""
+    if _keeps_offsets(text):
+        return lambda span: span
     origins = list(_origins(text))
+    return lambda span: (origins[span[0]][0], origins[span[1] - 1][1])
 
-    def move(piece: Piece) -> Piece:
-        if piece.span is None:
-            return piece
-        start, end = piece.span
-        return Piece(piece.text, (origins[start][0], origins[end - 1][1]))
 
-    return graph.map_pieces(move)
+def restore_spans(graph: SceneGraph, text: str) -> SceneGraph:
+    """Move a graph's spans from ``normalise(text)`` to ``text``."""
+    if _keeps_offsets(text):
+        return graph
+    restore = span_restorer(text)
+    return graph.map_pieces(lambda piece: Piece(piece.text, piece.span and restore(piece.span)))
+
+
+def _keeps_offsets(text: str) -> bool:
+    return text.isascii() and normalise(text) == text.lower()
 
 
 def _origins(text: str) -> Iterator[Span]:
@@ -39,6 +44,5 @@ def _origins(text: str) -> Iterator[Span]:
 
 
 def _combines(cluster: str, character: str) -> bool:
-    if unicodedata.combining(character):
-        return True
-    return len(normalise(cluster + character)) < len(normalise(cluster)) + len(normalise(character))
+    apart = len(normalise(cluster)) + len(normalise(character))
+    return bool(unicodedata.combining(character)) or len(normalise(cluster + character)) < apart

@@ -87,30 +87,22 @@ def _relation_parts(graph: SceneGraph) -> Iterator[Part]:
         if any(each.negated or each.stance == "mentioned" for each in ends):
             continue
         subject = in_full(graph.objects[link.subject])
-        if _verb_stands_alone(link) and len(actors[link.verb]) == 1:
+        # "cat sleeping (on rug)" stands alone, and "bowl filled (with soup)" needs its object.
+        if link.preposition and join(link.verb).endswith("ing") and len(actors[link.verb]) == 1:
             yield Part("relation", index, subject + link.verb)
         target = () if link.object is None else in_full(graph.objects[link.object])
         pieces = subject + link.verb + link.preposition + target
         yield Part("relation", index, pieces)
 
         key = (link.subject, link.verb, link.preposition)
-        listed[key] = listed[key] + _optional(link.joiner) + target if key in listed else pieces
+        joiner = (link.joiner,) if link.joiner else ()
+        listed[key] = listed[key] + joiner + target if key in listed else pieces
         if link.joiner and listed[key] != pieces:
             yield Part("relation", index, listed[key])
 
 
-def _verb_stands_alone(link: Link) -> bool:
-    """Tell "cat sleeping (on rug)" from "bowl filled (with soup)", which needs its object."""
-    if not link.verb or not link.preposition:
-        return False
-    return link.verb[-1].text.endswith("ing")
-
-
-def _optional(piece: Piece | None) -> tuple[Piece, ...]:
-    return (piece,) if piece else ()
-
-
 def in_full(item: SceneObject) -> tuple[Piece, ...]:
+    """Return an object's name with its count and all its attributes, in the order of a segment."""
     # "the slice of pizza is hot" is "hot slice of pizza".
     late = any(_of(item, word) for word in item.modifiers)
     modifiers = sorted(item.modifiers, key=lambda word: late and _start(word) < _start(item.head))
@@ -119,7 +111,7 @@ def in_full(item: SceneObject) -> tuple[Piece, ...]:
         following = [i for i, word in enumerate(words) if _start(word) > _start(joiner)]
         if joiner.text != "of" and following and following[0] > 0:
             words.insert(following[0], joiner)
-    return _with_name(item, [*_optional(item.count), *words])
+    return _with_name(item, [item.count, *words] if item.count else words)
 
 
 def _with_of(item: SceneObject, attributes: list[Piece]) -> list[Piece]:

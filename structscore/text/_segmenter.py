@@ -81,22 +81,18 @@ class Segmenter(TextStep):
         plain = (str(text_of(text)) for text in texts if not isinstance(text, Segments))
         distinct = [text for text in dict.fromkeys(plain) if normalise(text)]
         parsed = dict(zip(distinct, self._parse(distinct), strict=True))
-        return [
-            self._render(text_of(text), text if isinstance(text, Segments) else None, parsed)
-            for text in texts
-        ]
+        return [self._render(text, parsed) for text in texts]
 
-    def _render(
-        self, text: str, given: Segments | None, parsed: Mapping[str, SceneGraph | Segments]
-    ) -> Segments:
-        source = parsed.get(text, SceneGraph()) if given is None else given
+    def _render(self, caption: str | Caption, parsed: dict[str, SceneGraph | Segments]) -> Segments:
+        text = text_of(caption)
+        source = caption if isinstance(caption, Segments) else parsed.get(text, SceneGraph())
+        if isinstance(source, Segments) and source.graph is not None:
+            source = source.graph
         if isinstance(source, SceneGraph):
             return Segments.from_graph(text, source, granularity=self.granularity)
-        if source.graph is not None:
-            return Segments.from_graph(text, source.graph, granularity=self.granularity)
         if self.granularity == "none":
             return Segments(text)
-        return Segments(text, source) if given is None else given
+        return source if source is caption else Segments(text, source)
 
     def _parse(self, texts: list[str]) -> Sequence[SceneGraph | Segments]:
         if not texts:
@@ -118,8 +114,6 @@ def _read_answer(text: str, answer: Any) -> Segments:
             if answer.text != text:
                 raise ValueError(f"Its Segments belong to {answer.text!r}.")
             return answer
-        if isinstance(answer, SceneGraph):
-            return Segments.from_graph(text, answer)
         if isinstance(answer, Mapping) and {"objects"} <= set(answer) <= {"objects", "relations"}:
             return Segments.from_graph(text, **answer)
         return Segments(text, answer)

@@ -46,7 +46,10 @@ class Segments(Caption):
     # There is no __getitem__ on purpose: with one, numpy would unpack a Segments into a row.
 
     def __init__(self, text: str, segments: Iterable[str] = ()) -> None:
-        _check_text(text)
+        if not isinstance(text, str):
+            raise TypeError(f"text must be the caption, as a str; got {text!r}.")
+        if not original_of(text).strip():
+            raise ValueError("text is empty. Pass the caption that the segments belong to.")
         distinct: dict[str, str] = {}
         for segment in read_strings(segments, "segments"):
             distinct.setdefault(normalise(segment), segment)
@@ -126,10 +129,3 @@ class Segments(Caption):
 
     def __repr__(self) -> str:
         return f"Segments({str(self.text)!r}, {list(self)[:-1]!r})"
-
-
-def _check_text(text: object) -> None:
-    if not isinstance(text, str):
-        raise TypeError(f"text must be the caption, as a str; got {text!r}.")
-    if not original_of(text).strip():
-        raise ValueError("text is empty. Pass the caption that the segments belong to.")

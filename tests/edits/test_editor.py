@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -26,12 +26,17 @@ TEXTS = [
 ALL_CODES = [*CODES, "NUM-COUNT", "ADP-SPATIAL", "NOUN-HE+grammar", "ADJ-B+grammar"]
 
 
-def replay(text, trace):
-    """Apply a caption's trace to it."""
-    for change in reversed(list(trace.itertuples())):
-        assert text[change.start : change.end] == change.word != change.replacement
-        text = text[: change.start] + change.replacement + text[change.end :]
-    return text
+def replay(texts, trace):
+    """Apply a trace to its captions."""
+    texts = list(texts)
+    for row, _, start, end, word, replacement, *_ in trace.to_numpy()[::-1]:
+        assert texts[row][start:end] == word != replacement
+        texts[row] = texts[row][:start] + replacement + texts[row][end:]
+    return texts
+
+
+def without_spaces(texts):
+    return ["".join(text.split()) for text in texts]
 
 
 def test_the_codes_are_the_papers():
@@ -50,11 +55,11 @@ def test_trace_count_and_transform_agree(code):
     assert editor.code == code
     assert counts.sum() > 0
     assert "SG" not in code or counts.max() == 1
-    for row, (text, result) in enumerate(zip(TEXTS, edited, strict=True)):
-        changes = trace[trace["row"] == row]
-        assert isinstance(result, Edited) and result.original == text
-        assert replay(text, changes).replace(" ", "") == result.replace(" ", "")
-        assert counts[row] == (~changes["agreement"]).sum()
+    assert all(isinstance(result, Edited) for result in edited)
+    assert [result.original for result in edited] == TEXTS
+    assert without_spaces(replay(TEXTS, trace)) == without_spaces(edited)
+    rows = trace.loc[~trace["agreement"], "row"].tolist()
+    assert counts.tolist() == [rows.count(row) for row in range(len(TEXTS))]
     assert pickle.loads(pickle.dumps(editor)).transform(TEXTS) == edited
     assert clone(editor).fit(TEXTS[::-1]).transform(TEXTS) == edited
 
@@ -65,7 +70,7 @@ def test_what_released_pickles_name_is_still_there():
         "_lists": "OwnEdit Reposition _opposite_position delete opposite_size other_count",
         "_matching": "ColourGraph WordNetGraph",
         "_rules": "Draw Match Permute Recolour Substitute SwapNumbers",
-        "_wordnet": "relative",
+        "_wordnet": "relative usual_relative",
     }
     for module, members in names.items():
         for name in members.split():
@@ -198,12 +203,16 @@ PIECES = st.one_of(
 )
 
 
-@settings(max_examples=40, deadline=None, derandomize=True, database=None)
-@given(st.lists(st.lists(PIECES, min_size=1, max_size=12).map("".join), max_size=8))
+@settings(
+    max_examples=10,
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+@given(st.lists(st.lists(PIECES, min_size=1, max_size=12).map("".join), min_size=16, max_size=16))
 def test_any_unicode_text_is_edited_only_where_the_trace_says(editors, texts):
     texts = [f"the {text}" for text in texts] + ["\u200b"]
     for editor in editors:
-        trace = editor.trace(texts)
-        for row, (text, result) in enumerate(zip(texts, editor.transform(texts), strict=True)):
-            expected = replay(text, trace[trace["row"].to_numpy() == row])
-            assert "".join(expected.split()) == "".join(result.split())
+        expected = replay(texts, editor.trace(texts))
+        assert without_spaces(editor.transform(texts)) == without_spaces(expected)

@@ -3,7 +3,7 @@
 import pytest
 
 from structscore import Segmenter, Segments
-from structscore.text._claims import Thing, affirmed, affirmed_sentences, find_claims
+from structscore.text._api import Thing, affirmed, affirmed_sentences, find_claims
 
 
 def graph_of(caption):

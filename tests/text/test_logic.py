@@ -5,7 +5,7 @@ import json
 import pytest
 
 from structscore.text import LLMParser, Segmenter
-from structscore.text._claims import affirmed, find_claims
+from structscore.text._api import affirmed, find_claims
 from structscore.text._llm.client import Answer
 
 

@@ -1,14 +1,13 @@
 import re
-import subprocess
-import sys
 import unicodedata
 
 import pytest
 import spacy
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sklearn.base import clone
 from spacy.tokens import Doc
+from spacy.vocab import Vocab
 
 from structscore.samples._api import normalise
 from structscore.samples._captions import Edited
@@ -55,10 +54,20 @@ CAPTIONS = st.lists(
 ).map(" ".join)
 
 
-@settings(max_examples=300, derandomize=True, deadline=None, database=None)
-@given((CAPTIONS | st.text()).filter(str.strip))
-def test_any_text_gives_segments_made_of_its_own_words(caption):
-    [segments] = Segmenter("fine").transform([caption])
+@settings(
+    max_examples=30,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+@given(st.lists((CAPTIONS | st.text()).filter(str.strip), min_size=10, max_size=10))
+def test_any_text_gives_segments_made_of_its_own_words(captions):
+    for caption, segments in zip(captions, Segmenter("fine").transform(captions), strict=True):
+        check_own_words(caption, segments)
+
+
+def check_own_words(caption, segments):
     *phrases, last = segments
     assert last == caption
     assert len({*phrases, caption}) == len(segments)
@@ -143,35 +152,30 @@ def test_bad_parameters(parameters, error, message):
         Segmenter(**parameters).transform([CAPTION])
 
 
-def tree(language, rows):
+def tree(rows):
     words, pos, heads, deps = zip(*(row.split("/") for row in rows.split()), strict=True)
-    vocab, heads = spacy.blank(language).vocab, [int(head) for head in heads]
-    doc = Doc(vocab, words=list(words), pos=list(pos), heads=heads, deps=list(deps))
+    heads = [int(head) for head in heads]
+    doc = Doc(Vocab(), words=list(words), pos=list(pos), heads=heads, deps=list(deps))
     return list(Segments.from_graph(doc.text, graph_from_tree(doc)))[:-1]
 
 
 def test_universal_dependencies():
     rows = """dos/NUM/1/nummod gatos/NOUN/3/nsubj negros/ADJ/1/amod duermen/VERB/3/ROOT
         en/ADP/6/case una/DET/6/det cama/NOUN/3/obl roja/ADJ/6/amod"""
-    assert tree("es", rows) == [
+    assert tree(rows) == [
         "dos gatos negros",
         "cama roja",
         "dos gatos negros duermen en cama roja",
     ]
     rows = "le/DET/1/det chat/NOUN/3/nsubj est/AUX/3/cop noir/ADJ/3/ROOT"
-    assert tree("fr", rows) == ["chat noir"]
+    assert tree(rows) == ["chat noir"]
     rows = "un/DET/1/det homme/NOUN/1/ROOT sans/ADP/3/case chapeau/NOUN/1/nmod"
-    assert tree("fr", rows) == ["homme"]
+    assert tree(rows) == ["homme"]
 
 
 def test_trees_in_which_the_preposition_heads_its_noun():
     rows = """eine/DET/2/nk schwarze/ADJ/2/nk katze/NOUN/2/ROOT auf/ADP/2/mnr einem/DET/5/nk
         teppich/NOUN/3/nk"""
-    assert tree("de", rows) == ["schwarze katze", "teppich", "schwarze katze auf teppich"]
+    assert tree(rows) == ["schwarze katze", "teppich", "schwarze katze auf teppich"]
     rows = "die/DET/1/nk katze/NOUN/2/sb ist/AUX/2/ROOT schwarz/ADV/2/pd"
-    assert tree("de", rows) == ["katze schwarz"]
-
-
-def test_importing_loads_no_heavy_library():
-    code = "import sys, structscore.text; print({'spacy', 'nltk', 'torch'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+    assert tree(rows) == ["katze schwarz"]

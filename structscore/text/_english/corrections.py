@@ -3,10 +3,17 @@
 from __future__ import annotations
 
 from . import words as lexicon
-from .roles import NOMINAL, OPENERS, Role, Word, at
+from .roles import NOMINAL, OPENERS, Role, Word, at, word_before
 
 
-def corrected_role(words: list[Word], i: int) -> Role:
+def correct(words: list[Word]) -> list[Word]:
+    """Correct the roles in place, from left to right, and return the words."""
+    for i, word in enumerate(words):
+        word.role = _corrected_role(words, i)
+    return words
+
+
+def _corrected_role(words: list[Word], i: int) -> Role:
     """Return the role of word ``i``, given its neighbours. Those before it are corrected."""
     before, word, after = at(words, i - 1), words[i], at(words, i + 1)
     name = f"{word.text} {after.text}"
@@ -23,8 +30,6 @@ def corrected_role(words: list[Word], i: int) -> Role:
         return Role.ADJECTIVE
     if word.text == "other" and before.role is Role.NUMBER and after.role in NOMINAL:
         return Role.ADJECTIVE
-    if word.text in lexicon.NOUNS and word.role is Role.ADJECTIVE:
-        return Role.NOUN
     if _is_state(words, i):
         return Role.ADJECTIVE
     if word.role is Role.NOUN:
@@ -34,26 +39,28 @@ def corrected_role(words: list[Word], i: int) -> Role:
     if word.role is Role.VERB:
         return _role_of_verb(words, i)
     if word.role is Role.ADJECTIVE:
-        if before.role is Role.NOUN and word.text.endswith("ing"):
-            return Role.VERB
-        return Role.NOUN if _adjective_is_noun(words, i) else Role.ADJECTIVE
-    opened = before.role in OPENERS and not _follows_copula(words, i)
-    if word.role is Role.AUXILIARY and word.text not in lexicon.COPULAS:
+        is_noun = word.text in lexicon.NOUNS or _adjective_is_noun(words, i)
+        return Role.NOUN if is_noun else Role.ADJECTIVE
+    if word.text == "can" and word.role is Role.AUXILIARY:
         # "a red can", "a trash can on the street"
         helps = after.role in (Role.AUXILIARY, Role.NEGATION) or before.role is Role.PRONOUN
         leads_on = after.tag == "VB" or after.text.endswith(("ly", "also", "still"))
         is_named = before.role in OPENERS or lexicon.is_name(before.text, word.text)
-        helps = helps or (leads_on and not is_named)
-        return Role.NOUN if word.text == "can" and not helps else word.role
-    if word.role is Role.ADVERB and opened and not word.text.endswith("ly"):
-        if word.text in lexicon.INTENSIFIERS or word.text in lexicon.BEFORE_PREPOSITION:
-            return word.role
-        return Role.ADJECTIVE if after.role in NOMINAL else Role.NOUN
-    if word.role is Role.PREPOSITION and before.text in lexicon.ARTICLES:
+        return Role.AUXILIARY if helps or (leads_on and not is_named) else Role.NOUN
+    if _is_inside_noun_phrase(words, i):
         return Role.ADJECTIVE if after.role in NOMINAL else Role.NOUN
     if word.text in ("one", "ones") and before.role is Role.ADJECTIVE and after.role not in NOMINAL:
         return Role.NOUN
     return word.role
+
+
+def _is_inside_noun_phrase(words: list[Word], i: int) -> bool:
+    """Whether an adverb or a preposition is misread, as in "a back door" and "the outside"."""
+    before, word = at(words, i - 1), words[i]
+    if word.role is Role.ADVERB and before.role in OPENERS and not _follows_copula(words, i):
+        is_degree = word.text in lexicon.INTENSIFIERS or word.text.endswith("ly")
+        return not is_degree and word.text not in lexicon.BEFORE_PREPOSITION
+    return word.role is Role.PREPOSITION and before.text in lexicon.ARTICLES
 
 
 def _is_state(words: list[Word], i: int) -> bool:
@@ -62,13 +69,10 @@ def _is_state(words: list[Word], i: int) -> bool:
     ends = after.role is Role.BREAK or (after.text, at(words, i + 2).text) == ("and", "the")
     if words[i].text not in lexicon.STATES or not ends:
         return False
-    if at(words, i - 1).text in lexicon.COPULAS:
-        return True
-    start = i - 1
-    while at(words, start).role in (*NOMINAL, Role.DETERMINER, Role.NUMBER):
-        start -= 1
     follows_noun = at(words, i - 1).role is Role.NOUN and words[i].role is not Role.NOUN
-    return follows_noun and at(words, start).text in ("has", "have", "with")
+    opener = word_before(words, i, skipping=(*NOMINAL, Role.DETERMINER, Role.NUMBER))
+    is_had = follows_noun and opener.text in ("has", "have", "with")
+    return is_had or at(words, i - 1).text in lexicon.COPULAS
 
 
 def _looks_like_adjective(word: Word) -> bool:
@@ -80,20 +84,14 @@ def _looks_like_adjective(word: Word) -> bool:
 def _noun_is_verb(words: list[Word], i: int) -> bool:
     before, word, after = at(words, i - 1), words[i], at(words, i + 1)
     if word.text.endswith("ing") and word.text not in lexicon.ING_NOUNS and "-" not in word.text:
-        if word.text in lexicon.PURPOSES and after.role is Role.NOUN:
-            return False
-        return before.role in (Role.NOUN, Role.AUXILIARY)
+        is_purpose = word.text in lexicon.PURPOSES and after.role is Role.NOUN
+        return before.role in (Role.NOUN, Role.AUXILIARY) and not is_purpose
     if before.role is not Role.NOUN:
         return False
     if after.text in lexicon.ARTICLES and word.text.endswith("s"):
         return True
-    plural_subject = before.tag == "NNS" or before.text in ("people", "men", "women", "children")
-    if word.text in lexicon.ACTIONS and plural_subject:
-        return True
-    start = i - 1
-    while at(words, start).role in NOMINAL:
-        start -= 1
-    singular = at(words, start).text in ("a", "an", "one") and before.text not in lexicon.NUMBERS
+    opener = word_before(words, i, skipping=NOMINAL)
+    singular = opener.text in ("a", "an", "one") and before.text not in lexicon.NUMBERS
     if singular and word.tag == "NNS" and after.role is not Role.NOUN:
         return word.text.endswith("s") and after.role not in (Role.VERB, Role.AUXILIARY)
     can_act = singular or before.text in lexicon.ANIMATE or before.text in lexicon.COLOURS
@@ -109,9 +107,7 @@ def _role_of_verb(words: list[Word], i: int) -> Role:
             return Role.ADJECTIVE if continues and before.role is Role.ADJECTIVE else Role.VERB
         is_verb = word.text == "covered" or after.text == "like"
         return Role.VERB if is_verb and not continues else Role.ADJECTIVE
-    if word.text.endswith("ed") and before.text in ("has", "have") and continues:
-        return Role.ADJECTIVE
-    if i > 0 and before.text in ("after", "before", "for") and word.text.endswith("ing"):
+    if before.text in ("after", "before", "for") and word.text.endswith("ing"):
         return Role.NOUN if word.text in lexicon.ING_NOUNS else Role.VERB
     if before.text == "to" or word.text in lexicon.POSSESSION or _follows_copula(words, i):
         return Role.VERB
@@ -129,9 +125,8 @@ def _role_of_verb(words: list[Word], i: int) -> Role:
         return Role.ADJECTIVE if word.text.endswith("ed") else Role.VERB
     if i == 0 or before.role in (Role.PREPOSITION, Role.VERB):
         if word.is_participle and word.text not in lexicon.ING_NOUNS:
-            past = not word.text.endswith("ing")
-            describes = continues and (past or before.role is not Role.VERB)
-            return Role.ADJECTIVE if describes else Role.VERB
+            is_chained = word.text.endswith("ing") and before.role is Role.VERB
+            return Role.ADJECTIVE if continues and not is_chained else Role.VERB
         return Role.NOUN
     listed = before.role is Role.COMMA and at(words, i - 2).role is Role.ADJECTIVE
     if continues and (listed or (before.role is Role.CONJUNCTION and word.text.endswith("ed"))):
@@ -148,10 +143,7 @@ def _role_of_verb(words: list[Word], i: int) -> Role:
 def _follows_copula(words: list[Word], i: int) -> bool:
     """Whether only adjectives and their glue lie between a form of "be" and word ``i``."""
     glue = (Role.ADJECTIVE, Role.ADVERB, Role.CONJUNCTION, Role.COMMA, Role.NEGATION)
-    i -= 1
-    while at(words, i).role in glue:
-        i -= 1
-    return at(words, i).role is Role.AUXILIARY
+    return word_before(words, i, skipping=glue).role is Role.AUXILIARY
 
 
 def _starts_action(words: list[Word], i: int) -> bool:
@@ -174,14 +166,10 @@ def _adjective_is_noun(words: list[Word], i: int) -> bool:
             return True  # "a female eating pizza"
         if word.text not in lexicon.DESCRIPTIVE and _starts_action(words, i + 1):
             return not _follows_copula(words, i) and before.role is not Role.NOUN
-    if after.text in lexicon.PLACES and at(words, i + 2).role is Role.NOUN:
-        return False  # "a black back pack"
     if after.role in (*NOMINAL, Role.NUMBER) or _follows_copula(words, i):
         return False
     if after.role in (Role.CONJUNCTION, Role.COMMA):
-        following = at(words, i + 2)
-        if following.role is Role.CONJUNCTION:
-            following = at(words, i + 3)
+        following = at(words, i + 2 + (at(words, i + 2).role is Role.CONJUNCTION))
         if following.role in (Role.ADJECTIVE, Role.ADVERB) or following.is_participle:
             known = word.text in lexicon.DESCRIPTIVE or "-" in word.text
             return not known and before.text in lexicon.DESCRIPTIVE and after.text != ","

@@ -14,19 +14,15 @@ def spread_denials(reading: LinkedSentence, *, denied: bool) -> LinkedSentence:
     """Mark what a sentence names only under a denial. With ``denied``, that is all of it."""
     mentions, links = reading.mentions, []
     for mention in mentions if denied else ():
-        _deny(mention)
+        mention.update(negated=True)
     for link in reading.links:
         if link.object is not None:
             absent, target = mentions[link.subject].item.negated, mentions[link.object]
             if (absent and _depends(link, target)) or (link.negated and _is_denied(link, target)):
-                _deny(target)
+                target.update(negated=True)
             link = replace(link, negated=link.negated or target.item.negated)
         links.append(link)
     return LinkedSentence(mentions, links)
-
-
-def _deny(mention: Phrase) -> None:
-    mention.item = replace(mention.item, negated=True)
 
 
 def _is_had(link: Link) -> bool:
@@ -36,9 +32,8 @@ def _is_had(link: Link) -> bool:
 
 def _depends(link: Link, target: Phrase) -> bool:
     """Tell the honey in "no jar of honey" from the beach in "no dogs on the beach"."""
-    if target.determiner in lexicon.DEFINITE:
-        return False
-    return link.predicate == "of" or _is_had(link) or not link.preposition
+    belongs = link.predicate == "of" or _is_had(link) or not link.preposition
+    return belongs and target.determiner not in lexicon.DEFINITE
 
 
 def _is_denied(link: Link, target: Phrase) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from itertools import groupby
 
 from . import vocabulary
@@ -32,8 +31,6 @@ def _mark_unseen(clause: list[Phrase], is_listed: bool) -> None:
         before = phrase_at(clause, i - 1)
         if phrase.role is Role.VERB:
             abstract = phrase.text.startswith(lexicon.EVOKING)
-            if abstract and vocabulary.kind_of(before.last) is Kind.SELDOM:
-                before.seen = False
         elif phrase.role is Role.PREPOSITION and phrase.text not in ("of", "to", "between"):
             abstract = False
         elif phrase.role is Role.NOUN:
@@ -48,9 +45,9 @@ def _mark_unseen(clause: list[Phrase], is_listed: bool) -> None:
             if not phrase.seen and before.role is Role.POSSESSIVE:
                 phrase_at(clause, i - 2).seen = False
             if phrase.seen and _is_proper(phrase):
-                phrase.item = replace(phrase.item, proper=True)
+                phrase.update(proper=True)
             elif phrase.seen and _is_doubtful(phrase, phrase_at(clause, i + 1)):
-                phrase.item = replace(phrase.item, stance="guessed")
+                phrase.update(stance="guessed")
 
 
 def _is_the_picture(clause: list[Phrase], i: int) -> bool:
@@ -114,9 +111,7 @@ def _can_be_seen(phrase: Phrase, abstract: bool, is_tag: bool) -> bool:
         return spelled_apart != phrase.last and vocabulary.listed_kind(spelled_apart) is Kind.THING
     if vocabulary.singular(phrase.last) in lexicon.GENERIC:
         return _is_described(phrase) or bool(phrase.item.quantity)
-    kind = vocabulary.kind_of(phrase.last)
-    if _is_name(phrase):
-        return True
+    kind = Kind.THING if _is_name(phrase) else vocabulary.kind_of(phrase.last)
     if kind is Kind.IDEA:
         return _is_coloured(phrase) and not is_tag
     if kind in (Kind.EITHER, Kind.SELDOM) and not _is_described(phrase):
@@ -168,8 +163,7 @@ def _trimmed(clause: list[Phrase]) -> list[Phrase]:
         unseen = phrase.role is Role.NOUN and not phrase.seen
         if phrase.text == "of" and before.role is Role.NOUN and not before.seen:
             if kept.pop().item.negated:  # "no sign of a dog"
-                after = phrase_at(clause, i + 1)
-                after.item = replace(after.item, negated=True)
+                phrase_at(clause, i + 1).update(negated=True)
         elif unseen and before.role is Role.PREPOSITION and phrase_at(clause, i + 1).text != "of":
             kept.pop()
             position = Phrase(Role.PREPOSITION, before.words[:-1] or before.words)

@@ -6,15 +6,16 @@ import re
 
 from . import vocabulary
 from .syntax import Sentence, sentences
+from .words import word_set
 
 # WordNet lists most short words of any language, as symbols or abbreviations.
-_SHORT = frozenset("a an as be cd he if in is me my ox pc so tv up us we".split())  # noqa: SIM905
-_ENGLISH = frozenset("and are at by for from of on or that the there this to with".split())  # noqa: SIM905
+_SHORT = word_set("a an as be cd he if in is me my ox pc so tv up us we")
+_ENGLISH = word_set("and are at by for from of on or that the there this to with")
 # The commonest small words of the larger languages in the Latin alphabet.
-_FOREIGN = frozenset(
+_FOREIGN = word_set(
     """al au auf aux avec com con da dan dans das de del dem den der des di dos du een ein eine
     einem einer el em en est et het il im ist la las le les los met mit na nel och op por que su sul
-    sur um uma un una und une uno yang""".split()  # noqa: SIM905
+    sur um uma un una und une uno yang"""
 )
 # What a model says of itself, or to its user.
 _REMARK = re.compile(

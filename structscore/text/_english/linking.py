@@ -13,6 +13,7 @@ from .roles import Role
 
 # How many listed subjects share one predicate, so that links grow in step with the caption.
 _MAX_SHARED = 8
+_OBJECT_PRONOUNS = ("her", "him", "it", "them")
 
 
 class LinkedSentence(NamedTuple):
@@ -39,34 +40,26 @@ class _Predicate:
 
     def links(self) -> Iterator[Link]:
         mutual = lexicon.is_mutual(join(self.verb), join(self.preposition))
+        # "sitting down" and "on the left" say something with no object; "next to" does not.
+        kept = tuple(
+            piece
+            for piece in self.preposition
+            if self.is_position or (self.verb and piece.text in lexicon.PARTICLES)
+        )
+        is_whole = kept or (self.verb and self.verb[-1].text not in lexicon.POSSESSION)
         for subject in self.subjects[-_MAX_SHARED:]:
             for target, joiner in self.objects:
                 if target != subject:
                     yield Link(
                         subject, self.verb, self.preposition, target, self.negated, joiner, mutual
                     )
-            if self.objects:
-                continue
-            # "sitting down" and "on the left" say something with no object; "next to" does not.
-            kept = tuple(
-                piece
-                for piece in self.preposition
-                if self.is_position or (self.verb and piece.text in lexicon.PARTICLES)
-            )
-            if kept or (self.verb and self.verb[-1].text not in lexicon.POSSESSION):
+            if is_whole and not self.objects:
                 yield Link(subject, self.verb, kept, None, self.negated)
 
 
-def _ends_in_no(predicate: _Predicate) -> bool:
-    return bool(predicate.preposition) and predicate.preposition[-1].text == "no"
+class Linker:
+    """Finds what the phrases of one sentence say of each other."""
 
-
-def link(phrases: list[Phrase]) -> LinkedSentence:
-    """Return what a sentence's phrases say of each other."""
-    return _Linker(phrases).run()
-
-
-class _Linker:
     def __init__(self, phrases: list[Phrase]) -> None:
         self.phrases = phrases
         self.mentions: list[Phrase] = []
@@ -111,9 +104,8 @@ class _Linker:
     def clause_break(self, i: int) -> None:
         after = self.at(i + 1)
         tags = self.at(i).text in (",", ";") and after.role is Role.PREPOSITION
-        if tags and self.at(i + 3).role is Role.BREAK and not self.at(i + 2).determiner:
-            self.start_clause()
-        elif after.role in (Role.VERB, Role.PREPOSITION, Role.NEGATION):
+        is_tag = tags and self.at(i + 3).role is Role.BREAK and not self.at(i + 2).determiner
+        if after.role in (Role.VERB, Role.PREPOSITION, Role.NEGATION) and not is_tag:
             self.open = None  # "while running" keeps its subject.
         else:
             self.start_clause()
@@ -122,7 +114,7 @@ class _Linker:
         phrase, first = self.at(i), i
         phrase.is_tag = self.at(i - 1).role is self.at(i + 1).role is Role.BREAK
         if self.is_denied(i):
-            phrase.item = replace(phrase.item, negated=True)
+            phrase.update(negated=True)
         index = self.add_mention(phrase)
         while self.at(first - 1).role is Role.POSSESSIVE and self.at(first - 2).role is Role.NOUN:
             first -= 2
@@ -137,28 +129,32 @@ class _Linker:
             if phrase.determiner == "no":
                 self.open.preposition += (piece_of(phrase.words[:1]),)
                 self.open.negated = True
+            self.open.objects.append((index, None))
             self.filled, self.open, self.latest = self.open, None, [index]
-            self.complete(index, None)
         elif listed and not self.starts_clause(i):
             self.latest = [*self.latest, index]
-            if not self.filled:
-                self.subjects = self.latest
-            elif _ends_in_no(self.filled) and not phrase.item.negated and before.text == "and":
-                # The "no" of "with no hat and a scarf" does not reach the scarf.
-                preposition = self.filled.preposition[:-1]
-                self.filled = _Predicate(self.filled.subjects, self.filled.verb, preposition)
-                self.predicates.append(self.filled)
-                self.complete(index, None)
-            elif phrase.item.negated and not self.filled.negated:
-                # "with paddles and no passengers"
-                preposition = (*self.filled.preposition, piece_of(phrase.words[:1]))
-                self.filled = _Predicate(self.filled.subjects, self.filled.verb, preposition, True)
-                self.predicates.append(self.filled)
-                self.complete(index, None)
+            if self.filled:
+                self.filled = self.continued(self.filled, index, before)
             else:
-                self.complete(index, before.piece if before.role is Role.CONJUNCTION else None)
+                self.subjects = self.latest
         else:
             self.new_subject(index)
+
+    def continued(self, predicate: _Predicate, index: int, joiner: Phrase) -> _Predicate:
+        """Return the predicate with one more object, or a twin if the two differ in denial."""
+        phrase, preposition = self.mentions[index], predicate.preposition
+        if join(preposition[-1:]) == "no" and not phrase.item.negated and joiner.text == "and":
+            preposition = preposition[:-1]  # "with no hat and a scarf"
+        elif phrase.item.negated and not predicate.negated:
+            preposition += (piece_of(phrase.words[:1]),)  # "with paddles and no passengers"
+        else:
+            conjunction = joiner.piece if joiner.role is Role.CONJUNCTION else None
+            predicate.objects.append((index, conjunction))
+            return predicate
+        twin = _Predicate(predicate.subjects, predicate.verb, preposition, phrase.item.negated)
+        twin.objects.append((index, None))
+        self.predicates.append(twin)
+        return twin
 
     def new_subject(self, index: int) -> None:
         fronted = self.fronted()
@@ -191,11 +187,6 @@ class _Linker:
         if phrase.seen and not (phrase.item.negated or (self.open and self.open.negated)):
             self.owners.update({word.index: [index] for word in phrase.words})
         return index
-
-    def complete(self, index: int, joiner: Piece | None) -> None:
-        """Make mention ``index`` an object of the predicate being filled."""
-        if self.filled:
-            self.filled.objects.append((index, joiner))
 
     def starts_clause(self, i: int) -> bool:
         """Whether the noun after "and" is a new subject, and no further item of a list."""
@@ -230,10 +221,10 @@ class _Linker:
         phrase = self.at(i)
         if not self.open and phrase.text in ("he", "it", "she", "they"):
             self.new_subject(self.add_mention(phrase))
-        elif self.open and phrase.text in ("it", "them", "him", "her"):
+        elif self.open and phrase.text in _OBJECT_PRONOUNS:
             if not self.subjects or self.subjects == self.open.subjects:
                 self.filled, self.latest = self.open, [self.add_mention(phrase)]
-                self.complete(self.latest[0], None)
+                self.open.objects.append((self.latest[0], None))
             others = [index for index in self.subjects if index not in self.open.subjects]
             self.open.objects += [(index, None) for index in others]
         elif self.open and self.at(i).text == "each other" and len(self.open.subjects) == 2:
@@ -261,12 +252,12 @@ class _Linker:
             painted = SceneObject(Piece(""), tuple(colours))
             self.describe(wearers[-1:] or near, phrase.item if wearers else painted)
             self.open = None
-        elif before.role is Role.AUXILIARY:
+        elif before.role is Role.AUXILIARY or (
+            before.role is Role.VERB and phrase.last in lexicon.COLOURS
+        ):
             self.describe(self.actors, phrase.item)
         elif before.role is Role.NOUN:
             self.describe(self.latest[-1:], phrase.item)
-        elif before.role is Role.VERB and phrase.last in lexicon.COLOURS:
-            self.describe(self.actors, phrase.item)
         elif before.role is self.at(i + 1).role is Role.BREAK and lexicon.class_of(phrase.last):
             # A colour that is a tag of its own belongs to the one thing that has been named.
             things = [index for index, mention in enumerate(self.mentions) if mention.seen]
@@ -276,24 +267,20 @@ class _Linker:
         """Record "is not red", or "is not visible", which denies the thing itself."""
         for mention in (self.mentions[index] for index in indices[-_MAX_SHARED:]):
             if phrase.last in ("absent", "missing", "present", "visible"):
-                mention.item = replace(mention.item, negated=True)
+                mention.update(negated=True)
             else:
-                denied = mention.item.denied + phrase.item.modifiers
-                mention.item = replace(mention.item, denied=denied)
+                mention.update(denied=mention.item.denied + phrase.item.modifiers)
 
     def describe(self, indices: list[int], words: SceneObject) -> None:
+        # "lid up", "hair pulled back" and "girl in white" cannot be turned round.
+        endings = {piece.text.split()[-1] for piece in words.modifiers[-1:]}
+        turns = words.name_last and endings.isdisjoint(lexicon.STATES | lexicon.PREDICATES)
         for mention in (self.mentions[index] for index in indices[-_MAX_SHARED:]):
-            item = mention.item
-            modifiers, joiners = item.modifiers + words.modifiers, item.joiners + words.joiners
-            # "lid up", "hair pulled back" and "girl in white" cannot be turned round.
-            endings = {piece.text.split()[-1] for piece in words.modifiers[-1:]}
-            turns = words.name_last and endings.isdisjoint(lexicon.STATES | lexicon.PREDICATES)
-            mention.item = replace(
-                item,
-                modifiers=modifiers,
-                joiners=joiners,
-                name_last=item.name_last and turns,
-                denied=item.denied + words.denied,
+            mention.update(
+                modifiers=mention.item.modifiers + words.modifiers,
+                joiners=mention.item.joiners + words.joiners,
+                denied=mention.item.denied + words.denied,
+                name_last=mention.item.name_last and turns,
             )
 
     def verb(self, i: int) -> None:
@@ -349,24 +336,23 @@ class _Linker:
         if self.open and before.role is Role.VERB:
             self.open.preposition += (phrase.piece,)
             self.open.negated |= negated
-            return
-        if before.role is not Role.NOUN:
-            subjects = self.actors or self.subjects
-        elif phrase.text == "of":
-            subjects = self.latest[-1:]
-        elif self.filled is None and self.at(i + 1).text in ("it", "them", "him", "her"):
-            subjects = self.latest[-1:]  # "a cup, and a spoon next to it"
-        elif self.filled is None:
-            subjects = self.latest if len(self.latest) < 2 else self.subjects_of_list(i)
-        elif self.at(i + 1).text in ("it", "them"):
-            subjects = self.latest
         else:
-            subjects = self.owners.get(phrase.words[0].head) or self.actors or self.subjects
-        self.open = _Predicate(subjects, (), (*self.negation(i), phrase.piece), negated)
-        self.predicates.append(self.open)
+            preposition = (*self.negation(i), phrase.piece)
+            self.open = _Predicate(self.subjects_of_preposition(i), (), preposition, negated)
+            self.predicates.append(self.open)
 
-    def subjects_of_list(self, i: int) -> list[int]:
-        """Tell "a cat and a dog on a sofa" from "a man and a woman with a hat"."""
-        worn = self.at(i).text == "in" and self.is_animate(self.latest[-1])
-        own = self.at(i).text in ("with", "without") or (worn and self.at(i + 1).item.modifiers)
-        return self.latest[-1:] if own else self.latest
+    def subjects_of_preposition(self, i: int) -> list[int]:
+        phrase, after = self.at(i), self.at(i + 1)
+        if self.at(i - 1).role is not Role.NOUN:
+            return self.actors or self.subjects
+        if phrase.text == "of":
+            return self.latest[-1:]
+        if self.filled and after.text in ("it", "them"):
+            return self.latest
+        if self.filled:
+            return self.owners.get(phrase.words[0].head) or self.actors or self.subjects
+        # "a cat and a dog on a sofa", but "a cat and a man with a hat" and "a spoon next to it"
+        last = self.latest[-1:]
+        is_worn = phrase.text == "in" and after.item.modifiers and any(map(self.is_animate, last))
+        is_own = phrase.text in ("with", "without") or after.text in _OBJECT_PRONOUNS
+        return last if is_own or is_worn else self.latest

@@ -6,8 +6,7 @@ from itertools import pairwise
 
 from . import vocabulary
 from . import words as lexicon
-from .roles import NOMINAL, Role, Word, at
-from .vocabulary import Kind
+from .roles import NOMINAL, Role, Word, at, run_start, word_before
 
 _PROSE = (Role.AUXILIARY, Role.RELATIVE)
 
@@ -34,23 +33,15 @@ def _joins_adjectives(words: list[Word], i: int) -> bool:
     """Tell "a big, fluffy dog" from "a wallet, brown, slim"."""
     if at(words, i - 1).role is not Role.ADJECTIVE and not at(words, i - 1).is_participle:
         return False
-    if at(words, i - 1).text in lexicon.COLOURS and at(words, i + 1).text in lexicon.COLOURS:
-        return True
-    if at(words, i + 1).role is Role.BREAK:
-        return False
-    start = i - 1
-    while at(words, start - 1).role in (Role.ADJECTIVE, Role.ADVERB, Role.COMMA):
-        start -= 1
+    start = run_start(words, i - 1, (Role.ADJECTIVE, Role.ADVERB, Role.COMMA))
     return at(words, start).role is not Role.COMMA and at(words, start - 1).text != ";"
 
 
 def in_list(words: list[Word], i: int) -> bool:
     """Whether the comma is in a short list of nouns that a conjunction closes."""
     for word in words[i + 1 : i + 16]:
-        if word.role is Role.CONJUNCTION:
-            return True
-        if word.role in (Role.BREAK, Role.PREPOSITION) and word.text != "of":
-            return False
+        if word.role in (Role.CONJUNCTION, Role.BREAK, Role.PREPOSITION) and word.text != "of":
+            return word.role is Role.CONJUNCTION
     return False
 
 
@@ -67,27 +58,19 @@ def part_keywords(words: list[Word]) -> list[Word]:
 
 def _starts_keyword(words: list[Word], i: int, bare: bool) -> bool:
     before, word, after = words[i - 1], words[i], at(words, i + 1)
-    start = i - 1
-    while at(words, start - 1).role is Role.NOUN:
-        start -= 1
+    follows_thing = bare and vocabulary.is_thing(before.text)
     if word.text in lexicon.DESCRIPTIVE and word.role is Role.ADJECTIVE and after.role in NOMINAL:
         # "a polka dot red dress" and "a sky blue shirt" are one thing.
         if before.text in lexicon.SHADES - {"baby"} or lexicon.is_name(before.text, word.text):
             return False
-        opener = at(words, start - 1)
+        opener = word_before(words, i, skipping=(Role.NOUN,))
         coloured = opener.text in lexicon.COLOURS and word.text in lexicon.COLOURS
-        return coloured or (bare and _is_thing(before))
-    if not bare or word.role is not Role.NOUN or lexicon.is_name(before.text, word.text):
-        return False
-    if not _is_thing(before):
+        return coloured or follows_thing
+    if not follows_thing or word.role is not Role.NOUN or lexicon.is_name(before.text, word.text):
         return False
     # Two nouns are more often one name, as "pizza box" is, unless the first is a plural.
     run = at(words, i - 2).role is Role.NOUN or after.role is Role.NOUN
     return run or before.tag == "NNS" or all(lexicon.is_animate(w.text) for w in (before, word))
-
-
-def _is_thing(word: Word) -> bool:
-    return vocabulary.kind_of(word.text) in (Kind.BEING, Kind.THING, Kind.EITHER)
 
 
 def _break(following: Word) -> Word:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from .._graph import Link, Piece, SceneGraph, SceneObject
+from .._graph import Link, Piece, SceneGraph, SceneObject, join
 from . import vocabulary
 from . import words as lexicon
 from .linking import LinkedSentence
@@ -38,11 +38,9 @@ class _GraphBuilder:
 
     def add(self, reading: LinkedSentence) -> None:
         sides = {
-            link.subject: link.preposition[-1].text
+            link.subject: link.predicate.removesuffix(" side").split()[-1]
             for link in reading.links
-            if link.object is None
-            and link.preposition
-            and link.predicate.endswith(lexicon.POSITIONS)
+            if link.object is None and join(link.preposition).endswith(lexicon.POSITIONS)
         }
         places: list[int | None] = []
         for position, mention in enumerate(reading.mentions):
@@ -87,19 +85,15 @@ class _GraphBuilder:
         for index in reversed(self.named[vocabulary.singular(mention.last)][-_MAX_CANDIDATES:]):
             known = self.objects[index]
             is_same_form = (known.stance, known.choice) == (item.stance, item.choice)
-            if not is_same_form and not (definite and known.stance == "asserted"):
-                continue
-            if known.negated != item.negated and not (definite and item.negated):
-                continue
+            stance_fits = is_same_form or (definite and known.stance == "asserted")
+            denial_fits = known.negated == item.negated or (definite and item.negated)
+            side_fits = side is None or self.sides.get(index, side) == side
             # In one sentence, "a cat and a cat" are two. A bare tag that is repeated is one.
-            repeated = mention.is_tag and item.attributes == known.attributes
-            if index in places and not repeated:
-                first = places.index(index)
-                if not definite or (first == len(places) - 1 and item.modifiers):
-                    continue
-            if side and self.sides.get(index, side).split()[-1] != side.split()[-1]:
+            is_repeated = mention.is_tag and item.attributes == known.attributes
+            is_described_anew = index not in places[:-1] and item.modifiers
+            if index in places and not is_repeated and (not definite or is_described_anew):
                 continue
-            if _agree(known, item):
+            if stance_fits and denial_fits and side_fits and _agree(known, item):
                 return index
         return None
 
@@ -130,18 +124,14 @@ def _fits(pronoun: str, item: SceneObject) -> bool:
 
 def _agree(known: SceneObject, item: SceneObject) -> bool:
     """Whether two mentions of one noun differ in no number, kind, colour, size or material."""
-    if known.name.split()[-1] != item.name.split()[-1]:
-        return False
-    if not (known.name.endswith(item.name) or item.name.endswith(known.name)):
-        return False
-    if known.quantity and item.quantity and known.quantity != item.quantity:
-        return False
+    shorter, longer = sorted((known.name.split(), item.name.split()), key=len)
+    is_same_name = longer[-len(shorter) :] == shorter
     first, second = _by_class(known), _by_class(item)
-    return all(first[name] & second[name] for name in first.keys() & second.keys())
+    return is_same_name and all(first[name] & second[name] for name in first.keys() & second.keys())
 
 
 def _by_class(item: SceneObject) -> dict[str, set[str]]:
-    classes = defaultdict(set)
+    classes = defaultdict(set, {"count": {str(item.quantity)}} if item.quantity else {})
     for piece in item.modifiers:
         if name := lexicon.class_of(piece.text):
             classes[name].add(piece.text.split()[-1])
@@ -151,8 +141,6 @@ def _by_class(item: SceneObject) -> dict[str, set[str]]:
 def _combined(known: SceneObject, item: SceneObject) -> SceneObject:
     modifiers = _union(known.modifiers, item.modifiers)
     counted = item if item.quantity and not known.quantity else known
-    if (modifiers, item.denied, counted) == (known.modifiers, (), known):
-        return known
     return replace(
         known,
         modifiers=modifiers,

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 from .._graph import Piece, SceneObject
 from . import vocabulary
 from . import words as lexicon
-from .roles import NOMINAL, OPENERS, Role, Word, at
+from .roles import NOMINAL, OPENERS, Role, Word, at, run_end, run_start
 
 _OTHERS = ("another", "different", "other", "second", "third")
 _ITS = ("its", "their")
@@ -30,7 +32,7 @@ class Phrase:
     seen: bool = True
     is_tag: bool = False
 
-    @property
+    @cached_property
     def piece(self) -> Piece:
         """All the words as one piece."""
         return piece_of(self.words)
@@ -61,6 +63,10 @@ class Phrase:
         """Whether the phrase says that its thing is not one that has been named."""
         stands_in = self.words[-1].text in ("one", "ones") and not self.item.negated
         return stands_in or any(word.text in _OTHERS for word in self.words)
+
+    def update(self, **changes: Any) -> None:
+        """Change some fields of ``item``."""
+        self.item = replace(self.item, **changes)
 
 
 def phrase_at(phrases: list[Phrase], i: int) -> Phrase:
@@ -121,18 +127,14 @@ def _worn_colour_end(words: list[Word], i: int) -> int:
             last = end
     after = at(words, last)
     describes = after.role in NOMINAL or (end > last and at(words, end).role is Role.ADJECTIVE)
-    if last == start + 1 or (describes and not _acts(words, last)):
+    # "men in gray stand near a cake"
+    leads_on = at(words, last + 1).role in (Role.PREPOSITION, Role.DETERMINER)
+    acts = leads_on and (after.text in lexicon.ACTIONS or lexicon.is_action(after.text))
+    if last == start + 1 or (describes and not acts):
         return i
     if after.role is Role.NOUN:
         after.role = Role.VERB
     return last
-
-
-def _acts(words: list[Word], i: int) -> bool:
-    """Whether word ``i`` is the verb in "men in gray stand near a cake"."""
-    text = at(words, i).text
-    is_verb = text in lexicon.ACTIONS or lexicon.is_action(text)
-    return is_verb and at(words, i + 1).role in (Role.PREPOSITION, Role.DETERMINER)
 
 
 def _preposition_end(words: list[Word], i: int) -> int:
@@ -172,7 +174,9 @@ def _noun_phrase_end(words: list[Word], i: int) -> int:
         i += 1
         if _starts_relative_clause(words, i):
             break
-        if _describes_next_noun(words, i):
+        following = at(words, i + 1)
+        is_name = following.role is Role.NOUN and following.text not in lexicon.PLACES
+        if at(words, i).role is Role.ADJECTIVE and is_name:
             i += 1  # "polka dot red dress"
     return i
 
@@ -191,14 +195,6 @@ def _starts_relative_clause(words: list[Word], i: int) -> bool:
     verb = at(words, i + 2)
     stranded = at(words, i + 3).text in ("in", "on") and at(words, i + 4).role is Role.BREAK
     return stranded or (verb.text in lexicon.POSSESSION and at(words, i + 3).role is Role.BREAK)
-
-
-def _describes_next_noun(words: list[Word], i: int) -> bool:
-    return (
-        at(words, i).role is Role.ADJECTIVE
-        and at(words, i + 1).role is Role.NOUN
-        and at(words, i + 1).text not in lexicon.PLACES
-    )
 
 
 def _is_glue(words: list[Word], i: int) -> bool:
@@ -232,51 +228,14 @@ def _starts_attribute(word: Word, after: Word) -> bool:
 
 
 def _noun_phrase(words: list[Word]) -> Phrase:
-    name_start = len(words)
-    while at(words, name_start - 1).role is Role.NOUN:
-        name_start -= 1
+    name_start = run_start(words, len(words), (Role.NOUN,))
     if words[-1].text in lexicon.COLOURS and at(words, name_start - 1).role is Role.CONJUNCTION:
         name_start = 0  # "in pink and white"
-    count: Piece | None = None
-    modifiers: list[Piece] = []
-    joiners: list[Piece] = []
-    i = 0
-    while i < name_start:
-        word, end = words[i], i + 1
-        if word.text in lexicon.COLLECTIVES and at(words, end).text == "of":
-            # What came before describes the group, so it belongs to the count.
-            first = next(w for w in range(end) if words[w].role is not Role.DETERMINER)
-            end += 1
-            count, modifiers, joiners = piece_of(words[first:end]), [], []
-        elif (
-            word.role is Role.NUMBER
-            and count is None
-            and not (at(words, i - 1).text in ("a", "an") and word.text.isdecimal())
-            and not _starts_attribute(word, at(words, end))
-        ):
-            while end < name_start and words[end].role is Role.NUMBER:
-                end += 1
-            count = piece_of(words[i:end])
-        elif word.role is Role.CONJUNCTION or (i > 0 and _is_portion(words, i - 1)):
-            joiners.append(piece_of([word]))
-        elif word.role not in (Role.DETERMINER, Role.COMMA, Role.PREPOSITION):
-            if word.text in lexicon.INDEFINITE or (
-                word.text in lexicon.INTENSIFIERS and end < name_start
-            ):
-                i += 1
-                continue
-            while end < name_start and _starts_attribute(words[end - 1], words[end]):
-                end += 1
-            redundant = words[end - 1].text.startswith("colo") and end - i > 1
-            redundant = redundant and words[end - 2].text in lexicon.COLOURS  # "green colored"
-            redundant = redundant or (words[end - 1].text == "looking" and end - i > 1)
-            modifiers.append(piece_of(words[i : end - redundant]))
-        i = end
+    count, modifiers, joiners = _attributes(words, name_start)
     named = name_start < len(words)
     head = piece_of(words[name_start:]) if named else Piece("")
     nobody = words[-1].text == "nobody" or piece_of(words).text == "no one"
-    denied = [piece for piece in modifiers if piece.text.removeprefix("non-") != piece.text]
-    denied = [piece for piece in denied if piece.text[4:] in lexicon.DESCRIPTIVE]
+    denied = [p for p in modifiers if p.text[:4] == "non-" and p.text[4:] in lexicon.DESCRIPTIVE]
     item = SceneObject(
         head=Piece("person", piece_of(words).span) if nobody else head,
         modifiers=tuple(piece for piece in modifiers if piece not in denied),
@@ -292,6 +251,48 @@ def _noun_phrase(words: list[Word]) -> Phrase:
     return Phrase(Role.ADJECTIVE if modifiers else Role.PRONOUN, words, item)
 
 
+def _attributes(
+    words: list[Word], name_start: int
+) -> tuple[Piece | None, list[Piece], list[Piece]]:
+    """Return the count, the modifiers and the small words between them, before a name."""
+    count: Piece | None = None
+    modifiers: list[Piece] = []
+    joiners: list[Piece] = []
+    i = 0
+    while i < name_start:
+        word, end = words[i], i + 1
+        is_label = at(words, i - 1).text in ("a", "an") and word.text.isdecimal()
+        is_count = word.role is Role.NUMBER and count is None and not is_label
+        if word.text in lexicon.COLLECTIVES and at(words, end).text == "of":
+            # What came before describes the group, so it belongs to the count.
+            first, end = run_end(words, 0, (Role.DETERMINER,)), end + 1
+            count, modifiers, joiners = piece_of(words[first:end]), [], []
+        elif is_count and not _starts_attribute(word, at(words, end)):
+            end = run_end(words, end, (Role.NUMBER,))
+            count = piece_of(words[i:end])
+        elif word.role is Role.CONJUNCTION or _is_portion(words, i - 1):
+            joiners.append(piece_of([word]))
+        elif _describes(word, is_last=end == name_start):
+            while end < name_start and _starts_attribute(words[end - 1], words[end]):
+                end += 1
+            modifiers.append(piece_of(_without_filler(words[i:end])))
+        i = end
+    return count, modifiers, joiners
+
+
+def _describes(word: Word, is_last: bool) -> bool:
+    is_degree = word.text in lexicon.INTENSIFIERS and not is_last
+    is_empty = is_degree or word.text in lexicon.INDEFINITE
+    return word.role not in (Role.DETERMINER, Role.COMMA, Role.PREPOSITION) and not is_empty
+
+
+def _without_filler(words: list[Word]) -> list[Word]:
+    """Drop the last word of "green colored" and "scary looking"."""
+    before, last = at(words, len(words) - 2).text, words[-1].text
+    is_filler = last == "looking" or (last.startswith("colo") and before in lexicon.COLOURS)
+    return words[:-1] if before and is_filler else words
+
+
 def _is_plural(words: list[Word]) -> bool | None:
     last = words[-1]
     if last.text in lexicon.PAIRED:
@@ -301,6 +302,5 @@ def _is_plural(words: list[Word]) -> bool | None:
     counted = any((lexicon.quantity(word.text) or 0) > 1 for word in words[:2])
     if counted or (inflected and last.tag not in ("NN", "NNP")):
         return True
-    if any(word.text == "of" for word in words):
-        return None
-    return False if words[0].text in ("a", "an", "one") else None
+    is_one = words[0].text in ("a", "an", "one") and all(word.text != "of" for word in words)
+    return False if is_one else None

@@ -8,10 +8,11 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from .._graph import Piece, SceneGraph
+from .corrections import correct
 from .denials import spread_denials
 from .framing import without_framing
 from .language import descriptions
-from .linking import LinkedSentence, link
+from .linking import LinkedSentence, Linker
 from .lists import part_keywords, part_tags
 from .merging import merge
 from .phrases import group, piece_of
@@ -19,7 +20,7 @@ from .quotations import quotations
 from .rereading import reread
 from .stance import find_stances, mark_choices, with_stances
 from .syntax import GAP, SEPARATOR, Sentence
-from .tagging import corrected, join_particles, neutral_words, words_of
+from .tagging import join_particles, neutral_words, words_of
 from .titles import is_bare_title, name_alone, product_alone
 
 if TYPE_CHECKING:
@@ -68,13 +69,13 @@ def _read(sentence: Sentence, doc: Doc, parsed: Doc) -> tuple[LinkedSentence, li
     for word in words:
         word.follows_gap, end = GAP in sentence.text[end : word.start], word.end
         word.start, word.end = word.start + sentence.start, word.end + sentence.start
-    words = reread(corrected(part_tags(join_particles(words))))
+    words = reread(correct(part_tags(join_particles(words))))
     stances = find_stances(words)
     is_title = sentence.is_title or is_bare_title(words)
     grouped = group(name_alone(words) if is_title else part_keywords(words))
     phrases = without_framing(grouped)
     mark_choices(phrases)
-    reading = link(product_alone(phrases) if is_title else phrases)
+    reading = Linker(product_alone(phrases) if is_title else phrases).run()
     asides = [piece_of([word]) for word in words if word.start in stances]
     asides += [phrase.item.head for phrase in grouped if not phrase.seen]
     return with_stances(spread_denials(reading, denied=sentence.denied), stances), asides

@@ -4,49 +4,32 @@ from __future__ import annotations
 
 from . import vocabulary
 from . import words as lexicon
-from .roles import NOMINAL, OPENERS, Role, Word, at
+from .roles import NOMINAL, OPENERS, Role, Word, at, word_before
 from .vocabulary import Kind
 
 _STARTS_PHRASE = (Role.DETERMINER, Role.NUMBER)
 _EXCEPTIONS = ("apart from", "aside from", "besides", "except", "except for", "other than")
-_PEOPLE = (
-    "boy",
-    "child",
-    "girl",
-    "guy",
-    "lady",
-    "man",
-    "men",
-    "people",
-    "person",
-    "woman",
-    "women",
-)
+_PEOPLE = lexicon.word_set("boy child girl guy lady man men people person woman women")
 
 
 def reread(words: list[Word]) -> list[Word]:
     """Correct the roles of ``words`` in place, and return them."""
     for i, word in enumerate(words):
-        word.role = (
-            _denial(words, i)
-            or _comparison(words, i)
-            or _name(words, i)
-            or _verb(words, i)
-            or word.role
-        )
+        word.role = _operator(words, i) or _name(words, i) or _verb(words, i) or word.role
     return words
 
 
-def _denial(words: list[Word], i: int) -> Role | None:
+def _operator(words: list[Word], i: int) -> Role | None:
+    """Find the words that deny, exclude or compare."""
     before, word, after = at(words, i - 1), words[i], at(words, i + 1)
     if word.text == "but":
         return Role.PREPOSITION if before.text in ("anything", "everything") else None
     pair = f"{word.text} {after.text}"
     if (pair in _EXCEPTIONS or word.text in _EXCEPTIONS) and not _excludes(words, i):
-        if pair in _EXCEPTIONS:
-            after.role = Role.OTHER
+        after.role = Role.OTHER if pair in _EXCEPTIONS else after.role
         return Role.BREAK
-    if pair in lexicon.EXCLUSIONS and before.role not in OPENERS:
+    is_comparison = pair.endswith("er than") and word.text != "other"
+    if is_comparison or (pair in lexicon.EXCLUSIONS and before.role not in OPENERS):
         after.role = Role.PREPOSITION
         return Role.PREPOSITION
     if word.text in lexicon.EXCLUSIONS and before.role is not Role.DETERMINER:
@@ -67,15 +50,6 @@ def _excludes(words: list[Word], i: int) -> bool:
         return False  # It is often written for "beside".
     is_denied = any(word.text in ("no", "nothing", *lexicon.NEGATIONS) for word in words[:i])
     return (before.role is Role.NOUN or before.text.endswith("thing")) and not is_denied
-
-
-def _comparison(words: list[Word], i: int) -> Role | None:
-    """Read "bigger than" as a preposition."""
-    word, after = words[i], at(words, i + 1)
-    if after.text == "than" and word.text.endswith("er") and word.text != "other":
-        after.role = Role.PREPOSITION
-        return Role.PREPOSITION
-    return None
 
 
 def _name(words: list[Word], i: int) -> Role | None:
@@ -100,11 +74,7 @@ def _name(words: list[Word], i: int) -> Role | None:
     if before.role is Role.NOUN and ends and lexicon.is_name(before.text, word.text):
         acts = word.role is Role.VERB and lexicon.is_animate(before.text)
         return None if acts or word.text in lexicon.COLOURS else Role.NOUN
-    if word.text.endswith("ing") and lexicon.is_name(word.text, after.text):
-        described = before.role in (*OPENERS, Role.PREPOSITION, Role.BREAK)
-        return Role.NOUN if described and word.role is Role.VERB else None
-    is_thing = vocabulary.kind_of(word.text) in (Kind.BEING, Kind.THING, Kind.EITHER)
-    if not is_thing or word.text.endswith("ing"):
+    if not vocabulary.is_thing(word.text) or word.text.endswith("ing"):
         return None
     if word.text in lexicon.COLOURS | lexicon.QUALITIES:
         listed = before.role in (Role.BREAK, Role.COMMA) and after.role is not Role.CONJUNCTION
@@ -115,9 +85,7 @@ def _name(words: list[Word], i: int) -> Role | None:
         alone = alone or len(words) == 1
         return Role.NOUN if alone or not vocabulary.is_adjective(word.text) else None
     opens = before.role is Role.BREAK and before.text in ("", ",", ";")
-    if opens and after.role is Role.BREAK:
-        return Role.NOUN
-    return None
+    return Role.NOUN if opens and after.role is Role.BREAK else None
 
 
 def _verb(words: list[Word], i: int) -> Role | None:
@@ -129,33 +97,22 @@ def _verb(words: list[Word], i: int) -> Role | None:
     if word.text in ("has", "have") and after.role in (*NOMINAL, *_STARTS_PHRASE):
         return Role.VERB
     if word.role is Role.NOUN and before.text in lexicon.ANIMATE and word.text.endswith("s"):
-        named = vocabulary.kind_of(word.text) in (Kind.BEING, Kind.THING, Kind.EITHER)
-        if vocabulary.is_verb(word.text) and not named and before.role in NOMINAL:
+        is_only_verb = vocabulary.is_verb(word.text) and not vocabulary.is_thing(word.text)
+        if is_only_verb and before.role in NOMINAL:
             before.role = Role.NOUN
             return Role.VERB  # "a baby laughs"
-    if word.role is not Role.NOUN or before.role is not Role.NOUN:
+    may_be_verb = before.role is word.role is Role.NOUN and vocabulary.is_verb(word.text)
+    if not may_be_verb or lexicon.is_name(before.text, word.text):
         return None
-    if not vocabulary.is_verb(word.text) or lexicon.is_name(before.text, word.text):
-        return None
-    if after.text in lexicon.ARTICLES and word.text.startswith(lexicon.SHOWING):
-        return Role.VERB
     leads_on = after.role in (Role.PREPOSITION, Role.ADVERB) and after.text != "of"
     is_action = word.text.removesuffix("s") in lexicon.POSTURES or lexicon.is_action(word.text)
     if leads_on and (before.text in _PEOPLE or (is_action and word.text != "stand")):
         return Role.VERB  # "a man skis down a hill", "the bus drives past"
-    if after.role in _STARTS_PHRASE and word.text.removesuffix("s") in lexicon.POSTURES:
-        return Role.VERB
-    if word.text.endswith("s") and after.tag == "NNS" and _opener(words, i).text in ("a", "an"):
+    is_singular = word_before(words, i, skipping=NOMINAL).text in ("a", "an")
+    if word.text.endswith("s") and after.tag == "NNS" and is_singular:
         return Role.VERB  # "a stall displays oranges"
     # A plural is seldom the first half of a name: "finches perch on a fence".
     plural = before.tag == "NNS" and vocabulary.kind_of(before.text) in (Kind.BEING, Kind.THING)
     follows = after.role in (Role.PREPOSITION, Role.ADVERB, Role.DETERMINER) and after.text != "of"
-    agrees = not word.text.endswith("s") and _opener(words, i).text not in ("a", "an")
+    agrees = not word.text.endswith("s") and not is_singular
     return Role.VERB if plural and follows and agrees else None
-
-
-def _opener(words: list[Word], i: int) -> Word:
-    """Return the word before the nouns and adjectives that lead up to word ``i``."""
-    while at(words, i).role in NOMINAL:
-        i -= 1
-    return at(words, i)

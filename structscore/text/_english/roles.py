@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -56,3 +57,22 @@ OPENERS = (Role.DETERMINER, Role.NUMBER, Role.ADJECTIVE, Role.POSSESSIVE)
 def at(words: list[Word], i: int) -> Word:
     """Return word ``i``, or a clause break beyond either end."""
     return words[i] if 0 <= i < len(words) else Word()
+
+
+def run_start(words: list[Word], end: int, roles: Container[Role]) -> int:
+    """Return where the words before ``end`` begin to have only these roles."""
+    while at(words, end - 1).role in roles:
+        end -= 1
+    return end
+
+
+def run_end(words: list[Word], start: int, roles: Container[Role]) -> int:
+    """Return the position of the first word from ``start`` on that has none of these roles."""
+    while at(words, start).role in roles:
+        start += 1
+    return start
+
+
+def word_before(words: list[Word], i: int, skipping: Container[Role]) -> Word:
+    """Return the nearest word before word ``i`` whose role is not one of those to skip."""
+    return at(words, run_start(words, i, skipping) - 1)

@@ -16,7 +16,7 @@ from . import words as lexicon
 from .linking import LinkedSentence
 from .lists import in_list
 from .phrases import Phrase, phrase_at
-from .roles import NOMINAL, Role, Word, at
+from .roles import NOMINAL, Role, Word, at, run_end, run_start
 
 Stances = dict[int, Stance]
 """For the start of each word that is not asserted, what it is instead."""
@@ -62,12 +62,9 @@ _LONGEST_CUE = 6
 
 def find_stances(words: list[Word]) -> Stances:
     """Return the stance of each word of a sentence that is not asserted."""
-    stances: Stances = {}
-    for stance, scope in _scopes(words):
-        for word in scope:
-            if stances.get(word.start) != "mentioned":
-                stances[word.start] = stance
-    return stances
+    # A mention is the weaker stance and sorts last, so it prevails where two scopes overlap.
+    scopes = sorted(_scopes(words), key=lambda scope: scope[0])
+    return {word.start: stance for stance, scope in scopes for word in scope}
 
 
 def _scopes(words: list[Word]) -> Iterator[tuple[Stance, list[Word]]]:
@@ -80,7 +77,7 @@ def _scopes(words: list[Word]) -> Iterator[tuple[Stance, list[Word]]]:
                 yield "guessed", [word, after]
                 continue
             yield "guessed", _scope(words, i, i + cue[0].count(" "), is_clause=True)
-            start = _noun_phrase_start(words, i)
+            start = run_start(words, i, _IN_NOUN_PHRASE)
             if word.role is Role.AUXILIARY and words[start].text not in lexicon.DEFINITE:
                 yield "guessed", words[start:i]  # "visitors can rest here"
         elif not is_noun and after.role is not Role.NUMBER and (cue := _MENTION.match(ahead)):
@@ -92,14 +89,12 @@ def _scopes(words: list[Word]) -> Iterator[tuple[Stance, list[Word]]]:
         elif word.text == "to" and _is_infinitive(before, after):
             yield "guessed", _scope(words, i, i + 2)  # An aim may or may not be in the picture.
         elif _OUT_OF_VIEW.match(ahead):
-            yield (
-                "guessed",
-                words[_noun_phrase_start(words, i - (before.text in lexicon.COPULAS)) : i],
-            )
+            end = i - (before.text in lexicon.COPULAS)
+            yield "guessed", words[run_start(words, end, _IN_NOUN_PHRASE) : i]
         elif word.text == "or" and before.role is after.role and before.role not in NOMINAL:
             yield "guessed", [before, after]  # "sitting or standing"
         elif _EXCEPTION.match(ahead) and (word.text != "but" or _is_role(words, i)):
-            start = _noun_phrase_start(words, i)
+            start = run_start(words, i, _IN_NOUN_PHRASE)
             if words[start].text == "no" and after.role is not Role.AUXILIARY:
                 yield "mentioned", words[start:i]  # "no animals but a dog" denies no animals.
 
@@ -111,17 +106,9 @@ def _is_infinitive(before: Word, word: Word) -> bool:
     return before.role is Role.NOUN and vocabulary.is_verb(word.text) and word.text[-1] != "s"
 
 
-def _noun_phrase_start(words: list[Word], end: int) -> int:
-    while at(words, end - 1).role in _IN_NOUN_PHRASE:
-        end -= 1
-    return end
-
-
 def _is_role(words: list[Word], i: int) -> bool:
     """Tell "dressed as a pirate" from "as a pirate watches"."""
-    end = i + 1
-    while at(words, end).role in _IN_NOUN_PHRASE:
-        end += 1
+    end = run_end(words, i + 1, _IN_NOUN_PHRASE)
     return at(words, end - 1).role is Role.NOUN and not _is_finite(words, end)
 
 
@@ -168,10 +155,9 @@ def with_stances(reading: LinkedSentence, stances: Stances) -> LinkedSentence:
     for mention in reading.mentions:
         item = mention.item
         if stance := stances.get(mention.words[-1].start):
-            mention.item = replace(item, stance=stance)
+            mention.update(stance=stance)
         else:
-            mention.item = replace(
-                item,
+            mention.update(
                 modifiers=tuple(piece for piece in item.modifiers if not stance_of(piece)),
                 denied=tuple(piece for piece in item.denied if not stance_of(piece)),
             )
@@ -196,11 +182,11 @@ def mark_choices(phrases: list[Phrase]) -> None:
         if before.text == after.text and before.role in (Role.PREPOSITION, Role.VERB):
             # "a man on a horse or a woman on a bike" is sure of none of the four.
             for each in phrases[max(0, first - 2) : last + 3]:
-                each.item = replace(each.item, stance="guessed")
+                each.update(stance="guessed")
         while phrase_at(phrases, first - 1).role is Role.COMMA and first > 1:
             first -= 2
             options.append(phrases[first])
         choice = options[0].item.choice or phrase.words[0].start
         for option in options:
             stance = option.item.stance if all(each.is_thing for each in options) else "guessed"
-            option.item = replace(option.item, choice=choice, stance=stance)
+            option.update(choice=choice, stance=stance)

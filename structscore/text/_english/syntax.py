@@ -126,13 +126,14 @@ def sentences(caption: str) -> Iterator[Sentence]:
 
 
 def _split(text: str, offset: int, *, denied: bool) -> Iterator[Sentence]:
-    measures = [match[0] for match in _MEASURE.finditer(text)]
     # Millimetres alone are more often a lens in a prompt.
-    sold = any(not measure.endswith("mm") for measure in measures)
-    sold = sold or bool(
-        _VARIANT.search(text) or re.match(r"(?:\S+ ){0,2}(?:wo)?men['\u2019]?s ", text)
+    is_measured = any(not match[0].endswith("mm") for match in _MEASURE.finditer(text))
+    sold = (
+        is_measured
+        or _VARIANT.search(text)
+        or re.match(r"(?:\S+ ){0,2}(?:wo)?men['\u2019]?s ", text)
     )
-    is_title = sold and not re.search(r"\b(?:an?|the|is|are) ", text)
+    is_title = bool(sold) and not re.search(r"\b(?:an?|the|is|are) ", text)
     if is_title:
         text = _blank(_BUYER, text)
     text = _blank(_SEPARATOR, _blank(_NOISE, _rejoined(text)), SEPARATOR).replace("_", " ")
@@ -154,14 +155,11 @@ def _rejoined(text: str) -> str:
     for match in _SPACED_HYPHEN.finditer(text):
         first, second = match.groups()
         is_tail = second in ADJECTIVE_ENDINGS | FEATURES and first not in COLOURS
-        if len(first) == 1 or "and" in (first, second) or is_tail or _is_one_word(first, second):
+        is_listed = any(map(vocabulary.listed_kind, (first + second, f"{first}-{second}")))
+        is_name = is_listed or vocabulary.is_compound(first, second)
+        if len(first) == 1 or "and" in (first, second) or is_tail or is_name:
             text = f"{text[: match.end(1)]}-  {text[match.start(2) :]}"
     return re.sub(r"(?<=[a-z]) ' s\b", "'s  ", text)
-
-
-def _is_one_word(first: str, second: str) -> bool:
-    joined = (f"{first}{second}", f"{first}-{second}")
-    return any(map(vocabulary.listed_kind, joined)) or vocabulary.is_compound(first, second)
 
 
 def _cut(text: str, start: int) -> int:

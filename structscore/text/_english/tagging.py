@@ -2,31 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from . import words as lexicon
-from .corrections import corrected_role
+from .corrections import correct
 from .roles import NOMINAL, OPENERS, Role, Word, at
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
 
 
-_CLOSED_CLASSES: tuple[tuple[Collection[str], Role], ...] = (
-    (lexicon.DETERMINERS, Role.DETERMINER),
-    (lexicon.COPULAS, Role.AUXILIARY),
-    (lexicon.CONJUNCTIONS, Role.CONJUNCTION),
-    (lexicon.CLAUSE_OPENERS, Role.BREAK),
-    (lexicon.NEGATIONS, Role.NEGATION),
-    (lexicon.PRONOUNS, Role.PRONOUN),
-    (lexicon.PREPOSITIONS, Role.PREPOSITION),
-    (lexicon.VAGUE_COUNTS, Role.NUMBER),
-    (lexicon.NUMBERS, Role.NUMBER),
-    ({"someone", "somebody", "something"}, Role.NOUN),
-    ({","}, Role.COMMA),
-    ({".", "!", "?", ";", ":"}, Role.BREAK),
-)
+_CLOSED_CLASSES = {
+    **dict.fromkeys(lexicon.DETERMINERS, Role.DETERMINER),
+    **dict.fromkeys(lexicon.COPULAS, Role.AUXILIARY),
+    **dict.fromkeys(lexicon.CONJUNCTIONS, Role.CONJUNCTION),
+    **dict.fromkeys([*lexicon.CLAUSE_OPENERS, *".!?;:"], Role.BREAK),
+    **dict.fromkeys(lexicon.NEGATIONS, Role.NEGATION),
+    **dict.fromkeys(lexicon.PRONOUNS, Role.PRONOUN),
+    **dict.fromkeys(lexicon.PREPOSITIONS, Role.PREPOSITION),
+    **dict.fromkeys([*lexicon.VAGUE_COUNTS, *lexicon.NUMBERS], Role.NUMBER),
+    **dict.fromkeys(["someone", "somebody", "something"], Role.NOUN),
+    ",": Role.COMMA,
+}
 _ROLE_OF_POS = {
     "ADJ": Role.ADJECTIVE,
     "ADP": Role.PREPOSITION,
@@ -40,7 +37,6 @@ _ROLE_OF_POS = {
     "VERB": Role.VERB,
     "X": Role.NOUN,
 }
-_FUNCTION_WORDS = {word for members, _ in _CLOSED_CLASSES for word in members}
 
 
 def neutral_words(tokens: list[str]) -> list[str]:
@@ -48,44 +44,36 @@ def neutral_words(tokens: list[str]) -> list[str]:
 
     A caption and its attribute swap then reach the model as the same sentence.
     """
-    neutral = list(tokens)
+    neutral, padded = list(tokens), [*tokens, ".", "."]
     for i in reversed(range(len(tokens))):
-        word = tokens[i]
-        following = tokens[i + 1] if i + 1 < len(tokens) else "."
+        before, (word, following, beyond) = padded[i - 1], padded[i : i + 3]
         if word == "an":
             neutral[i] = "a"
         elif (lexicon.quantity(word) or 0) > 1:
             neutral[i] = "two"
-        elif word in lexicon.DESCRIPTIVE and tokens[i - 1 : i] != ["-"]:
+        elif word in lexicon.DESCRIPTIVE and before != "-":
             listed = following in ("and", "or", ",", "&") and neutral[i + 2 : i + 3] == ["red"]
-            beyond = tokens[i + 2] if i + 2 < len(tokens) else "."
-            if _can_be_described(word, following, beyond) or (listed and _can_be_listed(tokens, i)):
+            # "wood and metal bench", but not "green toy and red ball"
+            listed = listed and (word in lexicon.COLOURS or before not in lexicon.DESCRIPTIVE)
+            if listed or _can_be_described(word, following, beyond):
                 neutral[i] = "red"
     return neutral
 
 
 def _can_be_described(word: str, following: str, beyond: str) -> bool:
-    if not following[0].isalpha() or following in _FUNCTION_WORDS:
-        return False
-    if lexicon.BEFORE_PREPOSITION.get(following) == beyond:
-        return False
-    if following in lexicon.RELATIVES or following in ("has", "have", "next"):
+    is_function_word = following in _CLOSED_CLASSES or not following[0].isalpha()
+    if is_function_word or lexicon.BEFORE_PREPOSITION.get(following) == beyond:
         return False
     if following in lexicon.DESCRIPTIVE or following in lexicon.ING_NOUNS:
         return True
     if following.endswith(("ing", "ed")) and len(following) > 5:
-        return beyond.isalpha() and beyond not in _FUNCTION_WORDS
+        return beyond.isalpha() and beyond not in _CLOSED_CLASSES
     return word in lexicon.COLOURS or not lexicon.is_action(following)
 
 
-def _can_be_listed(tokens: list[str], i: int) -> bool:
-    """Tell "wood and metal bench" from "green toy and red ball"."""
-    return tokens[i] in lexicon.COLOURS or i == 0 or tokens[i - 1] not in lexicon.DESCRIPTIVE
-
-
-def tag(tokens: Doc, parsed: Doc) -> list[Word]:
-    """Return the words of ``tokens`` with their roles, given the parse of its neutral words."""
-    return corrected(words_of([(token.text, token.idx) for token in tokens], parsed))
+def tag_words(doc: Doc) -> list[Word]:
+    """Return the words of a tagged caption, with their corrected roles."""
+    return correct(words_of([(token.text, token.idx) for token in doc], doc))
 
 
 def words_of(tokens: list[tuple[str, int]], parsed: Doc) -> list[Word]:
@@ -103,13 +91,6 @@ def words_of(tokens: list[tuple[str, int]], parsed: Doc) -> list[Word]:
             word.role = Role.ADJECTIVE if describes else Role.NOUN
             word.text, word.start = first.text + word.text, first.start
         words.append(word)
-    return words
-
-
-def corrected(words: list[Word]) -> list[Word]:
-    """Correct the roles in place, from left to right, and return the words."""
-    for i in range(len(words)):
-        words[i].role = corrected_role(words, i)
     return words
 
 
@@ -135,9 +116,8 @@ def _role(text: str, analysis: Token) -> Role:
         return Role.POSSESSIVE
     if text in lexicon.RELATIVES:
         return Role.DETERMINER if analysis.dep_ == "det" else Role.RELATIVE
-    for members, role in _CLOSED_CLASSES:
-        if text in members:
-            return role
+    if text in _CLOSED_CLASSES:
+        return _CLOSED_CLASSES[text]
     if not any(character.isalnum() for character in text):
         return Role.OTHER
     if text in lexicon.COLOURS or (text in lexicon.QUALITIES and analysis.pos_ == "ADV"):

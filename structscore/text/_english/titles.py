@@ -11,8 +11,8 @@ from .phrases import Phrase, piece_of
 from .roles import NOMINAL, Role, Word, at
 
 _LOOKS = lexicon.COLOURS | lexicon.MATERIALS
-_STYLES = frozenset(
-    "cut fit heel hem leg length neck print rise sleeve style toe waist wash".split()  # noqa: SIM905
+_STYLES = lexicon.word_set(
+    "cut fit heel hem leg length neck print rise sleeve style toe waist wash"
 )
 _IN_NAME = (*NOMINAL, Role.NUMBER, Role.POSSESSIVE)
 
@@ -43,10 +43,10 @@ def name_alone(words: list[Word]) -> list[Word]:
         words[end - 1].role = Role.NOUN
     while end and words[end - 1].role is not Role.NOUN:
         end -= 1
-    start = max(0, end - 2)
     if end < 3:
         return words
-    start += words[start].text in _STYLES or not vocabulary.is_word(words[start].text)
+    first = words[end - 2].text
+    start = end - 2 if vocabulary.is_word(first) and first not in _STYLES else end - 1
     looks = [word for word in words[:start] if word.text in lexicon.DESCRIPTIVE | lexicon.SHADES]
     return [replace(word, role=Role.ADJECTIVE) for word in looks] + words[start:]
 
@@ -61,15 +61,14 @@ def product_alone(phrases: list[Phrase]) -> list[Phrase]:
         return phrases
     product, kept, keeping = phrases[things[0]], [], True
     for phrase in phrases[things[0] :]:
-        if phrase.role is Role.BREAK or phrase.text == "for":
-            keeping = False
-        if keeping or phrase.text == "with":
+        ends = phrase.role is Role.BREAK or phrase.text == "for"
+        keeping = phrase.text == "with" or (keeping and not ends)
+        if keeping:
             kept.append(phrase)
-            keeping = True
         else:
             looks = (word for word in phrase.words if word.text in _LOOKS)
             found = tuple(
                 piece_of([word]) for word in looks if word.text not in product.item.attributes
             )
-            product.item = replace(product.item, modifiers=product.item.modifiers + found)
+            product.update(modifiers=product.item.modifiers + found)
     return kept

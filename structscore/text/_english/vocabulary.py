@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from enum import Enum
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 TABLE = Path(__file__).with_name("word_classes.txt.gz")
@@ -43,9 +43,6 @@ class Kind(Enum):
     """One person or place."""
 
 
-_COMMON = tuple(kind for kind in Kind if kind is not Kind.NAME)
-
-
 @cache
 def _classes() -> dict[str, frozenset[str]]:
     lines = gzip.decompress(TABLE.read_bytes()).decode().splitlines()
@@ -63,6 +60,7 @@ def _stems(word: str) -> Iterator[str]:
             yield word.removesuffix(ending) + singular
 
 
+@lru_cache(2**14)
 def kind_of(noun: str) -> Kind | None:
     """Return the most visible kind of a noun and its singular, or None if WordNet lacks it."""
     plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", noun))
@@ -82,11 +80,18 @@ def listed_kind(noun: str) -> Kind | None:
     return next((kind for kind in Kind if not _classes()[kind.value].isdisjoint(forms)), None)
 
 
+@lru_cache(2**14)
 def singular(noun: str) -> str:
     """Return the singular of a noun, or the noun itself if it has no other."""
-    _, *stems = _stems(noun)
-    known = (stem for stem in stems if any(stem in _classes()[kind.value] for kind in _COMMON))
+    stems = list(_stems(noun))[1:]
+    common = [_classes()[kind.value] for kind in Kind if kind is not Kind.NAME]
+    known = (stem for stem in stems if any(stem in nouns for nouns in common))
     return next(known, noun)
+
+
+def is_thing(noun: str) -> bool:
+    """Whether the noun has a common sense that one can see."""
+    return kind_of(noun) in (Kind.BEING, Kind.THING, Kind.EITHER)
 
 
 def is_compound(first: str, second: str) -> bool:
@@ -111,6 +116,7 @@ def is_inflected_verb(word: str) -> bool:
     return stem != word and len(stem) > 1 and not _classes()["verb"].isdisjoint(forms)
 
 
+@lru_cache(2**14)
 def is_word(word: str) -> bool:
     """Whether WordNet has the word, other than as a name."""
     known = kind_of(word) not in (None, Kind.NAME) or is_adjective(word.removesuffix("ly"))

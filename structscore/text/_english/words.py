@@ -2,46 +2,50 @@
 
 from __future__ import annotations
 
+import re
+
 from . import vocabulary
 
 
-def _words(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
+    """Return the words of a list that is written with spaces."""
     return frozenset(text.split())
 
 
-ARTICLES = _words("a an the")
-DETERMINERS = ARTICLES | _words(
+ARTICLES = word_set("a an the")
+DETERMINERS = ARTICLES | word_set(
     "all another any each every his her its my no other our some their these this those your"
 )
-POSSESSIVES = _words("her his its my our their your")
-DEFINITE = POSSESSIVES | _words("that the these this those")
-COPULAS = _words("am are be been being is was were")
-CONJUNCTIONS = _words("and or & but nor")
-CLAUSE_OPENERS = _words("as because so when where whereas while whilst")
-NEGATIONS = _words("not n't n\u2019t never")
+POSSESSIVES = word_set("her his its my our their your")
+DEFINITE = POSSESSIVES | word_set("that the these this those")
+COPULAS = word_set("am are be been being is was were")
+CONJUNCTIONS = word_set("and or & but nor")
+CLAUSE_OPENERS = word_set("as because so when where whereas while whilst")
+NEGATIONS = word_set("not n't n\u2019t never")
+DENIAL = re.compile(r"(?:no|not|never|without|neither|nor|none|\w+n['\u2019]t)")
 EXCLUSIONS = frozenset(
     {"devoid of", "empty of", "except", "except for", "excluding", "free of", "instead of"}
     | {"lacking", "lacks", "minus", "missing", "rather than", "without"}
     | {"apart from", "aside from", "besides", "but", "other than"}
 )
 """Words that say that what follows them is absent."""
-RELATIVES = _words("that which who")
-PRONOUNS = _words("he him himself herself i it itself me she them themselves they us we you")
-PREPOSITIONS = _words(
+RELATIVES = word_set("that which who")
+PRONOUNS = word_set("he him himself herself i it itself me she them themselves they us we you")
+PREPOSITIONS = word_set(
     """about above across after against along alongside amid amidst among amongst around at atop
     behind below beneath beside besides between beyond by down during for from in inside into near
     of off on onto out outside over past through throughout to toward towards under underneath up
     upon with within without"""
 )
-PLACES = _words("back bottom center centre edge end front left middle rear right side top midst")
+PLACES = word_set("back bottom center centre edge end front left middle rear right side top midst")
 """Nouns that complete a preposition: "on top of", "to the left of"."""
 POSITIONS = ("bottom", "left", "left side", "right", "right side", "the top")
 """Endings of a preposition that places its subject in the picture, and takes no object."""
 DIRECTIONS = {
     "left": (-1, 0),
     "right": (1, 0),
-    **dict.fromkeys(_words("above atop top"), (0, -1)),
-    **dict.fromkeys(_words("below beneath bottom under underneath"), (0, 1)),
+    **dict.fromkeys(word_set("above atop top"), (0, -1)),
+    **dict.fromkeys(word_set("below beneath bottom under underneath"), (0, 1)),
     "behind": (0, -1),
     "front": (0, 1),
 }
@@ -49,7 +53,7 @@ DIRECTIONS = {
 
 Of two things on one ground, the nearer stands lower in the picture.
 """
-DEPTHS = _words("behind front")
+DEPTHS = word_set("behind front")
 BEFORE_PREPOSITION = {
     "adjacent": "to",
     "ahead": "of",
@@ -71,50 +75,50 @@ NUMBERS = {
     "both": 2,
     "dozen": 12,
 }
-VAGUE_COUNTS = _words("few many multiple numerous several various")
-COLLECTIVES = _words(
+VAGUE_COUNTS = word_set("few many multiple numerous several various")
+COLLECTIVES = word_set(
     """amount array assortment bunch bunches cluster collection couple dozens flock group grouping
     groups handful herd kind kinds line lot lots number pair pairs pile piles plenty range row rows
     selection series set sets sort stack stacks trio type types variety"""
 )
 """Nouns that only count what follows their "of"."""
 QUANTIFIERS = VAGUE_COUNTS | {"both", "one"} | {f"{word} of" for word in COLLECTIVES - {"group"}}
-INDEFINITE = _words(
+INDEFINITE = word_set(
     "additional assorted different entire few identical main more other same single various whole"
 )
 """Adjectives that pick a thing out or count it, and describe nothing."""
-PAIRED = _words(
+PAIRED = word_set(
     """binoculars clothes eyeglasses glasses goggles headphones jeans leggings overalls pajamas
     pants pliers scissors shorts slacks stairs sunglasses tights tongs trousers trunks"""
 )
 """Plurals that can name one thing."""
-PORTIONS = _words(
+PORTIONS = word_set(
     """batch bit bits chunk chunks part parts patch patches piece pieces portion section sections
     sheet slab slice slices strip strips"""
 )
 """Nouns that name no thing of their own before "of", only some of what follows."""
 
-COLOURS = _words(
+COLOURS = word_set(
     """amber aqua auburn azure beige black blond blonde blue bronze brown burgundy cream crimson
     cyan fuchsia gold golden gray green grey indigo ivory khaki lavender lilac lime magenta maroon
     mauve multicolored multicoloured navy ochre olive orange pink purple red scarlet silver tan teal
     turquoise violet white yellow"""
 )
-FRUITS = _words("lime olive orange")
+FRUITS = word_set("lime olive orange")
 """Colours that are things where they stand alone."""
-SHADES = _words(
+SHADES = word_set(
     """baby bright charcoal cherry chocolate coral dark darker deep emerald hot light lighter lime
     midnight mint mustard navy neon olive pale peach royal salmon sky wine"""
 )
 """Words that form one attribute with the colour after them."""
-MATERIALS = _words(
+MATERIALS = word_set(
     """acrylic aluminium aluminum asphalt bamboo brass brick canvas cardboard cement ceramic
     chocolate chrome clay cloth cobblestone concrete copper cotton crystal denim dirt fabric fleece
     foam fur glass granite gravel hardwood iron lace leather linen mahogany marble mesh metal
     metallic nylon oak paper pine plastic plywood porcelain rock rubber satin silk steel stone straw
     stucco suede tile tin velvet vinyl wicker wire wood wooden wool woolen woollen"""
 )
-QUALITIES = _words(
+QUALITIES = word_set(
     """adult baby bare big blank camouflage checkered clean clear closed crispy dark dirty dry
     electric empty female flat floral fluffy furry fuzzy giant glossy grassy hairy huge large leafy
     little long male matte miniature muddy multicolor narrow new old open oval plaid rectangular
@@ -123,42 +127,42 @@ QUALITIES = _words(
 )
 """Words for size, shape, pattern, state and age, which describe a noun that they precede."""
 SIZES = {
-    **dict.fromkeys(_words("big bigger enormous giant gigantic huge large larger massive"), 1),
-    **dict.fromkeys(_words("little mini miniature small smaller tiny"), -1),
+    **dict.fromkeys(word_set("big bigger enormous giant gigantic huge large larger massive"), 1),
+    **dict.fromkeys(word_set("little mini miniature small smaller tiny"), -1),
 }
 """Words for size: 1 for the large end and -1 for the small."""
 DESCRIPTIVE = COLOURS | MATERIALS | QUALITIES
-INTENSIFIERS = _words(
+INTENSIFIERS = word_set(
     "almost completely extremely mostly partially partly quite really slightly somewhat very"
 )
-ADJECTIVE_ENDINGS = _words(
+ADJECTIVE_ENDINGS = word_set(
     """colored coloured covered edged haired leaved legged looking patterned shaped sized skinned
     sleeved themed toned"""
 )
 """Participles that form one attribute with the word before them: "heart shaped"."""
-FEATURES = _words("color colour decker link size sleeve speed story storey style tone voltage")
+FEATURES = word_set("color colour decker link size sleeve speed story storey style tone voltage")
 """Nouns that do the same before a name: "long sleeve shirt", "chain link fence"."""
 
-ANIMATE = _words(
+ANIMATE = word_set(
     """adult adults animal animals baby bear bird birds boy boys cat cats child children couple cow
     crowd dog dogs elephant family father female friend friends gentleman giraffe girl girls guy
     guys horse horses kid kids kitten ladies lady male man men mother people person player players
     puppy rider sheep somebody someone teenager toddler woman women worker workers zebra"""
 )
-ACTIONS = _words(
+ACTIONS = word_set(
     """carry catch chase climb crawl dive drive eat fly hang hold jump kick kneel lay lean leap lie
     look play pose pull push ride run sit sleep smile splash stand swim throw wait walk wear"""
 )
 """Verbs that are a safer reading than the nouns of the same spelling, after a subject."""
-POSTURES = _words("flow grow hang lie lean perch rest rise sit stand")
-"""Verbs that can come before their subject: "by the door stand two chairs"."""
-ING_NOUNS = _words(
+POSTURES = word_set("flow grow hang lie lean perch rest rise sit stand")
+"""Verbs that say how a thing rests, and are often taken for nouns."""
+ING_NOUNS = word_set(
     """awning bedding building ceiling clothing covering crossing drawing dressing duckling dumpling
     earring evening fencing flooring frosting icing king landing landscaping lettering lighting
     morning netting opening outcropping painting pudding railing ring scaffolding setting sibling
     siding sling spring string swing thing topping wedding wing writing"""
 )
-PURPOSES = _words(
+PURPOSES = word_set(
     """bathing bowling boxing cutting dining fishing frying living parking rocking shopping sleeping
     steering swimming washing"""
 )
@@ -170,65 +174,69 @@ FIXED_NAMES = frozenset(
     | {"measuring tape", "paper towel", "street light", "tank top", "traffic light"}
 )
 """Names whose first word looks like an attribute and is none."""
-PARTICLES = _words("around down off out up")
-PREDICATES = _words("afloat alone asleep awake barefoot indoors outdoors outside")
+PARTICLES = word_set("around down off out up")
+PREDICATES = word_set("afloat alone asleep awake barefoot indoors outdoors outside")
 """Adjectives that follow their noun."""
-STATES = _words("back down off out up")
+STATES = word_set("back down off out up")
 """Particles that describe their subject when nothing follows: "the lid is up"."""
-NOUNS = _words("key oven skateboard ski snowboard surfboard")
+NOUNS = word_set("key oven skateboard ski snowboard surfboard")
 """Things that spaCy takes for adjectives at the start of a name: "oven door"."""
-LIGHT_VERBS = _words(
+LIGHT_VERBS = word_set(
     """come comes coming do does doing get gets getting go goes going make makes making take takes
     taking to tries try trying use uses using"""
 )
 """Verbs that name no action by themselves."""
-PLACING = _words(
+PLACING = word_set(
     """appear appears captured depicted found located nearby pictured placed positioned present seen
     shown situated"""
 )
 """Words that say only that their subject is there."""
-POSSESSION = _words("has have having holding holds wear wearing wears with without")
+POSSESSION = word_set("has have having holding holds wear wearing wears with without")
 """Words whose denial says that their object is absent."""
 MUTUAL_PREPOSITIONS = frozenset(
     {"across from", "adjacent to", "alongside", "beside", "besides", "by", "close to", "far from"}
     | {"near", "near to", "next to", "opposite", "with"}
 )
-MUTUAL_VERBS = _words(
+MUTUAL_VERBS = word_set(
     """battle battles battling embrace embraces embracing face faces facing fight fighting fights
     greet greeting greets hug hugging hugs join joining joins kiss kisses kissing marries marry
     marrying meet meeting meets race races racing touch touches touching wrestle wrestles
     wrestling"""
 )
 
-PICTURES = _words("close-up closeup image photo photograph pic picture scene screenshot shot view")
-MEDIA = PICTURES | _words(
+PICTURES = word_set(
+    "close-up closeup image photo photograph pic picture scene screenshot shot view"
+)
+MEDIA = PICTURES | word_set(
     """artwork cartoon depiction drawing frame headshot illustration painting portrait render
     rendering selfie sketch snapshot"""
 )
 """Nouns that can name the picture itself."""
-SHOWING = tuple(_words("captur contain depict display featur includ portray reveal see show"))
+SHOWING = tuple(word_set("captur contain depict display featur includ portray reveal see show"))
 """How the verbs begin that lead from the picture to what is in it."""
 EVOKING = tuple(
-    _words("appear contribut convey creat emphasi enhanc evok exud impl lend seem suggest symboli")
+    word_set(
+        "appear contribut convey creat emphasi enhanc evok exud impl lend seem suggest symboli"
+    )
 )
 """How the verbs begin that lead from a thing to an impression."""
-CRAFT = _words(
+CRAFT = word_set(
     """aesthetic air ambiance ambience angle anything art atmosphere backdrop background color
     colour composition distance element everything expression focus foreground lighting location
     masterpiece nature nothing others palette perspective place scene scenery setting space style
     subject texture vibe view viewer way weather"""
 )
 """Nouns that WordNet can take for things, but that name no particular thing in a picture."""
-FIGURES = _words(
+FIGURES = word_set(
     """blanket body canvas carpet cloud curtain dash forest maze mosaic mountain ocean patchwork
     picture rainbow ribbon river sea splash sprinkle star tapestry track veil wall wave web"""
 )
 """Nouns that are often a figure of speech before "of": "a blanket of snow"."""
-MAKERS = _words("artist audience camera lens painter photographer")
+MAKERS = word_set("artist audience camera lens painter photographer")
 """Nouns that, after "the", are more often before the picture than in it."""
-GENERIC = _words("item object one something thing")
+GENERIC = word_set("item object one something thing")
 """Nouns that name a thing only with an attribute: "a red object", "a large one"."""
-TECHNIQUES = _words(
+TECHNIQUES = word_set(
     """anime camera design engine film filter grain lens light photography shadow wallpaper
     watercolor"""
 )

@@ -6,8 +6,7 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from ..._once import user_cache
@@ -56,35 +55,25 @@ class AnswerCache:
             self.memory[name] = entry
             return
         file = self.folder / name
-        with self._writing():
-            file.parent.mkdir(0o700, exist_ok=True)
-            handle, scratch = tempfile.mkstemp(".tmp", ".", file.parent)
-            try:
-                with open(handle, "w", encoding="ascii") as stream:
-                    stream.write(entry)
-                os.replace(scratch, file)
-            finally:
-                Path(scratch).unlink(missing_ok=True)
+        file.parent.mkdir(0o700, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as scratch:
+            scratch.write(entry)
+        os.replace(scratch.name, file)
 
     def check_writable(self) -> None:
         """Raise now, before an answer is paid for, if it could not be kept."""
-        if self.folder is not None:
-            with self._writing():
+        try:
+            if self.folder is not None:
                 self.folder.mkdir(0o700, parents=True, exist_ok=True)
                 tempfile.TemporaryFile(dir=self.folder).close()
+        except OSError as error:
+            raise OSError(
+                f"Cannot store the model's answers in {self.folder}: {error}. "
+                "Pass a folder that you can write to as cache, or cache=True."
+            ) from error
 
     def _name(self, messages: Messages) -> str:
         sampling = [] if self.client.temperature == 0 else [self.client.temperature]
         key = json.dumps([FORMAT, self.client.url, self.client.model, messages, *sampling])
         digest = hashlib.sha256(key.encode()).hexdigest()
         return f"{digest[:2]}/{digest[2:]}.json"
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise OSError(
-                f"Cannot store the model's answers in {self.folder}: {error}. "
-                "Pass a folder that you can write to as cache, or cache=True."
-            ) from error

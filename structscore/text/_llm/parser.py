@@ -135,11 +135,10 @@ class LLMParser(MigratingEstimator):
             for key, answer in answers.items()
         }
         graphs = dict(zip(keys, parse(keys, load_pipeline(self.fallback)), strict=True))
-        unusable = [key for key in readings if readings[key].graph is None]
         for key, (graph, _) in readings.items():
             if graph is not None:
                 graphs[key] = with_logic(graph, graphs[key])
-        self._warn(answers, [key for key in readings if readings[key].repaired], unusable)
+        self._warn(answers, readings)
         return [restore_spans(graphs[key], text) for key, text in zip(keys, texts, strict=True)]
 
     def _check_params(self) -> None:
@@ -191,10 +190,8 @@ class LLMParser(MigratingEstimator):
             # Each answer is stored as it arrives, so that a later failure loses none.
             messages = messages_for(caption)
             try:
-                answers[caption] = answer = (
-                    None if stop.is_set() else client.ask(complete, messages)
-                )
-                if answer is not None:
+                if not stop.is_set() and (answer := client.ask(complete, messages)):
+                    answers[caption] = answer
                     cache.put(messages, answer)
             except Exception:
                 stop.set()
@@ -213,9 +210,9 @@ class LLMParser(MigratingEstimator):
                 stop.set()
         return answers
 
-    def _warn(
-        self, answers: dict[str, Answer | None], repaired: list[str], unusable: list[str]
-    ) -> None:
+    def _warn(self, answers: dict[str, Answer | None], readings: dict[str, CheckedReply]) -> None:
+        repaired = [caption for caption, reading in readings.items() if reading.repaired]
+        unusable = [caption for caption, reading in readings.items() if reading.graph is None]
         if not (repaired or unusable):
             return
         message = (

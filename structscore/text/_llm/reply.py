@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from .._english import words as lexicon
 from .._english.language import is_english
 from .._graph import Piece, SceneGraph, SceneObject
 from .._handmade import read_graph, split_predicate
+from .._render import in_full
 
 _WORD = re.compile(r"\w+(?:['\u2019]t\b)?")
 _DENIAL = re.compile(
@@ -63,18 +65,14 @@ def _find_json(answer: str) -> dict[str, Any] | None:
     return None
 
 
+@lru_cache(2**12)
 def _forms(word: str) -> set[str]:
     """Return spellings that ``word`` shares with its inflections, and a number with its digits."""
+    from lemminflect import getAllLemmas  # type: ignore[import-untyped]
+
     if (number := lexicon.quantity(word)) is not None:
         return {str(number)}
-    forms = {word}
-    for ending in ("s", "es", "ed", "ing"):
-        stem = word.removesuffix(ending)
-        if stem != word and len(stem) > 2:
-            forms.add(stem)
-            if ending in ("ed", "ing"):
-                forms |= {stem + "e", stem[:-1] if stem[-1] == stem[-2] else stem}
-    return forms
+    return {word, word.removesuffix("s")}.union(*getAllLemmas(word).values())
 
 
 class _ReplyChecker:
@@ -135,7 +133,7 @@ class _ReplyChecker:
         else:
             position = len(self.objects)
             self.objects.append(item)
-        for label in {name, given, entry.get("id") if _is_label(entry.get("id")) else name}:
+        for label in (name, given, entry.get("id", name)):
             key = normalise(str(label))
             self.positions[key] = (
                 position if self.positions.get(key, position) == position else None
@@ -148,8 +146,7 @@ class _ReplyChecker:
             self.repaired = True
             return
         subject, target = (
-            self.positions.get(normalise(str(end))) if _is_label(end) else None
-            for end in entry[::2]
+            None if end is None else self.positions.get(normalise(str(end))) for end in entry[::2]
         )
         predicate = self.locate_predicate(entry[1])
         lost = target is None and entry[2] is not None
@@ -163,10 +160,6 @@ class _ReplyChecker:
         words = [word for word in normalise(predicate).split() if word not in lexicon.COPULAS]
         parts = [self.locate(part) for part in split_predicate(" ".join(words)) if part]
         return " ".join(filter(None, parts)) if all(parts) else None
-
-
-def _is_label(value: Any) -> bool:
-    return isinstance(value, (int, str))
 
 
 def _in_order(item: SceneObject, caption: str) -> SceneObject:
@@ -189,12 +182,7 @@ def _names_overlap(graph: SceneGraph) -> bool:
 
 def _covers(graph: SceneGraph, caption: str) -> bool:
     """Whether the graph lies in the caption, and has more than half of its content words."""
-    pieces = [
-        piece
-        for item in graph.objects
-        for piece in (item.head, item.count, *item.modifiers)
-        if piece
-    ]
+    pieces = [piece for item in graph.objects for piece in in_full(item)]
     pieces += [piece for link in graph.links for piece in link.verb + link.preposition]
     spans = [piece.span for piece in pieces if piece.span]
     used = {place for span in spans for place in range(*span)}

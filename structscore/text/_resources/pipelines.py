@@ -33,7 +33,8 @@ def load_pipeline(name: str | os.PathLike[str] = DEFAULT_PIPELINE) -> Language:
     Returns
     -------
     spacy.language.Language
-        The pipeline without its entity recogniser. Callers share it, so do not change it.
+        The pipeline without its entity recogniser and lemmatizer. Callers share it, so do not
+        change it.
 
     Raises
     ------
@@ -45,7 +46,7 @@ def load_pipeline(name: str | os.PathLike[str] = DEFAULT_PIPELINE) -> Language:
     def load() -> Language:
         import spacy
 
-        return spacy.load(find_pipeline(name), exclude=["ner"])
+        return spacy.load(find_pipeline(name), exclude=["ner", "lemmatizer"])
 
     return load_once(("spacy", name), load)
 

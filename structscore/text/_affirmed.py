@@ -1,0 +1,87 @@
+"""A caption without its markup and what it denies, which a text encoder would read as there."""
+
+from __future__ import annotations
+
+import re
+
+from ..samples._api import normalise
+from ._claims import Claim, with_true_counts
+from ._english import words
+from ._english.syntax import sentences
+from ._graph import SceneGraph, Span, span_of
+from ._markup import NONE, without_markup
+from ._offsets import span_restorer
+from ._render import in_full
+
+_NOTHING = "a photo"
+_SMALL_WORDS = words.DETERMINERS | words.CONJUNCTIONS | words.COPULAS | words.RELATIVES
+_LEAD_IN = re.compile(
+    rf"{words.DENIAL.pattern}|{'|'.join(_SMALL_WORDS)}|--no|with|of|there|do|does|has|have|\W*"
+    r"|besides|except|excluding|other|than|non-"
+)
+_LEAD_OUT = re.compile(rf"(?<=\0)(?:[\"\u201d)]|-free\b|{NONE}\b)", re.IGNORECASE)
+
+
+def affirmed(text: str, graph: SceneGraph, within: Span | None = None) -> str:
+    """Return what a caption, or the part of it ``within`` a span, says is there.
+
+    Examples
+    --------
+    >>> from structscore import Segments
+    >>> objects = ["street", {"name": "cars", "negated": True}]
+    >>> affirmed(text := "a street with no cars", Segments.from_graph(text, objects).graph)
+    'a street'
+    """
+    graph, prose = with_true_counts(graph, text), without_markup(text)
+    part = slice(*within) if within else slice(None)
+    if not (cuts := _denied_spans(graph)):
+        return text[part] if prose == text else " ".join(prose[part].split()) or text[part]
+    marked = list(prose.replace("\0", " "))
+    for start, end in cuts:
+        marked[start:end] = "\0" * (end - start)
+    # The small words that lead up to a cut go with it.
+    *pieces, rest = re.split("\0+", _LEAD_OUT.sub("", "".join(marked[part])))
+    kept: list[str] = []
+    for before in map(str.split, pieces):
+        while before and _LEAD_IN.fullmatch(before[-1].lower().lstrip("(")):
+            before.pop()
+        kept += before
+    left = " ".join([*kept, *rest.split()]).lstrip(".,; ").rstrip(",")
+    is_all_denied = all(item.negated and item.stance == "asserted" for item in graph.objects)
+    is_empty = is_all_denied and all(map(_only_frames, re.findall(r"\w+", left.lower())))
+    return _NOTHING if is_empty or not left else left
+
+
+def affirmed_sentences(text: str, graph: SceneGraph, claims: list[Claim]) -> list[str]:
+    """Return what each sentence with a claim affirms. A caption of one sentence stays whole."""
+    prose = without_markup(text)
+    parts, restore = list(sentences(normalise(prose))), span_restorer(prose)
+    spans = [restore((s.start, s.start + len(s.text))) for s in parts if parts[1:] and not s.denied]
+    starts = [claim.span[0] for claim in claims if claim.span]
+    claiming = [span for span in spans if any(span[0] <= start < span[1] for start in starts)]
+    said = (affirmed(text, graph, span).strip() for span in claiming)
+    saying = [part for part in said if part != _NOTHING and any(map(str.isalpha, part))]
+    return saying or [affirmed(text, graph)]
+
+
+def _denied_spans(graph: SceneGraph) -> list[Span]:
+    """Return the places of the denied objects and attributes, and of the words that link them."""
+    denied = [item for item in graph.objects if item.negated and item.stance == "asserted"]
+    pieces = [piece for item in graph.objects for piece in item.denied]
+    for link in (link for link in graph.links if link.stance == "asserted"):
+        to_absence = link.object is not None and graph.objects[link.object].negated
+        # "no dog in the park" still speaks of being in the park.
+        if graph.objects[link.subject].negated and not to_absence:
+            pieces += link.verb
+        elif link.negated or to_absence:
+            pieces += link.verb + link.preposition
+    spans = [span_of(in_full(item)) for item in denied] + [piece.span for piece in pieces]
+    return list(filter(None, spans))
+
+
+def _only_frames(word: str) -> bool:
+    """Tell what is left of "the image shows no dog" from what is left of "tools but no saw"."""
+    from spacy.lang.en.stop_words import STOP_WORDS
+
+    lists = (STOP_WORDS, words.MEDIA, words.PLACING, ("visible", "absent", "negative", "prompt"))
+    return any(word in each for each in lists) or word.startswith(words.SHOWING)
