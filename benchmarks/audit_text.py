@@ -1,6 +1,5 @@
 """All 37 edits on Flickr8k's text retrieval, beside the paper's row, with time and memory."""
 
-import random
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -57,7 +56,6 @@ PAPER = pd.DataFrame.from_dict(
     columns=["all-MiniLM-L6-v2", "all-MiniLM-L12-v2"],
 )
 BLANKS = ["ADJ-B", "NOUN-B", "VERB-B", "ADP-B"]
-SAMPLE_SIZE = 3000
 
 
 def load_texts(data: Path) -> tuple[list[str], list[str]]:
@@ -87,25 +85,11 @@ def timed_encoding():
         SentenceModel.encode_texts = encode
 
 
-def describe_cost(model: SentenceModel, batches: list, seconds: float, peak: float) -> list[str]:
-    texts = [text for batch, _ in batches for text in batch]
-    lines = [f"The audit took {seconds:.0f} s, and the process peaked at {peak:.2f} GB."]
-    if not texts:
-        return [*lines, "Every text came from the cache."]
-    encoding = sum(took for _, took in batches)
-    sample = random.Random(0).sample(texts, min(SAMPLE_SIZE, len(texts)))
-    start = time.perf_counter()
-    model._network().encode([text[1:] for text in sample], show_progress_bar=False)
-    middle = time.perf_counter()
-    model.encode_texts(sample)
-    bare, own = len(sample) / (middle - start), len(sample) / (time.perf_counter() - middle)
+def describe_cost(batches: list, seconds: float, peak: float) -> list[str]:
+    texts, encoding = sum(len(batch) for batch, _ in batches), sum(took for _, took in batches)
     return [
-        *lines,
-        f"The model encoded {len(texts):,} texts in {encoding:.0f} s ({len(texts) / encoding:.0f} "
-        f"a second). The audit took {seconds / encoding:.2f} times that.",
-        f"On a sample of {len(sample):,} of them, bare `SentenceTransformer.encode` did {bare:.0f} "
-        f"a second, and structscore's encoding {own:.0f}. The audit took "
-        f"{seconds * bare / len(texts):.2f} times what all the texts would at the bare rate.",
+        f"The audit took {seconds:.0f} s, and the process peaked at {peak:.2f} GB.",
+        f"Of that, the model took {encoding:.0f} s to encode {texts:,} texts.",
     ]
 
 
@@ -154,12 +138,11 @@ def main() -> None:
 
     table["paper"] = PAPER.get(name, float("nan"))
     table.to_csv(args.out / f"audit-{name}.csv")
-    table.to_pickle(args.out / f"audit-{name}.pkl")
     lines = [
         f"{describe_machine(encoder)}.",
         f"{len(queries):,} queries; recall@1 is {table['before'].iloc[0] * 100:.1f} unedited.",
         *(describe_agreement(table) if name in PAPER else []),
-        *describe_cost(model, batches, seconds, peak),
+        *describe_cost(batches, seconds, peak),
     ]
     page = "\n".join([*(f"- {line}" for line in lines), "", *markdown(table), ""])
     print(page, flush=True)
