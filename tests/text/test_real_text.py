@@ -59,6 +59,7 @@ def objects(caption):
         ("A cat is on a sofa. The sofa is red. A cat sleeps. It is black.", "black cat|red sofa"),
         ("A red car. A blue car. Another red car.", "red car|blue car|red car"),
         ("a cat and a cat", "cat|cat"),
+        ("a fox in a forest, oil painting, 8k", "fox|forest"),
         ("A red cube on the left. A small cube on the right.", "red cube|small cube"),
         ("Two cups. Three cups.", "two cups|three cups"),
         ("a door painted red", "red door"),

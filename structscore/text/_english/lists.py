@@ -33,6 +33,8 @@ def _joins_adjectives(words: list[Word], i: int) -> bool:
     """Tell "a big, fluffy dog" from "a wallet, brown, slim"."""
     if at(words, i - 1).role is not Role.ADJECTIVE and not at(words, i - 1).is_participle:
         return False
+    if at(words, i + 1).role is Role.BREAK:
+        return False
     start = run_start(words, i - 1, (Role.ADJECTIVE, Role.ADVERB, Role.COMMA))
     return at(words, start).role is not Role.COMMA and at(words, start - 1).text != ";"
 
