@@ -225,4 +225,5 @@ def test_a_command_imports_no_other_commands_code():
     search, verify, _, pages = (set(line.split()) for line in lines)
     assert not search & {"inspection", "datasets", "cli._inputs"}
     assert not verify & {"inspection._gallery", "cli._commands", "cli._grade", "cli._audit"}
+    assert not verify & {"inspection._audit", "inspection._grade", "inspection._explain"}
     assert not pages & {"torch", "transformers", "spacy", "nltk", "matplotlib", "faiss"}
