@@ -94,3 +94,12 @@ def use_cores():
     usual = torch.get_num_threads()
     yield torch.set_num_threads
     torch.set_num_threads(usual)
+
+
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    """Move the user's cache to an empty folder, once the parser is loaded from the usual one."""
+    from structscore.text._api import load_pipeline
+
+    load_pipeline()
+    monkeypatch.setenv("STRUCTSCORE_CACHE", str(tmp_path / "user"))

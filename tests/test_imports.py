@@ -129,7 +129,7 @@ def test_the_metadata_takes_its_version_from_the_package():
 @pytest.mark.parametrize("package", LAYERS[:-1])
 def test_only_documented_names_are_exported(package):
     module = import_module(f"structscore.{package}")
-    names = {n for n, value in vars(module).items() if n[0] != "_" and not ismodule(value)}
+    names = {n for n in dir(module) if n[0] != "_" and not ismodule(getattr(module, n))}
     assert names == set(module.__all__)
     reference = (ROOT.parent / "docs" / "api.rst").read_text(encoding="utf-8")
     if f"automodule:: {module.__name__}" not in reference:

@@ -3,11 +3,9 @@
 from ._benchmarks import benchmark_of, find_table
 from ._captions import iter_pairs, pairs_of
 from ._files.reading import read_table
-from ._files.rows import SkippedRowsWarning
 from ._files.table import Table
 
 __all__ = [
-    "SkippedRowsWarning",
     "Table",
     "benchmark_of",
     "find_table",

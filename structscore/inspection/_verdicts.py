@@ -14,8 +14,6 @@ from ._checking import unchecked_spans
 from ._display import COLORS, escape, frame_table, inset, photograph, write_page
 
 _PIXELS = 420
-# A JPEG is decoded as small as the verifier decodes it, so that the claims' boxes fit it.
-_DECODED_SIDE = 448
 _MOST_MARKED = 4
 _BANDS = np.linspace(0, 1, 6)
 STYLE = """
@@ -115,7 +113,7 @@ def verdict_articles(verdicts: Sequence[Verdict], threshold: float = 0.5) -> Ite
 def _picture(source: Any) -> tuple[str, tuple[int, int] | None]:
     """Return a picture and its original size, or else why it cannot be read."""
     try:
-        image = read_image(source, _DECODED_SIDE)
+        image = read_image(source, _PIXELS)
     except ImageError as error:
         return escape(error), None
     return photograph(image, _PIXELS), original_size(image)

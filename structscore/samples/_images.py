@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from PIL import Image, UnidentifiedImageError
 
-from ._pixels import ImageError, as_viewed, from_array, is_array
+from ._pixels import ImageError, as_viewed, from_array, is_array, lies_sideways
 
 SUFFIXES = (
     *(".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg"),
@@ -128,9 +128,13 @@ def _read(source: Any, least_side: int | None) -> Image.Image:
 def decode(file: IO[bytes], least_side: int | None) -> Image.Image:
     """Return the picture in a file, with none of Pillow's process-wide settings changed."""
     image = _open(file)
-    if least_side and image.format in ("JPEG", "MPO"):
-        image.draft(None, (least_side, least_side))
-    return as_viewed(image)
+    if not (least_side and image.format in ("JPEG", "MPO")):
+        return as_viewed(image)
+    size = image.size
+    image.draft(None, (least_side, least_side))
+    reduced = as_viewed(image)
+    reduced.info[_ORIGINAL_SIZE] = size[::-1] if lies_sideways(image) else size
+    return reduced
 
 
 def _open(file: IO[bytes]) -> Image.Image:
@@ -159,5 +163,5 @@ def _workable(image: Image.Image) -> Image.Image:
     if factor == 1:
         return image
     smaller = image.reduce(factor)
-    smaller.info[_ORIGINAL_SIZE] = image.size
+    smaller.info[_ORIGINAL_SIZE] = original_size(image)
     return smaller

@@ -86,16 +86,25 @@ def from_array(source: Any) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
 
 
+def lies_sideways(image: Image.Image) -> bool:
+    """Tell whether ``as_viewed`` exchanges the image's width and height."""
+    return _orientation(image) in (5, 6, 7, 8)
+
+
+def _orientation(image: Image.Image) -> Any:
+    try:
+        return image.getexif().get(ExifTags.Base.Orientation)
+    except (SyntaxError, ValueError, TypeError, OSError, struct.error, UserWarning):
+        return None  # A viewer, too, ignores an EXIF block that it cannot read.
+
+
 def _upright(image: Image.Image) -> Image.Image:
     """Return a turned copy. Pillow's own rewrites the EXIF block, and fails on any odd field."""
     if getattr(image, "tile", None) and (stored_size := getattr(image, "_tile_size", None)):
         # Pillow applies its own pixel limit to a TIFF unless the memory is there already.
         image.im = Image.new(image.mode, stored_size).im
     image.load()
-    try:
-        turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, ValueError, TypeError, OSError, struct.error, UserWarning):
-        turn = None  # A viewer, too, ignores an EXIF block that it cannot read.
+    turn = _TURNS.get(_orientation(image))
     upright = image.copy() if turn is None else image.transpose(turn)
     upright.info = {key: value for key, value in image.info.items() if key in _APPEARANCE}
     return upright

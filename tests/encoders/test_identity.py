@@ -64,8 +64,7 @@ CHANGES = {
 
 
 @pytest.fixture
-def folder(tiny_siglip, tmp_path, monkeypatch):
-    monkeypatch.setenv("STRUCTSCORE_CACHE", str(tmp_path / "user"))
+def folder(tiny_siglip, tmp_path, own_cache):
     return shutil.copytree(tiny_siglip, tmp_path / "model", copy_function=shutil.copy)
 
 

@@ -35,13 +35,12 @@ def decoded(data):
 
 
 @pytest.fixture
-def measured(tiny_siglip, monkeypatch, tmp_path):
+def measured(tiny_siglip, monkeypatch, own_cache):
     """Treat the tiny model as the default one, and return a function that starts a new run."""
     if Encoder(tiny_siglip, device="cpu").describe()["runtime"] != "tuned":
         pytest.skip("no oneDNN")
     for module in (_encoder, _siglip):
         monkeypatch.setattr(module, "DEFAULT_IDENTITY", model_identity(tiny_siglip))
-    monkeypatch.setenv("STRUCTSCORE_CACHE", str(tmp_path / "user"))
     ours = ("embeddings", str(tiny_siglip))
     kept = {k: v for k, v in _once._objects.items() if not any(name in str(k) for name in ours)}
 

@@ -10,7 +10,7 @@ import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
-from PIL import Image
+from PIL import ExifTags, Image
 from safetensors.numpy import load_file, save_file
 from scipy.special import logit
 from sklearn.calibration import CalibratedClassifierCV, CalibrationDisplay
@@ -224,3 +224,13 @@ def test_what_is_no_description_is_false_and_another_language_is_read():
     ]
     verdicts = CaptionVerifier().predict([(flower, caption) for caption in true + false])
     assert [c for c, is_true in zip(true + false, verdicts, strict=True) if is_true] == true
+
+
+@pytest.mark.parametrize(("orientation", "size"), [(1, [2401, 1700]), (6, [1700, 2401])])
+def test_boxes_are_in_the_upright_pixels_of_a_large_jpeg(fitted, tmp_path, orientation, size):
+    (exif := Image.Exif())[ExifTags.Base.Orientation] = orientation
+    scene("red cat", size=(2401, 1700)).save(path := tmp_path / "large.jpg", exif=exif)
+    # The second call knows the file, and decodes it again.
+    for _ in range(2):
+        claims = fitted.claims([(path, "wonderful")])
+        assert claims[["left", "top", "right", "bottom"]].to_numpy().tolist() == [[0, 0, *size]]
