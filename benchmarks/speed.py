@@ -72,6 +72,14 @@ _, name, file, text, precision = sys.argv
 """
         for kind in ("GlobalScorer", "CropSegmentScorer")
     },
+    "`structscore verify`": """
+import pathlib, sys, tempfile
+from structscore.cli import main
+_, name, file, text, precision = sys.argv
+with tempfile.TemporaryDirectory() as folder:
+    (table := pathlib.Path(folder, "pair.tsv")).write_text(f"image\\ttext\\n{file}\\t{text}\\n")
+    sys.exit(main(["verify", str(table), "--encoder", name, "--precision", precision]))
+""",
 }
 
 
@@ -257,6 +265,7 @@ def start_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], a
         f"{DEFAULT}, the first time on a machine": (DEFAULT, "models"),
         DEFAULT: (DEFAULT, None),
         GLOBAL: (GLOBAL, None),
+        "`structscore verify`": ("`structscore verify`", None),
     }
     times = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -19,6 +21,8 @@ _OWN_MODULES = {"audit": "._audit", "grade": "._grade", "search": "._search", "v
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     args = make_parser().parse_args(argv)
+    # Python's last collection would take a second to go over all that torch and spaCy define.
+    atexit.register(gc.freeze)
     from sklearn.exceptions import NotFittedError
 
     from ..text import ResourceError

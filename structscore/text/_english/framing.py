@@ -35,7 +35,8 @@ def _mark_unseen(clause: list[Phrase], is_listed: bool) -> None:
             abstract = False
         elif phrase.role is Role.NOUN:
             is_tag = is_listed and i == 0 and not phrase.determiner
-            if _is_the_picture(clause, i) or _is_layout(phrase) or (is_tag and _is_style(clause)):
+            is_frame = _is_the_picture(clause, i) or _is_no_sign_of(clause, i) or _is_layout(phrase)
+            if is_frame or (is_tag and _is_style(clause)):
                 phrase.seen = False
             else:
                 # "depth of field" names no field.
@@ -68,6 +69,12 @@ def _is_the_picture(clause: list[Phrase], i: int) -> bool:
         return True
     placed = Role.PREPOSITION in (after.role, phrase_at(clause, i + 2).role)
     return phrase.determiner == "this" or (phrase.last in lexicon.PICTURES and not placed)
+
+
+def _is_no_sign_of(clause: list[Phrase], i: int) -> bool:
+    is_sign = clause[i].last in ("sign", "signs") and not _is_described(clause[i])
+    is_denied = clause[i].item.negated or clause[i].determiner == "any"
+    return is_sign and is_denied and phrase_at(clause, i + 1).text == "of"
 
 
 def _is_layout(phrase: Phrase) -> bool:
