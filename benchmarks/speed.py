@@ -78,7 +78,7 @@ from structscore.cli import main
 _, name, file, text, precision = sys.argv
 with tempfile.TemporaryDirectory() as folder:
     (table := pathlib.Path(folder, "pair.tsv")).write_text(f"image\\ttext\\n{file}\\t{text}\\n")
-    sys.exit(main(["verify", str(table), "--encoder", name, "--precision", precision]))
+    sys.exit(main(["verify", str(table), "--model", name, "--precision", precision]))
 """,
 }
 
@@ -128,7 +128,7 @@ def verifying(encoder: Encoder) -> dict[str, Callable]:
     def report(files: list, texts: list[str]) -> None:
         with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
             make_pairs(files, texts).to_csv(table := f"{folder}/pairs.csv", index=False)
-            model = ["--encoder", encoder.name_or_folder, "--precision", encoder.precision]
+            model = ["--model", encoder.name_or_folder, "--precision", encoder.precision]
             results = ["--output", f"{folder}/out.csv", "--report", f"{folder}/report.html"]
             if cli.main(["verify", table, *model, "--device", "cpu", *results]):
                 raise RuntimeError("structscore verify failed.")
