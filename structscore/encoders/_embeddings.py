@@ -24,9 +24,6 @@ from ._store import Store
 
 T = TypeVar("T")
 
-# numpy's threads spin for a while after a product, and slow the model's. So they seldom take turns.
-_REGIONS_AT_ONCE = 8192
-
 logger = logging.getLogger("structscore")
 
 
@@ -229,14 +226,9 @@ class Embeddings:
             keys = [pattern.format(self._name(picture)) for picture in batch]
             return self._fetch(keys, batch, partial(encode, read), size, cache=storage)
 
-        ready: list[np.ndarray] = []
         with self._reading(kind, pictures) as read:
             for regions in self.model.run(fetch, _batched(pictures, size)):
-                ready += regions
-                if len(ready) * len(ready[0]) >= _REGIONS_AT_ONCE:
-                    yield from ready
-                    ready = []
-        yield from ready
+                yield from regions
 
     def _fetch(
         self,

@@ -10,7 +10,7 @@ import numpy as np
 from ..evidence._api import Queries
 from ..regions._api import View
 from ._aggregation import apportion
-from ._claims import Finding, PixelBox, find, frame_all, maps_of
+from ._claims import Finding, PixelBox, around, find, maps_of
 
 if TYPE_CHECKING:
     from ._comparison import SegmentComparison
@@ -68,7 +68,7 @@ def take_apart(
             vectors, own = list(map(queries.locator, things)), queries.vector(query.mixtures[index])
             # With one thing or none, the segment's own vector is about nothing else.
             maps = maps_of(view, vectors if vectors[1:] else [sum(vectors, own)])
-            box = frame_all(view, maps)
+            box = around(list(map(view.frame, maps)))
         else:
             maps, box = [similarities[index]], view.boxes[chosen[index]]
         # "cat sleeping" would only repeat the map of "cat".

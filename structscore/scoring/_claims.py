@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..encoders._api import WHOLE
 from ..evidence._api import Evidence, Queries, things_of
 from ..heads._api import Head
 from ..regions._api import View
-from ..text._api import Claim
+from ..text._api import Claim, Thing
 
 PixelBox = tuple[int, ...]
 
@@ -76,11 +77,18 @@ def find(
     """Return the findings of one caption, of which none is likelier than its things."""
     [query], own, findings = queries.each, head.claims(evidence), []
     doubts, by_source = head.doubts(evidence), head.by_source(evidence)
+
+    @cache
+    def search(thing: Thing) -> tuple[float, np.ndarray]:
+        """Return the peak of a thing's map, and its box. Most things are in several claims."""
+        [its_map] = maps_of(view, [queries.locator(thing)])
+        return its_map.max(), view.frame(its_map)
+
     for row, (claim, things) in enumerate(zip(query.claims, things_of(query.claims), strict=True)):
         # That a noun is singular or plural helps to rank, and is too little to call it false.
         if claim.checks[0].test != "number":
             log_odds = own[[row, *things]].min()
-            box = in_pixels(_locate(view, queries, claim)) if in_pixels else ()
+            box = in_pixels(_locate(claim, search)) if in_pixels else ()
             said = {source: expit(values[row]) for source, values in by_source.items()}
             is_moot = log_odds < 0 <= own[row]
             findings.append(Finding(claim, log_odds, doubts[row], box, is_moot, said))
@@ -102,18 +110,17 @@ def maps_of(view: View, vectors: list[np.ndarray]) -> list[np.ndarray]:
     return list((view.vectors @ np.column_stack(vectors)).T)
 
 
-def frame_all(view: View, maps: list[np.ndarray]) -> np.ndarray:
-    """Return the box, in the frame, around what all these maps show."""
-    boxes = [view.frame(one) for one in maps]
+def around(boxes: list[np.ndarray]) -> np.ndarray:
+    """Return the box around all of these."""
     return np.r_[np.min(boxes, axis=0)[:2], np.max(boxes, axis=0)[2:]]
 
 
-def _locate(view: View, queries: Queries, claim: Claim) -> np.ndarray:
+def _locate(claim: Claim, search: Callable[[Thing], tuple[float, np.ndarray]]) -> np.ndarray:
     if claim.kind == "caption":
         return WHOLE[0]
     check = claim.checks[0]
     if claim.kind == "object" and claim.alternatives:
-        things = [option[0].thing for option in (claim.checks, *claim.alternatives)]
-        return view.frame(max(maps_of(view, list(map(queries.locator, things))), key=np.max))
+        found = [search(option[0].thing) for option in (claim.checks, *claim.alternatives)]
+        return max(found, key=lambda peak_and_box: peak_and_box[0])[1]
     others = [check.other] if check.other and claim.kind in ("position", "role", "relation") else []
-    return frame_all(view, maps_of(view, list(map(queries.locator, [check.thing, *others]))))
+    return around([search(thing)[1] for thing in (check.thing, *others)])

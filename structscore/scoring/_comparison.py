@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -31,6 +31,9 @@ from ._breakdown import ScoreBreakdown, take_apart
 from ._calibration import Calibration
 
 _FEW_CAPTIONS = 256
+# For more captions numpy takes several threads, which spin for a while after a product and slow
+# the model's. So the two seldom take turns.
+_VIEWS_AT_ONCE = 40
 
 
 class Match(NamedTuple):
@@ -107,8 +110,10 @@ class SegmentComparison:
     def matrix(self, items: Sequence[Picture], queries: Queries) -> np.ndarray:
         result = np.empty((len(items), len(queries.each)), dtype=np.float32)
         self._ask_judge(items, [queries] * len(items))
-        for positions, view in self.regions.each(items):
-            result[positions] = self.scores(view, queries)
+        views, many = self.regions.each(items), len(queries.each) > _FEW_CAPTIONS
+        while some := list(islice(views, _VIEWS_AT_ONCE if many else 1)):
+            for positions, view in some:
+                result[positions] = self.scores(view, queries)
         return result
 
     def paired(self, items: Sequence[Picture], texts: Sequence[Sequence[Any]]) -> np.ndarray:
