@@ -1,8 +1,9 @@
 """The judge's time for one image with 20 questions, beside plain transformers asked one at a time.
 
 Both get the same weights, prompts and pixels: one square, without tiles. They take turns, with
-the weights loaded and a new image in each turn. The last columns show how far the answers move
-from those in float32.
+the weights loaded and a new image in each turn; transformers, which takes minutes, has only the
+first. A scorer gives its judge many images at once, as the rows "together" do. The last columns
+show how far the answers move from those in float32.
 """
 
 import argparse
@@ -20,7 +21,9 @@ from _common import print_row
 from PIL import Image
 
 from structscore import Judge
+from structscore.evidence._api import open_judge
 from structscore.evidence._judge.prompt import prompt_for
+from structscore.samples._api import identify_images
 
 QUESTIONS = 20
 # Plain transformers has no int8, so that is compared with the fastest precision that it has.
@@ -80,18 +83,21 @@ class Plain:
         return np.array(answers)
 
 
+def ask_together(judge: Judge, rows: list[tuple[Path, list[str]]]) -> list[np.ndarray]:
+    images, questions = zip(*rows, strict=True)
+    answers, asked = open_judge(judge), list(zip(identify_images(images), questions, strict=True))
+    answers.ask_each(asked)
+    return [answers.ask(*pair) for pair in asked]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the data folder; see benchmarks/README.md")
     parser.add_argument("--model", default=Judge().name_or_folder, help="a SmolVLM model")
-    parser.add_argument("--precision", choices=FLOATS, default="bfloat16", help="of both")
+    parser.add_argument("--precision", choices=FLOATS, default="float32", help="of both")
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--images", type=int, default=3)
-    parser.add_argument(
-        "--cpu-time", action="store_true", help="for one thread on a machine with other work"
-    )
+    parser.add_argument("--images", type=int, default=4)
     args = parser.parse_args()
-    clock = time.process_time if args.cpu_time else time.perf_counter
 
     methods = {f"transformers, {args.precision}": Plain(args.model, args.precision, args.device)}
     for precision in dict.fromkeys([args.precision, "auto", "float32"]):
@@ -103,21 +109,27 @@ def main() -> None:
     times, answers = defaultdict(list), defaultdict(list)
     for image, questions in rows:
         for name, method in methods.items():
-            start = clock()
-            answers[name].append(method(image, questions))
-            times[name].append(clock() - start)
+            if isinstance(method, Judge) or not times[name]:
+                start = time.perf_counter()
+                answers[name].append(method(image, questions))
+                times[name].append(time.perf_counter() - start)
+    for name, judge in list(methods.items())[1:]:
+        start = time.perf_counter()
+        answers[f"{name}, together"] = ask_together(judge, rows)
+        times[f"{name}, together"] = [(time.perf_counter() - start) / len(rows)]
 
     print(
         f"{args.model} on {args.device}; {torch.get_num_threads()} of {os.cpu_count()} "
         f"{platform.machine()} cores with {torch.backends.cpu.get_cpu_capability()}; "
-        f"torch {torch.__version__}; medians of {len(rows)} images\n"
+        f"torch {torch.__version__}; means of {len(rows)} images\n"
     )
     print_row("", "seconds", "share", "mean change", "largest change", header=True)
-    plain = np.array(next(iter(times.values())))
+    plain = np.mean(next(iter(times.values())))
     for name, spent in times.items():
-        change = np.abs(np.subtract(answers[name], answers["`Judge`, float32"]))
-        figures = np.median(spent / plain), change.mean(), change.max()
-        print_row(name, f"{np.median(spent):.2f}", *(f"{figure:.3f}" for figure in figures))
+        exact = answers["`Judge`, float32"][: len(answers[name])]
+        change = np.abs(np.subtract(answers[name], exact))
+        figures = np.mean(spent) / plain, change.mean(), change.max()
+        print_row(name, f"{np.mean(spent):.2f}", *(f"{figure:.3f}" for figure in figures))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from structscore import CropSegmentScorer, make_pairs
 
 def main() -> None:
     parser = make_parser(__doc__)
-    parser.add_argument("--pairs", type=int, default=190, help="of the first call")
+    parser.add_argument("--pairs", type=int, default=100, help="of the first call")
     args = parser.parse_args()
     encoder, few = make_encoder(args), args.pairs
     images = load_flickr(args.data)[0]
