@@ -216,12 +216,12 @@ def test_the_measured_weights_with_other_layers_are_unmeasured(folder, as_defaul
 @pytest.mark.real_model
 def test_the_default_model_is_recognised_in_a_folder_and_in_memory():
     by_name = Encoder(device="cpu")
+    # On a new machine, this fetches the files that the folder must hold.
+    processor = transformers.AutoProcessor.from_pretrained(DEFAULT_ENCODER)
     folder = by_name._open_model().checkpoint.weight_files()[0].parent
     assert Encoder(folder, device="cpu").describe() == by_name.describe()
     model = transformers.AutoModel.from_pretrained(folder)
-    encoder = Encoder.from_model(
-        model, transformers.AutoProcessor.from_pretrained(folder), cache=False
-    )
+    encoder = Encoder.from_model(model, processor, cache=False)
     assert identity(encoder) == model_identity(folder) == model_identity(DEFAULT_ENCODER)
     actual, expected = (
         CropSegmentScorer(each).similarity(IMAGES[:1], TEXTS[:1])
