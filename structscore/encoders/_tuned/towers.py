@@ -54,7 +54,12 @@ class TextTower:
             states = layer(states, biases)
             if self._merges and biases is None:
                 states, biases = merge_alike(states)
-        return self._head(self._norm(final(states, biases, last_token=True)))
+                # A blank text rounds the length up. oneDNN keeps a kernel for each new shape,
+                # and those split the freed memory, so that the process would grow and grow.
+                if blank := -states.shape[1] % (2 * len(ids)):
+                    states = functional.pad(states, (0, 0, 0, blank))
+                    biases.append(states.new_zeros(blank))
+        return self._head(self._norm(final(states, biases, last_token=True)[: len(ids)]))
 
 
 class Layer:
