@@ -6,7 +6,9 @@ runs. Cores with a batch each never do, and they work on while the caller parses
 
 from __future__ import annotations
 
+import ctypes
 import math
+import platform
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -47,6 +49,9 @@ def side_by_side(function: Callable[[T], R], batches: Sequence[T]) -> Iterator[R
             yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+        # glibc keeps what each thread has freed for that thread, though it has ended.
+        if platform.libc_ver()[0] == "glibc":
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 def _limit_this_thread(threads: int) -> None:

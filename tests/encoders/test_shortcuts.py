@@ -131,6 +131,22 @@ def test_int8_does_not_depend_on_the_batch():
 
 
 @pytest.mark.real_model
+def test_merged_texts_are_rounded_up_to_few_lengths_and_keep_their_vectors(monkeypatch):
+    captions = [row[0] for row in load_sample_scenes()[1][:4]]
+    alone = Encoder(device="cpu", cache=False, batch_size=1).encode_texts(captions)
+    lengths, call = set(), Layer.__call__
+
+    def record(layer, states, *args, **options):
+        lengths.add(states.shape[1])
+        return call(layer, states, *args, **options)
+
+    monkeypatch.setattr(Layer, "__call__", record)
+    together = Encoder(device="cpu", cache=False).encode_texts(captions)
+    assert {length % 8 for length in lengths} == {0}
+    assert (together * alone).sum(axis=1).min() > 0.999
+
+
+@pytest.mark.real_model
 def test_the_shipped_words_are_the_models_own(passes):
     with np.load(_words.file_of(Encoder().name_or_folder)) as file:
         texts = [_words.WORD_PROMPT + word for word in file["words"][::400]]
