@@ -67,7 +67,7 @@ class CropSegmentScorer(BaseScorer):
         The most that a pair loses when the image contradicts the caption's claims. The loss
         follows the confidence, and 0 checks no claims.
     zoom : bool, default=False
-        Judge attributes on close-ups, which helps with texture and material. In a picture with a
+        Judge attributes on close-ups, which may help with material. In a picture with a
         plain background, each of up to six things then costs one more pass.
     detector : str, path or callable, optional
         An object detector whose boxes are counted, such as "facebook/detr-resnet-50": a hub name
