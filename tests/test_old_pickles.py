@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import released_verifiers
+import released_word_labels
 from released import FILE, answer
 from sklearn.base import clone
 
@@ -66,3 +67,10 @@ def test_a_fitted_verifier_and_a_classifier_on_its_columns_give_the_same_verdict
     for estimator, expected in pickle.loads(released_verifiers.FILE.read_bytes()):
         assert estimator.predict(released_verifiers.PAIRS).tolist() == expected
         assert sum(expected) == 4
+
+
+def test_a_verifier_whose_true_label_sorts_first_keeps_its_labels_and_columns():
+    verifier, pairs = pickle.loads(released_word_labels.FILE.read_bytes()), released_verifiers.PAIRS
+    assert verifier.predict(pairs).tolist() == released_word_labels.LABELS
+    is_true = [label == "correct" for label in released_word_labels.LABELS]
+    assert (verifier.predict_proba(pairs)[:, 1] > 0.5).tolist() == is_true

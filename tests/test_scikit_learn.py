@@ -1,12 +1,14 @@
 """The estimators among scikit-learn's own tools."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from packaging.version import Version
+from scipy.stats import randint
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
@@ -14,6 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import (
     GridSearchCV,
     HalvingGridSearchCV,
+    RandomizedSearchCV,
     cross_val_score,
     cross_validate,
 )
@@ -39,16 +42,17 @@ from structscore.metrics import get_scorer
 THINGS = list(PIXELS)
 IMAGES = [scene(thing) for thing in THINGS]
 HALVES = [(112, 224)]
-GRID = {
-    "segmenter__granularity": ["none", "coarse"],
-    "cropsegmentscorer__crop_sizes": [[224], HALVES],
-}
+# Only crops that part the left half from the right can solve a swap.
+GRID = [
+    {"segmenter__granularity": ["none", "coarse"], "cropsegmentscorer__crop_sizes": [[224]]},
+    {"segmenter__granularity": ["coarse"], "cropsegmentscorer__crop_sizes": [[(224, 112)], HALVES]},
+]
 BEST = {"segmenter__granularity": "coarse", "cropsegmentscorer__crop_sizes": HALVES}
 
 
 @pytest.fixture
 def pipeline(bag):
-    return make_pipeline(Segmenter(), CropSegmentScorer(bag, crop_sizes=HALVES, foil_weight=0))
+    return make_pipeline(Segmenter(), CropSegmentScorer(bag, crop_sizes=HALVES))
 
 
 @pytest.mark.parametrize(
@@ -142,6 +146,41 @@ def test_halving_search(pipeline):
     assert (search.n_iterations_, search.best_score_) == (2, 1)
 
 
+@pytest.mark.parametrize("scoring", [None, get_scorer("t2i_mrr")])
+def test_a_halving_search_warns_of_tiny_galleries(bag, scoring):
+    images = [scene(THINGS[i % 4], size=(32, 32 + i)) for i in range(40)]
+    texts = [f"{THINGS[i % 4]} {i}" for i in range(40)]
+    grid = {"on_error": ["raise", "nan"]}
+    search = HalvingGridSearchCV(GlobalScorer(bag), grid, scoring=scoring, cv=2, random_state=0)
+    with pytest.warns(UserWarning, match="gallery holds .* min_resources"):
+        search.set_params(min_resources="smallest").fit(images, texts)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert search.set_params(min_resources=40).fit(images, texts).n_resources_ == [40]
+
+
+def test_a_randomized_search_draws_one_crop_size(pipeline):
+    sizes = {"cropsegmentscorer__crop_sizes": randint(112, 113)}
+    search = RandomizedSearchCV(pipeline, sizes, n_iter=1, cv=2).fit(IMAGES, THINGS)
+    pipeline.set_params(cropsegmentscorer__crop_sizes=[112])
+    assert_array_equal(similarity(search, IMAGES, THINGS), similarity(pipeline, IMAGES, THINGS))
+
+
+def test_pipelines_run_when_every_transformer_gives_a_dataframe(pipeline, bag):
+    pairs, labels = make_pairs(IMAGES * 2, THINGS + THINGS[::-1]), [1] * 4 + [0] * 4
+    edited = make_pipeline(ContrastiveEditor("adj", "blank"), *pipeline)
+    expected = similarity(clone(edited).fit(IMAGES, THINGS), IMAGES, THINGS)
+    with sklearn.config_context(transform_output="pandas"):
+        assert pipeline.fit(IMAGES, THINGS).score(IMAGES, THINGS) == 1
+        assert_array_equal(similarity(edited.fit(IMAGES, THINGS), IMAGES, THINGS), expected)
+        search = GridSearchCV(pipeline, GRID, scoring=get_scorer("group"), cv=2)
+        assert search.fit(*swaps(2)).best_params_ == BEST
+        assert list(pipeline.fit_transform(pairs)) == ["similarity"]
+        for steps in ([CaptionVerifier(bag)], [CaptionVerifier(bag), LogisticRegression()]):
+            assert make_pipeline(Segmenter(), *steps).fit(pairs, labels).score(pairs, labels) == 1
+        assert ImageIndex(pipeline).fit(IMAGES).search(THINGS[2], k=1)[0].tolist() == [2]
+
+
 def test_cross_validation_ranks_within_the_fold(pipeline):
     captions = [*THINGS[:2], *THINGS[:1:-1]]
     assert cross_val_score(pipeline, IMAGES, captions, cv=2).tolist() == [1, 0]
@@ -189,7 +228,7 @@ def test_a_scorer_is_a_column_and_feeds_a_classifier(pipeline, bag):
         [("crops", pipeline, ["image", "text"]), ("whole", GlobalScorer(bag), ["image", "text"])],
         remainder="passthrough",
     )
-    expected = np.column_stack([labels, labels, range(8)])
+    expected = np.column_stack([pipeline.decision_function(pairs), labels, range(8)])
     assert_allclose(columns.fit_transform(pairs), expected, atol=1e-6)
     table = columns.set_output(transform="pandas").fit_transform(pairs)
     assert list(table.columns) == ["crops__similarity", "whole__similarity", "remainder__year"]

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from ..samples._api import Samples
+from ._halving import warn_of_small_gallery
 from ._names import check_layout, get_metric
 from ._validation import check_similarity, check_weights
 
@@ -60,6 +61,7 @@ def check_measurable(name: str, samples: Samples, sample_weight: ArrayLike | Non
     if samples.layout == "retrieval":
         relevant = relevance(samples)
         n_items, n_texts = relevant.shape
+        warn_of_small_gallery(name, min(n_items, n_texts))
         if relevant.nnz == n_items * n_texts:
             raise ValueError(
                 f"{name} has nothing to rank: with {n_items} distinct "

@@ -54,7 +54,7 @@ def make_boxes(crop_sizes: Any, overlap: bool, stride: float | None = None) -> n
 def _read_sizes(crop_sizes: Any) -> list[tuple[int, int]]:
     is_sequence = isinstance(crop_sizes, (list, tuple, range, np.ndarray))
     sizes = []
-    for size in crop_sizes if is_sequence else ():
+    for size in crop_sizes if is_sequence else [crop_sizes]:
         sides = tuple(size) if isinstance(size, Iterable) else (size, size)
         if len(sides) != 2 or not all(map(_is_length, sides)):
             raise ValueError(
@@ -68,7 +68,7 @@ def _read_sizes(crop_sizes: Any) -> list[tuple[int, int]]:
         sizes.append((int(sides[0]), int(sides[1])))
     if not sizes:
         raise ValueError(
-            f"crop_sizes must be a list of sizes, such as [112, (56, 112)]; got {crop_sizes!r}."
+            f"crop_sizes must be a size or a list, such as [112, (56, 112)]; got {crop_sizes!r}."
         )
     return list(dict.fromkeys(sizes))
 

@@ -121,8 +121,8 @@ def read_pairs(X: Any) -> Samples:
     if not is_pair_table(X := as_pair_table(X)):
         found = f"the columns {list(X.columns)}" if hasattr(X, "columns") else "no such table"
         raise TypeError(
-            "X must be make_pairs(images, texts), a list of (image, text) tuples, or a DataFrame "
-            f"or Dataset with the columns 'image' and 'text' or 'caption'; got {found}."
+            "X must be make_pairs(images, texts), a list of (image, text) tuples, or a DataFrame, "
+            f"Dataset or dict with the columns 'image' and 'text' or 'caption'; got {found}."
         )
     for index, row in enumerate(X["text"]):
         if isinstance(row, (list, tuple, np.ndarray, HardNegative)):

@@ -53,8 +53,8 @@ def is_pair_table(X: Any) -> bool:
 def as_pair_table(X: Any) -> Any:
     """Return any form of pairs as a pair table, and any other ``X`` with the same rows.
 
-    The forms are a DataFrame or a Dataset, whose column ``caption`` may stand for ``text``, and
-    ``(image, text)`` rows.
+    The forms are ``(image, text)`` rows, and a DataFrame, a Dataset or a dict of columns, whose
+    column ``caption`` may stand for ``text``.
 
     Rows of two images or of two texts are not pairs. A caption may look like a file's name, so
     the second items count as captions if at least half of them are not images.
@@ -63,6 +63,8 @@ def as_pair_table(X: Any) -> Any:
         X = list(X)
     elif hasattr(X, "column_names") and hasattr(X, "with_format"):
         X = dataset_frame(X)
+    elif isinstance(X, Mapping) and "image" in X and ("text" in X or "caption" in X):
+        X = _batch_frame(X)
     if isinstance(X, pd.DataFrame) and {"image", "caption"} <= set(X) and "text" not in X:
         return X.rename(columns={"caption": "text"})
     rows = X.tolist() if isinstance(X, np.ndarray) and X.dtype.kind in "OU" else X
@@ -78,6 +80,17 @@ def as_pair_table(X: Any) -> Any:
     if any(is_text) and 2 * sum(is_text) >= len(is_text) and any(map(is_image, images)):
         return make_pairs(images, texts)
     return X
+
+
+def _batch_frame(batch: Mapping[Any, Any]) -> pd.DataFrame:
+    """Return a dict of lists, arrays or Arrow columns as a DataFrame."""
+    columns = {}
+    for name in dict.fromkeys(["image", *batch]):
+        values = batch[name].to_pylist() if hasattr(batch[name], "to_pylist") else batch[name]
+        is_stack = name != "image" and is_array(values)
+        columns[name] = as_rows(list(values) if is_stack else values, f"X[{name!r}]")
+        check_lengths(columns["image"], columns[name], "X['image']", f"X[{name!r}]")
+    return pd.DataFrame({name: as_column(columns[name]) for name in batch})
 
 
 def as_column(rows: Sequence[Any], index: Any = None) -> pd.Series:

@@ -25,6 +25,10 @@ class TextStep(TransformerMixin, MigratingEstimator, auto_wrap_output_keys=None)
 
     apply_to: str
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        # scikit-learn would otherwise turn each subclass's output into a DataFrame on request.
+        super().__init_subclass__(**kwargs | {"auto_wrap_output_keys": None})
+
     def fit(self, X: Any, y: Any = None) -> TextStep:
         """Check the parameters and learn from the captions, if there is anything to learn.
 

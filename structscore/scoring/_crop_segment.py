@@ -38,7 +38,7 @@ class CropSegmentScorer(BaseScorer):
     encoder : str, path, Encoder or object, default="google/siglip2-base-patch16-224"
         A hub name, a folder, an ``Encoder``, or your own object with ``encode_images`` and
         ``encode_texts``.
-    crop_sizes : sequence of int or (width, height)
+    crop_sizes : int, or sequence of int or (width, height)
         In a 224 x 224 frame laid over the image, whatever its size. The default is the paper's
         six sizes. ``[224]`` matches the segments to the whole image alone.
     overlap : bool, default=True
@@ -114,7 +114,7 @@ class CropSegmentScorer(BaseScorer):
         self,
         encoder: Any = DEFAULT_ENCODER,
         *,
-        crop_sizes: Sequence[int | tuple[int, int]] = PUBLISHED_SIZES,
+        crop_sizes: int | Sequence[int | tuple[int, int]] = PUBLISHED_SIZES,
         overlap: bool = True,
         stride: float | None = None,
         regions: str = "auto",

@@ -34,7 +34,8 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
     default model it needs no ``fit``. A caption that makes no claim is judged as a whole.
 
     ``X`` is always pairs: ``make_pairs(images, texts)``, a list of ``(image, text)`` tuples, or a
-    DataFrame or Hugging Face ``Dataset`` with the columns ``image`` and ``text`` or ``caption``.
+    DataFrame, Hugging Face ``Dataset`` or dict with the columns ``image`` and ``text`` or
+    ``caption``.
 
     Parameters
     ----------
@@ -46,8 +47,9 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
     judge : Judge, str, path or callable, optional
         A vision-language model that is asked about each claim. It costs seconds for each image.
     pos_label : optional
-        Which of the labels that ``fit`` is given means true. By default it is the one that sorts
-        last, and labels that then run against the evidence are an error.
+        The label of a true caption, which must be the one that sorts last, such as True, 1 or
+        "yes". Naming it lets ``fit`` accept labels that run against the evidence. For labels
+        such as "correct" and "incorrect", fit on ``y == "correct"``.
     C : float, default=1.0
         The inverse of the regularisation in ``fit``.
     random_state : int, RandomState or None, default=0
@@ -61,7 +63,7 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
     Attributes
     ----------
     classes_ : ndarray of shape (2,)
-        The label of a false caption and that of a true one: those of ``fit``, or False and True.
+        The sorted labels of ``fit``, or False and True. The second is that of a true caption.
     coef_ : ndarray of shape (1, features)
     intercept_ : ndarray of shape (1,)
         After ``fit``, the log odds are ``transform(X) @ coef_.T + intercept_``.
@@ -104,8 +106,8 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
         ----------
         X : pairs
         y : array-like of shape (n,), optional
-            Whether each caption is true, as two labels: see ``pos_label``. Without it, all are
-            taken to be true, and `ContrastiveEditor` makes a false twin of each.
+            Whether each caption is true, as two labels of which the true one sorts last. Without
+            it, all are taken to be true, and `ContrastiveEditor` makes a false twin of each.
         sample_weight : array-like of shape (n,), optional
 
         Returns
@@ -140,8 +142,10 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
         features, is_true, weights = features[is_read], is_true[is_read], weights[is_read]
         if is_true.all() or not is_true.any():
             raise ValueError("fit needs true and false pairs whose images can be read.")
-        if y is not None and self.pos_label is None:
-            check_direction(classes, is_true, features[:, FEATURES.index("log_odds")])
+        if y is not None:
+            check_direction(
+                classes, is_true, features[:, FEATURES.index("log_odds")], self.pos_label
+            )
         scaler = StandardScaler().fit(features, sample_weight=weights)
         model = LogisticRegression(max_iter=1000)
         # Scaling the weights is the same as setting C, which scikit-learn 1.10 deprecates.

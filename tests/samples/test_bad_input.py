@@ -77,7 +77,8 @@ def test_bad_samples(bag, X, y, message, in_pipeline):
     [
         ({"crop_sizes": [300]}, "crop_sizes holds 300, which is larger than the image"),
         ({"crop_sizes": [(56, 0)]}, r"crop_sizes holds \(56, 0\)"),
-        ({"crop_sizes": 56}, "crop_sizes must be a list"),
+        ({"crop_sizes": 56.5}, "crop_sizes holds 56.5"),
+        ({"crop_sizes": []}, "crop_sizes must be a size or a list"),
         ({"crop_sizes": [1]}, "50,176 crops"),
         ({"overlap": "yes"}, "overlap must be one of True, False; got 'yes'"),
         ({"stride": 1.5}, "stride must be"),

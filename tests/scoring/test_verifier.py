@@ -18,7 +18,12 @@ from sklearn.datasets import load_sample_images
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import ConfusionMatrixDisplay, PrecisionRecallDisplay, RocCurveDisplay
-from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV, cross_val_score
+from sklearn.model_selection import (
+    GridSearchCV,
+    TunedThresholdClassifierCV,
+    cross_val_predict,
+    cross_val_score,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from toys import PIXELS, BagOfWords, scene
@@ -95,20 +100,35 @@ def test_it_works_with_scikit_learns_tools(fitted):
 
 @pytest.mark.parametrize(
     ("true", "false", "pos_label"),
-    [("good", "bad", None), ("correct", "incorrect", "correct"), (0, 1, 0), (False, True, False)],
+    [(True, False, None), (1, -1, 1), ("good", "bad", None), ("yes", "no", "yes")],
 )
-def test_labels_may_be_any_two_and_the_second_column_means_true(true, false, pos_label):
-    labels = np.where(IS_TRUE, true, false)
+def test_the_classes_are_sorted_and_the_second_means_true(true, false, pos_label):
+    labels, table = np.where(IS_TRUE, true, false), make_pairs(*zip(*PAIRS, strict=True))
     verifier = toy(pos_label=pos_label).fit(PAIRS, labels)
     assert verifier.predict(PAIRS).tolist() == labels.tolist()
-    assert ((verifier.predict_proba(PAIRS)[:, 1] > 0.5) == IS_TRUE).all()
     assert verifier.classes_.tolist() == [false, true]
+    assert cross_val_score(verifier, table, labels, cv=2, scoring="roc_auc").tolist() == [1, 1]
+    for probabilities in (
+        verifier.predict_proba(table),
+        cross_val_predict(verifier, table, labels, cv=2, method="predict_proba"),
+        CalibratedClassifierCV(verifier, cv=2).fit(table, labels).predict_proba(table),
+    ):
+        assert ((probabilities[:, 1] > 0.5) == IS_TRUE).all()
 
 
-def test_labels_that_run_against_the_evidence_are_an_error():
+@pytest.mark.parametrize(("true", "false"), [("correct", "incorrect"), (0, 1), (False, True)])
+def test_a_true_label_that_sorts_first_is_refused_with_the_fix(true, false):
+    labels = np.where(IS_TRUE, true, false)
+    for pos_label, cause in ((None, "against the evidence"), (true, "must sort last")):
+        with pytest.raises(ValueError, match=f"{cause}.* y == {true!r}"):
+            toy(pos_label=pos_label).fit(PAIRS, labels)
+    with pytest.raises(ValueError, match=f"y == {true!r}"):
+        cross_val_predict(toy(pos_label=true), PAIRS, labels, cv=2, method="predict_proba")
+
+
+def test_pos_label_confirms_labels_that_run_against_the_evidence():
     labels = np.where(IS_TRUE, "keep", "reject")
-    with pytest.raises(ValueError, match=r"against the evidence.*pos_label='keep'"):
-        toy().fit(PAIRS, labels)
+    assert toy(pos_label="reject").fit(PAIRS, labels).score(PAIRS, labels) == 1
     with pytest.raises(ValueError, match=r"pos_label must be one of .*got 'kept'"):
         toy(pos_label="kept").fit(PAIRS, labels)
 
@@ -130,6 +150,29 @@ def test_it_takes_a_hugging_face_dataset(fitted):
     images, captions = zip(*PAIRS[:4], strict=True)
     rows = Dataset.from_dict({"image": images, "caption": captions})
     assert fitted.predict(rows).tolist() == IS_TRUE[:4].tolist()
+
+
+def test_it_takes_a_dict_of_columns(fitted):
+    import pyarrow as pa
+    from datasets import Dataset
+
+    images, texts = map(list, zip(*PAIRS[:4], strict=True))
+    expected = fitted.predict_proba(PAIRS[:4])
+    for batch in (
+        {"image": images, "text": texts},
+        {"caption": pa.array(texts), "image": images},
+        {"image": np.stack(images), "text": np.array(texts), "vectors": np.ones((4, 2, 3))},
+    ):
+        assert_allclose(fitted.predict_proba(batch), expected)
+        assert_allclose(make_pipeline(Segmenter(), fitted).predict_proba(batch), expected)
+    rows = Dataset.from_dict({"image": images, "text": texts}).map(
+        lambda batch: {"p": fitted.predict_proba(batch)[:, 1]}, batched=True, new_fingerprint="p"
+    )
+    assert_allclose(list(rows["p"]), expected[:, 1])
+    with pytest.raises(ValueError, match=r"X\['image'\] has 4 rows and X\['text'\] has 3"):
+        fitted.predict({"image": images, "text": texts[:3]})
+    with pytest.raises(TypeError, match=r"X\['image'\] is a single"):
+        fitted.predict({"image": images[0], "text": texts[0]})
 
 
 def test_a_fit_follows_the_models_weights_and_not_its_folder(tiny_siglip, tmp_path):
