@@ -1,7 +1,7 @@
 """What the other packages use of this one, beside its public names."""
 
 from ._affirmed import affirmed, affirmed_sentences
-from ._claims import Check, Claim, Thing, attribute_test, find_claims, things_in
+from ._claims import Check, Claim, Thing, attribute_test, find_claims, things_in, unclaimed_phrases
 from ._english import roles
 from ._english import words as lexicon
 from ._english.language import is_english
@@ -33,4 +33,5 @@ __all__ = [
     "span_restorer",
     "tag_words",
     "things_in",
+    "unclaimed_phrases",
 ]

@@ -118,6 +118,26 @@ def find_claims(graph: SceneGraph, text: str = "") -> list[Claim]:
     return list(distinct.values())
 
 
+def unclaimed_phrases(text: str, graph: SceneGraph) -> list[Span]:
+    """Return the places of the distinct asserted noun phrases of which no object is claimed.
+
+    Frames such as "the background", names, and what is denied or hedged are not among them.
+
+    Examples
+    --------
+    >>> from structscore import Segmenter
+    >>> [segments] = Segmenter().transform([text := "A player scores a goal."])
+    >>> [text[start:end] for start, end in unclaimed_phrases(text, segments.graph)]
+    ['a goal']
+    """
+    claimed = {singular(_last_word(item.name)) for item in graph.objects if _is_there(item)}
+    distinct: dict[str, Span] = {}
+    for piece in graph.unclaimed:
+        if piece.span and singular(_last_word(piece.text)) not in claimed:
+            distinct.setdefault(text[slice(*piece.span)].lower(), piece.span)
+    return list(distinct.values())
+
+
 def things_in(graph: SceneGraph | None, parts: Iterable[Part]) -> list[list[Thing]]:
     """Return, for each segment, the objects that it says are there, as it describes them."""
     finder = _ClaimFinder(graph or SceneGraph())
@@ -337,17 +357,16 @@ class _ClaimFinder:
         foil = " ".join([names[-1], between, names[0]]) if names[1:] else f"not {text}"
         span, other = span_of(said), things[1] if things[1:] else None
         predicate = join(said).lower().split()
-        place = next((w for w in join(link.preposition).split() if w in words.DIRECTIONS), None)
+        places = words.places_in(join(link.preposition))
         size = next((words.SIZES[w] for w in predicate if w in words.SIZES), 0)
         is_heading = _HEADING.match(link.predicate)
         is_alive = all(words.is_animate(item.name) for item in items)
         if size and other and "than" in predicate:
             check = Check("larger", things[0], other, value=(size, 0))
             yield Claim("attribute", text, span, (check,), foil, link.negated)
-        elif place and (other or (place in words.PLACES - words.DEPTHS and not is_heading)):
-            test = "depth" if place in words.DEPTHS else "position"
-            check = Check(test, things[0], other, value=words.DIRECTIONS[place])
-            yield Claim("position", text, span, (check,), foil, link.negated)
+        elif places and (other or (words.POSITION.search(link.predicate) and not is_heading)):
+            checks = tuple(_placement(things[0], other, place) for place in places)
+            yield Claim("position", text, span, checks, foil, link.negated)
         elif _deed(link) and other and not (link.mutual or link.negated) and is_alive:
             yield Claim("role", text, span, (Check("role", things[0], other, text, foil),), foil)
         elif other and link.predicate not in _BELONGING:
@@ -406,6 +425,11 @@ def _deed(link: Link) -> list[str]:
 
 def _action(name: str, verb: list[str]) -> Check:
     return Check("action", Thing(name), word=" ".join([_in_progress(verb[0]), *verb[1:]]))
+
+
+def _placement(thing: Thing, other: Thing | None, place: str) -> Check:
+    test = "depth" if place in words.DEPTHS else "position"
+    return Check(test, thing, other, value=words.DIRECTIONS[place])
 
 
 def _attribute(thing: Thing, word: str) -> Check:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ._english.words import is_quantifier
 
@@ -153,12 +153,19 @@ class SceneGraph:
         What the caption says is written in the picture.
     asides : tuple of Piece
         The words that assert nothing of the scene, such as guesses and quotations.
+    unclaimed : tuple of Piece
+        The asserted noun phrases that may name no visible thing, such as "a soccer match".
     """
 
     objects: tuple[SceneObject, ...] = ()
     links: tuple[Link, ...] = ()
     writing: tuple[Piece, ...] = ()
     asides: tuple[Piece, ...] = ()
+    unclaimed: tuple[Piece, ...] = ()
+
+    def __setstate__(self, state: list[Any]) -> None:
+        """Give its default to a field that an older pickle lacks."""
+        SceneGraph.__init__(self, *state)
 
     @property
     def relations(self) -> tuple[Relation, ...]:
@@ -195,8 +202,8 @@ class SceneGraph:
             )
             for link in self.links
         )
-        writing, asides = (tuple(map(change, pieces)) for pieces in (self.writing, self.asides))
-        return SceneGraph(objects, links, writing, asides)
+        rest = (self.writing, self.asides, self.unclaimed)
+        return SceneGraph(objects, links, *(tuple(map(change, pieces)) for pieces in rest))
 
 
 def join(pieces: Iterable[Piece]) -> str:

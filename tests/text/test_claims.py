@@ -1,9 +1,18 @@
 """What a caption claims."""
 
+import pickle
+
 import pytest
 
 from structscore import Segmenter, Segments
-from structscore.text._api import Thing, affirmed, affirmed_sentences, find_claims
+from structscore.text._api import (
+    SceneGraph,
+    Thing,
+    affirmed,
+    affirmed_sentences,
+    find_claims,
+    unclaimed_phrases,
+)
 
 
 def graph_of(caption):
@@ -28,6 +37,10 @@ def claims_of(caption, kind):
         ("a car that is not red", "attribute", ["car not red"]),
         ("a dog that is not running", "attribute", ["dog not running"]),
         ("three dogs", "count", ["three dogs"]),
+        ("a set of five red squares", "count", ["five squares"]),
+        ("a set of five red squares", "attribute", ["red squares"]),
+        ("a row of 4 chairs", "count", ["4 chairs"]),
+        ("two rows of four chairs", "count", ["several chairs"]),
         ("a woman with children", "count", ["one woman", "several children"]),
         ("a cup to the left of a bowl", "position", ["cup to the left of bowl"]),
         ("a cup on the right", "position", ["cup on the right"]),
@@ -98,6 +111,67 @@ def test_two_shirts_are_told_apart_by_their_wearers():
 def test_directions(caption, test, value):
     [[check]] = (claim.checks for claim in claims_of(caption, "position"))
     assert (check.test, check.value) == (test, value)
+
+
+@pytest.mark.parametrize(
+    ("caption", "directions"),
+    [
+        ("A motorcycle is in the bottom right corner.", [(0, 1), (1, 0)]),
+        ("A clock in the top-left corner of the image.", [(0, -1), (-1, 0)]),
+        ("In the upper right corner, there is a clock.", [(0, -1), (1, 0)]),
+        ("a dog at the lower left", [(0, 1), (-1, 0)]),
+        ("a dog on the far left", [(-1, 0)]),
+        ("a dog on the right hand side of the photo", [(1, 0)]),
+        ("a kite in the upper half of the frame", [(0, -1)]),
+        ("a cup in the right hand", []),
+        ("a cup on the top shelf", []),
+    ],
+)
+def test_places_in_the_picture(caption, directions):
+    checks = [check for claim in claims_of(caption, "position") for check in claim.checks]
+    assert [(check.other, check.value) for check in checks] == [(None, d) for d in directions]
+
+
+def test_a_count_of_two_words():
+    [claim] = claims_of("a stack of twenty-five plates", "count")
+    assert claim.checks[0].value == (25, 0)
+
+
+@pytest.mark.parametrize(
+    ("title", "product", "colour"),
+    [
+        ("USB Headset with Boom Microphone for Call Center, Black", "usb headset", "black"),
+        ("Wireless Gaming Mouse with RGB Lighting, White", "gaming mouse", "white"),
+        ("Laptop Backpack for Men, Dark Grey", "laptop backpack", "grey"),
+    ],
+)
+def test_a_title_claims_its_product_and_colour(title, product, colour):
+    assert claims_of(title, "object")[0].text == product
+    assert [claim.text for claim in claims_of(title, "attribute")] == [f"{colour} {product}"]
+
+
+@pytest.mark.parametrize(
+    ("caption", "expected"),
+    [
+        ("A player scores a goal in a soccer match.", ["a goal", "a soccer match"]),
+        ("A giraffe and  Several visitors.", ["Several visitors"]),
+        ("The image shows a dog in the background on the left, in Rome.", []),
+        ("In addition, a lamp creates a sense of calm.", []),
+        ("A giraffe without visitors. There is no party.", []),
+        ("A man, probably at a party, waits for a game.", []),
+        ("a fox, best quality, photo by Ann Lee", []),
+    ],
+)
+def test_unclaimed_phrases(caption, expected):
+    spans = unclaimed_phrases(caption, graph_of(caption))
+    assert [caption[start:end] for start, end in spans] == expected
+
+
+def test_a_graph_pickled_without_unclaimed_phrases_opens():
+    graph = graph_of("a black cat")
+    restored = SceneGraph.__new__(SceneGraph)
+    restored.__setstate__([graph.objects, graph.links, (), ()])
+    assert restored == graph == pickle.loads(pickle.dumps(graph))
 
 
 @pytest.mark.parametrize(

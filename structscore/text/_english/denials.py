@@ -41,7 +41,7 @@ def _is_denied(link: Link, target: Phrase) -> bool:
     if _is_had(link):
         return True
     # "not to the left of a cup" says where the subject is, and the cup is there to say it by.
-    if not lexicon.DIRECTIONS.keys().isdisjoint(link.predicate.split()):
+    if lexicon.places_in(link.predicate):
         return False
     if link.preposition and not link.mutual:
         return target.determiner not in lexicon.POSSESSIVES

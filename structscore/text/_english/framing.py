@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import groupby
 
 from . import vocabulary
@@ -11,6 +12,7 @@ from .roles import Role
 from .vocabulary import Kind
 
 _GLUE = (Role.AUXILIARY, Role.NEGATION, Role.PRONOUN)
+_FRAMES = lexicon.CRAFT | lexicon.GENERIC | lexicon.MAKERS | lexicon.MEDIA | lexicon.PLACES
 _SURE = lexicon.ANIMATE | lexicon.MATERIALS | lexicon.ING_NOUNS
 
 
@@ -25,24 +27,43 @@ def without_framing(phrases: list[Phrase]) -> list[Phrase]:
     return [phrase for clause in clauses for phrase in _trimmed(clause)]
 
 
+def unclaimed(phrases: list[Phrase]) -> Iterator[Phrase]:
+    """Yield the nouns that are unseen or in doubt, other than frames, names and what is denied."""
+    is_denied = False
+    for i, phrase in enumerate(phrases):
+        item, before, after = phrase.item, phrase_at(phrases, i - 1), phrase_at(phrases, i + 1)
+        denies = phrase.role is Role.NEGATION or phrase.text in lexicon.EXCLUSIONS or item.negated
+        is_denied = denies or (is_denied and phrase.role is not Role.BREAK)
+        if phrase.role is not Role.NOUN or (phrase.seen and item.stance == "asserted"):
+            continue
+        # "In addition, ...", "the presence of a dog"
+        is_glue = (i == 1 and before.role is Role.PREPOSITION and _is_bare(phrase)) or (
+            after.text == "of" or after.role is Role.POSSESSIVE
+        )
+        is_frame = phrase.is_frame or vocabulary.singular(phrase.last) in _FRAMES
+        if not (is_denied or is_glue or is_frame or item.proper or item.choice is not None):
+            yield phrase
+
+
 def _mark_unseen(clause: list[Phrase], is_listed: bool) -> None:
-    abstract = False
+    abstract = evoked = False
     for i, phrase in enumerate(clause):
         before = phrase_at(clause, i - 1)
         if phrase.role is Role.VERB:
-            abstract = phrase.text.startswith(lexicon.EVOKING)
+            abstract = evoked = phrase.text.startswith(lexicon.EVOKING)
         elif phrase.role is Role.PREPOSITION and phrase.text not in ("of", "to", "between"):
             abstract = False
         elif phrase.role is Role.NOUN:
             is_tag = is_listed and i == 0 and not phrase.determiner
             is_frame = _is_the_picture(clause, i) or _is_no_sign_of(clause, i) or _is_layout(phrase)
             if is_frame or (is_tag and _is_style(clause)):
-                phrase.seen = False
+                phrase.seen, phrase.is_frame = False, True
             else:
                 # "depth of field" names no field.
                 idiom = abstract and before.text == "of" and _is_bare(phrase)
                 phrase.seen = not idiom and _can_be_seen(phrase, abstract, is_tag)
                 abstract = not phrase.seen
+                phrase.is_frame = idiom or evoked or (abstract and is_tag and len(clause) == 1)
             if not phrase.seen and before.role is Role.POSSESSIVE:
                 phrase_at(clause, i - 2).seen = False
             if phrase.seen and _is_proper(phrase):
@@ -174,7 +195,7 @@ def _trimmed(clause: list[Phrase]) -> list[Phrase]:
         elif unseen and before.role is Role.PREPOSITION and phrase_at(clause, i + 1).text != "of":
             kept.pop()
             position = Phrase(Role.PREPOSITION, before.words[:-1] or before.words)
-            if phrase.last in lexicon.MEDIA and position.text.endswith(lexicon.POSITIONS):
+            if phrase.last in lexicon.MEDIA and lexicon.POSITION.search(position.text):
                 kept.append(position)  # "on the left of the picture"
         elif phrase.role is Role.VERB and phrase.text.startswith(lexicon.SHOWING):
             start = len(kept)

@@ -36,7 +36,7 @@ class _Predicate:
     @property
     def is_position(self) -> bool:
         """Whether it ends like "on the left", which takes no object."""
-        return bool(self.preposition) and self.preposition[-1].text.endswith(lexicon.POSITIONS)
+        return bool(lexicon.POSITION.search(join(self.preposition)))
 
     def links(self) -> Iterator[Link]:
         mutual = lexicon.is_mutual(join(self.verb), join(self.preposition))

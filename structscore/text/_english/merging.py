@@ -38,9 +38,9 @@ class _GraphBuilder:
 
     def add(self, reading: LinkedSentence) -> None:
         sides = {
-            link.subject: link.predicate.removesuffix(" side").split()[-1]
+            link.subject: " ".join(lexicon.places_in(link.predicate))
             for link in reading.links
-            if link.object is None and join(link.preposition).endswith(lexicon.POSITIONS)
+            if link.object is None and lexicon.POSITION.search(join(link.preposition))
         }
         places: list[int | None] = []
         for position, mention in enumerate(reading.mentions):

@@ -13,6 +13,7 @@ from . import words as lexicon
 from .roles import NOMINAL, OPENERS, Role, Word, at, run_end, run_start
 
 _OTHERS = ("another", "different", "other", "second", "third")
+_LONGEST_POSITION = 5
 _ITS = ("its", "their")
 _WORN = lexicon.COLOURS | lexicon.SHADES | {"all", "and", ","}
 
@@ -23,13 +24,15 @@ class Phrase:
 
     A NOUN phrase has ``item``. An ADJECTIVE phrase has no noun, and has its attributes in
     ``item`` under an empty name. ``seen`` is False for a noun that names nothing in the picture,
-    and ``is_tag`` is True for one that stands alone in a list.
+    ``is_frame`` is True for one that speaks of the picture itself or of its mood, and ``is_tag`` is
+    True for one that stands alone in a list.
     """
 
     role: Role = Role.BREAK
     words: list[Word] = field(default_factory=lambda: [Word()])
     item: SceneObject = field(default_factory=lambda: SceneObject(Piece("")))
     seen: bool = True
+    is_frame: bool = False
     is_tag: bool = False
 
     @cached_property
@@ -149,9 +152,11 @@ def _preposition_end(words: list[Word], i: int) -> int:
             end += 1
         if end > start and at(words, end).text == "of":
             return end + 1
-        placed = end > start and piece_of(words[i:end]).text.endswith(lexicon.POSITIONS)
-        if placed and at(words, end).role not in NOMINAL:
-            return end
+        for end in range(min(start + _LONGEST_POSITION, len(words)), start, -1):
+            found = lexicon.POSITION.search(text := piece_of(words[i - 1 : end]).text)
+            is_whole = found and " " not in text[: found.start()].strip()
+            if is_whole and at(words, end).role not in NOMINAL:
+                return end + (at(words, end).text == "of")
     return i
 
 
@@ -262,14 +267,16 @@ def _attributes(
     while i < name_start:
         word, end = words[i], i + 1
         is_label = at(words, i - 1).text in ("a", "an") and word.text.isdecimal()
-        is_count = word.role is Role.NUMBER and count is None and not is_label
+        is_count = word.role is Role.NUMBER and not is_label
+        is_count = is_count and (count is None or count.text.endswith(" of"))
         if word.text in lexicon.COLLECTIVES and at(words, end).text == "of":
             # What came before describes the group, so it belongs to the count.
             first, end = run_end(words, 0, (Role.DETERMINER,)), end + 1
             count, modifiers, joiners = piece_of(words[first:end]), [], []
         elif is_count and not _starts_attribute(word, at(words, end)):
             end = run_end(words, end, (Role.NUMBER,))
-            count = piece_of(words[i:end])
+            # "a set of five" is five, and "two rows of five" is not.
+            count = count if count and count.text.endswith("s of") else piece_of(words[i:end])
         elif word.role is Role.CONJUNCTION or _is_portion(words, i - 1):
             joiners.append(piece_of([word]))
         elif _describes(word, is_last=end == name_start):

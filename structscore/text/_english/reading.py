@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from .._graph import Piece, SceneGraph
 from .corrections import correct
 from .denials import spread_denials
-from .framing import without_framing
+from .framing import unclaimed, without_framing
 from .language import descriptions
 from .linking import LinkedSentence, Linker
 from .lists import part_keywords, part_tags
@@ -39,7 +39,7 @@ def read_english(
     parses = iter(analyse([_neutral(doc) for caption in split for _, doc in caption]))
     for text, caption in zip(captions, split, strict=True):
         read = [_read(sentence, doc, next(parses)) for sentence, doc in caption]
-        asides = [piece for _, pieces in read for piece in pieces]
+        asides = [piece for _, pieces, _ in read for piece in pieces]
         # A quotation that continues a guess is guessed too: 'the sign might say "open"'.
         guesses = {piece.span[1] for piece in asides if piece.span and piece.text in _SAYING}
         quoted = {
@@ -47,8 +47,13 @@ def read_english(
             and guesses.isdisjoint(range(start - 2, start))
             for start, end, is_writing in (quotations(text) if caption else ())
         }
-        graph = merge(reading for reading, _ in read)
-        yield replace(graph, writing=tuple(filter(quoted.get, quoted)), asides=(*asides, *quoted))
+        graph = merge(reading for reading, _, _ in read)
+        yield replace(
+            graph,
+            writing=tuple(filter(quoted.get, quoted)),
+            asides=(*asides, *quoted),
+            unclaimed=tuple(piece for _, _, pieces in read for piece in pieces),
+        )
 
 
 def _tokens(doc: Doc) -> list[tuple[str, int]]:
@@ -63,8 +68,10 @@ def _neutral(doc: Doc) -> Doc:
     return type(doc)(doc.vocab, neutral_words([text for text, _ in tokens]), [*spaces, False])
 
 
-def _read(sentence: Sentence, doc: Doc, parsed: Doc) -> tuple[LinkedSentence, list[Piece]]:
-    """Return what a sentence says, and the words of it that assert nothing."""
+def _read(
+    sentence: Sentence, doc: Doc, parsed: Doc
+) -> tuple[LinkedSentence, list[Piece], list[Piece]]:
+    """Return what a sentence says, its words that assert nothing, and its unclaimed phrases."""
     words, end = words_of(_tokens(doc), parsed), 0
     for word in words:
         word.follows_gap, end = GAP in sentence.text[end : word.start], word.end
@@ -78,4 +85,7 @@ def _read(sentence: Sentence, doc: Doc, parsed: Doc) -> tuple[LinkedSentence, li
     reading = Linker(product_alone(phrases) if is_title else phrases).run()
     asides = [piece_of([word]) for word in words if word.start in stances]
     asides += [phrase.item.head for phrase in grouped if not phrase.seen]
-    return with_stances(spread_denials(reading, denied=sentence.denied), stances), asides
+    reading = spread_denials(reading, denied=sentence.denied)
+    left = [] if sentence.denied or is_title else list(unclaimed(grouped))
+    asserted = [phrase.piece for phrase in left if phrase.words[-1].start not in stances]
+    return with_stances(reading, stances), asides, asserted

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from .._markup import NONE
 from . import vocabulary
 from .quotations import quotations
-from .words import ADJECTIVE_ENDINGS, COLOURS, FEATURES, is_only_thing
+from .words import ADJECTIVE_ENDINGS, COLOURS, FEATURES, SHADES, is_only_thing
 
 GAP = "\t"
 """Stands where a bracket or a measure stood. It ends a name, but need not end a phrase."""
@@ -35,7 +35,12 @@ _MEASURE = re.compile(
     rf"|[$\u00a3\u20ac]{_NUMBER}"
 )
 _COLOUR = f"(?:{'|'.join(sorted(COLOURS))})"
-_VARIANT = re.compile(rf"(?: [-|] |\(){_COLOUR}(?:/{_COLOUR})*(?: [-|] |\)|$)")
+_FINISH = rf"(?:(?:{'|'.join(sorted(SHADES))}|matte) )?{_COLOUR}(?:/{_COLOUR})*"
+# After a comma, a colour must end a title whose name has several words: "fig, orange" is a list.
+_VARIANT = re.compile(
+    rf"(?: [-|] |\(){_FINISH}(?: [-|] |\)|$)"
+    rf"|^(?:[^\s,]+ ){{2}}.*, {_FINISH}\.?$|^[^\s,]+ .*, (?!lime|olive|orange){_FINISH}\.?$"
+)
 _BUYER = re.compile(
     r"\b(?:for )?(?:adults|boys|girls|kids|ladies|unisex|(?:wo)?men)(?:['\u2019]?s)?\b"
 )

@@ -90,6 +90,7 @@ def words_of(tokens: list[tuple[str, int]], parsed: Doc) -> list[Word]:
             describes = word.role is not Role.NOUN or word.text in lexicon.COLOURS
             word.role = Role.ADJECTIVE if describes else Role.NOUN
             word.text, word.start = first.text + word.text, first.start
+            word.role = Role.NUMBER if lexicon.quantity(word.text) else word.role
         words.append(word)
     return words
 
@@ -112,6 +113,10 @@ def join_particles(words: list[Word]) -> list[Word]:
 def _role(text: str, analysis: Token) -> Role:
     if analysis.text == "red" != text:
         return Role.ADJECTIVE
+    # A new word is never a pronoun, and "headset" is never a verb: "usb headset".
+    is_new = analysis.pos_ in ("DET", "PRON") and text.isalpha() and not analysis.is_stop
+    if is_new or (analysis.tag_ in ("VB", "VBP") and lexicon.is_only_thing(text)):
+        return _CLOSED_CLASSES.get(text, Role.NOUN)
     if analysis.tag_ == "POS":
         return Role.POSSESSIVE
     if text in lexicon.RELATIVES:

@@ -62,6 +62,7 @@ def product_alone(phrases: list[Phrase]) -> list[Phrase]:
     product, kept, keeping = phrases[things[0]], [], True
     for phrase in phrases[things[0] :]:
         ends = phrase.role is Role.BREAK or phrase.text == "for"
+        ends = ends or (phrase is phrases[-1] and phrase.last in _LOOKS and not phrase.item.name)
         keeping = phrase.text == "with" or (keeping and not ends)
         if keeping:
             kept.append(phrase)

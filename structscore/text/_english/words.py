@@ -39,13 +39,18 @@ PREPOSITIONS = word_set(
 )
 PLACES = word_set("back bottom center centre edge end front left middle rear right side top midst")
 """Nouns that complete a preposition: "on top of", "to the left of"."""
-POSITIONS = ("bottom", "left", "left side", "right", "right side", "the top")
-"""Endings of a preposition that places its subject in the picture, and takes no object."""
+_REGION = r"(?:[ -]hand)? (?:area|corner|edge|half|part|portion|quadrant|section|side|\w+ground)"
+POSITION = re.compile(
+    r"\b(?:the )?(?:(?:bottom|cent[er]+|extreme|far|lower|middle|top|upper|very)[ -])*"
+    rf"(?:bottom|left|right|(?<!on )top|(?:lower|upper|top)(?={_REGION}))"
+    rf"(?:[ -](?:cent[er]+|middle))?(?:{_REGION})?$"
+)
+"""The ending of a preposition that places its subject in the picture, and takes no object."""
 DIRECTIONS = {
     "left": (-1, 0),
     "right": (1, 0),
-    **dict.fromkeys(word_set("above atop top"), (0, -1)),
-    **dict.fromkeys(word_set("below beneath bottom under underneath"), (0, 1)),
+    **dict.fromkeys(word_set("above atop top upper"), (0, -1)),
+    **dict.fromkeys(word_set("below beneath bottom lower under underneath"), (0, 1)),
     "behind": (0, -1),
     "front": (0, 1),
 }
@@ -292,7 +297,15 @@ def is_mutual(verb: str, preposition: str) -> bool:
 
 def quantity(word: str) -> int | None:
     """Return the number that ``word`` spells, if it spells one."""
+    tens, _, units = word.replace("-", " ").partition(" ")
+    if tens.endswith("ty") and tens in NUMBERS and units in NUMBERS:
+        return NUMBERS[tens] + NUMBERS[units]
     return int(word) if word.isdecimal() and len(word) < 10 else NUMBERS.get(word)
+
+
+def places_in(preposition: str) -> list[str]:
+    """Return the words of a preposition that are `DIRECTIONS`. A corner has two."""
+    return [word for word in re.split("[ -]", preposition) if word in DIRECTIONS]
 
 
 def is_action(word: str) -> bool:
