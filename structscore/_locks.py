@@ -1,4 +1,4 @@
-"""The standard library's re-entrant lock, made safe for a fork."""
+"""Locks and thread pools, made safe for a fork."""
 
 from __future__ import annotations
 
@@ -24,9 +24,14 @@ def Lock(*, delays_fork: bool = False) -> threading.RLock:
     return lock
 
 
-def _free_progress_bars() -> None:
+def _reset_libraries() -> None:
     if bars := sys.modules.get("tqdm.std"):
         bars.TqdmDefaultWriteLock.th_lock._at_fork_reinit()
+    # OpenMP would wait for ever for the threads that the parent had.
+    if faiss := sys.modules.get("faiss"):
+        faiss.omp_set_num_threads(1)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
 
 
-_at_fork(after_in_child=_free_progress_bars)
+_at_fork(after_in_child=_reset_libraries)

@@ -3,9 +3,12 @@
 import csv
 import json
 import os
+import tarfile
 import warnings
+import zipfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from filelock import FileLock
@@ -204,3 +207,110 @@ def test_the_other_columns_come_out_again(run):
     assert (found["'=a,b"], found["id"]) == ('["x", "y"]', str(2**60 + 1))
     rows = json.loads(run(*VERIFY, "--claims", "--format=json")[1])
     assert {(row["row"], row["id"]) for row in rows} == {(i + 2, str(i)) for i in range(7)}
+
+
+def test_numbers_stay_numbers_in_csv_and_formulas_stay_text(run):
+    cells = ["-73.98", "+2", "-1e-05", "-.5", "-2+3", "-1+cmd|x", "@A1"]
+    pd.read_csv("pairs.csv").assign(id=cells).to_csv("pairs.csv", index=False)
+    found = [row["id"] for row in csv.DictReader(run(*SCORE)[1].splitlines())]
+    assert found == [*cells[:4], *(f"'{cell}" for cell in cells[4:])]
+
+
+def pack(kind, things):
+    """Write an archive of these pictures under fixed names, and return the command for it."""
+    files = {f"{i}.png": Path(f"photos/{thing}.png") for i, thing in enumerate(things)}
+    table = pd.DataFrame({"image": list(files), "caption": [f"a cat hat{i}" for i in range(7)]})
+    if kind == "parquet":
+        table.assign(image=[file.read_bytes() for file in files.values()]).to_parquet("a.parquet")
+    elif kind == "zip":
+        table.to_csv("a.csv", index=False)
+        with zipfile.ZipFile("a.zip", "w") as archive:
+            for name, file in files.items():
+                archive.write(file, name)
+    else:
+        with tarfile.open("a.tar", "w") as archive:
+            for (name, file), caption in zip(files.items(), table["caption"], strict=True):
+                Path("caption").write_text(caption)
+                archive.add(file, name)
+                archive.add("caption", name.replace("png", "txt"))
+    source = ["a.csv", "--images=a.zip"] if kind == "zip" else [f"a.{kind}"]
+    return "score", *source, "--scorer=global"
+
+
+def as_released(journal):
+    """Give a journal the form of commit 31d1990, which had no digest of stored images."""
+    records = [json.loads(line) for line in journal.read_text().splitlines()]
+    lines = [json.dumps({k: v for k, v in each.items() if k != "stored"}) for each in records]
+    journal.write_text("\n".join(lines) + "\n")
+    return journal
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+@pytest.mark.parametrize("kind", ["tar", "zip", "parquet"])
+def test_a_run_goes_on_only_with_the_same_pictures_in_an_archive(run, kind, is_released):
+    command = pack(kind, THINGS)
+    expected = run(*command)[1]
+    for name in ("same.csv", "other.csv"):
+        assert run(*command, "--output", name, stop="hat5")[0] == 130
+        if is_released:
+            as_released(Path(f".{name}.progress"))
+    assert run(*command, "--output=same.csv")[0] == 0
+    assert Path("same.csv").read_text() == expected
+    assert not any("hat3" in text for text in Watched.seen)
+
+    before = Path("other.csv").read_bytes()
+    status, _, err = run(*pack(kind, [*THINGS[1:], THINGS[0]]), "--output=other.csv")
+    assert (status, "of other rows" in err, Path("other.csv").read_bytes()) == (1, True, before)
+
+
+def test_a_refused_run_keeps_the_finished_page(run):
+    command = (*VERIFY, "--output=out.csv", "--report=page.html")
+    assert run(*command)[0] == 0
+    replace("pairs.csv", "hat5", "cap")
+    before = files()
+    assert (run(*command)[0], files()) == (1, before)
+
+
+@pytest.mark.parametrize("command", ["verify", "grade"])
+def test_a_full_disk_replaces_nothing_and_leaves_no_half_file(run, monkeypatch, command):
+    def write_half(path, text, **options):
+        path.write_bytes(text[:20].encode())
+        if command == "verify" or "<html" not in text:
+            raise OSError(28, "No space left on device")
+
+    Path("page.html").write_text("an earlier page")
+    before, rows = files(), ["--rows=rows.csv"] * (command == "grade")
+    monkeypatch.setattr(Path, "write_text", write_half)
+    status, _, err = run(command, *VERIFY[1:], "--report=page.html", *rows)
+    assert (status, "No space" in err, files()) == (1, True, before)
+
+
+@pytest.mark.parametrize("form", ["csv", "json", "jsonl"])
+@pytest.mark.parametrize("lines", [3, 5])
+def test_a_run_goes_on_after_a_full_disk_though_a_servers_answers_vary(
+    run, monkeypatch, form, lines
+):
+    random = np.random.default_rng(0)
+
+    def judge(image, questions):
+        return random.normal(1, 0.05, len(questions))
+
+    monkeypatch.setattr(_inputs, "Judge", lambda *name, **options: judge)
+    monkeypatch.setattr(_streaming, "_JUDGED_ROWS", 2)
+    output, journal = Path(f"out.{form}"), Path(f".out.{form}.progress")
+    command = (*SCORE[:2], "--judge=mock", "--judge-url=http://judge.invalid", "--output", output)
+    assert run(*command)[0] == 0
+    whole = output.read_bytes()
+    output.write_bytes(whole[: whole.index(b"hat5")])
+    journal.write_bytes(b"".join(journal.read_bytes().splitlines(keepends=True)[:lines]))
+    assert run(*command)[0] == 0
+    assert output.read_bytes() != whole
+    assert output.read_bytes().startswith(whole[: whole.index(b"hat3")])
+    rows = pd.read_csv(output) if form == "csv" else pd.read_json(output, lines=form == "jsonl")
+    assert rows["id"].tolist() == list(range(7))
+
+
+def test_notes_after_the_rows_of_a_stopped_run_are_kept(run):
+    run(*SCORE, "--output=out.csv", stop="hat4")
+    Path("out.csv").write_text(before := Path("out.csv").read_text() + "my notes\n")
+    assert (run(*SCORE, "--output=out.csv")[0], Path("out.csv").read_text()) == (1, before)

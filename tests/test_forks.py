@@ -1,6 +1,8 @@
 """A forked process can work, whatever the other threads of its parent were doing."""
 
 import os
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -54,3 +56,21 @@ def test_a_lock_that_another_thread_holds_is_free_in_the_child():
     finally:
         finish.set()
         thread.join()
+
+
+def test_a_child_scores_after_its_parent_has_scored_on_two_threads(tiny_siglip):
+    """A new process is needed, in which only the scorer has been imported."""
+    code = f"""
+import torch
+from forks import in_child
+from toys import noise
+from structscore import GlobalScorer
+
+def score(seed):
+    torch.ones(10**6).exp()  # The tiny model alone may be too small to be shared among threads.
+    return GlobalScorer({str(tiny_siglip)!r}).similarity([noise(seed)], ["a cat"]).shape == (1, 1)
+
+torch.set_num_threads(2)
+assert score(0) and in_child(lambda: score(1))
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=os.path.dirname(__file__), check=True)

@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from sklearn.exceptions import NotFittedError
 
     from ..text import ResourceError
-    from ._destinations import check_outputs
+    from ._destinations import check_outputs, drafts
     from ._output import Notices, say
 
     logging.basicConfig(handlers=[notices := Notices(by_chunk="output" in args)])
@@ -39,8 +39,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = notices.show_warning
             check_outputs(args)
             module = import_module(_OWN_MODULES.get(args.command, "._commands"), __name__)
-            getattr(module, args.command)(args)
-            sys.stdout.flush()
+            # verify drafts its own page, since it also writes one for a run that is stopped.
+            with drafts(args, *() if args.command == "verify" else ("report", "rows", "plot")):
+                getattr(module, args.command)(args)
+                sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

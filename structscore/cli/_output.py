@@ -23,6 +23,7 @@ from ..samples._api import printable
 
 # A spreadsheet runs a cell that begins with one of these.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
+_NUMBER = re.compile(r"(?i) *[-+]([.,]?\d[\d.,]*(e[-+]?\d+)?%?|inf(inity)?) *")
 
 
 def say(kind: str, message: object) -> None:
@@ -166,4 +167,4 @@ def _inert(cell: Any) -> Any:
     is_live = isinstance(cell, str) and (
         cell.startswith(("\t", "\r")) or cell.lstrip().startswith(_FORMULA_STARTS)
     )
-    return f"'{cell}" if is_live else cell
+    return f"'{cell}" if is_live and not _NUMBER.fullmatch(cell) else cell

@@ -16,6 +16,7 @@ WORDING = {
     "image_column": "--image-column",
     "text_column": "--text-column",
     "images": "--images",
+    "caption_per_line=True": "--caption-per-line",
     "encoding=": "--encoding ",
     "pos_label": "--pos-label",
     "by": "--by",

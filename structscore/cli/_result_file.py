@@ -1,13 +1,14 @@
 """The file of ``--output``, which a later run can finish.
 
 A hidden journal lies beside it. Its first line has the settings, and each other line describes one
-chunk of pairs: a digest of what was read, and the length and digest of what was written. A run
-passes over the chunks for which both still hold. Whatever the file has after them must be the
-start of what the run would write there, so no row is ever overwritten.
+chunk of pairs: digests of what was read, and the length and digest of what was written. A run
+passes over the chunks for which all still hold. Whatever the file has after them must be the
+start of what the run would write there, so no finished row is ever overwritten.
 """
 
 from __future__ import annotations
 
+import copy
 import hashlib
 import json
 import os
@@ -23,7 +24,9 @@ import pandas as pd
 from filelock import FileLock, Timeout
 from PIL import Image
 
+from ..datasets._api import PackedImage
 from ..samples import make_pairs
+from ..samples._api import StoredImage
 from ._inputs import Pair
 from ._output import TableWriter
 
@@ -63,6 +66,7 @@ class ResultFile(TableWriter):
     def __init__(self, args: Namespace, file: BinaryIO, journal: BinaryIO) -> None:
         super().__init__(args.format)
         self._path, self._file, self._journal = args.output, file, journal
+        self._has_server, self._is_unfinished = bool(args.judge_url), False
 
     def finished(self, pairs: Iterator[Pair], source: str) -> Iterator[tuple[list[Pair], Any]]:
         """Take the chunks that the file holds from ``pairs``, and yield each with its note."""
@@ -71,12 +75,17 @@ class ResultFile(TableWriter):
             line_start, start = self._journal.tell(), self._file.tell()
             line = self._journal.readline()
             record = json.loads(line) if line.endswith(b"\n") else None
-            if not record or _digest(self._file.read(record["size"])) != record["output"]:
+            data = self._file.read(record["size"]) if record else b""
+            if not record or _digest(data) != record["output"]:
+                self._is_unfinished = not record or (
+                    self._has_server and len(data) < record["size"]
+                )
                 self._journal.seek(line_start)
                 self._file.seek(start)
                 return
             chunk, self.columns = list(islice(pairs, record["pairs"])), record["columns"]
-            if digest_rows(chunk) != record["input"]:
+            now = describe_chunk(chunk)
+            if not now.items() <= _upgrade(record, chunk, now, self._journal).items():
                 _refuse(self._path, f"holds the results of other rows than {source} has")
             if chunk := [pair for i, pair in enumerate(chunk) if i not in record["unread"]]:
                 yield chunk, record["note"]
@@ -86,7 +95,13 @@ class ResultFile(TableWriter):
         start = self._file.tell()
         if self._ends_here():
             self._file.truncate(start)
-        data = self.lines(table).encode()
+        # Scores may vary between runs, so an unfinished chunk is known by its first pair alone.
+        blanked = table.assign(**dict.fromkeys(table.columns[3:4], "?"))
+        probe, data = copy.copy(self).lines(blanked).encode(), self.lines(table).encode()
+        first_pair = os.path.commonprefix([probe, data])  # noqa: RUF071
+        if self._is_unfinished and first_pair and self._file.read(len(first_pair)) == first_pair:
+            self._file.truncate(start)
+        self._file.seek(start)
         if not data.startswith(self._file.read(len(data))):
             _refuse(self._path, "was changed after it was written")
         self._file.seek(start)
@@ -110,10 +125,28 @@ class ResultFile(TableWriter):
         return ending.startswith(rest)
 
 
-def digest_rows(chunk: list[Pair]) -> str:
-    """Return a digest of the rows, which changes also if one of their image files does."""
+def describe_chunk(chunk: list[Pair]) -> dict[str, Any]:
+    """Return digests of the rows, which change also if one of their images does."""
     rows = [(pair.place, _version(pair.image), pair.caption, pair.others) for pair in chunk]
-    return _digest(ascii(rows).encode())
+    stored = dict.fromkeys(pair.image for pair in chunk if isinstance(pair.image, StoredImage))
+    digests = [_digest(ascii(values).encode()) for values in (rows, list(map(_content, stored)))]
+    return {"pairs": len(chunk), "input": digests[0], "stored": digests[1]}
+
+
+def _upgrade(
+    record: dict[str, Any], chunk: list[Pair], now: dict[str, Any], journal: BinaryIO
+) -> dict[str, Any]:
+    """Complete a record from before ``stored``, if no archive is newer than the journal."""
+    changed = [max(p.image.version[1:3]) for p in chunk if isinstance(p.image, PackedImage)]
+    is_older = max(changed, default=0) <= os.fstat(journal.fileno()).st_mtime_ns
+    return {"stored": now["stored"] if is_older else None} | record
+
+
+def _content(image: StoredImage) -> str | None:
+    try:
+        return _digest(image.load())
+    except Exception:  # Scoring says what is wrong with the image.
+        return None
 
 
 def _version(image: Any) -> Any:
@@ -140,11 +173,11 @@ def _check_header(args: Namespace, journal: Path, header: dict[str, Any]) -> Non
     except (FileNotFoundError, ValueError):
         _refuse(path, f"exists, and there is no record {journal.name} of a run that began it")
     for name, new in header["settings"].items():
-        if (old := stored["settings"].get(name)) != new:
+        if (old := stored["settings"].get(name, new)) != new:
             _refuse(path, f"was begun with other settings: {name} was {old!r}, and is now {new!r}")
     # A server's log odds vary with what else it is asked at the time.
-    tolerance = 0.05 if args.judge_url else 1e-5
-    if not np.allclose(stored["probe"], header["probe"], rtol=1e-4, atol=tolerance):
+    rtol, atol = (0.1, 0.05 if args.command == "score" else 0.5) if args.judge_url else (1e-4, 1e-5)
+    if not np.allclose(stored["probe"], header["probe"], rtol, atol):
         _refuse(path, "was begun with a model, a precision or a fit that gives other scores")
 
 

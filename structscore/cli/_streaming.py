@@ -16,7 +16,7 @@ from ..inspection._api import beside
 from ..samples._api import ImageError
 from ._inputs import Pair, open_table, read_rows, unreadable
 from ._output import TableWriter, say
-from ._result_file import digest_rows, open_results
+from ._result_file import describe_chunk, open_results
 
 # An interrupted run loses at most this many rows, and the progress bar moves by them.
 CHUNK_ROWS = 64
@@ -51,7 +51,7 @@ def write_results(
         stack.callback(writer.close)
         bar = stack.enter_context(progress(0, "Judging" if args.judge else "Reading", "row"))
         while chunk := list(islice(pairs, _JUDGED_ROWS if args.judge else CHUNK_ROWS)):
-            record = {"pairs": len(chunk), "input": args.output and digest_rows(chunk)}
+            record = describe_chunk(chunk) if args.output else {}
             rows, note, unread = _results_of(chunk, results, args.on_error)
             if args.output:
                 writer.append(rows, record | {"unread": unread, "note": note})

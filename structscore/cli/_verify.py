@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from argparse import Namespace
 from array import array
 from collections import Counter
@@ -12,6 +13,7 @@ import pandas as pd
 from scipy.special import expit
 
 from ..inspection._api import Verdict, check_pairs, claims_by_row, unchecked_spans, verdict_page
+from ._destinations import drafts
 from ._inputs import Pair, make_verifier, pair_table
 from ._output import say
 from ._streaming import write_results
@@ -43,12 +45,15 @@ def verify(args: Namespace) -> None:
             rows.insert(1, "probability", chances)
         return rows.astype({"probability": float}).round({"probability": 4}), note
 
+    # A run that is stopped writes its partial page only where there is no page yet.
+    may_write = args.report and not os.path.exists(args.report)
     try:
         write_results(args, verifier, results, tally.add)
+        may_write = args.report
     finally:
-        # An interrupted run keeps its page too.
-        if args.report and tally.probabilities:
-            tally.write_page(args.report, verifier, args.threshold)
+        if may_write and tally.probabilities:
+            with drafts(args, "report"):
+                tally.write_page(args.report, verifier, args.threshold)
     rejected = sum(probability < args.threshold for probability in tally.probabilities)
     say("note", f"{rejected:,} of {len(tally.probabilities):,} captions are below the threshold.")
 

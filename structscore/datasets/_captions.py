@@ -36,7 +36,8 @@ def load_pairs(
     ----------
     path : path, list of shards, DataFrame or Hugging Face Dataset
         CSV, TSV, Excel, JSON Lines, JSON, Parquet or a WebDataset shard; a folder of these, or of
-        images with their captions or prompts; or anything that the other caption loaders read.
+        images with their captions or prompts, or of ``.txt`` files that are named after their
+        images; or anything that the other caption loaders read.
     images : path, optional
         The folder or the zip archive that the images' names start from. By default they are
         sought beside the file, in the working folder, and in the folders beside the file.
@@ -47,7 +48,7 @@ def load_pairs(
     split : str, optional
         Such as "test": picks a folder's files by their names, or else rows by the column ``split``.
     caption_per_line : bool, default=False
-        Whether each line of a text is a caption of its own.
+        Whether each line of a text, and each word in a list of single words, is a caption.
     on_error : {"raise", "skip"}, default="raise"
         "skip" leaves out, with one warning, the rows that are malformed or whose image file is
         missing. Otherwise a missing file is an error when it is scored.
@@ -101,7 +102,7 @@ def load_flickr(
             lambda cell: without_number(cell or "").removesuffix(".jpg") in names,
             f"{split_file} lists no image of {table.name}, which has {{}}. Pass another.",
         )
-    return _by_image(table, images, on_error)
+    return _by_image(table, images, on_error, table.find("caption"))
 
 
 def load_coco(path: Any, images: Any = None, *, on_error: str = "raise") -> Data:
@@ -119,7 +120,8 @@ def load_coco(path: Any, images: Any = None, *, on_error: str = "raise") -> Data
     -------
     images, captions : Data
     """
-    return _by_image(read_table(path), images, on_error)
+    table = read_table(path)
+    return _by_image(table, images, on_error, table.find("caption"))
 
 
 def load_karpathy(
@@ -191,7 +193,7 @@ def pairs_of(
 ) -> Data:
     """Return a table's pairs, with a list of captions spread over as many rows."""
     used = _columns(table, image, text)
-    rows = good_rows(table, used[:1], used[1:], images, on_error)
+    rows = good_rows(table, used[:1], used[1:], images, on_error, caption_per_line)
     places, pictures, captions, others = map(
         list, zip(*_spread(rows, used, caption_per_line), strict=True)
     )
@@ -209,7 +211,8 @@ def iter_pairs(
 ) -> Iterator[Pair]:
     """Yield each pair as the table is read."""
     used = _columns(table, image, text)
-    return _spread(stream_rows(table, used[:1], used[1:], images, skip), used, caption_per_line)
+    rows = stream_rows(table, used[:1], used[1:], images, skip, caption_per_line)
+    return _spread(rows, used, caption_per_line)
 
 
 def _columns(table: Table, image: str | None, text: str | None) -> list[str]:
@@ -234,6 +237,7 @@ def _by_image(
 ) -> Data:
     used, captions = _columns(table, None, text), defaultdict(list)
     columns.note_unused(table, used)
-    for pair in _spread(good_rows(table, used[:1], used[1:], images, on_error), used, per_line):
+    rows = good_rows(table, used[:1], used[1:], images, on_error, per_line)
+    for pair in _spread(rows, used, per_line):
         captions[pair.image].append(pair.text)
     return Data(list(captions), list(captions.values()), [Path(str(i)).name for i in captions])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import math
-import os
 import struct
 import sys
 import warnings
@@ -127,18 +126,6 @@ def _has_faiss() -> bool:
 
     # The fast scan of earlier versions loses matches among wide vectors.
     return tuple(map(int, faiss.__version__.split(".")[:2])) >= (1, 16)
-
-
-def _stay_on_one_thread() -> None:
-    """In a forked child, OpenMP would wait for ever for the threads that the parent had."""
-    if faiss := sys.modules.get("faiss"):
-        faiss.omp_set_num_threads(1)
-    if torch := sys.modules.get("torch"):
-        torch.set_num_threads(1)
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_stay_on_one_thread)
 
 
 def codes_file(wholes: Path) -> Path:

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 from scipy.special import expit
 
 from .._parallel import one_blas_thread
@@ -175,13 +174,17 @@ def _find_copies(slots: np.ndarray, thumbnails: Sequence[bytes | None]) -> np.nd
     """Tell which images have the pixels, or nearly the thumbnail, of one before them."""
     is_copy = np.ones(len(slots), dtype=bool)
     is_copy[np.unique(slots, return_index=True)[1]] = False
-    places = [place for place in np.flatnonzero(~is_copy).tolist() if thumbnails[place]]
+    places = np.flatnonzero(~is_copy & np.array(list(map(bool, thumbnails)), dtype=bool))
     data = b"".join(thumbnails[place] or b"" for place in places)
-    pixels = np.frombuffer(data, np.uint8).reshape(-1, THUMBNAIL_SIDE**2, 3)
-    rows, tolerances = pixels.reshape(-1, 3 * THUMBNAIL_SIDE**2), pixels.std(axis=1).mean(axis=1)
-    near = KDTree(rows).query_ball_point(rows, _COPY_TOLERANCE * tolerances, p=np.inf)
-    for own, others in enumerate(near):
-        is_copy[places[own]] = any(other < own and not is_copy[places[other]] for other in others)
+    pixels = np.frombuffer(data, np.uint8).reshape(-1, THUMBNAIL_SIDE**2, 3).astype(np.float32)
+    tolerances, means = _COPY_TOLERANCE * pixels.std(axis=1).mean(axis=1), pixels.mean(axis=(1, 2))
+    # Only an image that stays is compared with the later ones, so many copies cost one pass.
+    for own in (own for own, place in enumerate(places) if not is_copy[place]):
+        may_match = (np.abs(means - means[own]) <= tolerances) & ~is_copy[places]
+        near = own + 1 + np.flatnonzero(may_match[own + 1 :])
+        is_copy[places[near]] = (
+            np.abs(pixels[near] - pixels[own]).max(axis=(1, 2)) <= tolerances[near]
+        )
     return is_copy
 
 

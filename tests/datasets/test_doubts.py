@@ -261,3 +261,73 @@ def test_one_bad_byte_does_not_garble_the_rest(write):
     path = write("a.jpg,caf\u00e9\n".encode() * 300 + b"b.jpg,it\x92s\n")
     with pytest.raises(ValueError, match=r"Line 301 .* encoding="):
         load_pairs(path)
+
+
+@pytest.mark.parametrize("reference", ["caption", "text", "answer"])
+@pytest.mark.parametrize("name", ["pred", "hypothesis", "blip2_caption", "Ausgabe"])
+@pytest.mark.parametrize("output", ["a dog", "two dogs on grass", "草地上的两只狗"])
+def test_two_columns_of_sentences_are_a_question(write, reference, name, output):
+    row = {"image": "a.jpg", reference: "A brown dog runs.", name: output}
+    path = write([row, row | {name: output + " x y"}], "a.json")
+    with pytest.raises(ValueError, match=rf"any of .'{reference}', '{name}'.. .* text_column"):
+        load_pairs(path)
+    assert load_pairs(path, text_column=name).captions[0] == output
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"category": "traffic light", "taken": "5 May 2020 10:00", "tokens": ["a", "red", "bus"]},
+        {"exif": '{"Image Make": "A camera maker"}', "license": "Creative Commons by attribution"},
+        {"question": "What is in this picture?", "system_prompt": "You are a captioner."},
+        {"foil": "A blue bus stops.", "copy": "A red bus stops."},
+    ],
+)
+def test_labels_and_requests_are_no_rivals_of_a_caption(write, other):
+    row = {"image": "a.jpg", "caption": "A red bus stops."}
+    assert load_pairs(write(row | other, "a.jsonl")).captions == [row["caption"]]
+
+
+def test_one_instruction_for_all_the_answers_is_no_caption(write):
+    rows = [{"image": "a.jpg", "task": "Describe this image.", "output": x} for x in LISTED]
+    assert load_pairs(write(rows, "a.json")).captions == LISTED
+
+
+@pytest.mark.parametrize(
+    ("prompts", "responses"),
+    [
+        (["a pizza"], ["success"]),
+        (["pizza, top view", "two cats"], ["ok", "failed"]),
+        (["pizza, top view", "two cats"], ["The image was generated."] * 2),
+        (["a pizza"], ["200 OK"]),
+    ],
+)
+def test_a_generators_status_is_not_taken_for_the_caption(prompts, responses):
+    table = pd.DataFrame({"image": "a.jpg", "prompt": prompts, "response": responses})
+    with pytest.raises(ValueError, match=r"any of .'response', 'prompt'.. .* text_column"):
+        load_pairs(table)
+    assert load_pairs(table, text_column="prompt").captions == prompts
+
+
+@pytest.mark.parametrize("form", [list, str])
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["a", "man", "riding", "a", "horse", "."],
+        ["a", "bus", "in", "New York"],
+        ["一", "只", "狗"],
+        ["A", "dog"],
+    ],
+)
+def test_tokens_are_not_taken_for_captions(write, words, form):
+    path = write({"image": "a.jpg", "caption": form(words)}, "a.jsonl")
+    with pytest.raises(ValueError, match=r"Line 1 .* single words.* caption_per_line=True"):
+        load_pairs(path)
+    assert load_pairs(path, caption_per_line=True).captions == words
+
+
+def test_a_list_of_sentences_without_spaces_gives_several_captions(write):
+    captions = ["草地上的两只狗", "犬が芝生を走っている"]
+    assert (
+        load_pairs(write({"image": "a.jpg", "caption": captions}, "a.jsonl")).captions == captions
+    )

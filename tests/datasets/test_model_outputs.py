@@ -123,3 +123,62 @@ def test_parameters_may_hold_the_prompt_alone_but_no_json(tmp_path):
         Image.new("RGB", (2, 2)).save(tmp_path / f"{name}.png", pnginfo=info)
     with pytest.warns(UserWarning, match="b.png"):
         assert load_pairs(tmp_path, on_error="skip").captions == ["a red car"]
+
+
+def test_t2i_compbenchs_contact_sheets_are_passed_over(write, tmp_path):
+    image, _ = write("", "samples/a red car_000000.png"), write("", "a red car-grid-00000.png")
+    assert load_pairs(tmp_path) == ([image], ["a red car"])
+
+
+def test_a_folder_of_prompts_with_the_images_elsewhere(write, tmp_path):
+    images = [write("", f"out/{name}") for name in ("a.1.png", "b.jpg", "more/c.webp")]
+    for name, text in (("a.1", "a cat"), ("b.jpg", "a dog\n"), ("more/c", "a hen")):
+        write(text, f"prompts/{name}.txt")
+    found = load_pairs(tmp_path / "prompts", images=tmp_path / "out")
+    assert found == (images, ["a cat", "a dog", "a hen"])
+
+
+def save_graph(path, nodes):
+    graph = {key: {"class_type": "Node", "inputs": inputs} for key, inputs in nodes.items()}
+    (info := PngImagePlugin.PngInfo()).add_text("prompt", json.dumps(graph))
+    Image.new("RGB", (2, 2)).save(path, pnginfo=info)
+
+
+GRAPH = {
+    "2": {"text": "blurry, dark", "clip": ["4", 1]},
+    "3": {"seed": 7, "model": ["4", 0], "negative": ["2", 0], "positive": ["6", 0]},
+    "4": {"ckpt_name": "model.safetensors"},
+    "6": {"text": "a red car", "clip": ["4", 1]},
+}
+CAR = GRAPH["6"]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"6": {"text_g": "a red car", "text_l": "photo", "width": 1024}},
+        {"6": {"positive": ["7", 0], "negative": ["2", 0], "strength": 1.0}, "7": CAR},
+        {"6": {"text": ["7", 0], "clip": ["4", 1]}, "7": {"value": "a red car"}},
+        {"3": {"model": ["4", 0], "conditioning": ["7", 0]}, "7": {"conditioning": ["6", 0]}},
+        {"8": GRAPH["3"] | {"positive": ["9", 0]}, "9": CAR},
+    ],
+)
+def test_the_positive_prompt_in_a_comfyui_graph(tmp_path, changes):
+    save_graph(image := tmp_path / "ComfyUI_00001_.png", GRAPH | changes)
+    assert load_pairs(tmp_path) == ([image], ["a red car"])
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"6": {"conditioning_1": ["7", 0], "conditioning_2": ["2", 0]}, "7": CAR},
+        {"6": {"text": ["7", 0]}, "7": {"text": "a __colour__ car", "seed": 3}},
+        {"6": {"conditioning": ["6", 0]}},
+        {"6": {"conditioning": ["missing", 0]}},
+    ],
+)
+def test_a_comfyui_graph_without_one_prompt_is_refused(tmp_path, changes):
+    save_graph(tmp_path / "a.png", GRAPH | changes)
+    with pytest.raises(ValueError, match=r"a.png .* ComfyUI graph .* .txt file"):
+        load_pairs(tmp_path)

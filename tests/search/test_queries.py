@@ -4,6 +4,7 @@ import io
 import os
 import shutil
 import sys
+import tracemalloc
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,7 +15,7 @@ from PIL import Image, ImageOps
 from toys import PIXELS, Spotter, draw, noise, scene
 
 from structscore import CropSegmentScorer, Encoder, GlobalScorer, ImageIndex
-from structscore.search import _nearest
+from structscore.search import _nearest, _ranking
 
 THINGS = list(PIXELS)
 
@@ -63,6 +64,27 @@ def test_copies_are_one_result(bag):
     assert_allclose(scores, [index.vectors_[ids[0], 0], index.vectors_[ids[1], 3]], atol=1e-6)
     assert np.sort(ids).tolist() == [[3, 11]] * 2
     assert index.search("red", distinct=True, among=[])[0].tolist() == []
+
+
+def test_copies_are_those_near_an_earlier_image_that_stays():
+    random = np.random.default_rng(0)
+    drift = random.integers(60, 190, (64, 3)) + random.integers(-20, 20, (200, 1, 3))
+    kept = []
+    for i, own in enumerate(drift):
+        if all(np.abs(own - drift[j]).max() > 0.15 * own.std(axis=0).mean() for j in kept):
+            kept.append(i)
+    is_copy = _ranking._find_copies(np.arange(200), [x.astype("u1").tobytes() for x in drift])
+    assert (np.flatnonzero(~is_copy).tolist(), 20 < len(kept) < 180) == (kept, True)
+
+
+def test_many_near_copies_take_little_memory():
+    random = np.random.default_rng(0)
+    frames = random.integers(250, size=192) + random.integers(3, size=(2000, 192))
+    tracemalloc.start()
+    is_copy = _ranking._find_copies(np.arange(2000), [x.astype("u1").tobytes() for x in frames])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (np.flatnonzero(~is_copy).tolist(), peak < 2000 * 5000) == ([0], True)
 
 
 def test_search_images(index, tmp_path):

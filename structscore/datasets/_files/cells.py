@@ -17,6 +17,8 @@ from PIL import Image
 from ...samples._api import SUFFIXES, StoredImage
 
 _ANSWERERS = ("gpt", "assistant", "model")
+# A space, or five characters of Thai, Lao, Burmese, Khmer, Japanese or Chinese.
+_SEVERAL_WORDS = re.compile(r"\s|[\u0e00-\u109f\u1780-\u17ff\u3000-\u9fff]{5}")
 _ESCAPE = r"""\\(?:[\\'"nrt]|x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5})"""
 _QUOTED = re.compile(rf"""'(?:[^'\\\n]|{_ESCAPE})*'|"(?:[^"\\\n]|{_ESCAPE})*\"""")
 
@@ -57,6 +59,17 @@ def is_blank(cell: Any) -> bool:
     if isinstance(cell, str):
         return not cell.strip()
     return bool(pd.api.types.is_scalar(cell) and pd.isna(cell))
+
+
+def is_word(text: Any) -> bool:
+    """Tell whether this is a text of one word, and no sentence in a script without spaces."""
+    return isinstance(text, str) and not _SEVERAL_WORDS.search(text)
+
+
+def are_tokens(texts: list[Any]) -> bool:
+    """Tell whether these could be the words of one caption. A token may be a name of two words."""
+    is_long = texts[2:] or (texts[1:] and str(texts[0]).lower() in ("a", "an", "the"))
+    return bool(is_long) and sum(map(is_word, texts)) >= 0.75 * len(texts)
 
 
 def without_number(name: str) -> str:

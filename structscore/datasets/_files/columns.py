@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from ..._wording import worded
-from .cells import captions_of, is_blank, looks_like_image
+from .cells import captions_of, is_blank, is_word, looks_like_image
 from .table import Table, plain
 
 # Names are compared without case, spaces or punctuation.
@@ -37,7 +37,9 @@ _NO_CAPTION = re.compile(
     r"|system|model|method"
 )
 _IDENTIFIER = re.compile(r"(?=.*[\d_/@])[!-~]+|www\.\S+|\w+://.*")
-_OTHER_CAPTION = re.compile(r"caption|foil|^neg|hardneg|^(text|sentence)\d")
+_FALSE_CAPTION = re.compile(r"foil|^neg|hardneg")
+_OTHER_CAPTION = re.compile(rf"caption|^(text|sentence)\d|{_FALSE_CAPTION.pattern}")
+_ARTICLE = re.compile(r"(?i)an? \w")
 _VERDICT_NAMES = ("label", "istrue", "match", "ismatch", "correct", "iscorrect")
 
 logger = logging.getLogger("structscore")
@@ -73,7 +75,8 @@ def image_column(table: Table, given: str | None = None) -> str:
 def text_column(table: Table, images: str, given: str | None = None) -> str:
     """Return the column of captions, by its name or else as the only one that holds text.
 
-    A prompt is the caption only where no other column could be the answer to it.
+    A name is not enough where another column holds sentences too, since a file of results often
+    has the reference in ``caption`` and the model's output under any name.
     """
     if given:
         return table.require(given)
@@ -84,12 +87,37 @@ def text_column(table: Table, images: str, given: str | None = None) -> str:
     named = captions or [key for key in others if key in texts] or others
     nested = [key for key in free if any(isinstance(cell, Mapping) for cell in free[key])]
     outputs = [key for key in texts + nested if _OUTPUT_NAME.fullmatch(plain(key))]
+    unnamed = [key for key in free if not _NO_CAPTION.fullmatch(plain(key))]
     if outputs or captions:
-        return _choose(table, "text", named + outputs)
-    fits = _is_phrase if prompts else _is_wording
-    unnamed = [k for k in free if not _NO_CAPTION.fullmatch(plain(k)) and _mostly(fits, free[k])]
-    found = named + prompts if named else _named(table, DIALOGUE_NAMES) or prompts + unnamed
-    return _choose(table, "text", found)
+        found = named + outputs
+        found += [k for k in prompts if not named and not _asks_for(free[k], free[outputs[0]])]
+    elif named or (dialogues := _named(table, DIALOGUE_NAMES)):
+        found = named + prompts if named else dialogues
+    else:
+        fits = _is_phrase if prompts else _is_wording
+        return _choose(table, "text", prompts + [k for k in unnamed if _mostly(fits, free[k])])
+    rivals = [key for key in unnamed if _is_rival(key, free[key], found[0], free[found[0]])]
+    return _choose(table, "text", found + rivals)
+
+
+def _is_rival(name: str, cells: list[Any], chosen: str, captions: list[Any]) -> bool:
+    """Tell whether a column could hold the captions as well as the one that was chosen by name."""
+    is_request = "prompt" in plain(name) or _mostly(lambda cell: str(cell).endswith("?"), cells)
+    is_instruction = _OUTPUT_NAME.fullmatch(plain(chosen)) and _varies(captions) > _varies(cells)
+    if is_request or is_instruction or _FALSE_CAPTION.search(plain(name)):
+        return False
+    return _mostly(_is_sentence if _mostly(_is_sentence, captions) else _is_phrase, cells)
+
+
+def _asks_for(prompts: list[Any], outputs: list[Any]) -> bool:
+    """Tell a captioner's prompts and answers from an image generator's prompts and statuses."""
+    is_status = _mostly(lambda cell: _looks_like_text(cell) and not _is_phrase(cell), outputs)
+    describes = _mostly(lambda cell: bool(_ARTICLE.match(str(cell))), prompts)
+    return not (is_status or describes or _varies(prompts) > _varies(outputs))
+
+
+def _varies(cells: list[Any]) -> bool:
+    return len(set(map(str, cells))) > 1
 
 
 def verdict_columns(table: Table) -> list[str]:
@@ -135,7 +163,14 @@ def _is_wording(cell: Any) -> bool:
 
 
 def _is_phrase(cell: Any) -> bool:
-    return _is_wording(cell) and not re.fullmatch(r"[!-~]+", captions_of(cell)[0])
+    text = captions_of(cell)[0]
+    return _is_wording(cell) and not is_word(text) and not text.startswith('{"')
+
+
+def _is_sentence(cell: Any) -> bool:
+    """Tell a sentence from a label of one or two words. Some scripts have no spaces to count."""
+    words = re.findall(r"(?<!\S)[^\W\d_]", text := str(captions_of(cell)[0]))
+    return _is_phrase(cell) and bool(words[2:] or _ARTICLE.match(text) or " " not in text)
 
 
 def _mostly(test: Callable[[Any], bool], cells: list[Any]) -> bool:

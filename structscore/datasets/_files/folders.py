@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...samples._api import SUFFIXES, is_hidden, list_images, walk
 from .arrow import open_parquet
 from .columns import names_an_image
 from .hub import choose_split, splits_of
-from .model_outputs import own_prompt, prompt_in
+from .model_outputs import NO_PROMPT, own_prompt, prompt_in
 from .table import Record
 from .tar_files import TAR_SUFFIXES
 from .text_files import read_text
@@ -20,6 +20,8 @@ from .text_files import read_text
 METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
 _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx")
 _NO_TABLES = ("dataset_info.json", "dataset_infos.json")
+_TEXT_SUFFIXES = (".TXT", ".txt", ".caption")
+_CONTACT_SHEET = re.compile(r"(.*-)?grid-\d+")
 _SHARD = re.compile(r"-\d{5}-of-\d{5}")
 
 
@@ -94,14 +96,22 @@ def downloads_of(path: Path) -> Path:
 
 
 def image_records(
-    top: Path, folders: Iterable[Path], encoding: str | None, excluded: Collection[Path]
+    top: Path, folders: Sequence[Path], encoding: str | None, excluded: Collection[Path]
 ) -> Iterator[Record]:
-    """Pair each image with the text file beside it or, if none has one, with its own prompt."""
+    """Pair each image with the text file beside it or, if none has one, with its own prompt.
+
+    Where there are no images, each text file names an image that lies elsewhere.
+    """
     images = [x for folder in folders for x in list_images(folder) if x.parent not in excluded]
-    has_sidecars = any(os.path.exists(file) for x in images for file in _sidecars(str(x)))
-    for image in images:
-        name = image.relative_to(top).as_posix()
-        files = map(Path, filter(os.path.exists, _sidecars(str(image))))
+    sidecars: dict[Any, list[Path]] = {
+        image: [Path(file) for file in _sidecars(str(image)) if os.path.exists(file)]
+        for image in images
+    }
+    for file in () if images else sorted(x for folder in folders for x in _text_files(folder)):
+        sidecars.setdefault(file.relative_to(top).with_suffix("").as_posix(), []).append(file)
+    has_sidecars = any(sidecars.values())
+    for image, files in sidecars.items():
+        name = image.relative_to(top).as_posix() if images else image
         try:
             texts = {file.suffix[1:].lower(): read_text(file, encoding) for file in files}
         except (ValueError, OSError) as error:
@@ -109,15 +119,21 @@ def image_records(
             continue
         if len(texts) == 1:
             texts = prompt_in(*texts.values())
-        if cells := texts if has_sidecars else own_prompt(image):
+        cells = texts or (NO_PROMPT if has_sidecars else own_prompt(image))
+        if not isinstance(cells, str):
             yield name, {"image": image} | cells
-        else:
-            yield name, "has no .txt file beside it. Add one, or move the image."
+        elif has_sidecars or not _CONTACT_SHEET.fullmatch(image.stem):
+            yield name, cells
+
+
+def _text_files(folder: Path) -> list[Path]:
+    return [
+        Path(root, x) for root, names in walk(folder) for x in names if x.endswith(_TEXT_SUFFIXES)
+    ]
 
 
 def _sidecars(image: str) -> list[str]:
-    ends = (".TXT", ".txt", ".caption")
-    return [stem + end for stem in (os.path.splitext(image)[0], image) for end in ends]
+    return [stem + end for stem in (os.path.splitext(image)[0], image) for end in _TEXT_SUFFIXES]
 
 
 def _survey(folder: Path) -> tuple[list[Path], list[Path], set[bool]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -19,7 +20,12 @@ from .table import Record
 
 # Stable Diffusion's web interfaces write the prompt, any negative prompt, and a line of settings.
 _PARAMETERS = re.compile(r"(?sm)\A(.*?)(?:^Negative prompt:.*?)?(^Steps: \d+, [\w ]+: .*|\Z)")
+# The inputs of ComfyUI's nodes that hold the prompt, or lead to it.
+_GRAPH_TEXTS = ("text", "text_g", "t5xxl", "prompt")
+_GRAPH_LINKS = ("conditioning", "cond1")
 _COMPBENCH_NAME = re.compile(r"([^_]+ [^_]+)_\d{6}")
+
+NO_PROMPT = "has no .txt file beside it. Add one, or move the image."
 
 
 def unwrapped(row: dict[str, Any] | str) -> dict[str, Any] | str:
@@ -64,14 +70,41 @@ def geneval_records(path: Path, records: Iterator[Record]) -> Iterator[Record]:
             yield place, {"image": image, "prompt_id": path.parent.name} | row
 
 
-def own_prompt(image: Path) -> dict[str, Any]:
-    """Return the prompt in a PNG's ``parameters``, or else in a name such as T2I-CompBench's."""
+def own_prompt(image: Path) -> dict[str, Any] | str:
+    """Return the prompt in a PNG's text chunks or in its name, or else what is wrong."""
     with suppress(OSError, SyntaxError, ValueError), PngImageFile(image) as png:
         # Some interfaces write JSON there, each with keys of its own.
         if (text := png.info.get("parameters")) and not re.match(r'\{\s*"', text):
             return prompt_in(text)
+        if graph := png.info.get("prompt"):
+            return _graph_prompt(graph)
     match = _COMPBENCH_NAME.fullmatch(image.stem)
-    return {"caption": match[1]} if match else {}
+    return {"caption": match[1]} if match else NO_PROMPT
+
+
+def _graph_prompt(text: str) -> dict[str, Any] | str:
+    """Return the one text that feeds the positive side of the samplers in a ComfyUI graph."""
+    found, seen = set(), set()
+    try:
+        nodes = {key: node.get("inputs", {}) for key, node in json.loads(text).items()}
+        # A guider for one prompt, as Flux has, takes the model and no negative side.
+        todo = [x for x in nodes.values() if "positive" in x or {"model", "conditioning"} <= set(x)]
+        for inputs in todo:
+            links = [key for key in inputs if key.startswith(_GRAPH_LINKS) or key in _GRAPH_TEXTS]
+            for name in ["positive"] if "positive" in inputs else links:
+                if isinstance(value := inputs[name], str):
+                    found.add(value.strip())
+                elif isinstance(value, list) and name in _GRAPH_TEXTS:
+                    # A node with more inputs computes its text, and the graph does not hold that.
+                    [own] = nodes[str(value[0])].values()
+                    found.add(own.strip())
+                elif isinstance(value, list) and (key := str(value[0])) not in seen:
+                    seen.add(key)
+                    todo.append(nodes[key])
+        [prompt] = found - {""}
+    except (ValueError, LookupError, AttributeError, TypeError, RecursionError):
+        return "has a ComfyUI graph without one fixed prompt. Put its caption in a .txt file."
+    return {"caption": prompt}
 
 
 def prompt_in(text: str) -> dict[str, Any]:

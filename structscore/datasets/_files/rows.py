@@ -12,7 +12,7 @@ import numpy as np
 from ..._validation import check_option
 from ..._wording import worded
 from ...samples._api import MAX_CHARACTERS
-from .cells import captions_of, is_blank
+from .cells import are_tokens, captions_of, is_blank
 from .finding import ImageFinder
 from .table import Table
 
@@ -42,12 +42,13 @@ def good_rows(
     text_columns: Sequence[str],
     images: Any,
     on_error: str,
+    caption_per_line: bool = False,
 ) -> list[Row]:
     """Return all the good rows, with one warning for those that are skipped."""
     check_option("on_error", on_error, ("raise", "skip"))
     reasons: list[str] = []
     skip = reasons.append if on_error == "skip" else None
-    rows = list(stream_rows(table, image_columns, text_columns, images, skip))
+    rows = list(stream_rows(table, image_columns, text_columns, images, skip, caption_per_line))
     if not rows:
         raise ValueError(f"No row of {table.name} can be used. {reasons[0]}")
     if reasons:
@@ -63,6 +64,7 @@ def stream_rows(
     text_columns: Sequence[str],
     images: Any,
     skip: Callable[[str], object] | None,
+    caption_per_line: bool,
 ) -> Iterator[Row]:
     """Yield the good rows. A bad one is an error, or else ``skip`` is called with the reason.
 
@@ -78,7 +80,7 @@ def stream_rows(
             else:
                 pictures, exist = zip(*(next(found) for _ in image_columns), strict=True)
                 captions = tuple(captions_of(row.get(key)) for key in text_columns)
-                problem = _problem(pictures, captions)
+                problem = _problem(pictures, captions, caption_per_line)
                 if not problem and skip and not all(exist):
                     problem = f"names {pictures[exist.index(False)]}, which does not exist."
                 if not problem:
@@ -97,13 +99,18 @@ def _image(cell: Any) -> Any:
     return None if is_blank(cell) else cell
 
 
-def _problem(pictures: tuple[Any, ...], captions: tuple[list[Any], ...]) -> str:
+def _problem(pictures: tuple[Any, ...], captions: tuple[list[Any], ...], per_line: bool) -> str:
     if any(picture is None for picture in pictures):
         return "has no image. Fill it in."
     if any(isinstance(picture, list) for picture in pictures):
         return "has several images in one cell. Give each its own row."
     if len(captions) > 1 and max(map(len, captions)) > 1:
         return "has several captions where one belongs. Give each its own row."
+    if not per_line and are_tokens(cell := captions[0]):
+        return (
+            f"has a list of single words, {cell!r:.60}. If they are the tokens of one caption, "
+            f"join them. If each is a caption, pass {worded('caption_per_line=True')}."
+        )
     for caption in (c for cell in captions for c in cell):
         if caption is None:
             return "has no caption. Fill it in."
