@@ -8,7 +8,8 @@ from typing import Any
 from sklearn.pipeline import make_pipeline
 
 from ..samples._api import steps_of
-from ._index import ImageIndex, storage_at
+from ._index import ImageIndex
+from ._migration import open_storage
 from ._settings import rebuild_scorer
 
 __all__ = ["files_of", "recorded_scorer", "stored_scorer", "update_folder"]
@@ -16,7 +17,7 @@ __all__ = ["files_of", "recorded_scorer", "stored_scorer", "update_folder"]
 
 def recorded_scorer(folder: str) -> Any:
     """Return the scorer that a folder's index records, without opening its model; or None."""
-    if not (storage := storage_at(folder)).exists():
+    if not (storage := open_storage(folder)).exists():
         return None
     return rebuild_scorer(storage.folder, storage.settings(), storage.fitted())
 

@@ -1,6 +1,7 @@
-"""Indexes of formats 1 and 2: reading them as they are, and migrating them on their first write.
+"""Everything that knows formats 1 and 2 of an index. Nothing writes those formats.
 
-Nothing writes those formats. Their catalogue is read through views that give it today's tables.
+Reading must not change a folder, so ``OldStorage`` presents it as if it had the current format.
+Before the first write, ``upgrade`` makes that true on disk.
 """
 
 from __future__ import annotations
@@ -8,24 +9,24 @@ from __future__ import annotations
 import json
 import os
 import sqlite3
-from contextlib import suppress
-from dataclasses import astuple
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import astuple, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..regions._api import find_discs
 from ..samples._api import Picture, identify_images
 from ..scoring._api import BaseScorer, open_unfitted
-from ._catalogue import TABLES, damaged, make_tables, read_generation
+from ._catalogue import TABLES, Id, damaged, list_tables, make_tables, read_generation
+from ._contents import Contents, FlatFile
 from ._files import stamp_of
-from ._records import RecordLayout
+from ._records import Encoded, RecordLayout
 from ._settings import VERSION, VERSION_FILE, Settings, are_near, dumps, loads
-
-if TYPE_CHECKING:
-    from ._storage import Storage
+from ._storage import Storage
 
 _BANK = "calibration.npz"
 _EDGE_SIDE = 56
@@ -42,63 +43,17 @@ _VIEWS = {
 }
 
 
-def show_as_current(database: sqlite3.Connection, folder: Path) -> None:
-    """Give an earlier catalogue today's tables, for this connection alone."""
-    settings = _read_settings(folder, read_generation(database))
-    has_bank = settings.pop("calibrated")
-    if has_bank and not (folder / _BANK).is_file():
-        raise damaged(folder / _BANK, "it is missing")
-    database.create_function("read_settings", 0, lambda: dumps(settings | {"probe": None}))
-    database.create_function("has_bank", 0, lambda: has_bank)
-    database.create_function("read_bank", 0, (folder / _BANK).read_bytes)
-    database.create_function("is_absolute", 1, lambda text: os.path.isabs(str(json.loads(text))))
-    for name, query in _VIEWS.items():
-        nibbles = "nibbles" if settings["version"] > 1 else "0"
-        database.execute(f"CREATE TEMP VIEW {name} AS {query.format(nibbles=nibbles)}")
+def open_storage(path: str | os.PathLike[str]) -> Storage:
+    """Return the storage of a folder as a user names it, whatever its format."""
+    storage = Storage(Path(path).expanduser().resolve())
+    with suppress(OSError, ValueError):  # The first use of a damaged folder reports the damage.
+        if storage.marked_version() == VERSION or not storage.exists():
+            return storage
+    return OldStorage(storage.folder)
 
 
-def _read_settings(folder: Path, generation: int) -> Settings:
-    # A writer of format 2 that was killed may have left the latest settings under a draft's name.
-    with suppress(OSError, ValueError):
-        if generation:
-            return loads((path := folder / f"index-{generation}.json").read_bytes(), path)
-    if not (path := folder / VERSION_FILE).exists():
-        raise damaged(path, "it is missing")
-    if (settings := loads(path.read_bytes(), path))["version"] == VERSION:
-        raise sqlite3.DatabaseError("it has no settings")
-    return settings
-
-
-def with_identity(settings: Settings, scorer: BaseScorer) -> Settings:
-    """Name the model as today's format does. The earlier ones recorded its weights alone."""
-    if settings["version"] == VERSION:
-        return settings
-    model, vectors = open_unfitted(scorer).embeddings.model, dict(settings["vectors"])
-    recorded = vectors.pop("revision")
-    is_same = recorded == (model.revision or model.name)
-    identity = (model.identity or model.name) if is_same else recorded
-    return settings | {"vectors": {"identity": identity} | vectors}
-
-
-def check_sample(storage: Storage, scorer: BaseScorer) -> None:
-    """Before a model is recorded as an earlier index's own, see that it gives a stored vector."""
-    if storage.settings()["version"] == VERSION:
-        return
-    entries = storage.entries().items()
-    key = next((k for k, e in entries if e.stamp and e.stamp == stamp_of(e.path or str(k))), None)
-    if key is None or not isinstance(picture := next(identify_images([str(key)])), Picture):
-        return
-    contents = storage.read()
-    stored = contents.vectors(np.array([contents.slot_of(key)]))
-    if not are_near(stored, open_unfitted(scorer).embeddings.images([picture]), _SAME_MODEL):
-        raise ValueError(
-            f"The index in {storage.folder} was made with a model that gave {key!r} another "
-            "vector. Use the same model and preprocessing, or another folder."
-        )
-
-
-def migrate(storage: Storage, settings: Settings) -> None:
-    """Bring a folder to today's format in one step. ``settings`` are those that it will record."""
+def upgrade(storage: Storage, settings: Settings) -> None:
+    """Bring a folder to the current format in one step, with these settings."""
     if (version := storage.settings()["version"]) == VERSION:
         return
     fitted = storage.fitted()
@@ -115,7 +70,87 @@ def migrate(storage: Storage, settings: Settings) -> None:
         (storage.folder / _BANK).unlink(missing_ok=True)
 
 
-class FirstLayout(RecordLayout):
+def with_identity(
+    storage: Storage, settings: Settings, scorer: BaseScorer, to_write: bool
+) -> Settings:
+    """Give old settings the scorer's model identity, if it has the weights that they record.
+
+    The identity also covers the preprocessing. So before it is written, the model must reproduce
+    the vector of a stored image whose file is unchanged.
+    """
+    if settings["version"] == VERSION:
+        return settings
+    embeddings, vectors = open_unfitted(scorer).embeddings, dict(settings["vectors"])
+    model, revision = embeddings.model, vectors.pop("revision")
+    is_same = revision == (model.revision or model.name)
+    vectors["identity"] = (model.identity or model.name) if is_same else revision
+    entries = storage.entries().items() if to_write and is_same else ()
+    key = next((k for k, e in entries if e.stamp and e.stamp == stamp_of(e.path or str(k))), None)
+    if key is not None and isinstance(picture := next(identify_images([str(key)])), Picture):
+        stored = (contents := storage.read()).vectors(np.array([contents.slot_of(key)]))
+        if not are_near(stored, embeddings.images([picture]), _SAME_MODEL):
+            raise ValueError(
+                f"The index in {storage.folder} was made with a model that gave {key!r} another "
+                "vector. Use the same model and preprocessing, or another folder."
+            )
+    return settings | {"vectors": vectors}
+
+
+class OldStorage(Storage):
+    """A folder that had format 1 or 2 when it was opened. It may have been upgraded since."""
+
+    @contextmanager
+    def transaction(self, **options: Any) -> Iterator[sqlite3.Connection]:
+        """Open the catalogue, with temporary views in place of the tables that it lacks."""
+        with super().transaction(**options) as database:
+            if (tables := list_tables(database)) and "settings" not in tables:
+                _create_views(database, self.folder)
+            yield database
+
+    def copy_to(self, other: Storage, only: Container[Id] | None = None) -> None:
+        """Put these images in another index, through the ``_append`` that repacks old records."""
+        super().copy_to(OldStorage(other.folder, other.vectors), only)
+
+    def _append(self, database: sqlite3.Connection, layout: RecordLayout, new: Any) -> None:
+        if isinstance(old := layout, _FirstLayout):
+            layout = RecordLayout.choose(old.width, old.boxes, False, old.rank > 0)
+            new = {key: old.repack(own, layout) if old.boxes else own for key, own in new.items()}
+        super()._append(database, layout, new)
+
+    def _read(self, database: sqlite3.Connection) -> Contents:
+        if (contents := super()._read(database)).settings["version"] > 1:
+            return contents
+        layout = _FirstLayout(*astuple(contents.layout))
+        records = FlatFile(contents.records.path, layout.dtype.itemsize, contents.records.checksums)
+        return replace(contents, layout=layout, records=records)
+
+
+def _create_views(database: sqlite3.Connection, folder: Path) -> None:
+    settings = _read_settings(folder, read_generation(database))
+    if (has_bank := settings.pop("calibrated")) and not (folder / _BANK).is_file():
+        raise damaged(folder / _BANK, "it is missing")
+    # The model's name stands for its identity until ``with_identity`` is given the model.
+    settings |= {"probe": None, "vectors": {"identity": settings["model"]} | settings["vectors"]}
+    database.create_function("read_settings", 0, lambda: dumps(settings))
+    database.create_function("has_bank", 0, lambda: has_bank)
+    database.create_function("read_bank", 0, (folder / _BANK).read_bytes)
+    database.create_function("is_absolute", 1, lambda text: os.path.isabs(str(json.loads(text))))
+    nibbles = "nibbles" if settings["version"] > 1 else "0"
+    for name, query in _VIEWS.items():
+        database.execute(f"CREATE TEMP VIEW {name} AS {query.format(nibbles=nibbles)}")
+
+
+def _read_settings(folder: Path, generation: int) -> Settings:
+    # A writer of format 2 that was killed may have left the latest settings under a draft's name.
+    with suppress(OSError, ValueError):
+        if generation:
+            return loads((path := folder / f"index-{generation}.json").read_bytes(), path)
+    if not (path := folder / VERSION_FILE).exists():
+        raise damaged(path, "it is missing")
+    return loads(path.read_bytes(), path)
+
+
+class _FirstLayout(RecordLayout):
     """A record of format 1, which ends with an edge map in place of the discs."""
 
     @cached_property
@@ -123,18 +158,11 @@ class FirstLayout(RecordLayout):
         fields = RecordLayout(*astuple(self)).dtype.descr[:-2] if self.boxes else []
         return np.dtype(fields and [*fields, ("edges", "u1", (_EDGE_SIDE, _EDGE_SIDE))])
 
-    @cached_property
-    def current(self) -> RecordLayout:
-        """The layout in which today's format holds the same regions."""
-        return RecordLayout.choose(self.width, self.boxes, False, self.rank > 0)
-
-    def as_current(self, whole: np.ndarray, data: np.ndarray) -> bytes:
-        """Return a record in the ``current`` layout."""
-        if not self.boxes:
-            return b""
-        record = np.frombuffer(data, self.dtype)[0]
+    def repack(self, old: Encoded, layout: RecordLayout) -> Encoded:
+        """Return an image's bytes in another layout."""
+        whole, record = np.frombuffer(old.whole, "<f4"), np.frombuffer(old.record, self.dtype)[0]
         vectors = self._vectors(whole, record) @ np.eye(self.width, dtype=np.float32)
-        return self.current.pack(whole, vectors, record["edges"])
+        return Encoded(old.whole, layout.pack(whole, vectors, record["edges"]))
 
     def _discs(self, record: Any) -> np.ndarray:
         return find_discs(record["edges"])

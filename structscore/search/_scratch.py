@@ -9,18 +9,19 @@ import weakref
 from pathlib import Path
 from typing import Any
 
-from ._storage import Storage
+from ._migration import open_storage
 
 
 class Scratch:
     """A temporary folder that goes with its owner. A pickle carries its files."""
 
     def __init__(self, files: dict[str, bytes] | None = None) -> None:
-        self.storage = Storage(Path(tempfile.mkdtemp(prefix="structscore-index-")).resolve())
+        self.storage = open_storage(folder := tempfile.mkdtemp(prefix="structscore-index-"))
         self._process = os.getpid()
-        weakref.finalize(self, _delete, self.storage, self._process)
+        weakref.finalize(self, _delete, vars(self))
         for name, data in (files or {}).items():
-            (self.storage.folder / name).write_bytes(data)
+            Path(folder, name).write_bytes(data)
+        self.storage = open_storage(folder)  # The files may have an earlier format.
 
     @property
     def is_own(self) -> bool:
@@ -32,7 +33,7 @@ class Scratch:
         return Scratch, ({p.name: p.read_bytes() for p in files},)
 
 
-def _delete(storage: Storage, process: int) -> None:
-    if process == os.getpid():
-        storage.refresh()  # Windows cannot delete a file while it is mapped.
-        shutil.rmtree(storage.folder, ignore_errors=True)
+def _delete(state: dict[str, Any]) -> None:
+    if state["_process"] == os.getpid():
+        state["storage"].refresh()  # Windows cannot delete a file while it is mapped.
+        shutil.rmtree(state["storage"].folder, ignore_errors=True)

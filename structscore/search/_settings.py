@@ -127,8 +127,7 @@ def rebuild_scorer(folder: Path, settings: Settings, fitted: Fitted) -> Any:
         )
     steps = [_from_values(step) for step in settings["scorer"]]
     if fitted:
-        # The earlier formats have no identity, and only name the model.
-        restore_fitted(steps[-1], fitted, settings["vectors"].get("identity", settings["model"]))
+        restore_fitted(steps[-1], fitted, settings["vectors"]["identity"])
     return make_pipeline(*steps) if len(steps) > 1 else steps[0]
 
 
@@ -137,10 +136,10 @@ def can_rebuild(steps: list[Any] | None) -> bool:
     return steps is not None and '{"own": ' not in json.dumps(steps)
 
 
-def check_same_scorer(
-    folder: Path, old: list[Any] | None, new: list[Any], learnt: Fitted, fitted: Fitted
-) -> None:
-    """Refuse to record a scorer in the place of one that scores otherwise."""
+def merge_scorers(
+    folder: Path, old: Any, new: list[Any], learnt: Fitted, fitted: Fitted
+) -> list[Any]:
+    """Return the fuller of two records of a scorer, or raise if they score differently."""
     was, now = _choices(old or new), _choices(new)
     if key := next((key for key in was | now if was.get(key, ...) != now.get(key, ...)), None):
         first, second = (repr(own[key]) if key in own else "the default" for own in (was, now))
@@ -148,7 +147,7 @@ def check_same_scorer(
     elif not all(are_near(learnt[name], fitted.get(name), _REFIT_DISTANCE) for name in learnt):
         difference = "this one has not been fitted to the same data"
     else:
-        return
+        return old if can_rebuild(old) and not can_rebuild(new) else new
     raise ValueError(
         f"The index in {folder} records another scorer: {difference}. To keep that scorer, use "
         "ImageIndex.load(path).set_params(path=path). To replace it, call ImageIndex.load(path, "

@@ -14,8 +14,8 @@ import shutil
 import sqlite3
 import zlib
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import astuple, dataclass, field
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -41,7 +41,6 @@ from ._catalogue import (
 )
 from ._contents import Contents, FlatFile, check_length, replace_file
 from ._files import name_of
-from ._migration import FirstLayout, show_as_current
 from ._nearest import Codes, codes_file, lacks_codes, open_codes
 from ._records import Encoded, RecordLayout
 from ._settings import VERSION, VERSION_FILE, Fitted, Settings, dumps, loads
@@ -56,24 +55,28 @@ class State(NamedTuple):
     entries: dict[Id, Entry]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Storage:
-    """Reads and changes the folder. Any number of processes may hold one.
+    """Reads and changes a folder of the current format. Any number of processes may hold one.
 
     A writer gives the settings of its ``vectors``, and is stopped if the index is replaced by one
     of others.
     """
 
     folder: Path
-    vectors: Settings | None = field(default=None, compare=False)
+    vectors: Settings | None = None
 
     def exists(self) -> bool:
         """Tell whether an index has been started here."""
-        is_marked = self._marked_version() is not None
-        if is_marked or not self._catalogue.exists():
+        if (is_marked := self.marked_version() is not None) or not self._catalogue.exists():
             return is_marked
         with transaction(self._catalogue, write=False) as database:
             return bool(list_tables(database))
+
+    def marked_version(self) -> int | None:
+        """Return the format that ``index.json`` names, if there is that file."""
+        path = self.folder / VERSION_FILE
+        return loads(path.read_bytes(), path)["version"] if path.exists() else None
 
     def settings(self) -> Settings:
         """Return the checked settings."""
@@ -175,9 +178,7 @@ class Storage:
     def tidy(self) -> None:
         """Mark the folder with its version, and delete the flat files that a draft has replaced."""
         with self.transaction() as database:
-            if self._settings(database)["version"] < VERSION:
-                return
-            if self._marked_version() != VERSION:
+            if self.marked_version() != VERSION:
                 replace_file(self.folder / VERSION_FILE, dumps({"version": VERSION}).encode())
             for [generation] in database.execute("SELECT generation FROM spent").fetchall():
                 # Windows cannot delete a file that a reader has mapped. A later call will.
@@ -294,32 +295,24 @@ class Storage:
         with self.transaction(write=False) as database:
             contents, entries = self._read(database), self._state(database).entries
             thumbnails = dict(database.execute("SELECT slot, thumbnail FROM slots"))
-        layout = contents.layout
-        current = layout.current if isinstance(layout, FirstLayout) else layout
 
         def encoded(key: Id) -> Encoded:
             slot = contents.slot_of(key)
             whole, record = contents.wholes.row(slot), contents.records.row(slot)
-            if isinstance(layout, FirstLayout):
-                return Encoded(whole.tobytes(), layout.as_current(whole.view("<f4"), record))
             return Encoded(whole.tobytes(), record.tobytes(), thumbnails[slot])
 
         ids = [key for key in contents.ids.tolist() if only is None or key in only]
-        step = max(1, 2**24 // (layout.dtype.itemsize + 4096))
+        step = max(1, 2**24 // (contents.records.size + 4096))
         for start in range(0, len(ids), step):
             batch = {key: entries[key] for key in ids[start : start + step]}
-            other.add(batch, current, {e.pixels: encoded(k) for k, e in batch.items()})
+            other.add(batch, contents.layout, {e.pixels: encoded(k) for k, e in batch.items()})
             contents.wholes.release()
             contents.records.release()
         other.set_next_position(max(self.next_position(), other.next_position()))
 
-    @contextmanager
-    def transaction(self, **options: Any) -> Iterator[sqlite3.Connection]:
-        """Open the catalogue, which has today's tables whatever its format."""
-        with transaction(self._catalogue, **options) as database:
-            if (tables := list_tables(database)) and "settings" not in tables:
-                show_as_current(database, self.folder)
-            yield database
+    def transaction(self, **options: Any) -> AbstractContextManager[sqlite3.Connection]:
+        """Open the catalogue for one transaction."""
+        return transaction(self._catalogue, **options)
 
     def _adopt(self, draft: Storage, expected: State | None) -> None:
         with self.transaction(create=True, attach=draft._catalogue) as database:
@@ -345,10 +338,6 @@ class Storage:
         list_images(database)
         return State(self._settings(database), as_entries(database.execute(ENTRIES).fetchall()))
 
-    def _marked_version(self) -> int | None:
-        path = self.folder / VERSION_FILE
-        return loads(path.read_bytes(), path)["version"] if path.exists() else None
-
     def _check_vectors(self, database: sqlite3.Connection, vectors: Settings) -> None:
         if self._settings(database)["vectors"] != vectors:
             raise self._rewritten()
@@ -368,7 +357,7 @@ class Storage:
             raise sqlite3.DatabaseError("a size or a checksum is no number")
         if 2 * max(slots, default=-1) >= len(sums):
             raise sqlite3.DatabaseError("an image has no slot")
-        layout = (FirstLayout if settings["version"] == 1 else RecordLayout)(*sizes)
+        layout = RecordLayout(*sizes)
         wholes, records = self._flat_files(read_generation(database))
         are_numbers = all(isinstance(key, int) for key in ids)
         return Contents(

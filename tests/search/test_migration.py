@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import shutil
 import sqlite3
 from contextlib import closing
@@ -54,6 +55,11 @@ def test_reading_changes_nothing(old):
     assert len(ImageIndex.load(old, make_scorer()).search(TEXTS[0], distinct=True)[0]) == 5
     ImageIndex.load(old, make_scorer()).partial_fit([scene("red cat")]).save("copy")
     assert (check_whole("copy", [6]), snapshot(old)) == (3, before)
+
+
+def test_a_pickled_index_still_reads_its_old_folder(old):
+    index = ImageIndex.load(old, make_scorer())
+    assert_allclose(pickle.loads(pickle.dumps(index)).search(TEXTS)[1], index.search(TEXTS)[1])
 
 
 @pytest.mark.parametrize("write", ["partial_fit", "save"])

@@ -1,0 +1,418 @@
+"""The images of an index: adding, removing, saving and loading them."""
+
+from __future__ import annotations
+
+import logging
+import os
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from PIL import Image
+from sklearn.utils.validation import check_is_fitted
+
+from .._pickles import MigratingEstimator
+from .._validation import check_number, check_option
+from ..samples._api import Carrier, ImageError, final_step
+from ..scoring import CropSegmentScorer
+from ..scoring._api import BaseScorer, fitted_arrays, needs_pixels, open_unfitted, preferring
+from . import _settings
+from ._arguments import default_id, read_ids, read_images
+from ._building import Builder
+from ._catalogue import Entry, Id
+from ._changes import Update, check_nothing_lost, ids_by_place
+from ._contents import Contents
+from ._files import Disk, path_of, stamp_of
+from ._migration import open_storage, upgrade, with_identity
+from ._scratch import Scratch
+from ._settings import Fitted, Settings
+from ._storage import State, Storage
+
+Self = TypeVar("Self", bound="ImageCollection")
+
+logger = logging.getLogger("structscore")
+
+
+class ImageCollection(MigratingEstimator):
+    """The base of `ImageIndex`, which keeps a folder in step with the images that it is given."""
+
+    _storage: Storage
+    _dropped: frozenset[tuple[Id, str]] = frozenset()
+
+    def __init__(
+        self,
+        scorer: Any = None,
+        *,
+        path: str | os.PathLike[str] | None = None,
+        shortlist: int = 80,
+        compress: bool = True,
+        on_error: str = "raise",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.scorer = scorer
+        self.path = path
+        self.shortlist = shortlist
+        self.compress = compress
+        self.on_error = on_error
+        self.n_jobs = n_jobs
+
+    def fit(self: Self, X: Any, y: Any = None, *, ids: Any = None) -> Self:
+        """Make the index hold these images and no others. With `path`, known ones are not encoded.
+
+        Images that could not be looked for stay: those that are skipped, and those of a subfolder
+        that is now empty, as an unmounted drive is.
+
+        Parameters
+        ----------
+        X : sequence of images, or a folder
+        y : ignored
+        ids : sequence of str or int, optional
+            By default an image's id is its path as it is given, or else its position. A relative
+            path that is already another file's id is made absolute.
+
+        Returns
+        -------
+        self
+        """
+        state = dict(vars(self))  # This also keeps the earlier temporary folder until the end.
+        try:
+            self._add(X, ids, restart=True)
+        except BaseException:
+            if self.path is None and "_storage" in state:
+                self.__dict__.update({"_scratch": None} | state)
+            raise
+        return self
+
+    def partial_fit(self: Self, X: Any, y: Any = None, *, ids: Any = None) -> Self:
+        """Add images, and update those whose id is known. Positions go on from the last call.
+
+        A file that the index has under another spelling of its path keeps that id. The parameters
+        are those of ``fit``.
+        """
+        self._add(X, ids, restart=False)
+        return self
+
+    def remove(self: Self, ids: Any) -> Self:
+        """Take images out. ``save`` frees their space.
+
+        Parameters
+        ----------
+        ids : sequence of str, path or int
+
+        Returns
+        -------
+        self
+        """
+        keys = read_ids(ids, "ids")
+        check_is_fitted(self)
+        keys = self._own_ids(keys, self._storage.entries(keys))
+        found = self._storage.entries(keys)
+        if unknown := set(keys) - found.keys():
+            raise KeyError(
+                f"The index has no id {unknown.pop()!r}, so nothing was removed. See ids_."
+            )
+        self._writable(restart=False).remove(found)
+        self._note_dropped(found)
+        return self
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the index to a folder, whole or not at all.
+
+        The space of removed images is freed, also when the folder is the index's own.
+
+        Parameters
+        ----------
+        path : path
+        overwrite : bool, default=False
+            Replace any index there. By default it is an error if that one records another scorer,
+            or holds images that this one lacks and has not itself taken out.
+        """
+        check_is_fitted(self)
+        check_option("overwrite", overwrite, (True, False))
+        if (target := open_storage(path)).folder == self._storage.folder:
+            self._record_scorer(self._storage, overwrite)
+            self._storage.compact()
+            self._storage.finish()
+        else:
+            self._copy_to(target, overwrite)
+
+    @classmethod
+    def load(cls: type[Self], path: str | os.PathLike[str], scorer: Any = None) -> Self:
+        """Open a saved index. The folder does not change until you ``save`` to it.
+
+        Parameters
+        ----------
+        path : path
+        scorer : scorer or Pipeline, optional
+            In place of the recorded one, with the same model and crop settings. It is needed
+            if that had an encoder, a parser or a step of your own.
+
+        Returns
+        -------
+        ImageIndex
+        """
+        storage = open_storage(path)
+        settings = storage.contents.settings
+        if scorer is None:
+            scorer = _settings.rebuild_scorer(storage.folder, settings, storage.fitted())
+        compress = settings["vectors"].get("compress", True)
+        self = cls(scorer, shortlist=settings["shortlist"], compress=compress)
+        self._storage, self._named, self.skipped_ = storage, (os.fspath(path), storage.folder), {}
+        self._check_vectors(storage, settings)
+        return self
+
+    @property
+    def ids_(self) -> np.ndarray:
+        return self._read().ids
+
+    @property
+    def paths_(self) -> np.ndarray:
+        return np.array(self._paths(self.ids_.tolist()), dtype=object)
+
+    @property
+    def vectors_(self) -> np.ndarray:
+        contents = self._read()
+        return contents.vectors(contents.slots)
+
+    def __len__(self) -> int:
+        return len(self.ids_)
+
+    def __bool__(self) -> bool:
+        """An index is true as any estimator is, also when it is empty or not fitted."""
+        return True
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_storage" in vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_storage" in state:
+            own = state.get("_scratch") if self.path is None else None
+            self._storage = own.storage if own else open_storage(self._storage.folder)
+
+    # Reading the images
+
+    def _own_ids(self, keys: list[Id], known: Mapping[Id, Any]) -> list[Id]:
+        """Return the ids, with each other spelling of a file's path changed to that file's id."""
+        if all(key in known or isinstance(key, int) for key in keys):
+            return keys
+        disk = Disk()
+        ids = ids_by_place(self._storage.namesakes(keys), disk)
+        return [k if k in known else ids.get(disk.place(os.path.abspath(str(k))), k) for k in keys]
+
+    def _paths(self, ids: list[Id]) -> list[str | None]:
+        entries = self._storage.entries(ids)
+        return [entries[key].path if key in entries else None for key in ids]
+
+    def _read(self) -> Contents:
+        check_is_fitted(self)
+        return self._storage.contents
+
+    # Changing the images
+
+    def _add(self, X: Any, ids: Any, restart: bool, prune: bool = False) -> None:
+        """Add images. ``restart`` takes out all others, and ``prune`` those that left ``X``."""
+        check_option("on_error", self.on_error, ("raise", "skip"))
+        check_number("shortlist", self.shortlist, 1, integer=True)
+        images, folder, skipped = read_images(X, self.on_error)
+        keys = None if ids is None else read_ids(ids, "ids")
+        if keys is not None and not len(images) == len(keys) == len(set(keys)):
+            raise ValueError(
+                f"ids has {len(set(keys))} distinct values in {len(keys)} rows, and X has "
+                f"{len(images)} images. Give each image an id of its own."
+            )
+        earlier = self._earlier() if restart else None
+        storage = self._writable(restart, earlier)
+        first = 0 if restart else storage.next_position()
+        keys = keys or [default_id(image, place) for place, image in enumerate(images, first)]
+        wanted: dict[Id, Any] = dict(zip(keys, images, strict=True))
+        # Positions, and names within an archive, which another call may give to other images.
+        generic = {key for key in keys if ids is None and path_of(wanted[key]) is None}
+        has_paths = ids is None and len(generic) < len(wanted)
+        if restart or prune:
+            before = (earlier or storage).entries()
+        else:
+            before = storage.namesakes(keys) if has_paths else storage.entries(keys)
+        update = Update(before, folder, skipped, restart)
+        wanted = update.name_files(wanted) if has_paths else wanted
+
+        stored = storage.settings()
+        writer = Storage(storage.folder, stored["vectors"])
+        options = self.compress, self.on_error, self.n_jobs, () if restart else generic, skipped
+        Builder(writer, self._scorer(stored), *options).add(wanted)
+        given = storage.entries(key for key in wanted if key not in skipped)
+        # A position now stands for another image, so its old one is not kept for it.
+        unread = {
+            key: wanted[key]
+            for key in skipped
+            if key in wanted and not (isinstance(key, int) and key in generic)
+        }
+        gone = update.gone(given, unread) if restart or prune else {}
+        if earlier:
+            earlier.copy_to(writer, only=before.keys() - given.keys() - gone.keys())
+        storage.remove(gone)
+        known = {key: before[key] for key in given if key in before}
+        changed = {key: old for key, old in known.items() if not old.is_same_image(given[key])}
+        self._note_dropped(gone | changed)
+        # Only now, so that a call that was cut short gives the same positions when it is repeated.
+        storage.set_next_position(first + len(images))
+        if (restart or prune) and _is_pooled(stored) and not _is_pooled(self._describe(None)):
+            self._replace_pooled_regions(storage, wanted)
+        storage.finish()
+
+        self.skipped_ = skipped
+        counts = len(given) - len(known), len(changed), len(gone)
+        self.changes_ = dict(zip(("added", "changed", "removed"), counts, strict=True))
+        level = logging.WARNING if gone and not prune else logging.INFO
+        logger.log(level, "Index: %d added, %d changed, %d removed.", *counts)
+        if skipped:
+            warnings.warn(
+                f"Skipped {len(skipped)} image(s) or folder(s), which skipped_ lists. "
+                f"{next(iter(skipped.values()))}",
+                stacklevel=3,
+            )
+
+    def _note_dropped(self, images: Mapping[Id, Entry]) -> None:
+        """Remember what was taken out on purpose, which ``save`` may take out of a folder too."""
+        self._dropped = self._dropped | {(key, entry.pixels) for key, entry in images.items()}
+
+    def _replace_pooled_regions(self, storage: Storage, images: Mapping[Id, Any]) -> None:
+        """Encode each image again, with the regions that the scorer chooses, if none is lost."""
+        held = (state := cast(State, storage.state())).entries
+        sources = {key: images.get(key, entry.path or str(key)) for key, entry in held.items()}
+        lost = [k for k in held if k not in images and not (held[k].stamp and stamp_of(sources[k]))]
+        if not lost:
+            logger.warning("Upgrading %s: each image is encoded again.", storage.folder)
+            drafting = storage.drafting(self._describe(None), self._fitted, state, resume=True)
+            with suppress(ImageError), drafting as draft:
+                Builder(draft, self._scorer(None), self.compress, "skip", self.n_jobs).add(sources)
+                new = draft.entries()
+                if lost := [k for k in held if k not in new or not held[k].is_same_image(new[k])]:
+                    raise ImageError  # The draft is kept for the next call.
+                draft.remove({key: entry for key, entry in new.items() if key not in held})
+                draft.set_next_position(storage.next_position())
+        if lost:
+            warnings.warn(
+                f"The index keeps its pooled regions, because {len(lost):,} of its images "
+                f"cannot be encoded again, such as {lost[0]!r}. To finish the upgrade, "
+                "make them readable or remove them, and run again.",
+                stacklevel=4,
+            )
+
+    # The folder
+
+    def _writable(self, restart: bool, earlier: Storage | None = None) -> Storage:
+        """Return the folder that changes go to. That of ``load`` is copied first."""
+        old = None if restart else vars(self).get("_storage")
+        scratch = vars(self).get("_scratch")
+        if self.path is not None:
+            storage = self._named_storage(self.path)
+        else:
+            if not (scratch and scratch.is_own and old and scratch.storage.folder == old.folder):
+                scratch = Scratch()
+            storage = scratch.storage
+        if old is None and not storage.exists():
+            storage.create(self._describe(earlier.settings() if earlier else None), self._fitted)
+        if old is None or old.folder == storage.folder:
+            self._record_scorer(storage, overwrite=self.path is None)
+        else:
+            self._copy_to(storage, overwrite=False)
+        if old is not None:
+            old.refresh()
+        self._storage, self._scratch = storage, scratch
+        return storage
+
+    def _named_storage(self, path: Any) -> Storage:
+        """Open the folder of ``path``. A relative path keeps the meaning that it first had."""
+        name, folder = vars(self).get("_named", (None, None))
+        storage = open_storage(folder if name == os.fspath(path) and folder.is_dir() else path)
+        self._named = os.fspath(path), storage.folder
+        return storage
+
+    def _earlier(self) -> Storage | None:
+        """Return the index that a ``fit`` with no path replaces, if it has the same vectors."""
+        if self.path is None and self.__sklearn_is_fitted__():
+            with suppress(ValueError, FileNotFoundError):
+                self._check_vectors(self._storage, self._storage.settings(), to_write=True)
+                return self._storage
+        return None
+
+    def _record_scorer(self, storage: Storage, overwrite: bool) -> None:
+        """Bring a folder to the current format, and record this index's scorer in it."""
+        settings = self._check_vectors(storage, storage.settings(), to_write=True)
+        if not overwrite:
+            settings["scorer"] = self._check_scorer(storage, settings["scorer"])
+        upgrade(storage, settings)
+        storage.record(settings, self._fitted)
+
+    def _copy_to(self, target: Storage, overwrite: bool) -> None:
+        state = target.state()
+        settings = self._check_vectors(self._storage, self._storage.settings(), to_write=True)
+        if state and not overwrite:
+            self._check_vectors(target, state.settings)
+            settings["scorer"] = self._check_scorer(target, settings["scorer"])
+            check_nothing_lost(target.folder, state.entries, self._storage.entries(), self._dropped)
+        target.rewrite(self._storage, settings, self._fitted, state)
+        target.finish()
+
+    # The scorer, and what a folder records of it
+
+    @property
+    def _estimator(self) -> Any:
+        return CropSegmentScorer() if self.scorer is None else self.scorer
+
+    @property
+    def _fitted(self) -> Fitted:
+        return fitted_arrays(self._scorer(None))
+
+    def _split(self) -> tuple[BaseScorer, Carrier]:
+        """Return the scorer, and the text steps before it."""
+        images = [Image.new("RGB", (1, 1))]
+        scorer, carrier = final_step(self._estimator, images)
+        carrier = carrier if isinstance(carrier, Carrier) else Carrier(carrier)
+        if not isinstance(scorer, BaseScorer) or carrier.items is not images:
+            raise TypeError(
+                "scorer must be a GlobalScorer or a CropSegmentScorer, after text steps only. "
+                "Apply any image step before you index."
+            )
+        if needs_pixels(scorer):
+            raise ValueError(
+                "An index keeps no pixels to zoom on or to show to a detector. Use a scorer with "
+                "zoom=False and detector=None."
+            )
+        return scorer, carrier
+
+    def _scorer(self, stored: Settings | None) -> BaseScorer:
+        """Return the scorer that reads an index of these settings."""
+        scorer = self._split()[0]
+        return preferring(scorer, "pooled") if stored and _is_pooled(stored) else scorer
+
+    def _describe(self, stored: Settings | None) -> Settings:
+        """Return the settings with which this index goes on from ``stored``, or begins anew."""
+        check_option("compress", self.compress, (True, False))
+        vectors = _settings.describe_vectors(open_unfitted(self._scorer(stored)), self.compress)
+        return vectors | {
+            "scorer": _settings.describe_scorer(self._estimator),
+            "shortlist": int(self.shortlist),
+        }
+
+    def _check_vectors(
+        self, storage: Storage, stored: Settings, to_write: bool = False
+    ) -> Settings:
+        """Return ``_describe(stored)``, if the parameters give the vectors that are stored."""
+        settings = self._describe(stored)
+        stored = with_identity(storage, stored, self._scorer(stored), to_write)
+        _settings.check_same_vectors(storage.folder, stored, settings)
+        # The first probe stays, so that small changes to a model cannot add up unseen.
+        return settings | {"probe": stored["probe"] or settings["probe"]}
+
+    def _check_scorer(self, storage: Storage, new: list[Any]) -> list[Any]:
+        return _settings.merge_scorers(
+            storage.folder, storage.settings()["scorer"], new, storage.fitted(), self._fitted
+        )
+
+
+def _is_pooled(settings: Settings) -> bool:
+    return bool(settings["vectors"].get("regions") == "pooled")
