@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import gzip
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import cache
 from typing import Any
 
@@ -124,6 +124,11 @@ def noun_class(wordnet: Any, word: str) -> str:
     return "being" if living and files.isdisjoint(MADE) else "thing"
 
 
+def is_common(wordnet: Any, word: str) -> bool:
+    """Whether WordNet's corpus often uses the word as other than a name."""
+    return sum(s.count() for s in wordnet.lemmas(word) if not s.synset().instance_hypernyms()) > 2
+
+
 def is_seen(synset: Any) -> bool:
     if synset.lexname().removeprefix("noun.") in SEEN_FILES.split():
         return True
@@ -158,6 +163,12 @@ def main() -> None:
                 sense.name().islower() or sense.synset().lexname() in ("noun.animal", "noun.food")
             ):
                 classes["compound"].append(word)
+    people = (s for s in wordnet.all_synsets("n") if s.lexname() == "noun.person")
+    names = (name.split("_") for s in people if s.instance_hypernyms() for name in s.lemma_names())
+    given = Counter(name[0].lower() for name in names if len(name) == 2 and name[0].isalpha())
+    classes["given"] = [
+        name for name, count in given.items() if count >= 3 and not is_common(wordnet, name)
+    ]
     classes["verb"] = [word for word in wordnet.all_lemma_names("v") if word.isalpha()]
     opinions = {cluster(wordnet, word) for word in OPINIONS.split()}
     for word in filter(str.isalpha, wordnet.all_lemma_names("a")):

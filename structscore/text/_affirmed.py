@@ -9,7 +9,7 @@ from ._claims import Claim, with_true_counts
 from ._english import words
 from ._english.syntax import sentences
 from ._graph import SceneGraph, Span, span_of
-from ._markup import NONE, without_markup
+from ._markup import DENIED_LABEL, NONE, REFUTED, without_markup
 from ._offsets import span_restorer
 from ._render import in_full
 
@@ -34,8 +34,10 @@ def affirmed(text: str, graph: SceneGraph, within: Span | None = None) -> str:
     """
     graph, prose = with_true_counts(graph, text), without_markup(text)
     part = slice(*within) if within else slice(None)
-    if not (cuts := _denied_spans(graph)):
-        return text[part] if prose == text else " ".join(prose[part].split()) or text[part]
+    cuts = _denied_spans(graph) + [label.span() for label in DENIED_LABEL.finditer(prose)]
+    prose = prose.replace(REFUTED, " ")
+    if not cuts:
+        return text[part] if prose == text else _tidy(prose[part]) or text[part]
     marked = list(prose.replace("\0", " "))
     for start, end in cuts:
         marked[start:end] = "\0" * (end - start)
@@ -46,7 +48,7 @@ def affirmed(text: str, graph: SceneGraph, within: Span | None = None) -> str:
         while before and _LEAD_IN.fullmatch(before[-1].lower().lstrip("(")):
             before.pop()
         kept += before
-    left = " ".join([*kept, *rest.split()]).lstrip(".,; ").rstrip(",")
+    left = _tidy(" ".join([*kept, rest]))
     is_all_denied = all(item.negated and item.stance == "asserted" for item in graph.objects)
     is_empty = is_all_denied and all(map(_only_frames, re.findall(r"\w+", left.lower())))
     return _NOTHING if is_empty or not left else left
@@ -62,6 +64,13 @@ def affirmed_sentences(text: str, graph: SceneGraph, claims: list[Claim]) -> lis
     said = (affirmed(text, graph, span).strip() for span in claiming)
     saying = [part for part in said if part != _NOTHING and any(map(str.isalpha, part))]
     return saying or [affirmed(text, graph)]
+
+
+def _tidy(prose: str) -> str:
+    """Close up the spaces and the punctuation around what was blanked out."""
+    closed = re.sub(r"\(\s*\)", " ", prose)
+    closed = re.sub(r"\s?([.,;|])(?:\s?[.,;|])*(?!\S)", r"\1", " ".join(closed.split()))
+    return closed.lstrip(".,; ").rstrip(",;|- ")
 
 
 def _denied_spans(graph: SceneGraph) -> list[Span]:

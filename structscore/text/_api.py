@@ -10,6 +10,7 @@ from ._english.tagging import tag_words
 from ._graph import SceneGraph
 from ._llm.server import chat_server, check_base_url
 from ._offsets import span_restorer
+from ._repetition import repeated_span
 from ._resources import WORDNET_LOCK, load_pipeline, load_wordnet
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "lexicon",
     "load_pipeline",
     "load_wordnet",
+    "repeated_span",
     "roles",
     "span_restorer",
     "tag_words",

@@ -171,8 +171,9 @@ def _is_proper(phrase: Phrase) -> bool:
     if phrase.determiner in ("a", "an") or phrase.item.count or _is_described(phrase):
         return False
     kinds = {vocabulary.kind_of(phrase.item.name), vocabulary.kind_of(phrase.last)}
+    is_person = vocabulary.is_person(phrase.item.name)
     unknown = kinds == {None} and _is_bare(phrase) and phrase.last not in lexicon.ANIMATE
-    return Kind.NAME in kinds or unknown
+    return Kind.NAME in kinds or unknown or (_is_bare(phrase) and is_person)
 
 
 def _is_bare(phrase: Phrase) -> bool:

@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from .._graph import Piece, SceneGraph
+from .._markup import REFUTED
 from .corrections import correct
 from .denials import spread_denials
 from .framing import unclaimed, without_framing
@@ -18,6 +19,7 @@ from .merging import merge
 from .phrases import group, piece_of
 from .quotations import quotations
 from .rereading import reread
+from .roles import Role, Word, run_end
 from .stance import find_stances, mark_choices, with_stances
 from .syntax import GAP, SEPARATOR, Sentence
 from .tagging import join_particles, neutral_words, words_of
@@ -36,7 +38,7 @@ def read_english(
 ) -> Iterator[SceneGraph]:
     """Yield the scene graph of each normalised caption. ``analyse`` tags and parses."""
     split = [[(each, tokenize(each.text)) for each in descriptions(text)] for text in captions]
-    parses = iter(analyse([_neutral(doc) for caption in split for _, doc in caption]))
+    parses = iter(analyse([neutral(doc) for caption in split for _, doc in caption]))
     for text, caption in zip(captions, split, strict=True):
         read = [_read(sentence, doc, next(parses)) for sentence, doc in caption]
         asides = [piece for _, pieces, _ in read for piece in pieces]
@@ -62,21 +64,34 @@ def _tokens(doc: Doc) -> list[tuple[str, int]]:
     return [(";" if token.is_space else token.text, token.idx) for token in kept]
 
 
-def _neutral(doc: Doc) -> Doc:
+def neutral(doc: Doc) -> Doc:
+    """Return the sentence as spaCy is to read it."""
     tokens = _tokens(doc)
     spaces = [start + len(text) < following for (text, start), (_, following) in pairwise(tokens)]
     return type(doc)(doc.vocab, neutral_words([text for text, _ in tokens]), [*spaces, False])
+
+
+def read_words(sentence: Sentence, doc: Doc, parsed: Doc) -> list[Word]:
+    """Return a sentence's words with their roles. ``parsed`` is the analysis of `neutral`."""
+    words, end = words_of(_tokens(doc), parsed), 0
+    for word in words:
+        word.follows_gap, end = GAP in sentence.text[end : word.start], word.end
+        word.start, word.end = word.start + sentence.start, word.end + sentence.start
+    words = reread(correct(part_tags(join_particles(words))))
+    if words[0].text == REFUTED:  # The denial moves behind the subject.
+        end = next((i for i, word in enumerate(words) if i and word.role is Role.NOUN), 1)
+        end = run_end(words, end, (Role.NOUN,))
+        place = words[end - 1].end
+        denial = (("is", Role.AUXILIARY), ("not", Role.NEGATION))
+        words[:end] = words[1:end] + [Word(*each, start=place, end=place) for each in denial]
+    return words
 
 
 def _read(
     sentence: Sentence, doc: Doc, parsed: Doc
 ) -> tuple[LinkedSentence, list[Piece], list[Piece]]:
     """Return what a sentence says, its words that assert nothing, and its unclaimed phrases."""
-    words, end = words_of(_tokens(doc), parsed), 0
-    for word in words:
-        word.follows_gap, end = GAP in sentence.text[end : word.start], word.end
-        word.start, word.end = word.start + sentence.start, word.end + sentence.start
-    words = reread(correct(part_tags(join_particles(words))))
+    words = read_words(sentence, doc, parsed)
     stances = find_stances(words)
     is_title = sentence.is_title or is_bare_title(words)
     grouped = group(name_alone(words) if is_title else part_keywords(words))

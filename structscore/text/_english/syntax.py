@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._markup import NONE
+from .._markup import DENIED_LABEL
 from . import vocabulary
 from .quotations import quotations
 from .words import ADJECTIVE_ENDINGS, COLOURS, FEATURES, SHADES, is_only_thing
@@ -44,18 +44,11 @@ _VARIANT = re.compile(
 _BUYER = re.compile(
     r"\b(?:for )?(?:adults|boys|girls|kids|ladies|unisex|(?:wo)?men)(?:['\u2019]?s)?\b"
 )
-_CREDIT = r"(?:photo|photograph|image|picture|illustration|art|artwork)"
 _NOISE = re.compile(
     "|".join(
         [
-            r"\b(?:https?://|www\.)\S+|(?<!\S)[@/]\w+|<[^<>]{1,200}>",
-            r"\.(?:avif|bmp|gif|heic|jpe?g|png|tiff?|webp)\b",
-            r"(?<!\S)(?:--|\u2014)(?!no\b)[a-z]+(?: [^\s-]\S*)?",  # --ar 2:3
-            r"\bsteps: \d.*",  # An image generator's settings close its prompt.
-            r"(?<!:): ?-?\d+(?:\.\d+)?(?= ?[)\]}])|(?<=[)\]])\d+(?:\.\d+)?",  # weights
+            r"(?<!\S)[@/]\w+|\.(?:avif|bmp|gif|heic|jpe?g|png|tiff?|webp)\b",
             r"\b(?:file|fig\.|figure|table|plate|imagine|prompt)(?: \d+| prompt)?:",
-            rf"(?:\u00a9|\b{_CREDIT} (?:by|courtesy|credit)\b|\b(?:credits?|source):)[^.,;()|]*",
-            r"\b(?:in the style of|inspired by|trending on|click (?:here|to))\b[^.,;()|]*",
             r"\baraf+e?[ds]?\b",  # BLIP starts many captions with this, which is no word.
             r"\b[a-z]+-free\b|\bn/a\b|\bon (?:the other|the one|one) hand,",
             r"\beither\b(?! side| end)|\band/(?=or)|(?<=\bor )(?:maybe|perhaps|possibly|even)\b",
@@ -67,8 +60,8 @@ _NOISE = re.compile(
 # Words that mix letters and digits: "8k", "d850", "ek-200". "2-story" is a word.
 _CODE = re.compile(r"(?<![\w.-])(?=[\w.-]*(?:[a-z]-?\d|\d[a-z]))[\w-]+(?:\.\d\w*)?")
 _LONG_WORD = re.compile(r"[^\s,;]{61,}")
-_SEPARATOR = re.compile(r"::-?[\d.]*|[|;\u2022\u00b7]|(?<= )(?:-+|[/\u2013\u2014])(?= )")
-_SYMBOLS = re.compile(r"[()\[\]{}#*]|[^\w\s\x21-\x7e\u0300-\u036f\u2019]|[+=~^<>\\]")
+_SEPARATOR = re.compile(r"[|;\u2022\u00b7]|(?<= )(?:-+|[/\u2013\u2014])(?= )")
+_SYMBOLS = re.compile(r"[()\[\]{}#*]|[^\w\s\x21-\x7e\u0300-\u036f\u2019\u00ac]|[+=~^<>\\]")
 _REPEATS = re.compile(r"(?<=[^\w\s]{2})[^\w\s]+")
 _DENIED = re.compile(
     r"(?:(?<!\S)(?:--|\u2014)no\b|\bnegative prompt:)(.*?)(?=\s(?:--|\u2014)[a-z]|$)"
@@ -79,12 +72,13 @@ _EXCLUDED = [
         r"(?:(?<!\S)!|(?<= )-|^-(?=\"))(?:([a-z]+)\b|[\"\u201c]([^\"\u201d]{1,80})[\"\u201d])",
         r"(?<![\w-])(?!alcohol|dairy|fat|gluten|hands|sugar)([a-z]+)-free\b",
         r"\bnon-([a-z]+)\b",
-        rf"(?<![^.;]) ?([a-z][a-z ,/]{{0,40}}?){NONE}(?= ?[.;]|$)",
+        DENIED_LABEL,
     )
 ]
 _SPACED_HYPHEN = re.compile(r"\b(?=([a-z]+) - ([a-z]+)\b)")
 _END = re.compile(
-    r"(?<!\b[a-z])(?<!\b(?:dr|mr|ms|mt|st|vs))(?<!\bmrs)\.(?!\w)|(?<=[a-z]{3})\.(?=[a-z]{2})|[!?]"
+    r"(?<!\b[a-z])(?<!\b(?:dr|mr|ms|mt|st|vs))(?<!\bmrs)\.(?!\w)"
+    r"|(?<=[a-z]{3})\.(?=[a-z]{2}|a )|[!?]"
 )
 
 

@@ -99,6 +99,12 @@ def is_compound(first: str, second: str) -> bool:
     return not _classes()["compound"].isdisjoint(_stems(f"{first}_{second}"))
 
 
+def is_person(name: str) -> bool:
+    """Whether the words are a given name and a surname, which may be a common noun: "peter fox"."""
+    first, _, rest = name.partition(" ")
+    return bool(rest) and first in _classes()["given"] and not is_compound(first, rest)
+
+
 def is_worn(noun: str) -> bool:
     """Whether the noun can name clothes, shoes or jewellery."""
     return not _classes()["worn"].isdisjoint(_stems(noun))

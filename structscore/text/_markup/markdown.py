@@ -6,13 +6,16 @@ import re
 
 NONE = r" {0,6}: {0,6}(?:none|no|absent|not (?:visible|present|shown))(?: visible| present| shown)?"
 """What follows a label to say that there is no such thing."""
+DENIED_LABEL = re.compile(
+    rf"(?<![^.;]) *?([a-z][a-z ,/'-]{{0,80}}?){NONE}(?= ?[.;]|$)", re.IGNORECASE
+)
 
 _FLAGS = re.IGNORECASE | re.MULTILINE
 _THOUGHT = r"(?:think|thinking|thought|reasoning|analysis)"
 _REASONING = re.compile(
     rf"<({_THOUGHT})>.*?(?:</\1>|\Z)|\A(?:(?!<{_THOUGHT}>).)*?</{_THOUGHT}>", _FLAGS | re.DOTALL
 )
-_TAG = re.compile(r"</?[a-z]\w{0,12} ?/?>|<\|\w{1,30}\|>|```\w*", _FLAGS)
+_TAG = re.compile(r"</?[a-z]\w{0,20} ?/?>|<\|\w{1,30}\|>|```\w*", _FLAGS)
 _HEADING = re.compile(
     r"^[ \t]*(?:#{1,6} .*|\*\*[^*\n.]+\*\*:?|\w+(?: \w+){0,2}:)[ \t\r]*$(?<!prompt:)", _FLAGS
 )
@@ -25,14 +28,8 @@ _STRESS = re.compile(r"\*+|`+|__+")
 _DENYING = re.compile(rf"[\w\s/&'*-]+?{NONE.replace(' {0,6}', '[ *_]*')}\b(?! \w)", _FLAGS)
 
 
-def without_markup(text: str) -> str:
-    r"""Return the text at the same length, with a full stop after each item of a list.
-
-    Examples
-    --------
-    >>> without_markup("## Pets\n- **Left:** a cat\n- a dog").split()
-    ['a', 'cat.', 'a', 'dog']
-    """
+def without_markdown(text: str) -> str:
+    """Return the text at the same length, with a full stop after each item of a list."""
     marked = _blank(_TAG, _blank(_REASONING, text))
     if any(map(str.isalpha, body := _blank(_HEADING, marked))):
         marked = body
@@ -41,7 +38,7 @@ def without_markup(text: str) -> str:
     if len(_LABEL.findall(marked)) > 1 or marked != text:
         marked = _blank(_LABEL, marked)
     marked = _STRESS.sub(lambda match: " " * len(match[0]), marked)
-    if marked == text and not re.search(rf"{NONE}\s*$", text, _FLAGS):
+    if marked == text and not re.search(rf"\0|{NONE}\s*$", text, _FLAGS):
         return text
     return re.sub(r"(?<=[\w\")])(?:[^\S\n](?= *[\0\n])|\n)", ".", marked).replace("\0", " ")
 
