@@ -175,7 +175,7 @@ def _find_copies(slots: np.ndarray, thumbnails: Sequence[bytes | None]) -> np.nd
     is_copy = np.ones(len(slots), dtype=bool)
     is_copy[np.unique(slots, return_index=True)[1]] = False
     places = np.flatnonzero(~is_copy & np.array(list(map(bool, thumbnails)), dtype=bool))
-    data = b"".join(thumbnails[place] or b"" for place in places)
+    data = b"".join(thumbnails[place] or b"" for place in places.tolist())
     pixels = np.frombuffer(data, np.uint8).reshape(-1, THUMBNAIL_SIDE**2, 3).astype(np.float32)
     tolerances, means = _COPY_TOLERANCE * pixels.std(axis=1).mean(axis=1), pixels.mean(axis=(1, 2))
     # Only an image that stays is compared with the later ones, so many copies cost one pass.
