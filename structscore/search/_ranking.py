@@ -177,14 +177,14 @@ def _find_copies(slots: np.ndarray, thumbnails: Sequence[bytes | None]) -> np.nd
     places = np.flatnonzero(~is_copy & np.array(list(map(bool, thumbnails)), dtype=bool))
     data = b"".join(thumbnails[place] or b"" for place in places.tolist())
     pixels = np.frombuffer(data, np.uint8).reshape(-1, THUMBNAIL_SIDE**2, 3).astype(np.float32)
-    tolerances, means = _COPY_TOLERANCE * pixels.std(axis=1).mean(axis=1), pixels.mean(axis=(1, 2))
+    limits = _COPY_TOLERANCE * pixels.std(axis=1).mean(axis=1)
+    # Four pixels along the diagonal rule out most pairs cheaply.
+    few = pixels[:, 18:46:9, 1].T.copy()
     # Only an image that stays is compared with the later ones, so many copies cost one pass.
     for own in (own for own, place in enumerate(places) if not is_copy[place]):
-        may_match = (np.abs(means - means[own]) <= tolerances) & ~is_copy[places]
+        may_match = (np.abs(few - few[:, [own]]).max(axis=0) <= limits) & ~is_copy[places]
         near = own + 1 + np.flatnonzero(may_match[own + 1 :])
-        is_copy[places[near]] = (
-            np.abs(pixels[near] - pixels[own]).max(axis=(1, 2)) <= tolerances[near]
-        )
+        is_copy[places[near]] = np.abs(pixels[near] - pixels[own]).max(axis=(1, 2)) <= limits[near]
     return is_copy
 
 
