@@ -64,7 +64,8 @@ def relative(relation: str, word: str, pos: str, usual: bool = False) -> tuple[s
                 if usual and relation == "antonym":
                     lemmas.sort(key=lambda lemma: -lemma.count())
                 for name in (lemma.name().lower().replace("_", " ") for lemma in lemmas):
-                    if name != word and set(forms).isdisjoint(base_forms(name, pos)):
+                    is_other = name != word and set(forms).isdisjoint(base_forms(name, pos))
+                    if is_other and len(name) > 1:
                         return name, f"{relation} of {sense.name()} in WordNet"
     return None
 

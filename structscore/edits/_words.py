@@ -76,7 +76,8 @@ def _pos(tokens: list[roles.Word], i: int) -> str:
     token = tokens[i]
     if token.role is Role.NUMBER:
         return "num"
-    if not token.text[0].isalnum() or not any(map(str.isalpha, token.text)):
+    # A stray letter, such as the "s" of "1950 s", is no word to edit or to put in another's place.
+    if not token.text[0].isalnum() or sum(map(str.isalpha, token.text)) < 2:
         return "other"
     if roles.at(tokens, i + 1).text in ("n't", "n\u2019t") or token.text in _INDEFINITES:
         return "other"

@@ -156,3 +156,10 @@ def test_a_function_is_an_edit():
     editor = ContrastiveEditor("noun", animals, scope="single", keep_grammar=True).fit(["a man"])
     assert editor.transform(["a man with two dogs and a cat"]) == ["a man with two mice and a cat"]
     assert editor.code == "NOUN-SG-animals+grammar"
+
+
+@pytest.mark.parametrize("code", ["NOUN-E", "NOUN-E-comb", "NOUN-RP", "NOUN-HO"])
+def test_a_stray_letter_is_never_a_replacement(code):
+    texts = ["A dog in a t shirt .", "The boy s ball is on the grass .", "A letter on a wall ."]
+    replacements = ContrastiveEditor.from_code(code).fit(texts).trace(texts)["replacement"]
+    assert len(replacements) >= 4 and replacements.str.len().min() > 1
