@@ -66,10 +66,9 @@ def _read(args: Namespace, path: str, name: str, by: str) -> pd.DataFrame:
     if not (pairs := [pair for row, pair in enumerate(pairs) if row not in bad]):
         raise ValueError(f"No row of {path} can be used. Correct them, or pass --images.")
     table = beside(pair_table(pairs), pd.DataFrame([pair.others for pair in pairs], dtype=object))
-    if by not in table:
-        if by != "system":
-            raise ValueError(f"--by must be one of the columns {list(table)}; got {by!r}.")
-        table[by] = name
-    elif not args.by and len(args.data) > 1 and table[by].nunique() <= 1:
+    if by not in table and by != "system":
+        raise ValueError(f"--by must be one of the columns {list(table)}; got {by!r}.")
+    # Beside other sources, a column "system" more likely holds a system prompt than a name.
+    if by not in table or not (args.by or len(args.data) == 1):
         table = beside(pd.DataFrame({by: name}, table.index), table)
     return table.set_axis([pair.place for pair in pairs])

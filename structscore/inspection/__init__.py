@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ._audit.comparison import compare_audits
     from ._audit.plots import plot_ace, plot_ace_heatmap
     from ._audit.report import audit_report
     from ._audit.run import audit
@@ -17,6 +18,7 @@ __all__ = [
     "Grades",
     "audit",
     "audit_report",
+    "compare_audits",
     "explain",
     "grade",
     "plot_ace",
@@ -30,6 +32,7 @@ _HOMES = {
     "Grades": "._grade.grades",
     "audit": "._audit.run",
     "audit_report": "._audit.report",
+    "compare_audits": "._audit.comparison",
     "explain": "._explain",
     "grade": "._grade.run",
     "plot_ace": "._audit.plots",

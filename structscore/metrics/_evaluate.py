@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from sklearn.utils import Bunch
 from ..samples._api import compare, final_step, read_samples
 from ._measure import check_measurable, find_queries, measure_queries
 from ._names import check_names, default_metric
-from ._resampling import check_bootstrap, mean_intervals
+from ._resampling import UNITS, check_bootstrap, mean_intervals
 
 
 def evaluate(
@@ -28,7 +29,7 @@ def evaluate(
     n_resamples: int = 2000,
     random_state: int | np.random.RandomState | None = 0,
 ) -> Bunch:
-    """Measure a scorer, with bootstrap intervals, from one similarity array.
+    """Measure a scorer, with confidence intervals, from one similarity array.
 
     Parameters
     ----------
@@ -47,7 +48,8 @@ def evaluate(
         The coverage of each interval.
     n_resamples : int, default=2000
         Bootstrap draws of the instances or the queries. Those of one image are drawn together, and
-        the candidates stay fixed.
+        the candidates stay fixed. Independent values of 0 and 1 need no draws: they get the exact
+        binomial interval.
     random_state : int, RandomState or None, default=0
         Seeds the draws.
 
@@ -72,8 +74,8 @@ def evaluate(
     >>> result = evaluate(SharedWords(), ["black cat", "white dog"], ["cat", "puppy"], "t2i_mrr")
     >>> result.per_sample["t2i_mrr"].tolist()
     [1.0, 0.5]
-    >>> result.summary.loc["t2i_mrr"].to_dict()
-    {'value': 0.75, 'low': 0.5, 'high': 1.0}
+    >>> result.summary.loc["t2i_mrr"].round(1).to_dict()
+    {'value': 0.8, 'low': 0.1, 'high': 1.0}
     """
     check_bootstrap(confidence_level, n_resamples, random_state)
     scorer, X = final_step(estimator, X)
@@ -106,6 +108,8 @@ def evaluate(
         units = rows if samples.layout == "two_by_two" else samples.item_ids[rows]
         queries = pd.DataFrame({"value": values, "weight": weights, "unit": units})
         per_sample[name] = pd.Series(values, index=positions, name=name)
+        if len(set(units)) < len(units):
+            per_sample[name].attrs[UNITS] = json.dumps(samples.item_ids[samples.text_rows].tolist())
         summary[name] = summarise(queries)
         for by, labels in () if groups is None else groups.iloc[rows].items():
             codes, found = pd.factorize(labels, use_na_sentinel=False)

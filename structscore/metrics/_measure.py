@@ -7,11 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
+from sklearn.utils import gen_batches
 
 from ..samples._api import Samples
 from ._halving import warn_of_small_gallery
 from ._names import check_layout, get_metric
 from ._validation import check_similarity, check_weights
+
+_BATCH_CELLS = 2**20
 
 
 class Queries(NamedTuple):
@@ -83,11 +86,17 @@ def measure_queries(name: str, samples: Samples, similarity: ArrayLike) -> NDArr
     if direction is None:
         return function(scores, average=False)
     relevant = relevance(samples)
-    if relevant.shape != shape:
-        scores = scores[
-            np.ix_(first_positions(samples.item_ids), first_positions(samples.text_ids))
-        ]
-    return function(scores, relevant, direction=direction, average=False)
+    if relevant.shape == shape:
+        return function(scores, relevant, direction=direction, average=False)
+    # Leaving out the repeats makes a copy, so it is done for a few queries at a time.
+    items, texts = first_positions(samples.item_ids), first_positions(samples.text_ids)
+    n_queries, n_candidates = relevant.shape[:: -1 if direction == "t2i" else 1]
+    values = []
+    for batch in gen_batches(n_queries, max(1, _BATCH_CELLS // n_candidates)):
+        rows, columns = (slice(None), batch) if direction == "t2i" else (batch, slice(None))
+        block = scores[np.ix_(items[rows], texts[columns])]
+        values.append(function(block, relevant[rows, columns], direction=direction, average=False))
+    return np.concatenate(values)
 
 
 def measure(

@@ -1,7 +1,14 @@
-"""Bootstrap intervals, and the test of whether two scorers differ on the same samples."""
+"""Confidence intervals for means and for paired differences.
+
+A small sample often lacks the rare values that move a mean, so an interval that is computed from
+the sample alone covers too seldom. Here, each end of an interval is computed as if one more sample
+had been seen, with the most extreme value on that side. ``benchmarks/intervals.py`` measures the
+coverage.
+"""
 
 from __future__ import annotations
 
+import json
 from numbers import Real
 from typing import Any
 
@@ -9,13 +16,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.utils import Bunch, check_random_state
+from scipy.special import betaincinv, ndtri, stdtr, stdtrit
+from sklearn.utils import Bunch, check_random_state, gen_batches
 
 from .._validation import check_number
 from ._validation import check_weights
 
 # Indices drawn at once: this bounds the working memory.
 _CHUNK_SIZE = 2**19
+
+UNITS = "structscore_units"
+"""The key in a Series' ``attrs`` of a JSON list that gives the image of each query, by position."""
 
 
 def check_bootstrap(confidence_level: float, n_resamples: int, random_state: object) -> None:
@@ -64,19 +75,67 @@ def mean_intervals(
 ) -> NDArray:
     """Return the interval of each group's mean of values from 0 to 1, with shape (2, groups).
 
-    Groups are numbered from 0. Values of one unit, such as the captions of one image, are drawn
-    together.
+    This is Gaffke's interval: a Bayesian bootstrap with one more unit, whose value is 0 for the
+    lower end and 1 for the upper end. Groups are numbered from 0. The values of one unit, such as
+    the captions of one image, are drawn together.
     """
-    values, cells = np.asarray(values, dtype=float), (pd.factorize(np.asarray(units))[0], groups)
-    weights = np.ones(len(values)) if weights is None else weights
-    parts = [sparse.csr_array((part, cells)) for part in (values * weights, weights)]
-    draws = bootstrap_sums(sparse.hstack(parts, format="csr"), n_resamples, random_state)
-    n_units = (parts[1] > 0).sum(axis=0)
-    pairs = zip(*np.split(draws, 2), strict=True)
-    low, high = np.transpose([ratio_interval(a, b, confidence_level) for a, b in pairs])
-    # Units that all agree leave a bootstrap no width, yet this share of others could differ.
-    unseen = (high - low <= 1e-12) * (1 - ((1 - confidence_level) / 2) ** (1 / n_units))
-    return np.array([low * (1 - unseen), high + (1 - high) * unseen])
+    values, cells = np.asarray(values, dtype=float), (groups, pd.factorize(np.asarray(units))[0])
+    weights = np.ones(len(values)) if weights is None else weights / weights.mean()
+    sums, sizes = (sparse.csr_array((part, cells)) for part in (values * weights, weights))
+    draw, n_units = check_random_state(random_state).standard_exponential, sizes.shape[1]
+    batches = gen_batches(n_resamples, max(1, _CHUNK_SIZE // n_units))
+    both = sparse.vstack([sums, sizes], format="csr")
+    totals, divisors = np.split(
+        np.hstack([both @ draw((n_units, batch.stop - batch.start)) for batch in batches]), 2
+    )
+    size = sizes.power(2).sum(axis=1) / sizes.sum(axis=1)
+    extra, tail = np.outer(size, draw(n_resamples)), (1 - confidence_level) / 2
+    low = np.quantile(totals / (divisors + extra), tail, axis=1)
+    high = np.quantile((totals + extra) / (divisors + extra), 1 - tail, axis=1)
+    # For equal units of value 0 or 1, the draws converge to the Clopper-Pearson interval.
+    n, hits = (sizes > 0).sum(axis=1), sums.sum(axis=1) / size
+    is_binomial = np.isclose(sums.power(2).sum(axis=1), hits * size**2)
+    is_binomial &= np.isclose(n * size, sizes.sum(axis=1))
+    hits, misses = hits.round(), n - hits.round()
+    exact_low = np.where(hits > 0, betaincinv(hits, misses + 1, tail), 0)
+    exact_high = np.where(misses > 0, betaincinv(hits + 1, misses, 1 - tail), 1)
+    return np.where(is_binomial, [exact_low, exact_high], [low, high])
+
+
+def difference_interval(
+    differences: NDArray, confidence_level: float, limit: float = 0.0
+) -> tuple[float, float, float]:
+    """Return the interval of the mean of independent paired differences, and its p-value.
+
+    It is Student's t interval, with one more difference, as large as the largest, at each end.
+    It excludes 0 exactly when the p-value is under ``1 - confidence_level``. If it includes 0,
+    it must also say how large a difference could have gone unseen, so the added one is then
+    ``limit``, the largest that is possible.
+
+    >>> np.round(difference_interval(np.ones(6), 0.95, limit=1), 3).tolist()
+    [0.015, 1.0, 0.047]
+    """
+    n, signs = len(differences), np.array([-1, 1])
+
+    def padded(extra: float) -> tuple[NDArray, NDArray]:
+        samples = np.c_[np.tile(differences, (2, 1)), signs * extra]
+        errors = np.maximum(samples.std(axis=1, ddof=1) / np.sqrt(n + 1), 1e-100)
+        return samples.mean(axis=1), errors
+
+    largest = np.abs(differences).max()
+    means, errors = padded(largest)
+    p_value = min(1.0, 2 * stdtr(n, signs * means / errors).min())
+    if p_value >= 1 - confidence_level:
+        means, errors = padded(max(largest, limit))
+    ends = means + signs * stdtrit(n, 0.5 + confidence_level / 2) * errors
+    low, high = ends.clip(*signs * max(largest, limit)) if limit else ends
+    return float(low), float(high), float(p_value)
+
+
+def unit_values(sums: NDArray, sizes: NDArray) -> NDArray:
+    """Linearize ``sums.sum() / sizes.sum()``: return values with its mean and standard error."""
+    ratio = sums.sum() / sizes.sum()
+    return ratio + (sums - ratio * sizes) / sizes.mean()
 
 
 def ratio_interval(totals: NDArray, divisors: NDArray, level: float) -> tuple[float, float]:
@@ -99,7 +158,8 @@ def bootstrap_interval(
 
     The samples are drawn with replacement `n_resamples` times, and the interval holds the
     central `confidence_level` of the means. It has no width when all the values are equal,
-    however few they are.
+    however few they are, and it covers too seldom for fewer than about 100 samples. The
+    intervals of :func:`evaluate` and :func:`paired_test` also hold for small samples.
 
     Parameters
     ----------
@@ -126,6 +186,14 @@ def bootstrap_interval(
     (0.4, 0.6)
     """
     check_bootstrap(confidence_level, n_resamples, random_state)
+    sample = _check_values(values)
+    weights = check_weights(sample_weight, len(sample), "value")
+    columns = np.c_[sample * weights, weights][weights > 0]
+    totals, divisors = bootstrap_sums(columns, n_resamples, random_state)
+    return ratio_interval(totals, divisors, confidence_level)
+
+
+def _check_values(values: ArrayLike) -> NDArray:
     sample = np.asarray(values, dtype=np.float64)
     if sample.ndim != 1 or sample.size == 0:
         raise ValueError(
@@ -135,10 +203,7 @@ def bootstrap_interval(
     bad = np.flatnonzero(~np.isfinite(sample))
     if bad.size:
         raise ValueError(f"values[{bad[0]}] is {sample[bad[0]]}. Drop or replace that sample.")
-    weights = check_weights(sample_weight, len(sample), "value")
-    columns = np.c_[sample * weights, weights][weights > 0]
-    totals, divisors = bootstrap_sums(columns, n_resamples, random_state)
-    return ratio_interval(totals, divisors, confidence_level)
+    return sample
 
 
 def paired_test(
@@ -146,7 +211,8 @@ def paired_test(
 ) -> Bunch:
     """Compare two scorers' per-sample values by a two-sided sign-flip test.
 
-    For values of 0 and 1 this is McNemar's exact test. Otherwise it draws 9,999 flips.
+    For values of 0 and 1 this is McNemar's exact test. Otherwise it draws 9,999 flips. If the
+    values come from :func:`evaluate`, the queries of one image are flipped together.
 
     Parameters
     ----------
@@ -158,7 +224,8 @@ def paired_test(
     -------
     result : :class:`~sklearn.utils.Bunch`
         ``difference`` is the mean of ``first - second``, ``low`` and ``high`` are its 95%
-        bootstrap interval, and ``p_value`` is the chance of so large a one between equal scorers.
+        interval, and ``p_value`` is the chance of so large a one between equal scorers. The
+        interval excludes 0 exactly when ``p_value`` is under 0.05.
 
     Examples
     --------
@@ -172,8 +239,13 @@ def paired_test(
             f"first has shape {np.shape(first)} and second has {np.shape(second)}. "
             "Measure both scorers on the same samples."
         )
-    differences = np.asarray(first, dtype=float) - np.asarray(second, dtype=float)
-    low, high = bootstrap_interval(differences, random_state=random_state)
+    differences = _check_values(np.asarray(first, dtype=float) - np.asarray(second, dtype=float))
+    mean = float(differences.mean())
+    if isinstance(first, pd.Series) and UNITS in first.attrs:
+        images = pd.Series(json.loads(first.attrs[UNITS])).reindex(first.index)
+        units = pd.factorize(images, use_na_sentinel=False)[0]
+        differences = np.bincount(units, differences) / np.bincount(units).mean()
+    low, high, _ = difference_interval(differences, 0.95, limit=1)
     changed = differences[differences != 0]
     if not changed.size:
         p_value = 1.0
@@ -190,4 +262,8 @@ def paired_test(
             batch=max(1, _CHUNK_SIZE // changed.size),
             alternative="greater",
         ).pvalue
-    return Bunch(difference=float(differences.mean()), low=low, high=high, p_value=float(p_value))
+    if (p_value < 0.05) != (low > 0 or high < 0):
+        # The test is exact, so near 0 it sets the end of the interval (Miettinen's limit).
+        end = float(mean * (1 - ndtri(0.025) / ndtri(p_value / 2)))
+        low, high = (end, high) if mean > 0 else (low, end)
+    return Bunch(difference=mean, low=low, high=high, p_value=float(p_value))

@@ -225,7 +225,9 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
         for start in range(0, len(samples.texts) if readable else 0, _TEXT_BLOCK):
             block = slice(start, start + _TEXT_BLOCK)
             queries = comparison.embed(samples.texts[block])
-            chunks = share_out(readable, self.n_jobs, len(readable))
+            # A chunk's scores are held beside the result, so a large result is filled in parts.
+            most = max(2**20 // len(samples.texts), len(readable) // 16, _ITEM_CHUNK)
+            chunks = share_out(readable, self.n_jobs, most)
             tasks = (([items[i] for i in chunk], queries) for chunk in chunks)
             results = self._run(comparison, type(comparison).matrix, tasks)
             for chunk, scores in zip(chunks, results, strict=True):

@@ -21,7 +21,7 @@ from structscore import (
     make_pairs,
 )
 from structscore.edits import CODES, ContrastiveEditor
-from structscore.inspection import audit, unmoved_captions
+from structscore.inspection import audit, compare_audits, unmoved_captions
 from structscore.metrics import get_scorer, get_scorer_names
 from structscore.metrics._ace import task
 from structscore.metrics._names import get_metric
@@ -101,7 +101,8 @@ def test_figures_by_hand(bag, X):
         "name": ["to_blue", "to_the"],
         "example": ["a red cat → a blue cat", "a red → the red"],
     }
-    assert table.loc["to_the", ["ace_low", "ace_high"]].tolist() == [0, 0]
+    # Four queries that did not move cannot rule out a large effect.
+    assert table.loc["to_the", "ace_low"] == 0 and table.loc["to_the", "ace_high"] > 20_000
 
 
 @pytest.mark.parametrize("name", [name for name in get_scorer_names() if "@10" not in name])
@@ -260,7 +261,7 @@ def told(before, afters, words, **options):
     return audit(model, texts, texts, edits, **options)
 
 
-def test_the_interval_is_scipys_paired_one_folded_at_zero():
+def test_the_interval_is_near_scipys_paired_one_and_is_folded_at_zero():
     rng = np.random.default_rng(0)
     before = (rng.random(400) < 0.6).astype(float)
     words = rng.integers(1, 4, size=400)
@@ -271,12 +272,13 @@ def test_the_interval_is_scipys_paired_one_folded_at_zero():
     def effect(before, after, words, axis):
         return (before - after).sum(axis) / before.sum(axis) / words.sum(axis) * 1e5
 
-    options = {"paired": True, "method": "percentile", "confidence_level": 0.9, "random_state": 0}
+    # Two intervals that hold together at 90% each have 95%.
+    options = {"paired": True, "method": "percentile", "confidence_level": 0.95, "random_state": 0}
     expected = [
         stats.bootstrap((before, after, words), effect, **options).confidence_interval
         for after in (worse, mixed)
     ]
-    np.testing.assert_allclose(found[0], expected[0], rtol=0.03)
+    np.testing.assert_allclose(found[0], expected[0], rtol=0.05)
     np.testing.assert_allclose(found[1], [0, np.abs(expected[1]).max()], rtol=0.06)
 
 
@@ -293,10 +295,38 @@ def test_an_edit_that_raises_the_metric_says_so():
 
 def test_a_handful_of_queries_is_never_clear():
     row = told([1] * 3, [[0] * 3], [1] * 3).iloc[0]
-    assert row["ace_low"] > 0 and not row["clear"]
+    assert row["ace_low"] == 0 and not row["clear"]
     # With none moved, 3 of 60 still might be: that is the 5% that an interval must come down to.
-    assert told([1] * 10, [[1] * 10], [1] * 10)["queries_needed"].item() == 60
+    assert told([1] * 10, [[1] * 10], [1] * 10)["queries_needed"].item() == pytest.approx(60, abs=1)
     assert np.isnan(told([1] * 60, [[1] * 60], [1] * 60)["queries_needed"].item())
+
+
+def test_more_queries_of_one_document_do_not_narrow_the_interval():
+    def interval(n_copies):
+        documents = [f"thing{i} {'red' * (i < 10)}" for i in range(30)]
+        queries = [[f"{document} copy{k}" for k in range(n_copies)] for document in documents]
+        row = audit(shared_words, documents, queries, lambda q: "x" if "red" in q else q).iloc[0]
+        return row[["signed_ace_low", "signed_ace_high"]].to_numpy(float) * n_copies
+
+    np.testing.assert_allclose(interval(5), interval(1))
+
+
+def test_two_audits_are_compared_query_by_query():
+    before, places = [1] * 200, np.arange(200)
+    tables = {
+        "a": told(before, [places < 90, places < 50], [1] * 200),
+        "b": told(before, [places < 105, places < 50], [1] * 200),
+    }
+    assert tables["a"]["signed_ace_low"].iloc[0] < tables["b"]["signed_ace_high"].iloc[0]
+    found = compare_audits(tables).loc["a", "b"]
+    assert found["difference"].tolist() == pytest.approx([15 / 200 / 200 * 1e5, 0])
+    assert found["clear"].tolist() == [True, False]
+    expected = stats.ttest_1samp([1] * 15 + [0] * 185 + [-1], 0).confidence_interval(0.975)
+    assert found["low"].iloc[0] == pytest.approx(expected.low / 200 * 1e5)
+    assert len(compare_audits(tables | {"b": tables["b"][:1]})) == 1
+    for other in (told(before[1:], [places < 90], [1] * 199), told(before, [before], [2] * 200)):
+        with pytest.raises(ValueError, match="No edit can be compared.*same queries"):
+            compare_audits(tables | {"b": other})
 
 
 def test_the_queries_needed_are_about_enough():
@@ -313,7 +343,8 @@ def test_the_queries_needed_are_about_enough():
 def test_the_true_score_falls_where_no_rival_differs_in_the_word(scoring):
     texts = ["red cat", "red red dog", "old bird"]
     row = audit(shared_words, texts, texts, to_blue, scoring=scoring).iloc[0]
-    assert row[["ace", "n_unmoved", "score_drop", "score_drop_low"]].tolist() == [0, 2, 1, 1]
+    assert row[["ace", "n_unmoved", "score_drop"]].tolist() == [0, 2, 1]
+    assert row["score_drop_low"] < 0  # Two captions are too few to be sure.
 
 
 def test_only_true_pairs_count_in_the_score_drop():

@@ -89,9 +89,17 @@ def test_the_heat_map_aligns_models_by_edit(table, other):
     tables = {"first": table, "second": other}
     for data in (tables, pd.concat(tables)):
         ax = plot_ace_heatmap(data, column="ace", ax=Figure().subplots())
-        assert ax.images[0].get_array().tolist() == [[0, 25_000, 0], [None, 50_000, None]]
-        assert [label.get_text() for label in ax.get_xticklabels()] == list(EDITS)
-        assert [label.get_text() for label in ax.get_yticklabels()] == list(tables)
+        assert ax.images[0].get_array().tolist() == [[0, None], [25_000, 50_000], [0, None]]
+        assert [label.get_text() for label in ax.get_yticklabels()] == list(EDITS)
+        assert [label.get_text() for label in ax.get_xticklabels()] == list(tables)
+        assert {t.get_rotation() for t in ax.get_xticklabels() + ax.get_yticklabels()} == {0}
+
+
+def test_a_cell_within_noise_is_pale_and_does_not_set_the_scale(varied):
+    lucky = varied.assign(clear=[False, True, False, False])
+    [image] = plot_ace_heatmap({"a": lucky}, ax=Figure().subplots()).images
+    assert (image.get_alpha().ravel() == 1).tolist() == [False, True, False, False]
+    assert image.get_clim() == (-1250, 1250)
 
 
 def test_the_report_is_one_file_in_which_captions_stay_text(table, other, tmp_path):
@@ -145,7 +153,7 @@ def test_the_report_opens_with_three_findings(varied):
     )
     assert precision.startswith(
         "With 40 queries, the interval is too wide to say anything about 2 of the 4 edits. "
-        "It would take about 120 queries to tell."
+        "It would take about 150 queries to tell."
     )
     assert "no interval is too wide" in audit_report(varied[:2])
     named = audit_report(varied.drop(columns="name"))

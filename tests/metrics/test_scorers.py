@@ -1,7 +1,9 @@
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import UnsetMetadataPassedError
@@ -102,12 +104,33 @@ def test_evaluate_runs_the_model_once():
     result = evaluate(model, [tuple(images(0, 1))] * 20, [("a", "b")] * 20, ["group", "i2t"])
     assert model.calls == 1
     assert result.per_sample["group"].tolist() == [1, 0] * 10
-    low, high = metrics.bootstrap_interval([1, 0] * 10)
+    low, high = map(pytest.approx, binomtest(10, 20).proportion_ci())
     assert result.summary.to_dict("index") == {
         "group": {"value": 0.5, "low": low, "high": high},
         "i2t": {"value": 1, "low": pytest.approx(0.8316, abs=1e-4), "high": 1},
     }
     assert result.similarity is model.array
+
+
+@pytest.mark.parametrize("n_repeats", [0, 1])
+def test_evaluate_needs_little_more_memory_than_the_matrix(n_repeats):
+    n, names = 4000, ["t2i_recall@1", "i2t_recall@1"]
+    vectors = np.random.default_rng(0).normal(size=(n, 16)).astype(np.float32)
+
+    class Lookup:
+        def encode_texts(self, texts):
+            return vectors[[int(text.split()[1]) for text in texts]]
+
+    X, y = ([f"{side} {i % n}" for i in range(n + n_repeats)] for side in ("document", "query"))
+    evaluate(GlobalScorer(Lookup()), X[:5], y[:5], names)  # This imports what the run needs.
+    tracemalloc.start()
+    try:
+        result = evaluate(GlobalScorer(Lookup()), X, y, names)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert result.summary["value"].tolist() == [1, 1]
+    assert peak < 1.4 * result.similarity.nbytes
 
 
 def test_a_list_of_names_runs_the_model_once():

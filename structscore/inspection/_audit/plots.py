@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...samples._api import printable
-from .._display import new_axes
+from .._display import new_axes, wrapped
 from .table import by_effect, check_table, completed, details_of, shortened, signed, tables_by_model
 
 # From Okabe and Ito's palette, which stays distinct under colour blindness.
@@ -22,6 +22,7 @@ _GROUPS = {
 }
 _ACES = {"ace": "ACE", "normalized_ace": "Normalized ACE"}
 _MUTED = "#666666"
+_PALE = 0.15
 # Inches for each character of a small label.
 _CHARACTER = 0.066
 
@@ -50,6 +51,7 @@ def plot_ace(table: pd.DataFrame, *, column: str = "ace", ax: Any = None) -> Any
     ax = new_axes(bar_chart_size(table)) if ax is None else ax
     _draw_bars(ax, table, column)
     _label_edits(ax, ax, table)
+    _add_legend(ax, table)
     return ax
 
 
@@ -61,15 +63,16 @@ def draw_both_charts(table: pd.DataFrame, figure: Any) -> None:
     for ax, column in zip(axes, columns, strict=True):
         _draw_bars(ax, table, column)
     _label_edits(axes[0], axes[-1], table)
+    _add_legend(axes[0], table)
 
 
 def plot_ace_heatmap(
     tables: Mapping[str, pd.DataFrame] | pd.DataFrame, *, column: str | None = None, ax: Any = None
 ) -> Any:
-    """Draw one row for each model and one column for each edit.
+    """Draw one row for each edit and one column for each model.
 
-    Each edit's name is below, and its example above. A cell is red, with an arrow, where the
-    edit raised the metric.
+    Each edit's name is on the left, and its example on the right. A cell is red, with an arrow,
+    where the edit raised the metric. A pale cell is one that chance could explain.
 
     Parameters
     ----------
@@ -86,36 +89,43 @@ def plot_ace_heatmap(
     -------
     ax : matplotlib Axes
     """
+    from matplotlib import colormaps
+
     if column is None:
         sizes = {details_of(table).get("n_captions") for table in tables_by_model(tables).values()}
         column = "normalized_ace" if len(sizes - {None}) > 1 else "ace"
     tables = {name: completed(t) for name, t in tables_by_model(tables, column).items()}
-    grid = pd.concat({name: signed(t, column) for name, t in tables.items()}, axis=1, sort=False).T
-    edits, values = _all_edits(tables).loc[grid.columns], grid.to_numpy(dtype=float)
-    top = np.abs(values[np.isfinite(values)]).max(initial=0) or 1
+    edits = _all_edits(tables)
+    values, clear = (
+        np.column_stack(
+            [read(t, column).astype(float).reindex(edits.index) for t in tables.values()]
+        )
+        for read in (signed, _is_clear)
+    )
+    # A lucky figure from a rare edit must not set the scale of the colours.
+    top = np.abs(values[np.isfinite(values) & (clear == 1)]).max(initial=0)
+    top = top or np.abs(values[np.isfinite(values)]).max(initial=0) or 1
     ax = new_axes(heat_map_size(tables)) if ax is None else ax
-    ax.set_facecolor("#d0d0d0")  # It shows through the cells that are NaN.
-    image = ax.imshow(values, cmap="RdBu", vmin=-top, vmax=top, aspect="auto")
+    colors = colormaps["RdBu"].with_extremes(bad="#d0d0d0")
+    alpha = np.where((clear == 1) | np.isnan(values), 1, _PALE)
+    image = ax.imshow(values, colors, vmin=-top, vmax=top, aspect="auto", alpha=alpha)
     digits = 0 if top >= 100 else 1 if top >= 2 else 2
     for (row, place), value in np.ndenumerate(values):
         size = abs(value)
         text = f"{size / 1000:.0f}k" if size >= 10_000 else f"{size:.{digits}f}"
         text = "n/a" if np.isnan(value) else f"\u2191{text}" if value < 0 else text
-        color = "white" if size > 0.6 * top else "black"
-        ax.text(place, row, text, ha="center", va="center", color=color, fontsize="x-small")
-    slanted = {"rotation": 60, "rotation_mode": "anchor", "fontsize": "small", "parse_math": False}
-    places, above = range(len(edits)), ax.secondary_xaxis("top")
-    ax.set_xticks(places, _names(edits), ha="right", va="center", **slanted)
-    above.set_xticks(places, _examples(edits), ha="left", va="center", color=_MUTED, **slanted)
-    ax.set_yticks(range(len(grid)), grid.index.map(printable), parse_math=False)
+        color = _MUTED if clear[row, place] != 1 else "white" if size > 0.6 * top else "black"
+        ax.text(place, row, text, ha="center", va="center", color=color, fontsize="small")
+    ax.set_xticks(range(len(tables)), [wrapped(name, 14) for name in tables], parse_math=False)
+    ax.tick_params(axis="x", length=0, labeltop=True, labelbottom=False, labelsize="small")
+    _label_edits(ax, ax, edits)
     groups = edits.index.map(_group)
-    for place in np.flatnonzero(groups[1:] != groups[:-1]):
-        ax.axvline(place + 0.5, color="white", lw=3)
-    for axes in (ax, above):
-        axes.tick_params(length=0)
-        axes.spines[:].set_visible(False)
-    ax.set_title(_title(column, list(tables.values())), loc="left", fontsize="medium")
-    ax.figure.colorbar(image, ax=ax, pad=0.01, aspect=3 * len(grid) + 3).outline.set_visible(False)
+    for row in np.flatnonzero(groups[1:] != groups[:-1]):
+        ax.axhline(row + 0.5, color="white", lw=3)
+    ax.spines[:].set_visible(False)
+    label = f"{_title(column, list(tables.values()))}. A pale cell may be chance."
+    bar = ax.figure.colorbar(image, ax=ax, location="bottom", pad=0.2 / len(edits), label=label)
+    bar.outline.set_visible(False)
     return ax
 
 
@@ -127,22 +137,16 @@ def bar_chart_size(table: pd.DataFrame) -> tuple[float, float]:
 def heat_map_size(tables: Mapping[str, pd.DataFrame]) -> tuple[float, float]:
     """Return a size in inches at which every cell's number can be read."""
     edits = _all_edits(tables)
-    length = _label_length(edits)
-    width = 1.5 + 0.085 * max(map(len, tables)) + 0.33 * len(edits) + 0.3 * length
-    return width, 0.8 + 0.87 * length + 0.36 * len(tables)
+    return 0.8 + _label_length(edits) + 1.2 * len(tables), 1.6 + 0.24 * len(edits)
 
 
 def _draw_bars(ax: Any, table: pd.DataFrame, column: str) -> None:
     from matplotlib.colors import to_rgba
 
     places, values = np.arange(len(table)), signed(table, column)
-    interval = _interval(table, column)
-    is_clear = pd.Series(True, table.index)
-    if interval is not None:
+    if (interval := _interval(table, column)) is not None:
         ax.hlines(places, *interval, "#222222", lw=1)
-        is_clear = (interval[0] > 0) | (interval[1] < 0)
-    if column in _ACES:
-        is_clear = table.get("clear", is_clear)
+    is_clear = _is_clear(table, column)
     colors = [to_rgba(_GROUPS[_group(code)][1], 1 if ok else 0.35) for code, ok in is_clear.items()]
     ax.barh(places, values.fillna(0), height=0.72, color=colors)
     for place in places[values.isna()]:
@@ -158,17 +162,30 @@ def _draw_bars(ax: Any, table: pd.DataFrame, column: str) -> None:
 
 
 def _label_edits(left: Any, right: Any, table: pd.DataFrame) -> None:
-    from matplotlib.patches import Patch
-
     places, side = range(len(table)), right.secondary_yaxis("right")
     left.set_yticks(places, _names(table), fontsize="small", parse_math=False)
     side.set_yticks(places, _examples(table), fontsize="small", color=_MUTED, parse_math=False)
     side.spines[:].set_visible(False)
     for axes in (left, side):
         axes.tick_params(axis="y", length=0)
+
+
+def _add_legend(ax: Any, table: pd.DataFrame) -> None:
+    from matplotlib.patches import Patch
+
     if len(groups := set(map(_group, table.index))) > 1:
         keys = [Patch(color=c, label=name) for g, (name, c) in _GROUPS.items() if g in groups]
-        left.legend(handles=keys, loc="lower right", frameon=False, fontsize="small")
+        ax.legend(handles=keys, loc="lower right", frameon=False, fontsize="small")
+
+
+def _is_clear(table: pd.DataFrame, column: str) -> pd.Series:
+    """Tell which of a column's values are beyond chance. Without intervals, all are drawn so."""
+    if column in _ACES and "clear" in table:
+        return table["clear"]
+    interval = _interval(table, column)
+    return pd.Series(
+        True if interval is None else (interval[0] > 0) | (interval[1] < 0), table.index
+    )
 
 
 def _interval(table: pd.DataFrame, column: str) -> tuple[pd.Series, pd.Series] | None:

@@ -47,8 +47,7 @@ holds when no rival differs in that word. If the score holds too, the model make
 change.</dd>
 <dt>Within noise, too few to tell</dt><dd>Chance could explain the change, and its bar is pale.
 Within noise means that the effect is small, if there is one. Too few to tell means that it could
-also be large. Each interval stands alone, so among many edits one or two may look clear by
-chance.</dd></dl>"""
+also be large. The intervals allow for the number of edits.</dd></dl>"""
 _FIGURES = {
     "ace": ("ACE", "{:,.2f}"),
     "normalized_ace": ("normalized", "{:.3f}"),
@@ -122,7 +121,7 @@ def _section(table: pd.DataFrame) -> list[str]:
     summary = (
         f"<p>The metric is {escape(details['scoring'])}, on {details['n_captions']:,} captions. "
         f"Lines, and the ranges in the table, are {details['confidence_level'] * 100:g}% "
-        "bootstrap intervals.</p>"
+        "intervals.</p>"
     )
     examples = unmoved_captions(table)
     lists = [

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -81,9 +82,11 @@ def audit(
         How many captions whose rank did not move to keep for each edit, for
         :func:`unmoved_captions` and :func:`audit_report`. None keeps all.
     confidence_level : float, default=0.95
-        The coverage of each interval.
+        The chance that the intervals of all the edits cover the truth together. The more edits
+        there are, the wider each interval is.
     n_resamples : int, default=2000
-        Bootstrap draws of the queries or the instances. The candidates stay fixed.
+        Bootstrap draws of the queries or the instances. Those of one item are drawn together, and
+        the candidates stay fixed.
     random_state : int, RandomState or None, default=0
         Seeds the draws. A random edit has its own ``random_state``.
 
@@ -94,7 +97,7 @@ def audit(
 
         - ``ace``: ``|before - after| / before / n_words * 100_000``. It is NaN, with one
           warning for the table, if ``before`` or ``n_words`` is 0.
-        - ``ace_low``, ``ace_high``: its paired bootstrap interval.
+        - ``ace_low``, ``ace_high``: its confidence interval.
         - ``normalized_ace``: the form that does not shrink with the size of the set.
         - ``n_words``: the words that changed. In retrieval, equal captions count once.
         - ``before``, ``after``: the metric without and with the edit.
@@ -103,7 +106,7 @@ def audit(
         - ``direction``: "down", "up" or "none", as the metric moved.
         - ``signed_ace``, ``signed_ace_low``, ``signed_ace_high``: ACE and its interval, negative
           where the metric rose.
-        - ``clear``: whether that interval excludes 0, and enough queries moved to trust it.
+        - ``clear``: whether that interval excludes 0.
         - ``queries_needed``: where the effect is not clear and its interval is too wide to call
           it small, about how many queries or instances it would take. Otherwise NaN.
         - ``score_drop``, ``score_drop_low``, ``score_drop_high``: how far the score of an edited
@@ -133,7 +136,7 @@ def audit(
     task, rows = read_task(estimator, X, y, distractors, relevant)
     scoring = scoring or default_metric(task.samples.layout)
 
-    effects, changes, unmoved = [], [], {}
+    effects, changes, unmoved, paired = [], [], {}, {}
     with keep_embeddings(), _each_warning_once(), progress(len(editors), "Auditing", "edit") as bar:
         trial = start_trial(task, [scoring])
         for code, editor in editors.items():
@@ -142,6 +145,9 @@ def audit(
             effects.append(effect)
             changes.append(typical_change((task.captions[i], captions[i]) for i in effect.changed))
             unmoved[code] = _unmoved(effect, rows, task.captions, captions, max_examples)
+            after = trial.by_unit(effect.after.values[scoring]).tolist()
+            digest = joblib.hash(json.dumps([scoring, task.captions, captions]))
+            paired[code] = digest, after, int(counts.sum())
             bar.update(1)
 
     table = tabulate_effects(trial, effects, scoring, confidence_level, n_resamples, random_state)
@@ -162,6 +168,9 @@ def audit(
         "lead": true_scores.mean() - trial.false_score if true_scores.size else None,
         "confidence_level": float(confidence_level),
         "examples": unmoved,
+        # For compare_audits: the metric of each unit, and a digest of what was asked.
+        "before": trial.by_unit(trial.before.values[scoring]).tolist(),
+        "after": paired,
     }
     table.attrs[DETAILS] = json.dumps(details)
     return table

@@ -6,6 +6,7 @@ import os
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from itertools import pairwise
+from math import comb
 from pathlib import Path
 from typing import Any
 
@@ -13,34 +14,44 @@ import numpy as np
 import pandas as pd
 
 from ..._wording import worded
-from ...metrics import paired_test
-from ...metrics._api import mean_intervals
+from ...metrics._api import difference_interval, mean_intervals
 from ...samples._api import printable
 from .._checking import claims_by_row
 from .._display import new_axes, write_page
 from .._verdicts import STYLE, Verdict
 from .page import draw_scores, page_parts, ranking_table
-from .rates import ENOUGH_LABELS, UNMEASURED, Calibration, false_rate
+from .rates import upgrade
+from .scores import distinct_claims, with_scores
 
 _MOST_GROUPS = 12
 _LOW_COVERAGE = 0.8
-# Resampling fewer images than this gives intervals that are far too narrow.
-_FEWEST_UNITS = 5
 
 
 class Grades:
-    """The result of `grade`. A score is a mean probability of being true, and intervals are 95%.
+    """The result of `grade`. All intervals are 95% confidence intervals.
 
     Attributes
     ----------
     summary : DataFrame
-        A row for each system, the highest score first. It has ``n``, ``score``, ``low`` and
-        ``high``; ``false_rate``, the estimated share of false captions, with ``false_low`` and
-        ``false_high``; the ``claims`` and the likely ``true_claims`` of a caption, on average;
-        ``coverage``, which is ``true_claims`` as a share of the highest; ``best_of_n``, the mean of
-        the best probability for each image or prompt; and ``n_labelled``.
+        A row for each system, the highest score first, with the columns:
+
+        - ``n``: the number of rows.
+        - ``score``, ``low``, ``high``: how much a text says truly, from 0 to 1, and its interval.
+          A claim raises the score if its probability is above 2/3, and otherwise lowers it. For
+          image generators, and for a single system, the score equals ``precision``.
+        - ``precision``: the mean probability of a text's distinct claims. A text without a checked
+          claim counts as one claim.
+        - ``coverage``: ``true_claims`` as a share of the highest among the systems.
+        - ``claims``, ``true_claims``: the mean number of distinct claims in a text, and the mean
+          sum of their probabilities.
+        - ``probability``: the mean probability that a whole text is true.
+        - ``best_of_n``: the mean of the highest such probability for each image or prompt.
+        - ``false_rate``, ``false_low``, ``false_high``: the share of the labelled rows that are
+          false, and its interval. They are NaN for a system without labels.
+        - ``n_labelled``: the number of labelled rows.
     skills : DataFrame
-        ``n``, ``score``, ``low`` and ``high`` of the claims, by system and kind.
+        By system and kind of claim: the number ``n`` of distinct claims, their mean probability
+        as ``score``, and its interval from ``low`` to ``high``.
     rows : DataFrame
         The table, with each row's ``probability``, ``claims``, ``true_claims`` and ``weakest``
         claim. A row that could not be read has no probability, and is in no figure.
@@ -54,43 +65,54 @@ class Grades:
 
     def __init__(
         self,
+        table: pd.DataFrame,
         rows: pd.DataFrame,
         claims: pd.DataFrame,
         facts: pd.DataFrame,
         names: tuple[Hashable, Hashable, Hashable],
-        calibration: Calibration,
         resampling: tuple[int, Any],
     ) -> None:
         # ``facts`` has the rows that were checked, by position, under names of our own.
-        self.rows, self.claims, self._facts = rows, claims, facts
+        self._table, self.rows, self.claims, self._resampling = table, rows, claims, resampling
         self._by, self.pair_by, self._labels = names
-        self._calibration, self._resampling = calibration, resampling
+        self._facts = facts = with_scores(facts, self.pair_by == "text")
         systems = facts.groupby("system", sort=False)
         best = facts.loc[facts.groupby(["system", "unit"], sort=False)["probability"].idxmax()]
-        rates = {name: false_rate(own, calibration, *resampling) for name, own in systems}
-        summary = self._scores(facts, ["system"])
-        summary[["false_rate", "false_low", "false_high"]] = [rates[s] for s in summary.index]
-        summary = summary.join(systems[["claims", "true_claims"]].mean()).assign(
-            coverage=lambda table: table["true_claims"] / table["true_claims"].max(),
+        means = systems[["precision", "claims", "true_claims", "probability"]].mean()
+        means.insert(1, "coverage", means["true_claims"] / means["true_claims"].max())
+        labelled = facts.assign(score=1 - facts["is_true"]).dropna(subset="score")
+        rates = self._scores(labelled, ["system"]).reindex(means.index)
+        summary = self._scores(facts, ["system"]).assign(
+            **means,
             best_of_n=best.groupby("system", sort=False)["probability"].mean(),
+            false_rate=rates["score"],
+            false_low=rates["low"],
+            false_high=rates["high"],
             n_labelled=systems["is_true"].count(),
         )
         self.summary = summary.sort_values("score", ascending=False, kind="stable")
         self.summary.index.name = self._by
         self.best = rows.iloc[best.index.sort_values()]
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(Grades(*upgrade(state))) if "_calibration" in state else state)
+
     @cached_property
     def skills(self) -> pd.DataFrame:
-        checked = self.claims.dropna(subset="probability")
+        checked = distinct_claims(self.claims).sort_index().rename(columns={"probability": "score"})
         claims = checked.join(self._facts[["system", "unit"]], on="row", how="inner")
         counts = claims.groupby("kind")["kind"].transform("size").to_numpy()
         return self._by_system(claims.iloc[np.argsort(-counts, kind="stable")], "kind")
 
     def breakdown(self, column: Hashable) -> pd.DataFrame:
-        """Return ``n``, ``score``, ``low`` and ``high`` for each system and value of a column."""
-        if column not in self.rows:
+        """Return ``n``, ``score``, ``low`` and ``high`` for each system and value of a column.
+
+        The column is looked up in the table that was graded, and then in ``rows``.
+        """
+        source = self._table if column in self._table else self.rows
+        if column not in source:
             raise ValueError(f"There is no column {column!r}. Choose from {list(self.rows)}.")
-        cells = self.rows[column].iloc[self._facts.index].astype(object)
+        cells = source[column].iloc[self._facts.index].astype(object)
         groups = [
             cell if isinstance(cell, Hashable) else str(cell)
             for cell in cells.where(cells.notna(), "")
@@ -101,66 +123,43 @@ class Grades:
     def compare(self, first: Hashable, second: Hashable) -> pd.Series:
         """Compare two systems on the images or prompts that both have, each counting once.
 
+        The result allows for the number of pairs among all the graded systems, by Bonferroni's
+        correction. So the chance that any two equal systems are called different is at most 5%.
+
         Returns
         -------
         Series
-            ``difference`` is the first's score less the second's, ``low`` and ``high`` are its
+            ``difference`` is the first's score minus the second's, ``low`` and ``high`` are its
             interval, and ``n`` counts the images or prompts. ``clear`` is true if the interval
-            excludes 0 and a sign-flip test's ``p_value`` is under 0.05. ``verdict`` is a sentence.
+            excludes 0, which is when ``p_value`` is under 0.05. ``verdict`` is a sentence.
         """
-        shared = self._shared(first, second)
-        if not len(shared):
+        comparison = self._compare(first, second)
+        if not comparison["n"]:
             raise ValueError(
                 f"{first!r} and {second!r} have no {self._unit} in common. Give them the same "
                 f"ones, or name the column that pairs their rows with {worded('pair_by')}."
             )
-        test = paired_test(*shared.T, random_state=self._resampling[1])
-        is_clear = bool(test.p_value < 0.05 and (test.low > 0 or test.high < 0))
-        figures = (
-            f"the difference is {test.difference:+.3f} ({test.low:+.3f} to {test.high:+.3f}), "
-            f"over {len(shared):,} {self._unit}{'s' * (len(shared) > 1)}."
-        )
-        direction = "higher" if test.difference > 0 else "lower"
-        if is_clear:
-            verdict = f"{first} scores {direction} than {second}: {figures}"
-        else:
-            verdict = f"The data cannot tell {first} from {second}: {figures}"
-        more = {"n": len(shared), "clear": is_clear, "verdict": verdict}
-        return pd.Series(dict(test) | more, name=f"{first} - {second}")
+        return pd.Series(comparison, name=f"{first} - {second}")
 
     def findings(self) -> list[str]:
-        """Say in sentences which systems differ, and what the ranking hides."""
-        table, found = self.summary, []
-        fullest = table["true_claims"].idxmax()
-        # Image generators are all given the same claims.
-        for name in table.index[(table["coverage"] < _LOW_COVERAGE) & (self._unit != "prompt")]:
-            own, other = table.loc[name], table.loc[fullest]
-            if own["score"] >= other["score"]:
-                found.append(
-                    f"{name} says little, which helps its score: {own['claims']:.1f} claims a "
-                    f"caption, where {fullest} makes {other['claims']:.1f}. Its coverage is "
-                    f"{own['coverage']:.0%}."
-                )
-        systems = list(table.index)
-        for pair in [*pairwise(systems), *((systems[0], other) for other in systems[2:])]:
-            if len(self._shared(*pair)):
-                found.append(self.compare(*pair)["verdict"])
-            else:
-                found.append(f"{pair[0]} and {pair[1]} have no {self._unit} in common to compare.")
+        """Say in sentences which systems differ, and which are precise because they say little."""
+        table, systems = self.summary, list(self.summary.index)
+        pairs = [*pairwise(systems), *((systems[0], other) for other in systems[2:])]
+        found = [self._compare(*pair)["verdict"] for pair in pairs]
+        fullest = table.loc[table["true_claims"].idxmax()]
+        is_terse = (table["coverage"] < _LOW_COVERAGE) & (self._unit != "prompt")
+        found += [
+            f"{own.Index} says little, which helps its precision: {own.claims:.1f} claims a "
+            f"caption, where {fullest.name} makes {fullest['claims']:.1f}. Its coverage is "
+            f"{own.coverage:.0%}."
+            for own in table[is_terse & (table["precision"] >= fullest["precision"])].itertuples()
+        ]
         if n_unread := len(self.rows) - len(self._facts):
             found.append(f"{n_unread:,} row(s) could not be read, and are in no figure.")
-        if (table["n_labelled"] < ENOUGH_LABELS).any():
-            basis = "rests on the verifier's errors on short captions of photographs"
-            if self._calibration is UNMEASURED:
-                basis = "is rough, since this verifier's errors have not been measured"
-            found.append(
-                f"The share of false captions {basis}. To measure it on your own data, label "
-                "50 rows of each system, drawn at random."
-            )
         return found
 
     def plot(self, column: Hashable = None, ax: Any = None) -> Any:
-        """Draw each system's score with its interval, overall and for each kind of claim.
+        """Draw each system's score, and its precision for each kind of claim, with intervals.
 
         Parameters
         ----------
@@ -194,7 +193,7 @@ class Grades:
             How many of each system's worst rows are shown.
         """
         columns = [breakdown] if isinstance(breakdown, str) else breakdown
-        columns = list(filter(self._is_grouping, self.rows)) if columns is None else columns
+        columns = list(filter(self._is_grouping, self._table)) if columns is None else columns
         lowest = self._facts.sort_values("probability", kind="stable")
         lowest = lowest.groupby("system", sort=False).head(n_examples)
         claims = claims_by_row(self.claims[self.claims["row"].isin(lowest.index)], len(self.rows))
@@ -216,22 +215,46 @@ class Grades:
     def _unit(self) -> str:
         return "prompt" if self.pair_by == "text" else str(self.pair_by)
 
-    def _shared(self, first: Hashable, second: Hashable) -> np.ndarray:
-        """Return the two systems' mean probabilities for each unit that both have, as columns."""
-        means = []
+    @cached_property
+    def _unit_scores(self) -> dict[Hashable, tuple[np.ndarray, np.ndarray]]:
+        """Each system's units, with its mean score for each."""
+        means = self._facts.groupby(["system", "unit"], sort=False)["score"].mean().reset_index()
+        units, scores = means["unit"].to_numpy(), means["score"].to_numpy()
+        positions = means.groupby("system", sort=False).indices
+        return {name: (units[own], scores[own]) for name, own in positions.items()}
+
+    def _compare(self, first: Hashable, second: Hashable) -> dict[str, Any]:
         for name in (first, second):
-            if name not in self.summary.index:
+            if name not in self._unit_scores:
                 raise ValueError(
                     f"There is no system {name!r}. Choose from {list(self.summary.index)}."
                 )
-            own = self._facts[self._facts["system"] == name]
-            means.append(own.groupby("unit")["probability"].mean())
-        return pd.concat(means, axis=1, join="inner").to_numpy()
+        (units, ours), (others, theirs) = self._unit_scores[first], self._unit_scores[second]
+        _, own, other = np.intersect1d(units, others, return_indices=True)
+        if not (n := len(own)):
+            verdict = f"{first} and {second} have no {self._unit} in common to compare."
+            return {"n": 0, "verdict": verdict}
+        differences, n_pairs = ours[own] - theirs[other], max(1, comb(len(self.summary), 2))
+        low, high, p_value = difference_interval(differences, 1 - 0.05 / n_pairs, limit=1)
+        difference, is_clear = float(differences.mean()), low > 0 or high < 0
+        verdict = f"The data cannot tell {first} from {second}"
+        if is_clear:
+            verdict = f"{first} scores {'higher' if difference > 0 else 'lower'} than {second}"
+        return {
+            "difference": difference,
+            "low": low,
+            "high": high,
+            "p_value": min(1.0, p_value * n_pairs),
+            "n": n,
+            "clear": is_clear,
+            "verdict": f"{verdict}: the difference is {difference:+.3f} ({low:+.3f} to "
+            f"{high:+.3f}), over {n:,} {self._unit}{'s' * (n > 1)}.",
+        }
 
     def _is_grouping(self, column: Hashable) -> bool:
-        if column in ("image", "text", *self._facts, "weakest", self._by, self._labels):
+        if column in ("image", "text", self._by, self._labels):
             return False
-        cells = self.rows[column].iloc[self._facts.index].map(str)
+        cells = self._table[column].iloc[self._facts.index].map(str)
         counts = cells.groupby(self._facts["system"].to_numpy(), sort=False).nunique()
         return counts.min() > 1 and cells.nunique() <= min(
             _MOST_GROUPS, len(cells) / len(counts) / 2
@@ -244,10 +267,8 @@ class Grades:
         return scores.iloc[np.lexsort((groups, ranks))]
 
     def _scores(self, table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-        """Return each group's mean probability, with an interval from resampling whole units."""
+        """Return each group's mean ``score``, with an interval from resampling whole units."""
         groups = table.groupby(keys, sort=False)
-        scores = groups["probability"].agg(n="size", score="mean")
-        cells = table["probability"], groups.ngroup().to_numpy(), table["unit"]
+        cells = table["score"], groups.ngroup().to_numpy(), table["unit"]
         low, high = mean_intervals(*cells, 0.95, *self._resampling) if len(table) else (0.0, 1.0)
-        is_few = groups["unit"].nunique() < _FEWEST_UNITS
-        return scores.assign(low=np.where(is_few, 0.0, low), high=np.where(is_few, 1.0, high))
+        return groups["score"].agg(n="size", score="mean").assign(low=low, high=high)

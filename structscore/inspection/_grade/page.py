@@ -30,8 +30,8 @@ def draw_scores(ax: Any, summary: pd.DataFrame, parts: pd.DataFrame) -> Any:
         handles += ax.plot(score, heights, _MARKERS[number % len(_MARKERS)], color=color, ms=5)
     for line in range(len(groups)):
         ax.axhline(line + 0.5, color="#dddddd" if line else "#888888", linewidth=0.8)
-    ax.set_yticks(range(len(groups) + 1), ["whole text", *map(_label, groups)])
-    ax.set(xlabel="mean probability of being true", ylim=(len(groups) + 0.5, -0.5))
+    ax.set_yticks(range(len(groups) + 1), ["overall score", *map(_label, groups)])
+    ax.set(xlabel="score", ylim=(len(groups) + 0.5, -0.5))
     ax.spines[["top", "right"]].set_visible(False)
     names = list(map(_label, summary.index))
     legend = ax.legend(handles, ["."] * len(names), loc="upper left", bbox_to_anchor=(1, 1))
@@ -52,9 +52,7 @@ def page_parts(
     parts = [
         f"<h1>Grades</h1><section>{frame_table(ranking_table(summary))}</section>",
         f"<ul>{''.join(f'<li>{escape(finding)}</li>' for finding in findings)}</ul>",
-        "<p><small>A score is the mean probability that a text is true of its image. The share of "
-        "false texts is corrected for the verifier's own errors. Coverage is how many true claims "
-        "a system makes, as a share of the system that makes most. Ranges are 95% intervals, from "
+        "<p><small>The score says how much a system says truly. Ranges are 95% intervals, from "
         f"resampling by {escape(unit)}.</small></p>",
     ]
     parts += [_breakdown(title, summary, table) for title, table in breakdowns.items()]
@@ -69,18 +67,18 @@ def ranking_table(summary: pd.DataFrame) -> pd.DataFrame:
     forms = {
         "n": "{n:,}",
         "score": "{score:.3f} ({low:.3f} to {high:.3f})",
-        "false": "{false_rate:.0%} ({false_low:.0%} to {false_high:.0%})",
-        "claims": "{claims:.1f}",
+        "precision": "{precision:.0%}",
         "coverage": "{coverage:.0%}",
+        "claims": "{claims:.1f}",
     }
-    if not np.allclose(summary["best_of_n"], summary["score"]):
-        forms["best of n"] = "{best_of_n:.3f}"
+    if not np.allclose(summary["best_of_n"], summary["probability"]):
+        forms["probability"], forms["best of n"] = "{probability:.3f}", "{best_of_n:.3f}"
     if summary["n_labelled"].any():
+        forms["false"] = "{false_rate:.0%} ({false_low:.0%} to {false_high:.0%})"
         forms["labelled"] = "{n_labelled:,}"
     rows = summary.to_dict("records")
-    return pd.DataFrame(
-        {n: [f.format(**row) for row in rows] for n, f in forms.items()}, summary.index
-    )
+    cells = {name: [form.format(**row) for row in rows] for name, form in forms.items()}
+    return pd.DataFrame(cells, summary.index).replace("^nan.*", "n/a", regex=True)
 
 
 def _breakdown(title: str, summary: pd.DataFrame, table: pd.DataFrame) -> str:

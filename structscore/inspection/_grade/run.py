@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -16,7 +15,7 @@ from ...metrics._api import check_bootstrap
 from ...samples._api import as_pair_table, is_pair_table, read_pairs
 from .._checking import beside, check_pairs, read_labels
 from .grades import Grades
-from .rates import ENOUGH_LABELS, calibration_of
+from .scores import distinct_claims
 
 
 def grade(
@@ -30,7 +29,7 @@ def grade(
     n_resamples: int = 2000,
     random_state: int | np.random.RandomState | None = 0,
 ) -> Grades:
-    """Compare captioners or image generators by how likely their outputs are to be true.
+    """Compare captioners or image generators by how much they say truly.
 
     Parameters
     ----------
@@ -45,8 +44,8 @@ def grade(
         generators, or an id of your own. Comparisons are paired by it, and intervals resample it.
         By default, it is whichever of the images and the texts the systems share.
     labels : str, optional
-        A column that says whether the caption is true, and is empty where nobody has looked. It
-        corrects ``false_rate`` for each system that has at least 30 labels.
+        A column that says whether the caption is true, and is empty where nobody has looked.
+        ``false_rate`` is measured on these rows, so draw them at random.
     pos_label : optional
         The label of a true caption. It is not needed for True, 1 or "yes".
     n_resamples : int, default=2000
@@ -71,24 +70,17 @@ def grade(
         table = table.assign(system="all")
     pairs = table[["image", "text"]].reset_index(drop=True)
     systems = _column(table, "by", column, is_full=True).to_numpy()
-    pair_by, units = _units(table, pairs, systems, pair_by)
+    pair_by, units, texts = _units(table, pairs, systems, pair_by)
     is_true = np.full(len(table), np.nan)
     if labels is not None:
         is_true = read_labels(_column(table, "labels", labels), pos_label)
-        counts = pd.Series(is_true).groupby(systems).count()
-        if few := list(counts.index[counts < ENOUGH_LABELS]):
-            message = f"The false_rate of {few} is not corrected: that takes {ENOUGH_LABELS} labels"
-            warnings.warn(f"{message} for a system.", stacklevel=2)
 
     log_odds, claims = check_pairs(verifier, pairs)
     if np.isnan(log_odds).all():
         raise ValueError("No row of the table could be checked. Correct the images' paths.")
     if labels is not None and pos_label is None:
         _check_direction(str(labels), is_true, log_odds)
-    # A system gains nothing by saying one thing twice.
-    checked = claims.dropna(subset="probability")
-    distinct = checked.sort_values("probability").drop_duplicates(["row", "kind", "text"])
-    by_row = distinct.groupby("row")
+    by_row = distinct_claims(claims).groupby("row")
     verdicts = pd.DataFrame(
         {
             "probability": expit(log_odds),
@@ -97,17 +89,11 @@ def grade(
             "weakest": by_row["text"].first().reindex(pairs.index),
         }
     )
-    facts = verdicts.assign(system=systems, unit=units, log_odds=log_odds, is_true=is_true)
+    facts = verdicts.assign(system=systems, unit=units, text=texts, is_true=is_true)
     others = table.drop(columns=["image", "text"]).reset_index(drop=True)
     rows = beside(pd.concat([pairs, verdicts], axis=1), others).set_axis(table.index)
-    return Grades(
-        rows,
-        claims,
-        facts.dropna(subset="probability"),
-        names=(column, pair_by, labels),
-        calibration=calibration_of(verifier),
-        resampling=(n_resamples, random_state),
-    )
+    names, resampling = (column, pair_by, labels), (n_resamples, random_state)
+    return Grades(table.copy(), rows, claims, facts.dropna(subset="probability"), names, resampling)
 
 
 def _check_direction(name: str, is_true: np.ndarray, log_odds: np.ndarray) -> None:
@@ -143,16 +129,34 @@ def _column(table: pd.DataFrame, parameter: str, name: Any, is_full: bool = Fals
 
 def _units(
     table: pd.DataFrame, pairs: pd.DataFrame, systems: np.ndarray, pair_by: Hashable
-) -> tuple[Hashable, np.ndarray]:
-    """Return the column that the systems were given, and a number that its equal cells share."""
+) -> tuple[Hashable, np.ndarray, np.ndarray]:
+    """Return the column that the systems were given, and codes for its cells and for the texts."""
     if pair_by not in (None, "image", "text"):
-        return pair_by, pd.factorize(_column(table, "pair_by", pair_by, is_full=True))[0]
+        units = pd.factorize(_column(table, "pair_by", pair_by, is_full=True))[0]
+        return pair_by, units, pd.factorize(np.array([*map(str, pairs["text"])], object))[0]
     samples = read_pairs(pairs)
-    ids = {"image": samples.item_ids, "text": samples.text_ids}
-    if pair_by is None:
-        owners = {name: pd.Series(systems).groupby(ids[name]).nunique() for name in ids}
-        images, texts = ((owners[name] > 1).sum() for name in ids)
-        # Where that settles nothing, prompts are told by their having several images each.
-        has_prompts = 1 < len(owners["text"]) <= len(owners["image"]) / 2
-        pair_by = "text" if texts > images or (texts == images and has_prompts) else "image"
-    return pair_by, ids[str(pair_by)]
+    ids = pd.DataFrame({"image": samples.item_ids, "text": samples.text_ids, "system": systems})
+    pair_by = pair_by or _given_column(ids)
+    return pair_by, ids[pair_by].to_numpy(), samples.text_ids
+
+
+def _given_column(ids: pd.DataFrame) -> str:
+    """Tell whether the systems were given the images or the texts.
+
+    Captioners may happen to write the same text, and generators to make the same image. So the
+    texts count as given only if more rows share them, and the systems answer more of them
+    differently.
+    """
+    n_shared, n_differing = {}, {}
+    for given, made in (("image", "text"), ("text", "image")):
+        groups = ids.groupby(given)
+        is_shared = groups["system"].nunique() > 1
+        n_shared[given] = groups.size()[is_shared].sum()
+        n_differing[given] = (is_shared & (groups[made].nunique() > 1)).sum()
+    if any(n_differing.values()):
+        is_more_shared = n_shared["text"] > n_shared["image"] or not n_differing["image"]
+        has_prompts = is_more_shared and n_differing["text"] > n_differing["image"]
+    else:
+        # There is nothing to compare, and prompts are told by their having several images each.
+        has_prompts = 1 < ids["text"].nunique() <= ids["image"].nunique() / 2
+    return "text" if has_prompts else "image"

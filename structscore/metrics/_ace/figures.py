@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._resampling import bootstrap_sums, ratio_interval
+from .._resampling import bootstrap_sums, difference_interval, ratio_interval, unit_values
 from .formula import ACE_SCALE, ace_score, normalized_ace_score
 from .trials import Effect, Trial
 
@@ -28,20 +28,22 @@ def tabulate_effects(
 ) -> pd.DataFrame:
     """Return a row for each effect, with the numeric columns that ``audit`` documents.
 
-    A bootstrap draw takes each sample with its value before, its value after and its changed
-    words. Draws in which a figure is undefined are left out of its interval.
+    The intervals hold for all the edits at once, by Bonferroni's correction.
     """
-    parts = [trial.before.values[metric]]
-    for effect in effects:
-        parts.append(effect.before.values[metric] - effect.after.values[metric])
-        parts += map(trial.by_sample, (effect.counts, *_score_drops(effect)))
-    draws = bootstrap_sums(np.column_stack(parts), n_resamples, random_state)
-    base, rest = draws[0], draws[1:].reshape(len(effects), 4, -1)
+    level = 1 - (1 - confidence_level) / len(effects)
+    before = trial.by_unit(trial.before.values[metric])
+    sizes = trial.by_unit(np.ones(len(trial.before.values[metric])))
+    falls = [before - trial.by_unit(effect.after.values[metric]) for effect in effects]
+    words = [trial.by_unit(trial.by_sample(effect.counts)) for effect in effects]
+    draws = bootstrap_sums(np.column_stack([before, *falls, *words]), n_resamples, random_state)
     rows = []
-    for effect, (falls, words, drops, n_scored) in zip(effects, rest, strict=True):
-        signed = ratio_interval(falls * ACE_SCALE, base * words, confidence_level)
-        low, high = ratio_interval(drops, n_scored, confidence_level)
-        row = _row(effect, metric, *signed, confidence_level)
+    for effect, fall, *drawn in zip(effects, falls, *np.split(draws[1:], 2), strict=True):
+        resampled = ratio_interval(drawn[0] * ACE_SCALE, draws[0] * drawn[1], level)
+        row = _row(effect, metric, fall / sizes.mean(), resampled, level)
+        drops, counts = (trial.by_unit(trial.by_sample(part)) for part in _score_drops(effect))
+        low = high = math.nan
+        if (has := counts > 0).any():
+            low, high, _ = difference_interval(unit_values(drops[has], counts[has]), level)
         rows.append(row | {"score_drop_low": low, "score_drop_high": high})
     return pd.DataFrame(rows)
 
@@ -56,24 +58,27 @@ def _score_drops(effect: Effect) -> tuple[NDArray, NDArray]:
 
 
 def _row(
-    effect: Effect, metric: str, low: float, high: float, confidence_level: float
+    effect: Effect, metric: str, falls: NDArray, resampled: tuple[float, float], level: float
 ) -> dict[str, Any]:
-    """Return an edit's figures, given the interval of its signed ACE."""
+    """Return an edit's figures, given each unit's fall and the bootstrap interval of signed ACE."""
     before, after, n_words = effect.figures(metric)
-    n_captions = len(effect.counts)
+    n_captions, n_samples = len(effect.counts), len(effect.before.values[metric])
     is_defined = before > 0 and n_words > 0
     ace = ace_score(before, after, n_words) if is_defined else math.nan
-    falls = effect.before.values[metric] - effect.after.values[metric]
-    # A bootstrap of a handful is too sure of itself: so few may all move one way by chance.
-    is_enough = 2 * 0.5 ** np.count_nonzero(falls) <= 1 - confidence_level
-    is_clear = bool(is_defined and is_enough and (low > 0 or high < 0))
-    needed = math.nan
-    if is_defined and not is_clear:
-        margin = (high - low) / 2 * n_captions / ACE_SCALE
-        # If no sample moved the interval has no width, yet about 3 might have (the rule of three).
-        unseen = -math.log(1 - confidence_level) / len(falls) / before * n_captions / n_words
-        if (factor := np.fmax((margin / RESOLUTION) ** 2, unseen / RESOLUTION)) > 1:
-            needed = _round_up(len(falls) * factor)
+    scale = ACE_SCALE / before / n_words if is_defined else math.nan
+    low, high = (scale * end for end in difference_interval(falls, level, limit=1)[:2])
+    # That interval takes the divisors of ACE as known. The bootstrap allows for their error, and
+    # may widen it, but not across 0, since the divisors have no bearing on the sign.
+    low = min(low, resampled[0]) if low * resampled[0] > 0 else low
+    high = max(high, resampled[1]) if high * resampled[1] > 0 else high
+    is_clear, needed = low > 0 or high < 0, math.nan
+    margin = (high - low) / 2 * n_captions / ACE_SCALE / RESOLUTION
+    if not is_clear and margin > 1:
+        # The allowance for unseen falls shrinks as 1 / n, and the sampling error as 1 / sqrt(n).
+        unseen = difference_interval(0 * falls, level, limit=1)[1] * scale
+        unseen = min(margin, unseen * n_captions / ACE_SCALE / RESOLUTION)
+        half = (margin**2 - unseen**2) / 2
+        needed = _round_up(n_samples * (half + math.hypot(half, unseen)))
     drops, is_scored = _score_drops(effect)
     direction = "none" if math.isclose(before, after) else "down" if after < before else "up"
     return {

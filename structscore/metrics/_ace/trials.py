@@ -74,6 +74,10 @@ class Trial(ABC):
         after = self._after(captions, changed) if changed.size else self.before
         return Effect(self.before, after, changed, counts)
 
+    def by_unit(self, amounts: NDArray) -> NDArray:
+        """Add up the amounts of the samples that are not independent: one item's queries."""
+        return amounts
+
     @abstractmethod
     def by_sample(self, amounts: NDArray) -> NDArray:
         """Share an amount for each caption among the queries or the instances."""
@@ -100,6 +104,11 @@ def start_trial(task: Task, names: Sequence[str]) -> Trial:
 
 class _TextQueries(Trial):
     """A caption's rank is that of its best true item. It needs no other caption's scores."""
+
+    def by_unit(self, amounts: NDArray) -> NDArray:
+        relevant = self._task.relevant
+        first_items = np.minimum.reduceat(relevant.indices, relevant.indptr[:-1])
+        return np.bincount(np.unique(first_items, return_inverse=True)[1], amounts)
 
     def by_sample(self, amounts: NDArray) -> NDArray:
         return amounts
