@@ -1,17 +1,15 @@
-"""What plots and pages share. A page holds its own pictures, runs no script and loads nothing."""
+"""What plots and pages share: colours, labels, and pictures to embed."""
 
 from __future__ import annotations
 
 import base64
-import html
 import io
-import os
 import textwrap
 import warnings
-from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from markupsafe import Markup
 from PIL import Image
 
 from ..samples._api import printable
@@ -19,46 +17,8 @@ from ..samples._api import printable
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 COLORS = ("#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#d55e00")
 
-_PAGE = """<!DOCTYPE html>
-<html lang="en"><head><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy"
-  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>{title}</title><style>{style}</style></head><body>
-{body}
-</body></html>
-"""
 
-
-def write_page(
-    path: str | os.PathLike[str] | None, title: str, style: str, parts: Iterable[str]
-) -> str:
-    """Return a whole page, and write it to ``path`` if there is one."""
-    page = _PAGE.format(title=escape(title), style=style, body="\n".join(parts))
-    if path is not None:
-        Path(path).expanduser().write_text(page, encoding="utf-8")
-    return page
-
-
-def escape(text: object, keep: str = "") -> str:
-    """Write any text, with its markup and its control characters, so that it shows as text."""
-    return html.escape(printable(text, keep))
-
-
-def html_table(header: Iterable[str], rows: Iterable[Iterable[str]], kind: str = "") -> str:
-    """Lay out cells that are already HTML."""
-    lines = ["".join(f"<th>{cell}</th>" for cell in header)]
-    lines += ["".join(f"<td>{cell}</td>" for cell in row) for row in rows]
-    return f'<table class="{kind}">' + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
-
-
-def frame_table(cells: Any) -> str:
-    """Lay out a DataFrame, with its index as the first column."""
-    header = map(escape, (cells.index.name, *cells.columns))
-    return html_table(header, (map(escape, row) for row in cells.itertuples(name=None)))
-
-
-def photograph(image: Image.Image, side: int, alt: str = "") -> str:
+def photograph(image: Image.Image, side: int, alt: str = "") -> Markup:
     """Return a picture, scaled down to fit a square, without the comment of its original file."""
     small, file = image.copy(), io.BytesIO()
     small.thumbnail((side, side))
@@ -66,7 +26,7 @@ def photograph(image: Image.Image, side: int, alt: str = "") -> str:
     return _img(file, "jpeg", alt)
 
 
-def chart(draw: Callable[[Any], Any], size: tuple[float, float], alt: str) -> str:
+def chart(draw: Callable[[Any], Any], size: tuple[float, float], alt: str) -> Markup:
     """Return the picture of a Matplotlib figure that ``draw`` fills."""
     # Without pyplot, no window opens and no figure is left behind.
     from matplotlib.figure import Figure
@@ -103,6 +63,6 @@ def inset(box: Sequence[float], size: tuple[int, int]) -> str:
     return "inset: " + " ".join(f"{edge:.1%}" for edge in edges)
 
 
-def _img(file: io.BytesIO, kind: str, alt: str) -> str:
+def _img(file: io.BytesIO, kind: str, alt: str) -> Markup:
     data = base64.b64encode(file.getvalue()).decode()
-    return f'<img alt="{escape(alt)}" src="data:image/{kind};base64,{data}">'
+    return Markup('<img alt="{}" src="data:image/{};base64,{}">').format(printable(alt), kind, data)

@@ -12,35 +12,12 @@ from typing import Any, NamedTuple
 from PIL import Image, ImageOps
 
 from ..samples._api import ImageError, original_size, read_image
-from ._display import COLORS, escape, inset, photograph, wrapped, write_page
+from ._display import COLORS, inset, photograph, wrapped
 from ._explain import Explanation, explain
+from ._pages import write_page
 
 _PIXELS = 640
 _COLUMNS = 4
-_STYLE = """
-:root { color-scheme: light dark; font: 15px/1.4 system-ui, sans-serif }
-body { max-width: 90rem; margin: 1.5rem auto; padding: 0 1rem; overflow-wrap: anywhere }
-ol, ul { list-style: none; margin: 0; padding: 0 }
-ol { display: grid; gap: 1.75rem 1.25rem }
-ol { grid-template-columns: repeat(auto-fill, minmax(min(18rem, 100%), 1fr)) }
-.stage { height: 16rem; display: grid; place-items: center; background: #8882 }
-.picture { position: relative }
-img { display: block; max-width: 100%; max-height: 16rem }
-.box { position: absolute; box-sizing: border-box; border: 3px solid var(--c) }
-.box span { position: relative; z-index: 1; display: block; flex: none; width: max-content }
-.box span { background: var(--c); color: #000; font-size: .8rem; white-space: nowrap }
-.box span { max-width: 10rem; padding: 0 .3em; overflow: hidden; text-overflow: ellipsis }
-.box.low { display: flex; align-items: end }
-p { margin: .4rem 0 }
-.row { display: flex; gap: .6rem; align-items: center }
-.row > :first-child { flex: 1 }
-.row > :last-child { min-width: 2.6em; text-align: right; font-variant-numeric: tabular-nums }
-ul, footer { font-size: .87rem }
-footer { margin-top: 2rem; opacity: .75 }
-"""
-_FOOT = """<footer>A box shows where a thing was found. Each bar is the model's estimate that one
-statement of the query holds for that picture.</footer>
-"""
 
 
 class Hit(NamedTuple):
@@ -57,7 +34,7 @@ class Gallery:
 
     def __init__(self, scorer: Any, page: str | None, sheet: str | None) -> None:
         self.scorer, self.page, self.sheet = scorer, page, sheet
-        self._sections = [_FOOT]
+        self._searches: list[tuple[str, list[dict[str, Any]]]] = []
 
     def show(self, title: str, caption: str | None, results: Iterable[tuple[str, float]]) -> None:
         """Add each file with its score, and a box around each thing that the caption names."""
@@ -65,10 +42,8 @@ class Gallery:
         if self.sheet:
             _save_sheet(title, hits, self.sheet)
         if self.page:
-            cards = "\n".join(_card(rank, hit) for rank, hit in enumerate(hits, 1))
-            body = f"<ol>{cards}</ol>" if hits else "<p>No image was found.</p>"
-            self._sections.insert(0, f"<section><h2>{escape(title)}</h2>\n{body}</section>")
-            write_page(self.page, "Search results", _STYLE, self._sections)
+            self._searches.append((title, [_card(hit) for hit in hits]))
+            write_page(self.page, "search.html", searches=self._searches)
 
     def _read(self, path: Path, score: float, caption: str | None) -> Hit:
         try:
@@ -114,37 +89,23 @@ def _save_sheet(query: str, hits: Sequence[Hit], file: str) -> None:
     figure.savefig(file, dpi=100)
 
 
-def _card(rank: int, hit: Hit) -> str:
-    name, picture, claims = escape(hit.path.name), "The file cannot be read.", ""
-    if hit.image:
-        boxes = _boxes(hit.explanation) if hit.explanation else ""
-        picture = (
-            f'<div class="picture">{photograph(hit.image, _PIXELS, hit.path.name)}{boxes}</div>'
-        )
-        name = f'<a href="{escape(hit.path.absolute().as_uri())}">{name}</a>'
-    if hit.explanation:
-        claims = "".join(
-            f'<li class="row"><span>{escape(claim.text)}</span><meter low="0.5" optimum="1" '
-            f'value="{claim.probability:.2f}"></meter><span>{claim.probability:.0%}</span></li>'
-            for claim in hit.explanation.claims.itertuples()
-        )
-    return (
-        f'<li><div class="stage">{picture}</div><p class="row"><span title="{escape(hit.path)}">'
-        f"{rank}. {name}</span><b>{hit.score:.3f}</b></p><ul>{claims}</ul></li>"
-    )
+def _card(hit: Hit) -> dict[str, Any]:
+    """Return what the page shows of a result, which holds no decoded image."""
+    return {
+        "path": hit.path,
+        "score": hit.score,
+        "picture": hit.image and photograph(hit.image, _PIXELS, hit.path.name),
+        "boxes": _boxes(hit.explanation) if hit.explanation else [],
+        "claims": list(hit.explanation.claims.itertuples()) if hit.explanation else [],
+    }
 
 
-def _boxes(explanation: Explanation) -> str:
+def _boxes(explanation: Explanation) -> list[tuple[str, str, str]]:
     things = explanation._things
     # A caption that names one thing has that thing's box.
     things = [thing for thing in things if thing.text != explanation.caption] or things
-    size, boxes = original_size(explanation.image), []
-    for number, (thing, color) in enumerate(zip(things, cycle(COLORS))):
-        if thing.is_found and thing.box:
-            style = f"--c: {color}; {inset(thing.box, size)}"
-            # Labels take turns at the top and the bottom, since boxes often coincide.
-            boxes.append(
-                f'<div class="box{" low" * (number % 2)}" style="{style}">'
-                f"<span>{escape(thing.text)}</span></div>"
-            )
-    return "".join(boxes)
+    return [
+        (thing.text, color, inset(thing.box, original_size(explanation.image)))
+        for thing, color in zip(things, cycle(COLORS))
+        if thing.is_found and thing.box
+    ]

@@ -21,7 +21,7 @@ from structscore import (
     make_pairs,
 )
 from structscore.edits import CODES, ContrastiveEditor
-from structscore.inspection import audit, compare_audits, unmoved_captions
+from structscore.inspection import audit, audit_report, compare_audits, unmoved_captions
 from structscore.metrics import get_scorer, get_scorer_names
 from structscore.metrics._ace import task
 from structscore.metrics._names import get_metric
@@ -323,9 +323,10 @@ def test_two_audits_are_compared_query_by_query():
     assert found["clear"].tolist() == [True, False]
     expected = stats.ttest_1samp([1] * 15 + [0] * 185 + [-1], 0).confidence_interval(0.975)
     assert found["low"].iloc[0] == pytest.approx(expected.low / 200 * 1e5)
+    assert "+37.50" in audit_report(tables)
     assert len(compare_audits(tables | {"b": tables["b"][:1]})) == 1
     for other in (told(before[1:], [places < 90], [1] * 199), told(before, [before], [2] * 200)):
-        with pytest.raises(ValueError, match="No edit can be compared.*same queries"):
+        with pytest.raises(ValueError, match=r"No edit can be compared.*same queries"):
             compare_audits(tables | {"b": other})
 
 

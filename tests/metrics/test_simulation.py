@@ -53,7 +53,7 @@ def test_the_interval_of_a_difference_is_scipys_with_one_more_sample():
 @pytest.mark.parametrize("digits", [0, 3])
 def test_the_p_value_and_the_interval_agree_near_the_edge(digits):
     rng = np.random.default_rng(0)
-    tests = [paired_test(*(rng.random((2, 16)) + [[0.2], [0]]).round(digits)) for _ in range(60)]
+    tests = [paired_test(*(rng.random((2, 16)) + np.c_[[0.2, 0]]).round(digits)) for _ in range(60)]
     is_clear = [test.p_value < 0.05 for test in tests]
     assert is_clear == [test.low > 0 or test.high < 0 for test in tests]
     assert 5 < sum(is_clear) < 55

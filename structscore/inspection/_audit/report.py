@@ -7,47 +7,21 @@ import warnings
 from collections.abc import Mapping
 from difflib import SequenceMatcher
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
-from .._display import chart, escape, html_table, write_page
+from .._display import chart
+from .._pages import write_page
+from .comparison import paired_differences
 from .findings import findings, verdict
 from .plots import bar_chart_size, draw_both_charts, heat_map_size, plot_ace_heatmap
-from .table import by_effect, details_of, tables_by_model, unmoved_captions
+from .table import by_effect, completed, details_of, tables_by_model
 
-_STYLE = """
-body { font: 15px/1.45 system-ui, sans-serif; color: #222; background: #fff;
-       max-width: 76rem; margin: 2rem auto; padding: 0 1rem; }
-p, ol, dl { max-width: 52rem; }
-li, dd { margin-bottom: .5rem; }
-dt { font-weight: 600; }
-img { max-width: 100%; }
-.wide { overflow-x: auto; }
-small { color: #666; font-size: 12px; }
-table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; }
-th, td { padding: 0 .55rem; border-bottom: 1px solid #e4e4e4; text-align: right; }
-.figures td { padding-block: .15rem; white-space: nowrap; }
-.figures :is(th, td):is(:first-child, :nth-child(2)),
-.captions :is(th, td):nth-child(n+3) { text-align: left; }
-.captions { margin: .4rem 0 1rem 1rem; font-size: 14px; }
-.captions td { padding-block: .15rem; }
-.captions td:nth-child(n+3) { overflow-wrap: anywhere; }
-summary { cursor: pointer; padding: .1rem 0; }
-del { background: #fde0d5; text-decoration: none; }
-ins { background: #d7e9f7; text-decoration: none; }
-"""
-_GUIDE = """<h2>How to read the figures</h2><dl>
-<dt>ACE</dt><dd>Each edit changes one kind of word in the captions. Its average contrastive effect
-(ACE) is the metric's relative change for each word changed, times 100,000. ACE shrinks as the set
-grows. The normalized form does not: it is the share of the metric that moves when one word changes
-in every caption.</dd>
-<dt>Fall in score</dt><dd>How far an edited caption's score with its true item fell, on average, in
-the model's own units. A low ACE alone does not show that a word is ignored, because a rank also
-holds when no rival differs in that word. If the score holds too, the model makes little of the
-change.</dd>
-<dt>Within noise, too few to tell</dt><dd>Chance could explain the change, and its bar is pale.
-Within noise means that the effect is small, if there is one. Too few to tell means that it could
-also be large. The intervals allow for the number of edits.</dd></dl>"""
+_NO_CAPTIONS = (
+    "This table carries no captions: pandas drops them when it joins different audits or "
+    "writes a CSV file. Pass a dict of the tables that audit returned."
+)
 _FIGURES = {
     "ace": ("ACE", "{:,.2f}"),
     "normalized_ace": ("normalized", "{:.3f}"),
@@ -55,7 +29,7 @@ _FIGURES = {
     "after": ("after", "{:.3f}"),
     "score_drop": ("fall in score", "{:.3f}"),
     "n_words": ("words", "{:,.0f}"),
-    "queries_needed": ("queries<br>needed", "{:,.0f}"),
+    "queries_needed": ("queries needed", "{:,.0f}"),
 }
 
 
@@ -69,7 +43,8 @@ def audit_report(
 
     It opens with three findings for each model, in sentences. Then come the bar charts, the
     figures, and for each edit the captions whose rank did not move. Several models also get the
-    heat map. The page holds no script, and loads nothing.
+    heat map, and the paired differences of :func:`compare_audits`. The page holds no script, and
+    loads nothing.
 
     Parameters
     ----------
@@ -86,98 +61,59 @@ def audit_report(
     html : str
     """
     tables = tables_by_model(tables)
-    parts = [f"<h1>{escape(title)}</h1>"]
-    for name, table in tables.items():
-        if items := "".join(f"<li>{escape(finding)}</li>" for finding in findings(table)):
-            parts.append(f"<h2>Findings{escape(name and f' for {name}')}</h2><ol>{items}</ol>")
-    parts.append(_GUIDE)
-    if len(tables) > 1:
-        heat_map = chart(
-            lambda figure: plot_ace_heatmap(tables, ax=figure.subplots()),
-            heat_map_size(tables),
-            "Heat map of ACE",
-        )
-        parts += ["<h2>The models side by side</h2>", heat_map]
-    for name, table in tables.items():
-        parts += [
-            f"<h2>Each edit{escape(name and f' on {name}')}</h2>",
-            *_section(by_effect(table)),
-        ]
-    return write_page(path, title, _STYLE, parts)
-
-
-def _section(table: pd.DataFrame) -> list[str]:
-    width, height = bar_chart_size(table)
-    bars = chart(partial(draw_both_charts, table), (width + 2, height), "Bar charts of the edits")
-    figures = f'{bars}<div class="wide">{_figures(table)}</div>'
-    details = details_of(table)
-    if not details:
-        note = (
-            "This table carries no captions: pandas drops them when it joins different audits or "
-            "writes a CSV file. Pass a dict of the tables that audit returned."
-        )
-        warnings.warn(note, stacklevel=3)
-        return [figures, f"<p>{note}</p>"]
-    summary = (
-        f"<p>The metric is {escape(details['scoring'])}, on {details['n_captions']:,} captions. "
-        f"Lines, and the ranges in the table, are {details['confidence_level'] * 100:g}% "
-        "intervals.</p>"
+    if not all(map(details_of, tables.values())):
+        warnings.warn(_NO_CAPTIONS, stacklevel=2)
+    heat_map = len(tables) > 1 and chart(
+        lambda figure: plot_ace_heatmap(tables, ax=figure.subplots()),
+        heat_map_size(tables),
+        "Heat map of ACE",
     )
-    examples = unmoved_captions(table)
-    lists = [
-        _captions(row, examples[examples["code"] == code])
-        for code, row in table.iloc[::-1].iterrows()
-        if row.get("n_edited", 1)
-    ]
-    heading = "<h3>Captions whose rank did not move</h3><p>The least harmful edits come first.</p>"
-    return [summary, figures, heading, "\n".join(lists).replace("<details>", "<details open>", 1)]
+    return write_page(
+        path,
+        "audit.html",
+        title=title,
+        models=[_model(name, by_effect(table)) for name, table in tables.items()],
+        heat_map=heat_map,
+        differences=paired_differences(tables),
+        edits={code: row for t in tables.values() for code, row in completed(t).iterrows()},
+        no_captions=_NO_CAPTIONS,
+    )
 
 
-def _figures(table: pd.DataFrame) -> str:
-    columns = [column for column in _FIGURES if column in table.columns]
-    rows = [
-        [
-            f"{_heading(row)}<br><small>{escape(row['example'])}</small>",
-            verdict(row),
-            *(_figure(row, column) for column in columns),
-        ]
-        for _, row in table.iterrows()
-    ]
-    return html_table(["edit", "the metric", *(_FIGURES[c][0] for c in columns)], rows, "figures")
+def _model(name: str, table: pd.DataFrame) -> dict[str, Any]:
+    """Return what the page shows of one audit."""
+    (width, height), details = bar_chart_size(table), details_of(table)
+    columns, rows = [c for c in _FIGURES if c in table], [row for _, row in table.iterrows()]
+    examples = details.get("examples", {})
+    return {
+        "name": name,
+        "details": details,
+        "findings": findings(table),
+        "chart": chart(partial(draw_both_charts, table), (width + 2, height), "Bar charts of ACE"),
+        "headers": [_FIGURES[column][0] for column in columns],
+        "rows": [(row, verdict(row), [_figure(row, column) for column in columns]) for row in rows],
+        "unmoved": [
+            (row, [(i, rank, *_changes(*texts)) for i, rank, _, *texts in examples[row.name]])
+            for row in reversed(rows)
+            if row.name in examples and row.get("n_edited", 1)
+        ],
+    }
 
 
-def _figure(row: pd.Series, column: str) -> str:
+def _figure(row: pd.Series, column: str) -> tuple[str, str]:
+    """Return a value as text, and its interval if it has one."""
     form = _FIGURES[column][1].format
     if pd.isna(row[column]):
-        return "" if column == "queries_needed" else "n/a"
+        return "" if column == "queries_needed" else "n/a", ""
     ends = [row.get(f"{column}_{end}") for end in ("low", "high")]
-    interval = "" if pd.isna(ends).any() else f"<br><small>{' to '.join(map(form, ends))}</small>"
-    return form(row[column]) + interval
+    return form(row[column]), "" if pd.isna(ends).any() else " to ".join(map(form, ends))
 
 
-def _heading(row: pd.Series) -> str:
-    code = "" if row["name"] == str(row.name) else f" ({escape(row.name)})"
-    return f"<b>{escape(row['name'])}</b>{code}"
-
-
-def _captions(figures: pd.Series, examples: pd.DataFrame) -> str:
-    summary = _heading(figures)
-    if {"n_unmoved", "n_edited"} <= set(figures.index):
-        summary += f": {figures['n_unmoved']:,.0f} of {figures['n_edited']:,.0f} edited captions"
-        summary += f" ({len(examples):,} shown)" if len(examples) < figures["n_unmoved"] else ""
-    cells = examples[["row", "rank", "caption", "edited"]].itertuples(index=False, name=None)
-    rows = [[str(row), str(rank), *_marked(old, new)] for row, rank, old, new in cells]
-    if not rows:
-        return f"<div>{summary}</div>"
-    listing = html_table(["row", "rank", "caption", "edited"], rows, "captions")
-    return f"<details><summary>{summary}</summary>{listing}</details>"
-
-
-def _marked(caption: str, edited: str) -> tuple[str, str]:
-    """Escape both texts, and mark the words in which they differ."""
-    old, new = escape(caption, keep="\t\n\r").split(), escape(edited, keep="\t\n\r").split()
-    for tag, i0, i1, j0, j1 in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        if tag != "equal":
-            old[i0:i1] = [f"<del>{word}</del>" for word in old[i0:i1]]
-            new[j0:j1] = [f"<ins>{word}</ins>" for word in new[j0:j1]]
-    return " ".join(old), " ".join(new)
+def _changes(caption: str, edited: str) -> tuple[list[tuple[str, bool]], ...]:
+    """Return the words of both texts, each with whether it differs from the other text."""
+    old, new = caption.split(), edited.split()
+    spans = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    return (
+        [(word, tag != "equal") for tag, start, end, _, _ in spans for word in old[start:end]],
+        [(word, tag != "equal") for tag, _, _, start, end in spans for word in new[start:end]],
+    )

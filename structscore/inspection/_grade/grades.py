@@ -17,9 +17,10 @@ from ..._wording import worded
 from ...metrics._api import difference_interval, mean_intervals
 from ...samples._api import printable
 from .._checking import claims_by_row
-from .._display import new_axes, write_page
-from .._verdicts import STYLE, Verdict
-from .page import draw_scores, page_parts, ranking_table
+from .._display import new_axes
+from .._pages import write_page
+from .._verdicts import Verdict, verdict_cards
+from .page import breakdown_section, draw_scores, ranking_table
 from .rates import upgrade
 from .scores import distinct_claims, with_scores
 
@@ -204,8 +205,15 @@ class Grades:
             place = f"Row {self.rows.index[row]}{file}"
             worst[name].append(Verdict(place, image, text, chance, claims[row]))
         tables = {"kind of claim": self.skills} | {str(c): self.breakdown(c) for c in columns}
-        parts = page_parts(self.summary, self.findings(), tables, worst, self._unit)
-        return write_page(path, "Grades", STYLE, parts)
+        return write_page(
+            path,
+            "grade.html",
+            ranking=ranking_table(self.summary),
+            findings=self.findings(),
+            unit=self._unit,
+            breakdowns=[breakdown_section(title, self.summary, t) for title, t in tables.items()],
+            worst={name: verdict_cards(verdicts) for name, verdicts in worst.items()},
+        )
 
     def __repr__(self) -> str:
         ranking = ranking_table(self.summary).rename(printable).rename_axis(printable(self._by))

@@ -1,16 +1,14 @@
-"""The plot and the page of a comparison of systems."""
+"""The plots and the tables of a comparison of systems."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...samples._api import printable
-from .._display import chart, escape, frame_table
-from .._verdicts import LEGEND, Verdict, verdict_articles
+from .._display import chart
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 _COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -41,27 +39,6 @@ def draw_scores(ax: Any, summary: pd.DataFrame, parts: pd.DataFrame) -> Any:
     return ax
 
 
-def page_parts(
-    summary: pd.DataFrame,
-    findings: Sequence[str],
-    breakdowns: Mapping[str, pd.DataFrame],
-    worst: Mapping[Hashable, Sequence[Verdict]],
-    unit: str,
-) -> list[str]:
-    """Return the ranking, a chart and a table for each breakdown, and each system's worst rows."""
-    parts = [
-        f"<h1>Grades</h1><section>{frame_table(ranking_table(summary))}</section>",
-        f"<ul>{''.join(f'<li>{escape(finding)}</li>' for finding in findings)}</ul>",
-        "<p><small>The score says how much a system says truly. Ranges are 95% intervals, from "
-        f"resampling by {escape(unit)}.</small></p>",
-    ]
-    parts += [_breakdown(title, summary, table) for title, table in breakdowns.items()]
-    for number, (system, verdicts) in enumerate(worst.items()):
-        legend = "" if number else f"<p>{LEGEND}</p>"
-        parts += [f"<h2>The worst of {escape(system)}</h2>{legend}", *verdict_articles(verdicts)]
-    return parts
-
-
 def ranking_table(summary: pd.DataFrame) -> pd.DataFrame:
     """Return the summary as text for people."""
     forms = {
@@ -81,17 +58,15 @@ def ranking_table(summary: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(cells, summary.index).replace("^nan.*", "n/a", regex=True)
 
 
-def _breakdown(title: str, summary: pd.DataFrame, table: pd.DataFrame) -> str:
+def breakdown_section(title: str, summary: pd.DataFrame, table: pd.DataFrame) -> tuple[Any, ...]:
+    """Return a breakdown's title, its chart, and its figures as text."""
     groups = table.index.unique(1).rename(title)
     form = "{score:.2f} ({low:.2f} to {high:.2f}), n={n:,.0f}"
     cells = {key: form.format(**row) for key, row in table.iterrows()}
     grid = [[cells.get((system, group), "") for system in summary.index] for group in groups]
     size = 8, 1 + (len(groups) + 1) * max(0.35, 0.13 * len(summary))
     plot = chart(lambda f: draw_scores(f.subplots(), summary, table), size, f"Scores by {title}")
-    return (
-        f"<h2>By {escape(title)}</h2>{plot}<details><summary>The figures</summary>"
-        f"<section>{frame_table(pd.DataFrame(grid, groups, summary.index))}</section></details>"
-    )
+    return title, plot, pd.DataFrame(grid, groups, summary.index)
 
 
 def _label(name: object) -> str:
