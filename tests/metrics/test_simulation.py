@@ -29,7 +29,7 @@ def test_a_report_on_equal_systems_seldom_finds_a_difference(name):
 
 @pytest.mark.parametrize("name", SCRIPT["POWER"])
 def test_a_real_difference_is_found(name):
-    assert SCRIPT["rate"](SCRIPT["POWER"][name], 60, N_TRIALS) >= 0.4
+    assert SCRIPT["rate"](SCRIPT["POWER"][name], 60, N_TRIALS) > MOST_FAILURES
 
 
 @pytest.mark.parametrize("n", [2, 5, 20, 200])
