@@ -18,13 +18,19 @@ _objects: dict[Hashable, Any] = {}
 _lock = Lock()
 
 
-def load_once(key: Hashable, factory: Callable[[], T]) -> T:
-    """Return the object stored under ``key``, calling ``factory`` the first time."""
-    if key not in _objects:
+def load_once(
+    key: Hashable, factory: Callable[[], T], objects: dict[Hashable, Any] | None = None
+) -> T:
+    """Return the object stored under ``key``, calling ``factory`` the first time.
+
+    It is stored in ``objects``, or else for the life of the process.
+    """
+    objects = _objects if objects is None else objects
+    if key not in objects:
         with _lock:
-            if key not in _objects:
-                _objects[key] = factory()
-    return _objects[key]
+            if key not in objects:
+                objects[key] = factory()
+    return objects[key]
 
 
 def user_cache() -> Path:

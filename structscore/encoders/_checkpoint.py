@@ -8,12 +8,13 @@ import os
 import re
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
 
 from .._once import load_once
+from ._retention import loaded_models
 
 T = TypeVar("T")
 
@@ -27,6 +28,7 @@ _WEIGHT_FILES = (
 )
 # The list of a sentence-transformers model's parts, which may lie in subfolders.
 _MODULES = "modules.json"
+_OPEN_CLIP_CONFIG = "open_clip_config.json"
 # What a model is read from. A trainer's state or the user's notes may lie in the same folder.
 _MODEL_FILE = re.compile(
     r"((.*processor|generation|adapter|router|sentence_.*)_)?config(_sentence_transformers)?\.json"
@@ -40,19 +42,27 @@ class Checkpoint:
     """A model's source, the revision found there, its ``config.json``, and its files' folder.
 
     Every file is read at that revision, so parts that load at different times belong together.
+    What is loaded is stored in ``parts``, or without those for the life of the process.
     """
 
     source: str
     revision: str
     config: dict[str, Any]
     folder: Path
+    parts: dict[Hashable, Any] | None = field(default=None, kw_only=True, repr=False)
+    trusts_code: bool = field(default=False, kw_only=True)
 
     @property
     def is_folder(self) -> bool:
         return os.path.isabs(self.source)
 
+    def used_by(self, owner: Any, trusts_code: bool = False) -> Checkpoint:
+        """Return the same model, with parts that are freed when it is no longer used."""
+        parts = loaded_models().use((self.source, self.revision, trusts_code), owner)
+        return replace(self, parts=parts, trusts_code=trusts_code)
+
     def once(self, key: Hashable, factory: Callable[[], T]) -> T:
-        """Return a part of this model, which a process makes only once."""
+        """Return a part of this model, which is made on first use."""
 
         def make() -> T:
             part = factory()
@@ -63,7 +73,7 @@ class Checkpoint:
                 )
             return part
 
-        return load_once((self.source, self.revision, key), make)
+        return load_once((self.source, self.revision, key), make, self.parts)
 
     def architecture(self) -> Any:
         """Return the model's class in transformers, or None if there is none."""
@@ -78,8 +88,12 @@ class Checkpoint:
 
     def network(self, device: Any, dtype: Any, architecture: Any = None) -> Any:
         """Load the transformers model, as ``architecture`` or else as ``AutoModel`` would."""
+        from ._hardware import move_to_device
+
         # Given a name on the hub and a .bin file, transformers would go online to convert it.
-        network, report = replace(self, source=str(self.weight_files()[0].parent)).load(
+        on_disk = replace(self, source=str(self.weight_files()[0].parent))
+        # A model's own code may still have to be downloaded.
+        network, report = (self if self.trusts_code else on_disk).load(
             (architecture or self.architecture()).from_pretrained,
             output_loading_info=True,
             dtype=dtype,
@@ -89,7 +103,7 @@ class Checkpoint:
                 f"The model {self.source!r} lacks {len(missing)} weights, such as {missing[0]}. "
                 "Save the whole model, with all its towers and heads."
             )
-        return network.to(device).eval().requires_grad_(False)
+        return move_to_device(network, device, self.source)
 
     def evaluating(self, dtype: Any) -> AbstractContextManager[None]:
         """Return a context in which the network drops nothing out, and computes in ``dtype``."""
@@ -130,10 +144,13 @@ class Checkpoint:
 
     def load(self, loader: Callable[..., Any], **options: Any) -> Any:
         """Call a ``from_pretrained``-like function. A model on disk needs no network."""
+        options["trust_remote_code"] = self.trusts_code
         with _quiet():
             try:
                 return loader(str(self.folder), local_files_only=True, **options)
             except Exception as error:  # A partial copy fails with many types.
+                if failure := _lacks_code(self.source, error):
+                    raise failure from error
                 if self.is_folder:
                     raise OSError(
                         f"The model in {self.source!r} cannot be loaded: {_summary(error)} Write "
@@ -143,7 +160,7 @@ class Checkpoint:
             try:
                 return loader(self.source, revision=self.revision, **options)
             except Exception as error:
-                raise _unavailable(self.source, error) from error
+                raise _lacks_code(self.source, error) or _unavailable(self.source, error) from error
 
     def file(self, *names: str) -> Path:
         """Return the first of these files that the model has. One on disk needs no network."""
@@ -197,7 +214,7 @@ def find_checkpoint(name_or_folder: str | os.PathLike[str]) -> Checkpoint:
 
 
 def _from_folder(folder: Path) -> Checkpoint:
-    if not ((folder / "config.json").is_file() or (folder / _MODULES).is_file()):
+    if not any((folder / name).is_file() for name in ("config.json", _MODULES, _OPEN_CLIP_CONFIG)):
         raise FileNotFoundError(
             f"The model folder {str(folder)!r} has no config.json. Write the model and its "
             "processor there with save_pretrained."
@@ -207,8 +224,15 @@ def _from_folder(folder: Path) -> Checkpoint:
 
 
 def _checkpoint(source: str, revision: str, folder: Path) -> Checkpoint:
-    config = folder / "config.json"
-    return Checkpoint(source, revision, read_json(config) if config.is_file() else {}, folder)
+    config = read_json(path) if (path := folder / "config.json").is_file() else {}
+    if not (config.get("model_type") or (folder / _MODULES).is_file()):
+        raise ValueError(
+            f"The model {source!r} has no config.json with a model_type, so it is not in the "
+            "format of transformers. If it was saved by open_clip or timm, load it with that "
+            "library, and wrap it in an object with encode_images and encode_texts. The manual "
+            "has an example under 'Your own encoder'."
+        )
+    return Checkpoint(source, revision, config, folder)
 
 
 def model_files(folder: Path) -> list[Path]:
@@ -234,10 +258,16 @@ def digest(*values: Any) -> str:
 
 
 def _from_hub(name: str) -> Checkpoint:
-    for download, file in product((False, True), ("config.json", _MODULES)):
+    # Many repositories have both configurations, so open_clip's is looked for last.
+    wanted = [*product((False, True), ("config.json", _MODULES)), (True, _OPEN_CLIP_CONFIG)]
+    for download, file in wanted:
         if path := _hub_file(name, file, None, download):
             return _checkpoint(name, path.parent.name, path.parent)
-    raise _unavailable(name, FileNotFoundError("the hub has no config.json under that name"))
+    raise FileNotFoundError(
+        f"The model {name!r} is no folder, and the hub has no config.json under that name. Check "
+        "the name. To use a model that transformers cannot load, wrap it in an object with "
+        "encode_images and encode_texts."
+    )
 
 
 def _hub_file(name: str, file: str, revision: str | None, download: bool) -> Path | None:
@@ -271,6 +301,23 @@ def read_json(path: Path) -> dict[str, Any]:
         return json.loads(path.read_text(encoding="utf-8"))
     except ValueError as error:
         raise OSError(f"{path} is not valid JSON ({error}). Get the model again.") from error
+
+
+def _lacks_code(name: str, error: Exception) -> Exception | None:
+    """Return the error to raise if a model needs its own code, or a package that is missing."""
+    if "trust_remote_code" in str(error):
+        return ValueError(
+            f"The model {name!r} runs code from its own repository. If you trust that code, pass "
+            "trust_remote_code=True to Judge. For an encoder, pass that option to the model's own "
+            "library, and then pass the loaded model."
+        )
+    # transformers reports a missing torchvision with several types.
+    if isinstance(error, ImportError) or "torchvision" in str(error):
+        return ImportError(
+            f"The model {name!r} needs a package that is missing: {' '.join(str(error).split())} "
+            "For torchvision and num2words, run: pip install 'structscore[judge]'"
+        )
+    return None
 
 
 def _unavailable(name: str, error: Exception) -> OSError:

@@ -48,8 +48,8 @@ class Encoder(TransformerMixin, MigratingEstimator):
     """An image-text model or a sentence-transformers model, and how to run it.
 
     Pass it to a scorer, or use it as a transformer from images or texts to unit vectors.
-    It holds parameters only. The weights load on first use, once in a process, so clones
-    and pickles are small. A sentence-transformers model reads texts only, with its own query
+    It holds parameters only, so clones and pickles are small. The weights load on first use,
+    and all encoders of one model share them. A sentence-transformers model uses its own query
     and document prompts, and needs ``pip install 'structscore[text]'``.
 
     Parameters
@@ -255,7 +255,7 @@ class Encoder(TransformerMixin, MigratingEstimator):
             hardware = hardware_of(source.model, self.device, self.precision)
             model = find_family(source.model.config.model_type)(source.as_it_is(), hardware)
             return model if model.checkpoint.revision else model.with_own_code()
-        device, checkpoint = choose_device(self.device), find_checkpoint(source)
+        device, checkpoint = choose_device(self.device), find_checkpoint(source).used_by(self)
         model_type = checkpoint.config.get("model_type")
         if not has_family(model_type) and (kind := checkpoint.sentence_kind()):
             if kind != "SentenceTransformer":

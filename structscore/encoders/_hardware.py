@@ -14,6 +14,7 @@ from typing import Any
 import torch
 
 from .._once import load_once
+from ._retention import loaded_models
 from ._tuned.int8 import has_int8, is_x86
 from ._tuned.packed import can_pack
 
@@ -87,6 +88,28 @@ def keep_freed_memory() -> None:
     torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
 
 
+def move_to_device(network: Any, device: Any, name: str) -> Any:
+    """Make a network ready for inference. If it does not fit, idle models make room for it."""
+    for _ in range(2):
+        try:
+            return network.to(device).eval().requires_grad_(False)
+        except RuntimeError as error:
+            if not _is_out_of_memory(error):
+                raise
+        loaded_models().free_idle()
+    # The traceback refers to the network, and must not keep a part of it on the device.
+    size = sum(weight.nbytes for weight in network.cpu().parameters())
+    raise MemoryError(
+        f"The weights of {name!r} take {size / 2**30:.2g} GB, and do not fit in the free memory of "
+        f"{device}. Free some, or use a smaller model, half precision or device='cpu'."
+    )
+
+
+def _is_out_of_memory(error: RuntimeError) -> bool:
+    # MPS has no type of its own for this.
+    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
+
+
 class Batches:
     """Run a tower, in smaller batches from the time that the device's memory runs out."""
 
@@ -102,11 +125,9 @@ class Batches:
                 outputs.append(tower(batch))
                 done += len(batch)
             except RuntimeError as error:
-                # MPS has no type of its own for this.
-                if not isinstance(error, torch.OutOfMemoryError) and "out of memory" not in str(
-                    error
-                ):
+                if not _is_out_of_memory(error):
                     raise
+                loaded_models().free_idle()
                 if len(batch) == 1:
                     raise MemoryError(
                         "The device has no memory for the model and one input. Free some, or pass "

@@ -1,4 +1,4 @@
-"""Text models, run by sentence-transformers."""
+"""Text models and CLIP, run by sentence-transformers."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from PIL import Image
 from .._locks import Lock
 from .._once import load_once
 from ._checkpoint import Checkpoint, check_vocabulary
+from ._frame import Crop, square_crops, tall_enough
 from ._model import Model, Purpose
 
 # A prepared text starts with its purpose, which can choose a prompt, a pooling or a whole tower.
@@ -97,10 +98,18 @@ class SentenceModel(Model):
         return np.stack([vectors[text] for text in texts])
 
     def encode_images(self, images: Sequence[Image.Image]) -> Any:
-        raise TypeError(
-            f"X holds images, but the encoder {self.name!r} is a text model. Pass texts in X, or "
-            "use an image-text model such as 'google/siglip2-base-patch16-224'."
-        )
+        network = self._network()
+        if not hasattr(getattr(network[0], "processor", None), "image_processor"):
+            raise TypeError(
+                f"X holds images, but the encoder {self.name!r} is a text model. Pass texts in X, "
+                "or use an image-text model such as 'google/siglip2-base-patch16-224'."
+            )
+        options = {"batch_size": len(images), "show_progress_bar": False, "convert_to_tensor": True}
+        with _lock:
+            return network.encode(list(map(tall_enough, images)), **options)
+
+    def encode_crops(self, crops: Sequence[Crop]) -> Any:
+        return self.encode_images(square_crops(crops))
 
 
 def is_sentence_transformer(encoder: Any) -> bool:
@@ -110,21 +119,23 @@ def is_sentence_transformer(encoder: Any) -> bool:
 
 
 def _load(checkpoint: Checkpoint, device: Any, dtype: Any) -> Any:
+    from ._hardware import move_to_device
+
     try:
         from sentence_transformers import SentenceTransformer
     except ImportError as error:
         raise ImportError(
-            f"The encoder {checkpoint.source!r} is a text model, which needs "
-            "sentence-transformers. Install it with: pip install 'structscore[text]'"
+            f"The encoder {checkpoint.source!r} was saved by sentence-transformers, which is not "
+            "installed. Install it with: pip install 'structscore[text]'"
         ) from error
 
     def load(source: str, **options: Any) -> Any:
-        network = SentenceTransformer(source, device=str(device), **options)
+        network = SentenceTransformer(source, device="cpu", **options)
         if (tokenizer := _tokenizer(network)) is not None:
             check_vocabulary(tokenizer)
         return network
 
-    network = checkpoint.load(load).to(dtype).eval().requires_grad_(False)
+    network = move_to_device(checkpoint.load(load).to(dtype), device, checkpoint.source)
     _warn_unless_cosine(network, checkpoint.source)
     return network
 
@@ -141,11 +152,7 @@ def _warn_unless_cosine(network: Any, name: str) -> None:
 
 def _encode(network: Any, texts: list[str], purpose: Purpose) -> np.ndarray:
     options = {"batch_size": len(texts), "show_progress_bar": False, "convert_to_tensor": True}
-    if hasattr(network, f"encode_{purpose}"):
-        vectors = getattr(network, f"encode_{purpose}")(texts, **options)
-    else:  # before sentence-transformers 5
-        vectors = network.encode(texts, prompt=_prompt(network, purpose) or None, **options)
-    return vectors.float().cpu().numpy()
+    return getattr(network, f"encode_{purpose}")(texts, **options).float().cpu().numpy()
 
 
 def _prompt(network: Any, purpose: Purpose) -> str:

@@ -60,6 +60,33 @@ def test_a_model_that_cannot_be_had_names_the_next_step(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
+    ("file", "settings"),
+    [
+        ("open_clip_config.json", {"model_cfg": {"embed_dim": 512}}),
+        ("config.json", {"architecture": "resnet18", "pretrained_cfg": {"tag": "a1_in1k"}}),
+    ],
+)
+def test_a_model_of_open_clip_or_timm_names_the_way_to_use_it(
+    tmp_path, hub, monkeypatch, file, settings
+):
+    def download(*args, **options):
+        (answer := OSError("404")).response = SimpleNamespace(status_code=404)
+        raise answer
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    (tmp_path / file).write_text(json.dumps(settings))
+    for source in (tmp_path, hub(tmp_path, f"test/{file.removesuffix('.json')}")):
+        with pytest.raises(
+            ValueError, match=r"not in the format.*open_clip or timm.*encode_images"
+        ):
+            Encoder(source).encode_texts(["a cat"])
+    with pytest.raises(
+        FileNotFoundError, match=r"no config\.json under that name\. Check the name\."
+    ):
+        Encoder("test/without-settings").encode_texts(["a cat"])
+
+
+@pytest.mark.parametrize(
     "lost", [("model.*",), ("pre*",), ("tok*", "vocab*", "merges*", "spiece*")]
 )
 @pytest.mark.parametrize("model", ["tiny_siglip", "tiny_clip"])

@@ -41,7 +41,7 @@ def measured(tiny_siglip, monkeypatch, own_cache):
         pytest.skip("no oneDNN")
     for module in (_encoder, _siglip):
         monkeypatch.setattr(module, "DEFAULT_IDENTITY", model_identity(tiny_siglip))
-    ours = ("embeddings", str(tiny_siglip))
+    ours = ("embeddings", "models", str(tiny_siglip))
     kept = {k: v for k, v in _once._objects.items() if not any(name in str(k) for name in ours)}
 
     def restart():

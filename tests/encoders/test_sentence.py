@@ -10,11 +10,12 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
+from simulated_device import SimulatedDevice
 from sklearn.base import clone
-from toys import noise
+from toys import Plain, noise
 
 from structscore import Encoder, GlobalScorer
-from structscore.encoders._encoder import keep_embeddings
+from structscore.encoders._encoder import keep_embeddings, open_embeddings
 
 SentenceTransformer = pytest.importorskip("sentence_transformers").SentenceTransformer
 
@@ -114,6 +115,31 @@ def test_a_model_for_dot_products_is_not_silently_normalised(model):
 def test_images_are_refused(model):
     with pytest.raises(TypeError, match=r"X holds images.*is a text model"):
         GlobalScorer(model).similarity([noise(0)], QUERIES)
+
+
+def test_clip_in_the_layout_of_sentence_transformers_reads_images(tiny_clip, tmp_path, hub):
+    shutil.copytree(tiny_clip, tmp_path / "0_CLIPModel")
+    module = {"idx": 0, "name": "0", "type": "sentence_transformers.models.CLIPModel"}
+    (tmp_path / "modules.json").write_text(json.dumps([module | {"path": "0_CLIPModel"}]))
+    (tmp_path / "config_sentence_transformers.json").write_text('{"__version__": {}}')
+    images, plain = [noise(0), noise(1)], Plain(tiny_clip)
+    expected = plain.images(images) @ plain.texts(QUERIES).T
+    for encoder in (tmp_path, hub(tmp_path, "test/clip"), SentenceTransformer(str(tmp_path))):
+        found = GlobalScorer(encoder).similarity(images, QUERIES)
+        np.testing.assert_allclose(found, expected, atol=1e-4)
+    crop = open_embeddings(tmp_path).model.encode_crops([(images[0], (0, 0, 300, 100))])
+    whole_crop = images[0].crop((0, 0, 300, 100)).resize((300, 300))
+    np.testing.assert_allclose(Plain.unit(crop.cpu()), plain.images([whole_crop]), atol=1e-4)
+
+
+def test_a_text_model_runs_on_a_gpu_or_says_that_it_does_not_fit(model, tmp_path):
+    scorer, expected = GlobalScorer(save(model, tmp_path)), cosines(model)
+    scorer.set_params(encoder=Encoder(tmp_path, device="cuda", cache=False))
+    with SimulatedDevice(memory=5000), pytest.raises(MemoryError, match="do not fit"):
+        scorer.similarity(DOCUMENTS, QUERIES)
+    with SimulatedDevice() as gpu:
+        np.testing.assert_allclose(scorer.similarity(DOCUMENTS, QUERIES), expected, atol=1e-5)
+        assert gpu.used_bytes > 0
 
 
 def test_other_kinds_of_text_model_are_refused_by_name(bert, model, tmp_path):

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from .._checkpoint import Checkpoint
-from .._frame import Crop
+from .._frame import Crop, square_crops, tall_enough
 from .._hardware import Hardware
 from ._family import Family
 
@@ -36,16 +36,14 @@ class General(Family):
         prepare = self._part("image processor", self.checkpoint.image_processor, shared=True)
 
         def tower(some: Sequence[Image.Image]) -> torch.Tensor:
-            inputs = [prepare(images=[_tall_enough(image)], return_tensors="pt") for image in some]
+            inputs = [prepare(images=[tall_enough(image)], return_tensors="pt") for image in some]
             return self._by_shape("image", inputs)
 
         with self._running():
             return self._image_batches.run(tower, images)
 
     def encode_crops(self, crops: Sequence[Crop]) -> torch.Tensor:
-        # Most processors would cut the ends off an oblong crop.
-        parts = (image.crop(box) for image, box in crops)
-        return self.encode_images([part.resize((max(part.size),) * 2) for part in parts])
+        return self.encode_images(square_crops(crops))
 
     def _text_length(self) -> int:
         positions = self.checkpoint.tower_config("text").get("max_position_embeddings")
@@ -67,8 +65,3 @@ class General(Family):
             batch = {name: torch.cat([inputs[i][name] for i in group]) for name in inputs[0]}
             rows.update(zip(group, self._features(tower, **batch), strict=True))
         return torch.stack([rows[position] for position in range(len(inputs))])
-
-
-def _tall_enough(image: Image.Image) -> Image.Image:
-    """Enlarge an image of one or three rows, which processors take for its channels."""
-    return image.resize((2 * image.width, 2 * image.height)) if image.height in (1, 3) else image
