@@ -105,6 +105,10 @@ def test_a_question_that_cannot_be_read_is_refused_by_its_row(question):
         (Judge(3), "name_or_folder must be"),
         (Judge(precision="half"), "precision must be"),
         (Judge(api_key=KEY), "base_url"),
+        (Judge(extra_body={}), "base_url"),
+        (Judge(extra_body="{}"), "extra_body must be"),
+        (Judge(max_concurrent=0), "max_concurrent must be"),
+        (Judge(trust_remote_code="no"), "trust_remote_code must be"),
         (Judge("m", base_url="http://localhost/v1", cache=None), "cache must be"),
     ],
 )

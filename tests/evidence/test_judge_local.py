@@ -1,7 +1,9 @@
 """A local judge gives what plain transformers gives for each question alone."""
 
+import json
 import shutil
 import string
+from importlib.util import find_spec
 from threading import get_ident
 
 import numpy as np
@@ -9,6 +11,8 @@ import pytest
 import torch
 import transformers
 from PIL import Image
+from safetensors.torch import load_file, save_file
+from simulated_device import SimulatedDevice
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
 from toys import Spotter, draw, scene
 
@@ -220,6 +224,142 @@ def test_identity_follows_the_precision_and_other_weights_are_not_the_default(sm
     assert opened.identity == open_judge(exact(str(smol))).identity
     assert opened.identity != open_judge(exact(smol, precision="bfloat16")).identity
     assert opened.known_as != DEFAULT_JUDGE
+
+
+def edit_json(path, **settings):
+    path.write_text(json.dumps((json.loads(path.read_text()) if path.exists() else {}) | settings))
+
+
+@pytest.mark.parametrize("is_tuned", [True, False])
+def test_a_model_that_begins_with_another_token_is_an_error(smol, tmp_path, monkeypatch, is_tuned):
+    folder = shutil.copytree(smol, tmp_path / "model")
+    weights = load_file(folder / "model.safetensors")
+    # One channel is large at every position, and only "*" reads it.
+    weights["model.text_model.embed_tokens.weight"][:, 0] = 100
+    weights["lm_head.weight"][string.printable.index("*"), 0] = 3
+    save_file(weights, folder / "model.safetensors")
+    monkeypatch.setattr(local, "can_tune", lambda config: is_tuned)
+    with pytest.raises(ValueError, match=r"'Red\?' with '\*', and with neither yes nor no"):
+        exact(folder)(IMAGE, ["Red?"])
+
+
+def test_thinking_is_switched_off_where_the_template_allows_it(smol, tmp_path):
+    folder = shutil.copytree(smol, tmp_path / "model")
+    thinking = "{% if enable_thinking is not defined or enable_thinking %}<think>{% endif %}"
+    (folder / "chat_template.jinja").write_text(TEMPLATE + thinking)
+    expected = ask_alone(smol, IMAGE, QUESTIONS)
+    assert np.abs(ask_alone(folder, IMAGE, QUESTIONS) - expected).max() > 1e-2
+    np.testing.assert_allclose(exact(folder)(IMAGE, QUESTIONS), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("kind", "size"), [("llava", (1024, 768)), ("idefics3", (4000, 3000))])
+def test_a_large_image_is_reduced_unless_the_model_sees_one_square(
+    tmp_path, monkeypatch, kind, size
+):
+    sizes, inputs = [], local.Chat.inputs
+    monkeypatch.setattr(local.Chat, "inputs", lambda *a: sizes.append(a[1].size) or inputs(*a))
+    exact(save_tiny_judge(tmp_path, kind))(Image.new("RGB", (4000, 3000)), ["Red?"])
+    assert sizes == [size]
+
+
+def test_every_patch_has_its_own_position_in_transformers():
+    """Before 5.0, transformers gave SmolVLM's patches the positions of their neighbours."""
+    from transformers.models.idefics3.modeling_idefics3 import Idefics3VisionEmbeddings
+
+    config = transformers.Idefics3VisionConfig(hidden_size=4, image_size=512, patch_size=16)
+    layer, positions = Idefics3VisionEmbeddings(config), []
+    layer.position_embedding.register_forward_pre_hook(lambda _, ids: positions.append(ids[0]))
+    layer(torch.zeros(1, 3, 512, 512), torch.ones(1, 32, 32, dtype=torch.bool))
+    assert positions[0].flatten().tolist() == list(range(1024))
+
+
+@pytest.mark.skipif(bool(find_spec("torchvision")), reason="torchvision is installed")
+@pytest.mark.parametrize(
+    ("model_type", "processor", "images"),
+    [
+        ("qwen2_5_vl", "Qwen2_5_VL", "Qwen2VL"),
+        ("qwen3_vl", "Qwen3VL", "Qwen2VL"),
+        ("internvl", "InternVL", "GotOcr2"),
+        ("smolvlm", "SmolVLM", "SmolVLM"),
+        ("llava_onevision", "LlavaOnevision", "LlavaOnevision"),
+    ],
+)
+def test_a_missing_package_is_named(smol, tmp_path, hub, model_type, processor, images):
+    others = shutil.ignore_patterns("*processor_config.json", "config.json")
+    folder = shutil.copytree(smol, tmp_path / "model", ignore=others)
+    edit_json(folder / "config.json", model_type=model_type)
+    edit_json(
+        folder / "preprocessor_config.json",
+        processor_class=f"{processor}Processor",
+        image_processor_type=f"{images}ImageProcessor",
+    )
+    for source in (folder, hub(folder, f"test/{model_type}")):
+        with pytest.raises(ImportError, match=r"missing: .*[Tt]orchvision.* For .*score\[judge\]"):
+            exact(source)(IMAGE, ["Red?"])
+
+
+OWN_CODE = """
+from transformers import LlavaConfig, LlavaForConditionalGeneration
+
+class OwnConfig(LlavaConfig):
+    model_type = "own"
+
+class OwnModel(LlavaForConditionalGeneration):
+    config_class = OwnConfig
+"""
+
+
+def test_a_models_own_code_runs_only_if_it_is_trusted(tmp_path, monkeypatch):
+    (folder := tmp_path / "model").mkdir()
+    expected = ask_alone(save_tiny_judge(folder, "llava"), IMAGE, QUESTIONS)
+    model = transformers.AutoModelForImageTextToText.from_pretrained(folder)
+    model.save_pretrained(folder, save_original_format=False)
+    (folder / "own.py").write_text(OWN_CODE)
+    classes = {"AutoConfig": "own.OwnConfig", "AutoModelForImageTextToText": "own.OwnModel"}
+    edit_json(folder / "config.json", model_type="own", auto_map=classes)
+    prompts = []
+    monkeypatch.setattr("builtins.input", lambda text: prompts.append(text) or "no")
+    monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", str(tmp_path))
+    with pytest.raises(ValueError, match="trust_remote_code=True to Judge"):
+        exact(folder)(IMAGE, QUESTIONS)
+    assert prompts == []
+    found = exact(folder, trust_remote_code=True)(IMAGE, QUESTIONS)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["idefics3", "llava", "gemma3"])
+def test_a_gpu_gives_the_same_answers(tmp_path, kind):
+    expected = ask_alone(save_tiny_judge(tmp_path, kind), IMAGE, QUESTIONS)
+    with SimulatedDevice() as gpu:
+        found = exact(tmp_path, device="auto")(IMAGE, QUESTIONS)
+        assert gpu.used_bytes > 0
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_a_model_that_overflows_in_float16_works_on_a_t4(tmp_path):
+    weights = load_file(file := save_tiny_judge(tmp_path, "gemma3") / "model.safetensors")
+    (name,) = (
+        name for name in weights if name.endswith("layers.0.post_feedforward_layernorm.weight")
+    )
+    weights[name][0] = 1e6
+    save_file(weights, file)
+    edit_json(tmp_path / "config.json", dtype="bfloat16")
+    expected = ask_alone(tmp_path, IMAGE, ["Red?"])
+    with SimulatedDevice(capability=(7, 5)):
+        with pytest.raises(ValueError, match="finite"):
+            Judge(tmp_path, precision="float16")(IMAGE, ["Red?"])
+        assert Judge(tmp_path)(IMAGE, ["Red?"]) == pytest.approx(expected, abs=0.1)
+        edit_json(tmp_path / "config.json", dtype="float16")
+        identities = {
+            open_judge(Judge(tmp_path, precision=p)).identity for p in ("auto", "float16")
+        }
+        assert len(identities) == 1
+
+
+def test_a_judge_that_does_not_fit_the_gpu_is_named(tmp_path):
+    judge = exact(save_tiny_judge(tmp_path, "llava"), device="cuda")
+    with SimulatedDevice(memory=10_000), pytest.raises(MemoryError, match="do not fit"):
+        judge(IMAGE, ["Red?"])
 
 
 def test_an_encoder_is_no_judge(tiny_siglip):

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from ..._pickles import MigratingEstimator
-from ..._validation import check_option
+from ..._validation import check_number, check_option
 from ...encoders._api import find_checkpoint
 from ...samples._api import ImageError, identify_images
 from .answers import Answers, FunctionJudge, JudgeBackend
@@ -22,14 +22,16 @@ _PRECISIONS = ("auto", "float32", "bfloat16", "float16", "int8")
 class Judge(MigratingEstimator):
     """A vision-language model that answers yes-or-no questions about an image.
 
-    Pass it as ``judge`` to a scorer or a verifier, or call it. It holds parameters only. The
-    weights load on first use, once in a process, so clones and pickles are small.
+    Pass it as ``judge`` to a scorer or a verifier, or call it. It holds parameters only, so
+    clones and pickles are small. The weights load on first use, and all judges of one model
+    share them.
 
     Parameters
     ----------
     name_or_folder : str or path
         An image-text-to-text model of transformers, as a name on huggingface.co or a folder
         written by ``save_pretrained``. With ``base_url``, the server's name for its model.
+        Qwen-VL, InternVL, SmolVLM2 and LLaVA-OneVision need ``pip install 'structscore[judge]'``.
     base_url : str, optional
         The address of an OpenAI-compatible server that gives log probabilities, such as
         "http://localhost:8000/v1". Only with this do images leave the process. It needs
@@ -39,12 +41,20 @@ class Judge(MigratingEstimator):
     api_key_env : str, optional
         The name of the environment variable that holds the key. Unlike ``api_key``, this
         reaches the workers of ``n_jobs``. With neither, no key is sent.
+    extra_body : dict, optional
+        Fields to add to each request to the server, such as ``{"reasoning": {"enabled": False}}``.
+        They replace the fields of the same name, and a value of None removes a field.
+    max_concurrent : int, default=4
+        The most requests that are sent to the server at once.
+    trust_remote_code : bool, default=False
+        Whether to run Python code that comes with a local model, as in transformers.
     device : str, default="auto"
         "cpu", "cuda", "cuda:N" or "mps". "auto" takes CUDA, then MPS, then the CPU.
     precision : {"auto", "float32", "bfloat16", "float16", "int8"}, default="auto"
         "float32" equals plain transformers. "auto" is half precision where the hardware computes
         it faster, and otherwise float32. For the default model it is int8 on x86 CPUs without AMX.
-        "int8" needs a SmolVLM model and an x86 CPU.
+        On a GPU without fast bfloat16, it is float16 only for a model that was saved so, and for
+        the default model. "int8" needs a SmolVLM model and an x86 CPU.
     cache : bool or path, default=True
         True keeps answers until the process ends. A folder keeps them for later runs and shares
         them between processes. False keeps them for one call.
@@ -63,6 +73,9 @@ class Judge(MigratingEstimator):
         base_url: str | None = None,
         api_key: Any = None,
         api_key_env: str | None = None,
+        extra_body: Mapping[str, Any] | None = None,
+        max_concurrent: int = 4,
+        trust_remote_code: bool = False,
         device: str = "auto",
         precision: str = "auto",
         cache: bool | str | os.PathLike[str] = True,
@@ -71,6 +84,9 @@ class Judge(MigratingEstimator):
         self.base_url = base_url
         self.api_key = api_key
         self.api_key_env = api_key_env
+        self.extra_body = extra_body
+        self.max_concurrent = max_concurrent
+        self.trust_remote_code = trust_remote_code
         self.device = device
         self.precision = precision
         self.cache = cache
@@ -106,13 +122,21 @@ class Judge(MigratingEstimator):
         check_option("precision", self.precision, _PRECISIONS)
         if not isinstance(name := self.name_or_folder, (str, os.PathLike)):
             raise TypeError(f"name_or_folder must be a str or a path; got {name!r:.60}.")
+        if not isinstance(self.extra_body, Mapping | None):
+            raise TypeError(f"extra_body must be a dict or None; got {self.extra_body!r:.60}.")
+        check_number("max_concurrent", self.max_concurrent, 1, integer=True)
+        check_option("trust_remote_code", self.trust_remote_code, (True, False))
+        for_server = self.api_key, self.api_key_env, self.extra_body
         if self.base_url is not None:
-            return ServerJudge(os.fspath(name), self.base_url, self.api_key, self.api_key_env)
-        if self.api_key is not None or self.api_key_env is not None:
-            raise ValueError("An API key is for a server. Give its address as base_url.")
+            return ServerJudge(os.fspath(name), self.base_url, *for_server, self.max_concurrent)
+        if any(value is not None for value in for_server):
+            raise ValueError(
+                "api_key, api_key_env and extra_body are for a server. Pass base_url too."
+            )
         from .local import LocalJudge
 
-        return LocalJudge(find_checkpoint(name), self.device, self.precision)
+        checkpoint = find_checkpoint(name).used_by(self, self.trust_remote_code)
+        return LocalJudge(checkpoint, self.device, self.precision)
 
 
 def open_judge(judge: Any) -> Answers:

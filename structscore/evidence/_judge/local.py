@@ -26,12 +26,22 @@ from ...encoders._api import (
     side_by_side,
 )
 from ...samples._api import Picture
-from .prompt import DEFAULT_JUDGE, INSTRUCTION, WORDS, prompt_for, word_of
+from .prompt import (
+    DEFAULT_JUDGE,
+    INSTRUCTION,
+    WORDS,
+    check_answered,
+    limit_size,
+    prompt_for,
+    word_of,
+)
 from .tree import attention_mask, grow_trees
 from .tuned import TunedSmolVLM, can_tune
 
 _DEFAULT_IDENTITY = f"{DEFAULT_JUDGE}@753c1752602b5e739af7a7fa6947a635051897a3"
 _DEFAULT_FINGERPRINT = "3bf499bb395551b4a65accd32c6c7af1"
+# These are shown any image as one square of a fixed size.
+_ONE_SQUARE_MODELS = ("idefics3", "smolvlm")
 # These give every token one position and plain causal attention, so their prompts can be a tree.
 _TREE_MODELS = ("idefics3", "smolvlm", "llava")
 _TREE_DECODERS = ("llama", "qwen2")
@@ -59,6 +69,11 @@ class LocalJudge:
                 f"precision={precision!r} needs a SmolVLM model, device='cpu' and an x86 CPU with "
                 "AVX2. Use precision='auto'."
             ) from None
+        # A model that was not trained in float16 may overflow in it, as Gemma 3 does.
+        saved = checkpoint.config.get("dtype") or checkpoint.config.get("torch_dtype")
+        fits_float16 = saved == "float16" or self.known_as == DEFAULT_JUDGE
+        if precision == "auto" and hardware.numbers == "float16" and not fits_float16:
+            hardware = replace(hardware, numbers="bfloat16")
         self._hardware = replace(hardware, takes_shortcuts=False)
         self.identity = f"{identity}:{self._hardware.precision}:{INSTRUCTION}"
 
@@ -70,19 +85,25 @@ class LocalJudge:
         self, picture: Picture, questions: Sequence[str], kept: Cache | Store
     ) -> Iterator[np.ndarray]:
         """Yield the answers of each pass."""
-        passes = self._passes(picture, questions, kept)
+        passes, waiting = self._passes(picture, questions, kept), iter(questions)
         while True:
             with default_settings():
                 if (logits := next(passes, None)) is None:
                     return
-                parts = logits.float().split([len(ids) for ids in self._chat.answers], dim=1)
-                yes, no = (part.logsumexp(dim=1).cpu().numpy() for part in parts)
-            yield yes - no
+                logits = logits.cpu().float()
+                yes, no = (logits[:, ids].logsumexp(dim=1) for ids in self._chat.answers)
+                highest, tokens = logits.max(dim=1)
+                ratios = (yes.logaddexp(no) - highest).tolist()
+            for ratio, token, question in zip(ratios, tokens.tolist(), waiting, strict=False):
+                check_answered(self.name, question, self._chat.decode(token), ratio)
+            yield (yes - no).numpy()
 
     def _passes(
         self, picture: Picture, questions: Sequence[str], kept: Cache | Store
     ) -> Iterator[torch.Tensor]:
         chat, image = self._chat, picture.read()
+        if self._checkpoint.config["model_type"] not in _ONE_SQUARE_MODELS:
+            image = limit_size(image)
         with _lock:
             prompts = list(map(chat.render, questions))
         features: list[Any] = []
@@ -120,7 +141,7 @@ class LocalJudge:
             _looking_once(network.base_model, features),
         ):
             logits = network(**inputs.to(device=device, dtype=dtype), use_cache=False).logits
-        return logits[0][:, self._chat.answer_ids]
+        return logits[0]
 
     @property
     def _chat(self) -> Chat:
@@ -180,8 +201,10 @@ class Chat:
     """A model's own processor and chat template."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
-        from transformers import AutoProcessor
+        from transformers import AutoConfig, AutoProcessor
 
+        # This says if a model needs its own code, where AutoProcessor would return a tokenizer.
+        checkpoint.load(AutoConfig.from_pretrained)
         self._name = checkpoint.source
         self._processor = processor = checkpoint.load(AutoProcessor.from_pretrained)
         if not (hasattr(processor, "image_processor") and processor.chat_template):
@@ -191,10 +214,12 @@ class Chat:
                 f"{DEFAULT_JUDGE!r}."
             )
         self._tokenizer = tokenizer = processor.tokenizer
-        if checkpoint.config["model_type"] in ("idefics3", "smolvlm"):
+        if checkpoint.config["model_type"] in _ONE_SQUARE_MODELS:
             # One square and no tiles, and no enlarging on the way there.
             processor.image_processor.do_image_splitting = False
             processor.image_processor.do_resize = False
+        can_think = "enable_thinking" in str(processor.chat_template)
+        self._no_thinking = {"enable_thinking": False} if can_think else {}
         added = tokenizer.added_tokens_decoder.values()
         controls = {*tokenizer.all_special_tokens, *(t.content for t in added if t.special)}
         self._controls = re.compile("|".join(map(re.escape, sorted(controls, key=len)[::-1])))
@@ -206,8 +231,16 @@ class Chat:
         text = prompt_for(self._controls.sub(" ", question))
         content = [{"type": "image"}, {"type": "text", "text": text}]
         return self._processor.apply_chat_template(
-            [{"role": "user", "content": content}], add_generation_prompt=True, tokenize=False
+            [{"role": "user", "content": content}],
+            add_generation_prompt=True,
+            tokenize=False,
+            **self._no_thinking,
         )
+
+    def decode(self, token: int) -> str:
+        """Return a token's text."""
+        with _lock:
+            return self._tokenizer.decode(token)
 
     def inputs(self, image: Image.Image, prompt: str) -> Any:
         """Return the model's inputs for one prompt."""

@@ -8,20 +8,45 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from threading import Semaphore
 from typing import Any
 
 import numpy as np
 from PIL import Image
 from scipy.special import logsumexp
 
+from ..._once import load_once
 from ...samples._api import Picture
 from ...text._api import chat_server, check_base_url
 from .answers import JudgeBackend
-from .prompt import INSTRUCTION, WORDS, prompt_for, word_of
+from .prompt import (
+    INSTRUCTION,
+    LONGEST_SIDE,
+    WORDS,
+    check_answered,
+    limit_size,
+    prompt_for,
+    word_of,
+)
 
-_LONGEST_SIDE = 1024
-_TOP_TOKENS = 20
+_ONE_TOKEN = {"max_tokens": 1, "temperature": 0}
+# Servers differ in the fields that they accept, and in how reasoning is switched off. Each server
+# gets the first of these dialects to which it answers yes or no.
+_DIALECTS: tuple[dict[str, Any], ...] = (
+    # vLLM and llama.cpp
+    _ONE_TOKEN | {"top_logprobs": 20, "chat_template_kwargs": {"enable_thinking": False}},
+    # OpenAI's models that do not reason
+    _ONE_TOKEN | {"top_logprobs": 20},
+    # Alibaba
+    _ONE_TOKEN | {"top_logprobs": 5, "enable_thinking": False},
+    # Azure
+    _ONE_TOKEN | {"top_logprobs": 5},
+    # OpenAI's reasoning models, which refuse a limit that cuts their answer short
+    {"max_completion_tokens": 16, "top_logprobs": 5, "reasoning_effort": "none"},
+)
 # Servers write a probability of zero as null, -9999 or minus infinity.
 _LOWEST_LOGPROB = -30.0
 # A server on a busy CPU takes minutes for an image, and starts again if the request is repeated.
@@ -49,36 +74,56 @@ class ServerJudge(JudgeBackend):
     """Asks for one token for each question, and for the likeliest tokens in its place."""
 
     def __init__(
-        self, model: str, base_url: str, api_key: HiddenKey | None, api_key_env: str | None
+        self,
+        model: str,
+        base_url: str,
+        api_key: HiddenKey | None,
+        api_key_env: str | None,
+        extra_body: Mapping[str, Any] | None,
+        max_concurrent: int,
     ) -> None:
         sends_key = api_key is not None or api_key_env is not None
         self._url = check_base_url(base_url, sends_key=sends_key)
         self._key = _read_key(api_key, api_key_env) if sends_key else None
-        self._model = model
+        self._model, self._extra_body = model, dict(extra_body or {})
+        self._max_concurrent, self._slots = max_concurrent, Semaphore(max_concurrent)
         self.name = self.known_as = f"{model} at {self._url}"
-        self.identity = f"{self.name}:{_LONGEST_SIDE}:{INSTRUCTION}"
+        extra = json.dumps(self._extra_body, sort_keys=True) if extra_body else ""
+        self.identity = f"{self.name}:{LONGEST_SIDE}:{INSTRUCTION}{extra}"
+        self._accepted: list[dict[str, Any]] = load_once(("dialect", self.identity), list)
+
+    def run(self, ask: Callable[[Any], Any], images: Sequence[Any]) -> Iterator[Any]:
+        with ThreadPoolExecutor(self._max_concurrent) as pool:
+            yield from pool.map(ask, images)
 
     def answer(
         self, picture: Picture, questions: Sequence[str], kept: Any
     ) -> Iterator[list[float]]:
-        """Yield each answer as it comes. A server can reuse the image, since it stands first."""
+        """Yield the answers in order. The first is asked alone, so that the image is cached."""
         image = {"type": "image_url", "image_url": {"url": _data_url(picture.read())}}
         with chat_server(self._url, self._key, _TIMEOUT_SECONDS, _RETRIES) as complete:
-            for question in questions:
-                content = [image, {"type": "text", "text": prompt_for(question)}]
-                try:
-                    reply = complete(
-                        model=self._model,
-                        messages=[{"role": "user", "content": content}],
-                        max_tokens=1,
-                        temperature=0,
-                        logprobs=True,
-                        top_logprobs=_TOP_TOKENS,
-                    )
-                except ValueError as error:
-                    hint = "A judge must read images and give log probabilities."
-                    raise ValueError(f"{error} {hint}") from None
-                yield [self._log_odds(reply, question)]
+            ask = partial(self._ask, complete, image)
+            yield ask(questions[0])
+            yield from self.run(ask, questions[1:])
+
+    def _ask(self, complete: Callable[..., str], image: Any, question: str) -> list[float]:
+        content = [image, {"type": "text", "text": prompt_for(question)}]
+        request = {"model": self._model, "messages": [{"role": "user", "content": content}]}
+        failures = []
+        for dialect in self._accepted[:1] or _DIALECTS:
+            fields = request | {"logprobs": True} | dialect | self._extra_body
+            try:
+                with self._slots:
+                    reply = complete(**{k: v for k, v in fields.items() if v is not None})
+                log_odds = self._log_odds(reply, question)
+                self._accepted[:] = [dialect]
+                return [log_odds]
+            except ValueError as error:
+                failures.append(str(error))
+        raise ValueError(
+            "\n".join(dict.fromkeys(failures)) + " A judge must read images and give log "
+            "probabilities. If its server needs other fields in the request, pass extra_body."
+        )
 
     def _log_odds(self, reply: str, question: str) -> float:
         try:
@@ -90,16 +135,14 @@ class ServerJudge(JudgeBackend):
             logprobs = np.array(values, float)
             # A word that is not listed is no likelier than any that is, nor than all the rest.
             bound = min(logprobs.min(), math.log(max(1 - np.exp(logprobs).sum(), 1e-7)))
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise ValueError(
                 f"The judge {self.name!r} gave no log probabilities. Use a server and a model that "
                 "support logprobs and top_logprobs in chat completions, as vLLM and llama.cpp do."
             ) from None
-        if (logprobs[np.isin(words, WORDS)] <= _LOWEST_LOGPROB).all():
-            raise ValueError(
-                f"The judge {self.name!r} began its answer to {question!r:.200} with neither yes "
-                "nor no. Use a model that answers at once, with any reasoning switched off."
-            )
+        answered = logsumexp([_LOWEST_LOGPROB, *logprobs[np.isin(words, WORDS)]])
+        likeliest = listed[logprobs.argmax()]["token"]
+        check_answered(self.name, question, likeliest, answered - logprobs.max())
         yes, no = (logsumexp(logprobs[words == w]) if w in words else bound for w in WORDS)
         return float(np.subtract(*np.maximum([yes, no], _LOWEST_LOGPROB)))
 
@@ -123,8 +166,6 @@ def _read_key(api_key: HiddenKey | None, api_key_env: str | None) -> str:
 
 def _data_url(image: Image.Image) -> str:
     """Encode the pixels alone, without the file's metadata."""
-    if max(image.size) > _LONGEST_SIDE:
-        image = image.copy()
-        image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE), Image.Resampling.LANCZOS)
-    Image.fromarray(np.asarray(image)).save(file := io.BytesIO(), "JPEG", quality=95, subsampling=0)
+    pixels = Image.fromarray(np.asarray(limit_size(image)))
+    pixels.save(file := io.BytesIO(), "JPEG", quality=95, subsampling=0)
     return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"

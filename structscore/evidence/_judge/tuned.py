@@ -34,7 +34,7 @@ def can_tune(config: dict[str, Any]) -> bool:
 
 
 class TunedSmolVLM:
-    """Computes the logits of a few tokens, at the ends of a tree of prompts."""
+    """Computes the logits of the next token, at the ends of a tree of prompts."""
 
     def __init__(
         self, checkpoint: Checkpoint, hardware: Hardware, tokens: list[int], kept_as: str | None
@@ -60,7 +60,10 @@ class TunedSmolVLM:
         ]
         self._norm = _norm(model / "text_model.norm", text)
         is_tied = "lm_head.weight" not in weights.names()
-        self._head = (self._words if is_tied else weights["lm_head.weight"])[tokens].float()
+        head = self._words if is_tied else weights["lm_head.weight"]
+        # The answers' tokens get float32. The others only show whether the model answers at all.
+        self._tokens, self._answer_head = tokens, head[tokens].float()
+        self._head = make.linear("lm_head", lambda: head, torch.zeros(len(head)))
         base = (getattr(text, "rope_parameters", None) or vars(text))["rope_theta"]
         self._frequencies = 1 / base ** (torch.arange(0, text.head_dim, 2).float() / text.head_dim)
 
@@ -72,7 +75,7 @@ class TunedSmolVLM:
         return self._connect(blocks.reshape(side**2, -1)).float()
 
     def logits(self, image_tokens: torch.Tensor, tree: PrefixTree) -> torch.Tensor:
-        """Return an array of shape (prompts, tokens)."""
+        """Return an array of shape (prompts, vocabulary)."""
         ids, sees = torch.tensor(tree.ids), tree.sees()
         states = self._words[ids].float()
         states[ids == self._image_token] = image_tokens
@@ -83,7 +86,9 @@ class TunedSmolVLM:
         for layer in layers:
             states = layer(states, turns, blocks, slice(None))
         ends = self._norm(final(states, turns, _blocks(sees[tree.ends]), tree.ends))
-        return (ends[:, None] * self._head).sum(dim=-1)
+        logits = self._head(ends).float()
+        logits[:, self._tokens] = (ends[:, None] * self._answer_head).sum(dim=-1)
+        return logits
 
 
 class _Builder(Builder):

@@ -118,6 +118,11 @@ def _failure(error: Any, base_url: str, key: str | None) -> Exception:
             "Check that the server is running at base_url, and answers within the timeout."
         )
     start, body = f"{base_url} answered HTTP {status}", _without(key, error.response.text)
+    if status >= 500 or status in (408, 409, 429):
+        return ConnectionError(
+            f"{start}{', a rate limit' if status == 429 else ''}: {body!r:.300}. Try again later, "
+            "or lower max_concurrent."
+        )
     # Some servers report a wrong key as a bad request, and quote a part of it.
     if status in (401, 403) or re.search("api[ _]key", body, re.IGNORECASE):
         problem = "it refused the key" if key else "it needs a key"
@@ -129,8 +134,6 @@ def _failure(error: Any, base_url: str, key: str | None) -> Exception:
         return ConnectionError(
             f"{start}, a redirect, which is not followed. Give the final address as base_url."
         )
-    if status >= 500 or status in (408, 409, 429):
-        return ConnectionError(f"{start}: {body!r:.300}. Try again later.")
     return ValueError(
         f"{start}: {body!r:.300}. Check base_url, which usually ends in /v1, and the model's name."
     )
