@@ -14,7 +14,7 @@ endif
 CONSTRAINTS ?= constraints.txt
 INSTALLED := $(VENV)/.structscore-installed
 
-.PHONY: demo test lint docs format install resources
+.PHONY: demo test test-oldest lint docs format install resources
 
 demo: resources
 	$(BIN)/python examples/demo.py
@@ -23,6 +23,15 @@ demo: resources
 test: PIPELINES += de_core_news_sm
 test: resources
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(PYTEST_ARGS)
+
+# The tests, with each dependency at the lower bound that setup.cfg gives it.
+test-oldest: build/oldest.txt
+	$(MAKE) test VENV=.venv-oldest CONSTRAINTS=$<
+
+# This pins what comes before the extra "judge": the requirements, "text" and "openai".
+build/oldest.txt: setup.cfg
+	mkdir -p build
+	sed -nE '/^judge =/q; s/^ +([A-Za-z0-9_-]+)>=([0-9.]+).*/\1==\2/p' $< > $@
 
 lint: install
 	$(BIN)/ruff check .

@@ -22,6 +22,11 @@ jobs:
             os: ubuntu-latest
             python: "3.11"
             run: .ci/run
+            llama-cpp: true
+          - name: Oldest dependencies
+            os: ubuntu-latest
+            python: "3.11"
+            run: make test-oldest
           - name: Newest dependencies
             os: ubuntu-latest
             python: "3.14"
@@ -54,5 +59,10 @@ jobs:
             ~/.cache/huggingface
             ~/.cache/structscore
           key: models-${{ runner.os }}-${{ hashFiles('constraints.txt') }}
+      - name: Install llama.cpp, for the test of a judge on a server
+        if: matrix.llama-cpp
+        run: |
+          "$CONDA/bin/conda" create -y -p "$RUNNER_TEMP/llama" --override-channels -c conda-forge 'llama.cpp=*=cpu*'
+          sudo ln -s "$RUNNER_TEMP/llama/bin/llama-server" /usr/local/bin/
       - run: ${{ matrix.run }}
         shell: bash
