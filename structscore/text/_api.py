@@ -2,6 +2,7 @@
 
 from ._affirmed import affirmed, affirmed_sentences
 from ._claims import Check, Claim, Thing, attribute_test, find_claims, things_in, unclaimed_phrases
+from ._cutting import cut
 from ._english import roles
 from ._english import words as lexicon
 from ._english.language import is_english
@@ -25,6 +26,7 @@ __all__ = [
     "attribute_test",
     "chat_server",
     "check_base_url",
+    "cut",
     "find_claims",
     "is_english",
     "lexicon",

@@ -28,14 +28,14 @@ _BATCH_SIZE = 128
 
 _memos: WeakKeyDictionary[Language, LRUCache[str, SceneGraph]] = WeakKeyDictionary()
 _memo_lock = Lock(delays_fork=True)
-_pipeline_lock = Lock()
+PIPELINE_LOCK = Lock()
 
 
 def parse(texts: Sequence[str], pipeline: Language) -> list[SceneGraph]:
     """Return the scene graph of each text, with spans that index that text."""
     texts = list(map(without_markup, texts))
     keys = [normalise(text) for text in texts]
-    with _pipeline_lock:
+    with PIPELINE_LOCK:
         with _memo_lock:
             memo = _memos.setdefault(pipeline, LRUCache(MEMO_SIZE))
             graphs = {key: memo[key] for key in keys if key in memo} | {"": SceneGraph()}
@@ -51,14 +51,14 @@ def parse(texts: Sequence[str], pipeline: Language) -> list[SceneGraph]:
 def _parse_new(texts: list[str], pipeline: Language) -> Iterator[SceneGraph]:
     analyse = partial(_analyse, pipeline)
     for start in range(0, len(texts), _BATCH_SIZE):
-        batch = [_blank_runs(text) for text in texts[start : start + _BATCH_SIZE]]
+        batch = [blank_runs(text) for text in texts[start : start + _BATCH_SIZE]]
         if pipeline.lang == "en":
             yield from read_english(batch, pipeline.make_doc, analyse)
         else:
             yield from map(graph_from_tree, analyse([pipeline.make_doc(text) for text in batch]))
 
 
-def _blank_runs(text: str) -> str:
+def blank_runs(text: str) -> str:
     """Blank out long runs of symbols, on which spaCy's tokeniser takes quadratic time."""
     return re.sub(r"(?<=[^\w\s]{8})[^\w\s]+", lambda run: " " * len(run[0]), text)
 

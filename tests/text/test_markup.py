@@ -15,6 +15,7 @@ WRAPPED = [
     f"<|im_start|>system\nBe a guide.<|im_end|>\n<|im_start|>user\nDescribe the dog<|im_end|>\n"
     f"<|im_start|>assistant\n{ANSWER}<|im_end|>",
     f"<start_of_turn>user\nDescribe the dog<end_of_turn>\n<start_of_turn>model\n{ANSWER}",
+    f"USER: Describe the dog ASSISTANT: {ANSWER} USER: Any cats?",
     f"[INST] Is there a dog? [/INST] {ANSWER}",
     f"### Human: Describe the dog.\n### Assistant: {ANSWER}",
     f"{ANSWER} Do you want to know about the engine?",
@@ -56,6 +57,7 @@ def test_only_what_is_asserted_is_read(text):
         ("Q: is there a bus A: no\nQ: Do you see a dog? A: Yes.", "no bus|dog"),
         ("Is there a dog? No, there is a cat.", "no dog|cat"),
         ("Does the image contain a red bus? No.", "no red bus"),
+        ("USER: In this photo, is there a dog? ASSISTANT: No", "no dog"),
         ("Is this a giraffe? No.", "no giraffe"),
         ("Is the motorcycle red? No.", "motorcycle|motorcycle not red"),
         ("Is the motorcycle red? Yes.", "motorcycle|red motorcycle"),

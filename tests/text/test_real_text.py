@@ -6,7 +6,7 @@ import pytest
 from structscore.text import Segmenter, Segments
 from structscore.text._english.syntax import sentences
 from structscore.text._english.words import is_visible_attribute
-from structscore.text._parse import _blank_runs
+from structscore.text._parse import blank_runs
 
 
 def segment(caption, granularity="coarse"):
@@ -166,7 +166,7 @@ def test_spans_index_the_users_caption():
 
 @pytest.mark.parametrize("unit", ["!", "\U0001f600", "a-", "dog, ", "red "])
 def test_the_tokeniser_gets_no_long_sentence_or_run(unit):
-    for sentence in sentences(_blank_runs("a cat " + unit * 4000)):
+    for sentence in sentences(blank_runs("a cat " + unit * 4000)):
         assert len(sentence.text) <= 600
         assert max(map(len, sentence.text.split())) <= 60
 

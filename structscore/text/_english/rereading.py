@@ -9,7 +9,6 @@ from .vocabulary import Kind
 
 _STARTS_PHRASE = (Role.DETERMINER, Role.NUMBER)
 _EXCEPTIONS = ("apart from", "aside from", "besides", "except", "except for", "other than")
-_PEOPLE = lexicon.word_set("boy child girl guy lady man men people person woman women")
 
 
 def reread(words: list[Word]) -> list[Word]:
@@ -106,7 +105,7 @@ def _verb(words: list[Word], i: int) -> Role | None:
         return None
     leads_on = after.role in (Role.PREPOSITION, Role.ADVERB) and after.text != "of"
     is_action = word.text.removesuffix("s") in lexicon.POSTURES or lexicon.is_action(word.text)
-    if leads_on and (before.text in _PEOPLE or (is_action and word.text != "stand")):
+    if leads_on and (before.text in lexicon.PEOPLE or (is_action and word.text != "stand")):
         return Role.VERB  # "a man skis down a hill", "the bus drives past"
     is_singular = word_before(words, i, skipping=NOMINAL).text in ("a", "an")
     if word.text.endswith("s") and after.tag == "NNS" and is_singular:

@@ -154,6 +154,7 @@ ANIMATE = word_set(
     guys horse horses kid kids kitten ladies lady male man men mother people person player players
     puppy rider sheep somebody someone teenager toddler woman women worker workers zebra"""
 )
+PEOPLE = word_set("boy child girl guy lady man men people person woman women")
 ACTIONS = word_set(
     """carry catch chase climb crawl dive drive eat fly hang hold jump kick kneel lay lean leap lie
     look play pose pull push ride run sit sleep smile splash stand swim throw wait walk wear"""

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from .questions import QUESTION
+
 _FLAGS = re.IGNORECASE | re.MULTILINE
 _JSON = re.compile(
     r"(?:\A\s*|```\w*\s*|(?<=:)\s*\n|(?<=assistant)\W{0,3}|(?<=</think>)\s*)"
@@ -37,7 +39,7 @@ EXCHANGE = re.compile(
     rf"(?:(?:{_REPLY})(?P<reply>(?s:.*?))(?={_ASK}|\Z)|\Z)",
     _FLAGS,
 )
-_LAST_QUESTION = re.compile(r"(?s:.*)(?:\A|[.?!:>\n\0])([^.?!:>\n\0]+\?)")
+_LAST_QUESTION = re.compile(r"(?s:.*)(?:\A|[.?!:>\n\0]|,(?= (?:is|are|do|does) ))([^.?!:>\n\0]+\?)")
 
 
 def without_containers(text: str) -> str:
@@ -92,6 +94,7 @@ def _exchange(match: re.Match[str]) -> str:
         return "\0" * len(match[0]) if is_turn else match[0]
     prompt = match["prompt"] + "?" * ("?" not in match["prompt"])
     question = _LAST_QUESTION.match(prompt)
+    question = question if question and QUESTION.match(question[1].lstrip()) else None
     kept = "\0" * question.start(1) + question[1] if question else ""
     asked = "\0" * len(match["ask"]) + kept
     return asked.ljust(match.start("reply") - match.start(), "\0") + match["reply"]

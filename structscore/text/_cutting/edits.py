@@ -1,0 +1,278 @@
+"""The deletions that take some words out of a sentence, from the smallest to the largest."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import chain, pairwise
+
+from .._english import vocabulary
+from .._english import words as lexicon
+from .._english.roles import Role
+from .._graph import Span
+from .draft import Edit
+from .outline import Outline
+
+# The words that can end a sentence once the preposition after them is gone.
+_COMPLETE = re.compile(
+    r"(?:climb|cook|crouch|danc|drink|driv|eat|float|fl[iy]|gather|graz|jump|kneel|laugh|park"
+    r"|perform|play|pos|rac|read|relax|rest|rid|runn?|seat|sitt?|skat|skateboard|ski|sleep|smil"
+    r"|snowboard|stand|surf|swimm?|talk|travel|wait|walk|work)(?:e?s|e|ed|ing)?|seen|visible|present"
+)
+# The verbs that mean the same without their object.
+_NO_OBJECT = re.compile(r"(?:climb|cook|drink|driv|eat|play|read|rid)(?:e?s|e|ing)?")
+_NO_PLACE = lexicon.word_set(
+    """about across along around as by down for from into like of off onto out over past through to
+    toward towards up with without"""
+)
+_UNCOUNTED = lexicon.MATERIALS | lexicon.word_set(
+    """bread broccoli cheese clothing equipment food fruit furniture grass hair lettuce luggage meat
+    milk pasta rice sand snow traffic water"""
+)
+_SINGULAR_VERB = re.compile(r"\w+s|can|could|may|might")
+
+
+def deletions(text: str, sentence: Outline, span: Span) -> Iterator[list[Edit]]:
+    """Yield the ways to delete the words at ``span`` that leave a part of their sentence."""
+    started = [i for i, each in enumerate(sentence.phrases) if each.words[0].start <= span[0]]
+    return _Cutter(text, sentence).of_words(started[-1], span) if started else iter(())
+
+
+class _Cutter:
+    """Climbs from some words to the ever larger constituents that hold them."""
+
+    def __init__(self, text: str, sentence: Outline) -> None:
+        self.text, self.sentence = text, sentence
+        self.code, self.phrases = sentence.code, sentence.phrases
+
+    def of_words(self, i: int, span: Span) -> Iterator[list[Edit]]:
+        self.first, self.last = self.sentence.clause(i)
+        letter, name = self.code[i], self.phrases[i].item.head.span
+        if letter in "NA" and not (name and span[1] > name[0]):
+            yield from self.modifier(i, span)
+        if letter in "NnS":
+            yield from self.noun(i - (letter == "S"))
+        elif letter in "PFO":
+            yield from self.prepositional(i, self.object_end(i + 1) if letter != "F" else i + 1)
+        elif letter in "GV!A":
+            verb = i + (letter == "!")
+            if letter == "G" and span[1] <= self.phrases[i].words[-1].end and self.is_place(i + 1):
+                yield [self.delete(i, i + 1)]  # "a dog (sitting) on a bench"
+            yield from self.verbal(verb, self.object_end(verb + 1 + (self.at(verb + 1) == "P")))
+        yield from self.clause()
+
+    def at(self, i: int) -> str:
+        """Return the letter of phrase ``i``, or a full stop outside the clause."""
+        return self.code[i] if self.first <= i < self.last else "."
+
+    def is_place(self, i: int) -> bool:
+        return self.at(i) == "F" or (self.at(i) == "P" and self.phrases[i].text not in _NO_PLACE)
+
+    def is_complete(self, i: int) -> bool:
+        last = self.phrases[i].last
+        return self.at(i) in "NF" or last in lexicon.PRONOUNS or bool(_COMPLETE.fullmatch(last))
+
+    def object_end(self, i: int) -> int:
+        return self.sentence.items(i)[-1][1] if self.at(i) in "Nn" else min(i, self.last)
+
+    def delete(self, start: int, end: int) -> Edit:
+        """Delete some phrases with the space before them, or after them where they open a text."""
+        left, right = self.sentence.starts[start], self.sentence.starts[end]
+        if start == 0 or (self.text[left - 1] != " " and self.code[start] not in ",;"):
+            return Edit(left, right)
+        return Edit(len(self.text[:left].rstrip(" ")), len(self.text[:right].rstrip(" ")))
+
+    def tail(self, end: int) -> int:
+        """Return where all that may describe the phrase before ``end`` stops."""
+        for i in range(end, self.last):
+            passed, following = self.code[end:i], self.at(i + 1)
+            is_main_verb = self.at(i) in "VXT" and not re.search("R[X!]*$|R.*&$", passed)
+            is_parallel = self.at(i) == "&" and following in "GPVX" and following not in passed
+            is_aside = self.at(i) == "," and not re.match("&?[Nn]|[RI]", self.code[i + 1 :])
+            if is_main_verb or is_parallel or is_aside:
+                return i
+        return self.last
+
+    def ends(self, end: int) -> list[int]:
+        """Return where a deletion may stop: at once, if what follows can describe another thing."""
+        is_free = self.at(end) not in "AORNnI" and self.code[end : end + 2] not in (",R", ",I")
+        return list(dict.fromkeys([end] * is_free + [self.tail(end)]))
+
+    def modifier(self, i: int, span: Span) -> Iterator[list[Edit]]:
+        """Delete an adjective, a count or a quotation from its phrase."""
+        phrase = self.phrases[i]
+        words, name = phrase.words, phrase.item.head.span
+        inside = [k for k, word in enumerate(words) if span[0] <= word.start < span[1]]
+        if not inside:
+            if name and span[1] <= name[0]:
+                yield [Edit(span[0] - 1, span[1] + 2)]
+            return
+        first, last = inside[0], inside[-1]
+        while first and (words[first - 1].role is Role.ADVERB or words[last].text == "dozen"):
+            first -= 1
+        joined = "".join("&" if w.role in (Role.COMMA, Role.CONJUNCTION) else "w" for w in words)
+        if phrase.last in ("one", "ones") or words[first].text in ("one", "1"):
+            return
+        if after := re.match("&+w", joined[last + 1 :]):
+            edits = [Edit(words[first].start, words[last + after.end()].start)]
+            # "red, white, and blue" loses its last comma with its third item.
+            if first and joined[first - 1] == "&" and after.end() == 3:
+                edits = [Edit(words[first - 1].start, words[last + 1].end)]
+            yield edits
+        elif before := re.search("w&+$", joined[:first]):
+            yield [Edit(words[before.start()].end, words[last].end)]
+        elif name and last + 1 < len(words):
+            yield [Edit(words[first].start, words[last + 1].start)]
+
+    def noun(self, i: int) -> Iterator[list[Edit]]:
+        if not (items := self.sentence.items(i)):
+            return
+        place = next(k for k, (_, end) in enumerate(items) if i < end)
+        start, end = items[place]
+        if i > start and self.at(i - 1) == "O":
+            holder = self.phrases[i - 2]
+            is_thing = holder.is_thing and holder.item.stance == "asserted"
+            if is_thing and holder.determiner != "the" and vocabulary.is_thing(holder.last):
+                yield from ([self.delete(i - 1, stop)] for stop in self.ends(end))
+        opener = self.phrases[items[0][0] - 1].text if items[0][0] else ""
+        is_pair = (
+            re.search("between|both", f"{opener} {self.phrases[items[0][0]].text}") is not None
+        )
+        if len(items) > 1 + is_pair:
+            yield from self.item(items, place)
+        start = items[0][0]
+        # "(a cup on the left and) a fork on the right"
+        parallel = re.compile("[PFG][^&,VX]*,?&(?=N[PFG])").match(self.code, end, self.last)
+        stop = parallel.end() if parallel and len(items) == 1 else start
+        agrees = self.phrases[start].item.plural == self.phrases[stop].item.plural
+        if stop > start and agrees and self.at(start - 1) in "TVGPI":
+            yield [self.delete(start, stop)]
+        for stop in dict.fromkeys([end] * (place == 0 and not is_pair) + [items[-1][1]]):
+            if self.at(start - 1) in "PIO":
+                yield from self.prepositional(start - 1, stop)
+            elif self.at(start - 1) in "GV":
+                yield from self.verbal(start - 1, stop)
+                if stop == items[-1][1] and _NO_OBJECT.fullmatch(self.phrases[start - 1].text):
+                    yield from self.optional(start, self.ends(stop)[0])
+            elif self.at(start - 1) in "X!":
+                yield from self.verbal(start, stop)
+            elif self.at(start - 1) == "B" and start < self.sentence.body(start):
+                yield from self.optional(start - 1, stop)  # "Besides the sofa, ..."
+            elif self.at(start - 1) in ",&" and start > self.sentence.body(start):
+                yield from self.optional(start, self.tail(stop))
+
+    def item(self, items: list[Span], place: int) -> Iterator[list[Edit]]:
+        """Delete one item of a list, if the verb agrees with those that are left."""
+        (start, end), left = items[place], items[:place] + items[place + 1 :]
+        is_plural = bool(self.phrases[left[0][0]].item.plural)
+        verb = re.compile("[VX]").search(self.code, items[-1][1], self.last)
+        if self.at(items[0][0] - 1) == "T" and (place == 0 or len(left) == 1):
+            verb_text = self.phrases[items[0][0] - 1].text
+            if verb_text in ("is", "was") if is_plural else verb_text in ("are", "were"):
+                return
+        is_one = len(left) == 1 and not is_plural and items[0][0] == self.sentence.body(start)
+        if is_one and verb and not _SINGULAR_VERB.fullmatch(self.phrases[verb.start()].text):
+            return
+        joints = [self.code[a[1] : b[0]] for a, b in pairwise(items)]
+        # Two items that are left need no comma before their "and".
+        comma = items[-2][1]
+        oxford = [self.delete(comma, comma + 1)] * (len(left) == 2 and joints[-1] == ",&")
+        if place == 0:
+            edit, this, following = (
+                self.delete(start, left[0][0]),
+                self.phrases[start],
+                self.phrases[left[0][0]],
+            )
+            is_bare = not (following.determiner or following.item.count)
+            is_counted = (
+                not following.item.plural and following.last not in _UNCOUNTED | lexicon.PAIRED
+            )
+            if this.determiner and is_bare and (is_counted or this.determiner not in ("a", "an")):
+                edit = Edit(this.words[1].start, following.words[0].start)  # "a cup and fork"
+            yield [edit, *oxford]
+            return
+        before = items[place - 1][1]
+        for stop in self.ends(end):
+            edits = [self.delete(before, stop)]
+            if place < len(left):
+                edits += oxford if stop == end else []
+            elif place > 1 and joints[-2] == "," and "&" in joints[-1]:
+                at = self.sentence.starts[items[place - 2][1]]
+                kept = joints[-1] == ",&" and len(left) > 2
+                if self.text[at] == ",":
+                    edits.append(Edit(at + kept, at + 1, f" {self.phrases[start - 1].text}"))
+            yield edits
+
+    def prepositional(self, start: int, end: int) -> Iterator[list[Edit]]:
+        before = self.at(start - 1)
+        is_placed = before == "X" or self.phrases[start - 1].last in lexicon.PLACING
+        if self.at(end) == "&" and self.at(end + 1) in "PF":
+            yield [self.delete(start, end + 1)]
+        if before in ".,&B" or (self.is_complete(start - 1) and self.at(start) != "O"):
+            # What follows "with a dog" is about the dog, or the parser cannot tell.
+            is_vague = self.at(end) == "P" and self.at(end + 1) in "Nn"
+            is_vague = self.at(end) == "F" or (is_vague and not self.phrases[end + 1].is_thing)
+            is_absolute = before == "," or (self.phrases[start].text == "with" and is_vague)
+            for stop in self.ends(end)[-1 if is_absolute else 0 :]:
+                yield from self.optional(start, stop)
+        elif is_placed and self.is_place(start) and self.is_place(end):
+            yield from self.optional(start, end)
+        if before in "GVA":
+            yield from self.verbal(start - 1, end)
+        elif before in "X!":
+            yield from self.verbal(start, end)
+        elif before == "P":
+            yield from self.prepositional(start - 1, end)
+
+    def verbal(self, start: int, end: int) -> Iterator[list[Edit]]:
+        """Delete a verb or a predicate with what it governs."""
+        opening = start
+        while self.at(opening - 1) in "X!":
+            opening -= 1
+        before, stop = self.at(opening - 1), self.tail(end)
+        is_finite = self.at(opening) in "VX"
+        if self.at(stop) == "&" and before not in "&,":
+            if self.at(stop + 1) == self.at(start) == "G":
+                yield from self.optional(start, stop + 1)
+            elif is_finite and self.at(stop + 1) in "VX":
+                yield [self.delete(opening, stop + 1)]
+        if self.at(start) == "G" and self.at(start - 1) in "NX" and self.is_place(end):
+            yield from self.optional(start, end)  # "a man is (riding a horse) on a beach"
+        if before in "R&" or (not is_finite and (before in ".,B" or self.is_complete(opening - 1))):
+            yield from self.optional(opening, stop)
+        elif before in "PI":
+            yield from self.prepositional(opening - 1, stop)
+        elif before in "GV":
+            yield from self.verbal(opening - 1, stop)
+        elif before == "A" and not is_finite:
+            yield from self.optional(opening, stop)
+
+    def optional(self, start: int, end: int) -> Iterator[list[Edit]]:
+        """Delete phrases that the clause can do without, with the connectives that lead to them."""
+        while self.at(start - 1) in ",&RB" and start != self.sentence.body(start):
+            start -= 1
+        denials = (
+            each.role is Role.NEGATION or each.item.negated
+            for each in self.phrases[self.first : start]
+        )
+        if any(denials):
+            return  # "no dog on the sofa" does not say "no dog".
+        if self.at(start - 1) in ".,":
+            if self.at(end) == ",":
+                yield [self.delete(start, end + 1)]
+        elif self.at(start) == self.at(end) == "," and self.at(end + 1) in "VX":
+            yield [self.delete(start, end + 1)]
+        else:
+            yield [self.delete(start, end)]
+
+    def clause(self) -> Iterator[list[Edit]]:
+        """Delete the clause or the tag, if another can stand without it."""
+        clauses = self.sentence.clauses
+        before = [end for _, end in clauses if end <= self.first][-1:]
+        after = [start for start, _ in clauses if start >= self.last][:1]
+        joint = [each.text for each in self.phrases[self.last : min(chain(after, [self.last + 2]))]]
+        is_weighted = self.text.startswith("::", self.sentence.starts[self.last])
+        if before and not (is_weighted and after) and self.code[0] != "B":
+            yield [self.delete(before[0], self.last)]
+        elif after and set(joint) <= {",", ";", ":", "and", "but", "while", "whereas"}:
+            yield [self.delete(self.first, after[0])]

@@ -1,0 +1,69 @@
+"""Find the phrases that refer back to something, and what each of them refers to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._english import vocabulary
+from .._english import words as lexicon
+from .._english.phrases import Phrase
+from .outline import Outline
+
+_PERSON = lexicon.word_set("he her herself him himself his she")
+_THING = lexicon.word_set("it its itself")
+_MANY = lexicon.word_set("their them themselves they")
+_PARTITIVE = lexicon.word_set("all another both each most one other others some two three")
+_FRAMES = lexicon.MEDIA | lexicon.CRAFT
+
+
+def noun_of(phrase: Phrase) -> str:
+    """Return the last word of a phrase's name, in the singular."""
+    return vocabulary.singular(phrase.last)
+
+
+def references(sentences: list[Outline]) -> Iterator[tuple[Phrase, list[Phrase]]]:
+    """Yield each phrase that refers back, with the earlier mentions of which it needs one."""
+    named: list[Phrase] = []
+    previous: list[Phrase] = []
+    for sentence in sentences:
+        topics: list[Phrase] = []
+        for letter, phrase in zip(sentence.code, sentence.phrases, strict=True):
+            if letter not in "Nn":
+                continue
+            meant = _antecedents(phrase, letter == "n", topics, previous, named)
+            if nouns := set(map(noun_of, meant)):
+                is_contrast = phrase.text == "the other"
+                yield phrase, meant if is_contrast else [p for p in named if noun_of(p) in nouns]
+            if phrase.is_thing and not phrase.item.negated:
+                named.append(phrase)
+                topics += [*meant[:1], phrase]
+            elif letter == "n":
+                topics += meant[:1]
+        previous = topics or previous
+
+
+def _antecedents(
+    phrase: Phrase,
+    is_pronoun: bool,
+    topics: list[Phrase],
+    previous: list[Phrase],
+    named: list[Phrase],
+) -> list[Phrase]:
+    """Prefer this sentence to the last, and in each the first noun that agrees."""
+    said = {word.text for word in phrase.words} if is_pronoun else {phrase.determiner}
+    near = topics + previous
+    if phrase.text == "the other" and topics:
+        return topics[:1]
+    if said & _PERSON:
+        return [p for p in near + named[::-1] if not p.item.plural and lexicon.is_animate(p.last)][
+            :1
+        ]
+    if said & _THING:
+        return [p for p in near if not p.item.plural and p.last not in lexicon.PEOPLE][:1]
+    if said & _MANY or (
+        (is_pronoun or phrase.last == "others") and (said & _PARTITIVE or not is_pronoun)
+    ):
+        return [p for p in near if p.item.plural][:1] or near[:1]
+    if said & {"this", "these", "those"} and not topics and noun_of(phrase) not in _FRAMES:
+        return [p for p in named if noun_of(p) == noun_of(phrase)] or previous[:1]
+    return [p for p in named if noun_of(p) == noun_of(phrase)] if phrase.is_another else []

@@ -1,0 +1,201 @@
+"""Take each unsupported claim out of a text by the smallest deletion that claims nothing new."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+from .._english import vocabulary
+from .._english import words as lexicon
+from .._graph import SceneGraph, Span, join
+from .._markup import without_markup
+from .._markup.containers import without_containers
+from .._markup.questions import QUESTION
+from .._parse import parse
+from .._resources import DEFAULT_PIPELINE, load_pipeline
+from .draft import Draft, Edit
+from .edits import deletions
+from .outline import Outline, outlines
+from .references import noun_of, references
+
+_OPEN_WORDS = lexicon.DETERMINERS | lexicon.PREPOSITIONS | lexicon.CONJUNCTIONS | lexicon.COPULAS
+_UNFINISHED = re.compile(rf"(?:,? (?:{'|'.join(sorted(_OPEN_WORDS))}))+$", re.IGNORECASE)
+_CONTINUATION = re.compile(
+    r"(?:additionally|also|besides|finally|furthermore|however|in addition|lastly|meanwhile"
+    r"|moreover|overall), ",
+    re.IGNORECASE,
+)
+
+
+def cut(
+    text: str, spans: Iterable[Span], kinds: Iterable[str] | None = None
+) -> tuple[str | None, list[Span]]:
+    """Delete the claims at ``spans`` from an English text, and then what refers to nothing.
+
+    Parameters
+    ----------
+    text : str
+    spans : iterable of (int, int)
+        Each is a ``Claim.span``, or comes from `unclaimed_phrases` or `repeated_span`.
+    kinds : iterable of str, optional
+        The kind of each claim, and "repetition" for a loop. A thing goes wherever it is named,
+        unless its kind is "count".
+
+    Returns
+    -------
+    repaired : str or None
+        None if nothing is left.
+    removed : list of (int, int)
+        The places in ``text`` of the deleted words, in order.
+
+    Examples
+    --------
+    >>> cut("A cup, a fork and an egg lie on a mat.", [(21, 24)])
+    ('A cup and a fork lie on a mat.', [(14, 24)])
+    """
+    spans = list(spans)
+    claims = list(zip(spans, [""] * len(spans) if kinds is None else kinds, strict=True))
+    if wrong := [span for span in spans if not 0 <= span[0] < span[1] <= len(text)]:
+        raise ValueError(f"Each span must lie within the text {text!r}; got {wrong[0]}.")
+    if not claims:
+        return text, []
+    draft, sentences, graph = Draft(text), outlines(text), _graph(text)
+    if (0, len(text)) in (span for span, kind in claims if kind in ("", "caption")):
+        return None, [(0, len(text))]
+    for span in sorted((span for span, kind in claims if kind == "repetition"), reverse=True):
+        _cut_loop(draft, span)
+    targets = {
+        target
+        for span, kind in claims
+        if kind != "repetition"
+        for target in _mentions(sentences, graph, span, kind)
+    }
+    for target in sorted(targets):
+        _repair(draft, target)
+    for phrase, mentions in references(sentences):
+        if all(draft.find(each.words[-1].start) is None for each in mentions):
+            _repair(draft, (phrase.words[-1].start, phrase.words[-1].end))
+    _cut_new_claims(draft, graph)
+    rest = outlines(draft.text) if sentences and draft.find(sentences[0].span[0]) is None else []
+    if rest and (opening := _CONTINUATION.match(draft.text, rest[0].span[0])):
+        draft.apply([Edit(*opening.span())])
+    draft.tidy()
+    left = _graph(draft.text)
+    has_content = left.objects or left.unclaimed or not graph.objects
+    if has_content and any(map(str.isalpha, without_markup(draft.text))):
+        return draft.text.strip(), draft.removed()
+    return None, [(0, len(text))]
+
+
+def _graph(text: str) -> SceneGraph:
+    return parse([text], load_pipeline(DEFAULT_PIPELINE))[0]
+
+
+def _mentions(sentences: list[Outline], graph: SceneGraph, span: Span, kind: str) -> list[Span]:
+    """Return the words at a span, and the places where the text says the same again."""
+    nouns = [phrase for sentence in sentences for phrase in sentence.phrases if phrase.item.name]
+    names = {item.head.span: item.name for item in graph.objects}
+    found = []
+    for phrase in nouns:
+        last, is_denied = phrase.words[-1], phrase.item.negated
+        twins = [
+            each
+            for each in nouns
+            if each is phrase
+            or (
+                kind != "count"
+                and noun_of(each) == noun_of(phrase)
+                and each.item.negated == is_denied
+                and names.get(each.item.head.span, phrase.item.name) == phrase.item.name
+            )
+        ]
+        if span[0] <= last.start < span[1] and kind not in ("attribute", "text"):
+            found += [(each.words[-1].start, each.words[-1].end) for each in twins]
+        for piece in (piece for piece in phrase.item.modifiers if piece.span == span):
+            found += [
+                p.span
+                for each in twins
+                for p in each.item.modifiers
+                if p.span and p.text == piece.text
+            ]
+    return found or [span]
+
+
+def _repair(draft: Draft, target: Span) -> None:
+    """Delete the words at a span of the original, if they are still there."""
+    if (start := draft.find(target[0])) is None:
+        return
+    text, span = draft.text, (start, start + target[1] - target[0])
+    for question in QUESTION.finditer(without_containers(text).replace("\0", " ")):
+        if question.start() <= start < question.end():
+            return draft.apply([Edit(question.start("question"), question.end())])
+    sentences = [each for each in outlines(text) if each.span[0] <= start]
+    if not sentences:
+        return draft.apply([Edit(*span)])
+    sentence = max(sentences, key=lambda each: (start < each.span[1], each.span[0]))
+    prose = without_markup(text)
+    known = _facts(_graph(prose[slice(*sentence.span)]))
+    for edits in deletions(text, sentence, span):
+        trial = Draft(prose[slice(*sentence.span)])
+        offset = sentence.span[0]
+        trial.apply(
+            Edit(max(0, a - offset), min(b, sentence.span[1]) - offset, new) for a, b, new in edits
+        )
+        if trial.find(start - offset) is None and _facts(_graph(trial.text)).keys() <= known.keys():
+            return draft.apply(edits)
+    return _cut_sentence(draft, sentence)
+
+
+def _cut_sentence(draft: Draft, sentence: Outline) -> None:
+    start, end = sentence.span
+    stop = re.compile(r"(?:[ *]*[.!?]+[\"\u201d)]?)?").match(draft.text, end)
+    before, after = draft.text[:start], draft.text[stop.end() if stop else end :]
+    start, end = len(before), len(draft.text) - len(after)
+    if re.search(r"[.!?] +$", before):
+        start = len(before.rstrip(" "))
+    else:
+        end = len(draft.text) - len(after.removeprefix(",").lstrip(" "))
+    draft.apply([Edit(start, end)])
+
+
+def _cut_loop(draft: Draft, span: Span) -> None:
+    """Delete the repeats, and the words that led to them if the sentence then ends."""
+    kept = draft.text[: span[0]].rstrip(" \n.,;")
+    if not re.match(r" *\w", draft.text[span[1] :]):
+        kept = kept[:-40] + _UNFINISHED.sub("", kept[-40:])
+    draft.apply([Edit(len(kept), span[1])])
+
+
+def _cut_new_claims(draft: Draft, graph: SceneGraph) -> None:
+    """Delete each sentence that now says something new, as when "it" has a new antecedent."""
+    known = _facts(graph)
+    for _ in range(len(outlines(draft.text))):
+        new = [
+            span for fact, span in _facts(_graph(draft.text)).items() if fact not in known and span
+        ]
+        holding = [s for s in outlines(draft.text) if new and s.span[0] <= new[0][0] <= s.span[1]]
+        if not holding:
+            return
+        _cut_sentence(draft, holding[-1])
+
+
+def _facts(graph: SceneGraph) -> dict[tuple[object, ...], Span | None]:
+    """Return what a graph asserts, in parts that a deletion does not reword, with their places."""
+    nouns = [vocabulary.singular(item.name.rpartition(" ")[2]) for item in graph.objects]
+
+    def facts() -> Iterator[tuple[tuple[object, ...], Span | None]]:
+        for noun, item in zip(nouns, graph.objects, strict=True):
+            if item.stance == "asserted":
+                denied = item.negated and item.attributes
+                yield (noun, denied, item.negated or item.choice is None), item.head.span
+                yield from (((noun, "is", piece.text), piece.span) for piece in item.modifiers)
+                yield from (((noun, "is not", piece.text), piece.span) for piece in item.denied)
+        for link in (link for link in graph.links if link.stance == "asserted"):
+            subject, said = nouns[link.subject], link.verb + link.preposition
+            if link.verb:
+                yield (subject, link.verb[0].text, link.negated), said[0].span
+            if link.object is not None or link.preposition:
+                target = None if link.object is None else nouns[link.object]
+                yield (subject, join(link.preposition), target, link.negated), said[0].span
+
+    return dict(facts())
