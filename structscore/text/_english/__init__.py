@@ -3,7 +3,7 @@
 Small statistical parsers often misread captions, which are seldom full sentences, so spaCy only
 supplies tags and a hint of where each preposition attaches. ``reading`` runs these steps:
 
-1. ``syntax`` cuts the caption into sentences, and blanks out weights, flags, measures and
+1. ``syntax`` cuts the caption into sentences, and blanks out measures, codes and
    ``quotations``. ``language`` keeps the sentences that are English descriptions.
 2. ``tagging``, ``corrections`` and ``rereading`` give each word a role.
 3. ``lists`` parts tags and keywords, and ``phrases`` groups the words.

@@ -47,20 +47,9 @@ def _corrected_role(words: list[Word], i: int) -> Role:
         leads_on = after.tag == "VB" or after.text.endswith(("ly", "also", "still"))
         is_named = before.role in OPENERS or lexicon.is_name(before.text, word.text)
         return Role.AUXILIARY if helps or (leads_on and not is_named) else Role.NOUN
-    if _is_inside_noun_phrase(words, i):
-        return Role.ADJECTIVE if after.role in NOMINAL else Role.NOUN
     if word.text in ("one", "ones") and before.role is Role.ADJECTIVE and after.role not in NOMINAL:
         return Role.NOUN
     return word.role
-
-
-def _is_inside_noun_phrase(words: list[Word], i: int) -> bool:
-    """Whether an adverb or a preposition is misread, as in "a back door" and "the outside"."""
-    before, word = at(words, i - 1), words[i]
-    if word.role is Role.ADVERB and before.role in OPENERS and not _follows_copula(words, i):
-        is_degree = word.text in lexicon.INTENSIFIERS or word.text.endswith("ly")
-        return not is_degree and word.text not in lexicon.BEFORE_PREPOSITION
-    return word.role is Role.PREPOSITION and before.text in lexicon.ARTICLES
 
 
 def _is_state(words: list[Word], i: int) -> bool:
@@ -76,8 +65,6 @@ def _is_state(words: list[Word], i: int) -> bool:
 
 
 def _looks_like_adjective(word: Word) -> bool:
-    if "-" in word.text:
-        return word.text.partition("-")[0] in ("high", "low", *lexicon.QUALITIES, *lexicon.NUMBERS)
     return len(word.text) > 5 and word.text.endswith(("ed", "ful", "less", "ous", "ish"))
 
 
@@ -88,8 +75,6 @@ def _noun_is_verb(words: list[Word], i: int) -> bool:
         return before.role in (Role.NOUN, Role.AUXILIARY) and not is_purpose
     if before.role is not Role.NOUN:
         return False
-    if after.text in lexicon.ARTICLES and word.text.endswith("s"):
-        return True
     opener = word_before(words, i, skipping=NOMINAL)
     singular = opener.text in ("a", "an", "one") and before.text not in lexicon.NUMBERS
     if singular and word.tag == "NNS" and after.role is not Role.NOUN:
@@ -107,12 +92,8 @@ def _role_of_verb(words: list[Word], i: int) -> Role:
             return Role.ADJECTIVE if continues and before.role is Role.ADJECTIVE else Role.VERB
         is_verb = word.text == "covered" or after.text == "like"
         return Role.VERB if is_verb and not continues else Role.ADJECTIVE
-    if before.text in ("after", "before", "for") and word.text.endswith("ing"):
-        return Role.NOUN if word.text in lexicon.ING_NOUNS else Role.VERB
     if before.text == "to" or word.text in lexicon.POSSESSION or _follows_copula(words, i):
         return Role.VERB
-    if word.text in lexicon.PURPOSES and after.role is Role.NOUN and before.role is not Role.NOUN:
-        return Role.NOUN
     if before.text in lexicon.COLOURS and at(words, i - 2).text in ("in", "wearing"):
         return Role.VERB if after.role is not Role.NOUN else Role.ADJECTIVE
     if before.role in OPENERS:
@@ -121,8 +102,6 @@ def _role_of_verb(words: list[Word], i: int) -> Role:
         if continues or after.role in (Role.COMMA, Role.CONJUNCTION):
             return Role.ADJECTIVE
         return Role.VERB if before.role is Role.NUMBER else Role.NOUN
-    if before.role is Role.ADVERB and at(words, i - 2).role is not Role.NOUN and continues:
-        return Role.ADJECTIVE if word.text.endswith("ed") else Role.VERB
     if i == 0 or before.role in (Role.PREPOSITION, Role.VERB):
         if word.is_participle and word.text not in lexicon.ING_NOUNS:
             is_chained = word.text.endswith("ing") and before.role is Role.VERB
@@ -131,12 +110,6 @@ def _role_of_verb(words: list[Word], i: int) -> Role:
     listed = before.role is Role.COMMA and at(words, i - 2).role is Role.ADJECTIVE
     if continues and (listed or (before.role is Role.CONJUNCTION and word.text.endswith("ed"))):
         return Role.ADJECTIVE
-    if before.role is Role.NOUN and word.tag in ("VB", "VBP") and before.tag == "NN":
-        # A singular noun cannot be the subject of "stand", so this is "a fruit stand".
-        conjoined = any(other.role is Role.CONJUNCTION for other in words[max(i - 12, 0) : i])
-        is_verb = (conjoined and word.text in lexicon.ACTIONS) or after.role is Role.DETERMINER
-        if not is_verb and (after.role is Role.BREAK or not conjoined):
-            return Role.VERB if before.text in lexicon.ANIMATE else Role.NOUN
     return Role.VERB
 
 
@@ -161,11 +134,9 @@ def _adjective_is_noun(words: list[Word], i: int) -> bool:
     acts = _starts_action(words, i + 1) or (acts and before.role is not Role.CONJUNCTION)
     if worn and acts and word.text in lexicon.COLOURS:
         return True
-    if after.text.endswith("ing") and after.text not in lexicon.ING_NOUNS:
-        if word.text in lexicon.ANIMATE:
-            return True  # "a female eating pizza"
-        if word.text not in lexicon.DESCRIPTIVE and _starts_action(words, i + 1):
-            return not _follows_copula(words, i) and before.role is not Role.NOUN
+    is_gerund = after.text.endswith("ing") and after.text not in lexicon.ING_NOUNS
+    if is_gerund and word.text in lexicon.ANIMATE:
+        return True  # "a female eating pizza"
     if after.role in (*NOMINAL, Role.NUMBER) or _follows_copula(words, i):
         return False
     if after.role in (Role.CONJUNCTION, Role.COMMA):
@@ -176,6 +147,4 @@ def _adjective_is_noun(words: list[Word], i: int) -> bool:
     if after.role in (Role.VERB, Role.ADVERB):
         # In "a red slide", the next word is the noun, whatever its tag.
         return before.role in OPENERS and _starts_action(words, i + 1)
-    if before.role is Role.CONJUNCTION:
-        return at(words, i - 2).role is Role.ADJECTIVE
     return before.role in (*OPENERS, Role.PREPOSITION) or before.text in ("wearing", "wears")

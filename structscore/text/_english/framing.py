@@ -155,11 +155,7 @@ def _is_doubtful(phrase: Phrase, after: Phrase) -> bool:
         return True
     if _is_name(phrase) or word in _SURE:
         return False
-    if word in lexicon.DESCRIPTIVE | lexicon.INDEFINITE:
-        return word not in (*lexicon.FRUITS, "cream", "toy") or " and " in phrase.item.name
     kind = vocabulary.kind_of(word)
-    if vocabulary.is_inflected_verb(word) and len(word) > 5:
-        return True
     if kind is None:
         return vocabulary.is_word(word) or phrase.item.negated
     if kind is Kind.NAME:

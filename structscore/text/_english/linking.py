@@ -194,20 +194,10 @@ class Linker:
         if self.filled is None:
             said = self.predicates[self.clause_start :]
             return self.has_verb or any(each.subjects == self.subjects for each in said)
-        if self.filled is not self.predicates[-1] and not self.predicates[-1].objects:
-            return True
-        if not self.subjects and self.at(i - 1).role is Role.COMMA:
-            return True
-        if phrase.item.negated and not self.filled.negated:
-            return lexicon.POSSESSION.isdisjoint(
-                join(self.filled.verb + self.filled.preposition).split()
-            )
         finite = after.role is Role.VERB and not after.words[0].is_participle
         is_parted = self.at(i - 2).role is Role.COMMA and len(self.latest) == 1
         if (self.has_verb or is_parted) and (finite or after.role is Role.AUXILIARY):
             return True
-        if self.is_animate(len(self.mentions) - 1) and not self.is_animate(self.latest[-1]):
-            return any(map(self.is_animate, self.subjects))
         if any(self.mentions[subject].last == phrase.last for subject in self.subjects):
             return True
         # "a cup on a table and a book on a chair"
@@ -322,12 +312,9 @@ class Linker:
             return self.latest[-1:]
         if before.role is not Role.NOUN:
             return self.actors or self.subjects
-        if self.filled and word.is_participle:
-            if not word.text.endswith("ing") or self.is_animate(self.latest[-1]):
-                worn = word.text == "dressed" and not self.is_animate(self.latest[-1])
-                return self.subjects if worn else self.latest[-1:]
-            if self.at(i + 2).text in ("it", "them"):
-                return self.latest
+        is_alive = any(map(self.is_animate, self.latest[-1:]))
+        if self.filled and word.is_participle and (is_alive or not word.text.endswith("ing")):
+            return self.subjects if word.text == "dressed" and not is_alive else self.latest[-1:]
         return self.actors if self.actors and word.is_participle else self.subjects
 
     def preposition(self, i: int) -> None:

@@ -175,15 +175,7 @@ def _noun_phrase_end(words: list[Word], i: int) -> int:
             i += 2
         else:
             break
-    while at(words, i).role is Role.NOUN:
-        i += 1
-        if _starts_relative_clause(words, i):
-            break
-        following = at(words, i + 1)
-        is_name = following.role is Role.NOUN and following.text not in lexicon.PLACES
-        if at(words, i).role is Role.ADJECTIVE and is_name:
-            i += 1  # "polka dot red dress"
-    return i
+    return run_end(words, i, (Role.NOUN,))
 
 
 def _is_portion(words: list[Word], i: int) -> bool:
@@ -191,15 +183,6 @@ def _is_portion(words: list[Word], i: int) -> bool:
     following = at(words, i + 2 + (at(words, i + 2).text in lexicon.ARTICLES))
     opens = at(words, i).text in lexicon.PORTIONS and at(words, i + 1).text == "of"
     return opens and following.role in NOMINAL
-
-
-def _starts_relative_clause(words: list[Word], i: int) -> bool:
-    """Whether word ``i`` is the subject in "silver bike man is holding"."""
-    if at(words, i).text not in lexicon.ANIMATE or at(words, i + 1).text not in lexicon.COPULAS:
-        return False
-    verb = at(words, i + 2)
-    stranded = at(words, i + 3).text in ("in", "on") and at(words, i + 4).role is Role.BREAK
-    return stranded or (verb.text in lexicon.POSSESSION and at(words, i + 3).role is Role.BREAK)
 
 
 def _is_glue(words: list[Word], i: int) -> bool:
@@ -234,8 +217,6 @@ def _starts_attribute(word: Word, after: Word) -> bool:
 
 def _noun_phrase(words: list[Word]) -> Phrase:
     name_start = run_start(words, len(words), (Role.NOUN,))
-    if words[-1].text in lexicon.COLOURS and at(words, name_start - 1).role is Role.CONJUNCTION:
-        name_start = 0  # "in pink and white"
     count, modifiers, joiners = _attributes(words, name_start)
     named = name_start < len(words)
     head = piece_of(words[name_start:]) if named else Piece("")
@@ -267,8 +248,7 @@ def _attributes(
     while i < name_start:
         word, end = words[i], i + 1
         is_label = at(words, i - 1).text in ("a", "an") and word.text.isdecimal()
-        is_count = word.role is Role.NUMBER and not is_label
-        is_count = is_count and (count is None or count.text.endswith(" of"))
+        is_count = word.role is Role.NUMBER and not is_label and (not count or " of" in count.text)
         if word.text in lexicon.COLLECTIVES and at(words, end).text == "of":
             # What came before describes the group, so it belongs to the count.
             first, end = run_end(words, 0, (Role.DETERMINER,)), end + 1

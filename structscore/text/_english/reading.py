@@ -50,12 +50,9 @@ def read_english(
             for start, end, is_writing in (quotations(text) if caption else ())
         }
         graph = merge(reading for reading, _, _ in read)
-        yield replace(
-            graph,
-            writing=tuple(filter(quoted.get, quoted)),
-            asides=(*asides, *quoted),
-            unclaimed=tuple(piece for _, _, pieces in read for piece in pieces),
-        )
+        writing = tuple(filter(quoted.get, quoted))
+        left = tuple(piece for _, _, pieces in read for piece in pieces)
+        yield replace(graph, writing=writing, asides=(*asides, *quoted), unclaimed=left)
 
 
 def _tokens(doc: Doc) -> list[tuple[str, int]]:

@@ -21,8 +21,6 @@ def reread(words: list[Word]) -> list[Word]:
 def _operator(words: list[Word], i: int) -> Role | None:
     """Find the words that deny, exclude or compare."""
     before, word, after = at(words, i - 1), words[i], at(words, i + 1)
-    if word.text == "but":
-        return Role.PREPOSITION if before.text in ("anything", "everything") else None
     pair = f"{word.text} {after.text}"
     if (pair in _EXCEPTIONS or word.text in _EXCEPTIONS) and not _excludes(words, i):
         after.role = Role.OTHER if pair in _EXCEPTIONS else after.role
@@ -108,8 +106,6 @@ def _verb(words: list[Word], i: int) -> Role | None:
     if leads_on and (before.text in lexicon.PEOPLE or (is_action and word.text != "stand")):
         return Role.VERB  # "a man skis down a hill", "the bus drives past"
     is_singular = word_before(words, i, skipping=NOMINAL).text in ("a", "an")
-    if word.text.endswith("s") and after.tag == "NNS" and is_singular:
-        return Role.VERB  # "a stall displays oranges"
     # A plural is seldom the first half of a name: "finches perch on a fence".
     plural = before.tag == "NNS" and vocabulary.kind_of(before.text) in (Kind.BEING, Kind.THING)
     follows = after.role in (Role.PREPOSITION, Role.ADVERB, Role.DETERMINER) and after.text != "of"
