@@ -238,7 +238,12 @@ class _Cutter:
                 yield [self.delete(opening, stop + 1)]
         if self.at(start) == "G" and self.at(start - 1) in "NX" and self.is_place(end):
             yield from self.optional(start, end)  # "a man is (riding a horse) on a beach"
-        if before in "R&" or (not is_finite and (before in ".,B" or self.is_complete(opening - 1))):
+        if self.code[:opening].endswith(("nOR", ",PN", ",Pn")) and before != ".":
+            # ", one of which is red" and ", with a man waving" go whole.
+            yield from self.optional(opening - 2 - (before == "R"), stop)
+        elif before in "R&" or (
+            not is_finite and (before in ".,B" or self.is_complete(opening - 1))
+        ):
             yield from self.optional(opening, stop)
         elif before in "PI":
             yield from self.prepositional(opening - 1, stop)

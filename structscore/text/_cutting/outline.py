@@ -39,6 +39,8 @@ _WORDS = {**_CONNECTIVES, "of": "O", "being": "G", ",": ",", ";": ";", ":": ";"}
 ITEM = r"[Nn](?:[SO][Nn])*"
 _LIST = re.compile(rf"{ITEM}(?:(?:,{ITEM})*(?:,?&{ITEM})+|(?:,N){{2,}})")
 _FRONTED = re.compile(r",?(?:[PFGB][^,VXT]*,(?=.*[Nn]))*")
+# The start of a main clause, up to its verb. A "that" opens a clause that cannot stand alone.
+_SUBJECT = r",?(?:[PF][^R]*)?(?:T|[Nn](?:[^R]*[^R&,])?[VX])$"
 _FINITE = re.compile(r"(?<![RXT!])[VXT]")
 
 
@@ -74,9 +76,9 @@ class Outline:
             commas = (i for i, each in enumerate(self.phrases) if each.role is Role.BREAK)
             joints |= {(i, i + 1) for i in commas if self.code[i] == ","}
         for first, second in pairwise(verbs):
-            has_subject = self.code[second] == "T" or self.code[second - 1] not in "&,"
-            for joint in (";", ",?B", ",&", "&", ",") if has_subject else ():
-                if found := list(re.compile(joint).finditer(self.code, first, second)):
+            for joint in (",?B", ",&", "&", ",") if ";" not in self.code[first:second] else ():
+                pattern = re.compile(f"{joint}(?={_SUBJECT})")
+                if found := list(pattern.finditer(self.code, first, second + 1)):
                     joints.add(found[-1].span())
                     break
         edges = [0, *(edge for joint in sorted(joints) for edge in joint), len(self.code)]

@@ -32,7 +32,7 @@ def references(sentences: list[Outline]) -> Iterator[tuple[Phrase, list[Phrase]]
                 continue
             meant = _antecedents(phrase, letter == "n", topics, previous, named)
             if nouns := set(map(noun_of, meant)):
-                is_contrast = phrase.text == "the other"
+                is_contrast = phrase.text.startswith("the other")
                 yield phrase, meant if is_contrast else [p for p in named if noun_of(p) in nouns]
             if phrase.is_thing and not phrase.item.negated:
                 named.append(phrase)
@@ -52,8 +52,8 @@ def _antecedents(
     """Prefer this sentence to the last, and in each the first noun that agrees."""
     said = {word.text for word in phrase.words} if is_pronoun else {phrase.determiner}
     near = topics + previous
-    if phrase.text == "the other" and topics:
-        return topics[:1]
+    if phrase.text.startswith("the other") and not phrase.item.plural:
+        return [p for p in near if p.text.startswith("one")][:1]
     if said & _PERSON:
         return [p for p in near + named[::-1] if not p.item.plural and lexicon.is_animate(p.last)][
             :1
@@ -63,7 +63,8 @@ def _antecedents(
     if said & _MANY or (
         (is_pronoun or phrase.last == "others") and (said & _PARTITIVE or not is_pronoun)
     ):
-        return [p for p in near if p.item.plural][:1] or near[:1]
+        plurals = [] if said == {"another"} else [p for p in near if p.item.plural]
+        return (plurals or near)[:1]
     if said & {"this", "these", "those"} and not topics and noun_of(phrase) not in _FRAMES:
         return [p for p in named if noun_of(p) == noun_of(phrase)] or previous[:1]
     return [p for p in named if noun_of(p) == noun_of(phrase)] if phrase.is_another else []
