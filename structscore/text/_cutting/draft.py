@@ -84,7 +84,9 @@ class Draft:
                 waiting.pop()
             else:
                 waiting.append(mark)
-        return [i for mark in waiting for i in range(*mark.span())]
+        # The bracket of "1)" has no other half.
+        kept = (mark for mark in waiting if mark[0][-1] != ")" or "(" in self.text[:start])
+        return [i for mark in kept for i in range(*mark.span())]
 
     def tidy(self) -> None:
         """Delete the escapes, brackets, list items, lines and turns that a deletion emptied."""

@@ -56,8 +56,10 @@ class _Cutter:
             yield from self.prepositional(i, self.object_end(i + 1) if letter != "F" else i + 1)
         elif letter in "GV!A":
             verb = i + (letter == "!")
-            if letter == "G" and span[1] <= self.phrases[i].words[-1].end and self.is_place(i + 1):
-                yield [self.delete(i, i + 1)]  # "a dog (sitting) on a bench"
+            is_free = self.at(i - 1) in "NX" and self.phrases[i - 1].text != "be"
+            is_alone = letter == "G" and span[1] <= self.phrases[i].words[-1].end
+            if is_free and is_alone and self.is_place(i + 1):  # "a dog (lying calmly) on a bench"
+                yield [Edit(self.sentence.starts[i], self.phrases[i + 1].words[0].start)]
             yield from self.verbal(verb, self.object_end(verb + 1 + (self.at(verb + 1) == "P")))
         yield from self.clause()
 
@@ -138,7 +140,13 @@ class _Cutter:
         is_pair = (
             re.search("between|both", f"{opener} {self.phrases[items[0][0]].text}") is not None
         )
-        if len(items) > 1 + is_pair:
+        # "some by a tree and others further away" is no list.
+        is_contrast = place == 0 and self.phrases[items[-1][0]].last in (
+            "another",
+            "other",
+            "others",
+        )
+        if len(items) > 1 + is_pair and not is_contrast:
             yield from self.item(items, place)
         start = items[0][0]
         # "(a cup on the left and) a fork on the right"

@@ -110,7 +110,7 @@ def outlines(text: str) -> list[Outline]:
     prose = without_markup(text)
     restore, found = span_restorer(prose), []
     for sentence in sentences(blank_runs(normalise(prose))):
-        words = []
+        words: list[Word] = []
         for word in _words(sentence._replace(start=0)):
             first, last = sentence.start + word.start, sentence.start + word.end
             start, end = restore((first, last)) if first < last else (words[-1].end,) * 2
