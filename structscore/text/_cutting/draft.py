@@ -56,19 +56,19 @@ class Draft:
             first = re.search(r"[^\W\d]", self.text[start:end])
             opens = not re.search(r"[\w,] *$", self.text[max(0, start - 3) : start])
             left = "".join(self.text[i] for i in kept)
-            self._replace(Edit(start, end, left + new), [self.origins[i] for i in kept])
+            self._splice(Edit(start, end, left + new), [self.origins[i] for i in kept])
             following = re.compile(r"[ *(]*(\w+)").match(self.text, start + len(left))
             if following and first and first[0].isupper() and opens and not left.strip("*("):
                 at = following.start(1)
-                self._replace(Edit(at, at + 1, self.text[at].upper()), [self.origins[at]])
+                self._splice(Edit(at, at + 1, self.text[at].upper()), [self.origins[at]])
             article = re.search(r"\b([Aa])n? ?$", self.text[max(0, start - 4) : start])
             if following and article:
                 at = start - len(article[0]) + 1
-                self._replace(
+                self._splice(
                     Edit(at, at + ("n" in article[0]), "n" * bool(_AN.match(following[1])))
                 )
 
-    def _replace(self, edit: Edit, origins: Iterable[int] = ()) -> None:
+    def _splice(self, edit: Edit, origins: Iterable[int] = ()) -> None:
         if self.text[edit.start : edit.end] != edit.new:
             self.text = self.text[: edit.start] + edit.new + self.text[edit.end :]
             self.origins[edit.start : edit.end] = [*origins, *[-1] * len(edit.new)][: len(edit.new)]
@@ -93,7 +93,7 @@ class Draft:
         left = set(self.origins)
         for origin in (i for each in self.escapes if not left.issuperset(each) for i in each):
             if (at := self.find(origin)) is not None:
-                self._replace(Edit(at, at + 1))
+                self._splice(Edit(at, at + 1))
         is_json = bool(self.locked) and bool(re.search(r"""["']\s*[\]}:,]""", self.text))
         self._drop(m.span() for m in (_EMPTY_ITEM if is_json else _EMPTY).finditer(self.text))
         if not is_json:
@@ -110,7 +110,7 @@ class Draft:
             is_line = self.text[end - 1 : end] == "\n"
             run = edges[start : end + 2 - is_line]
             if run[-1] - run[0] >= len(run):
-                self._replace(Edit(start, end))
+                self._splice(Edit(start, end))
 
     def removed(self) -> list[Span]:
         """Return the spans of the original whose words are gone, without their outer spaces."""
