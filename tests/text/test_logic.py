@@ -211,3 +211,24 @@ def test_a_language_models_graph_makes_the_same_claims(monkeypatch, caption, obj
     monkeypatch.setattr(LLMParser, "_answers", lambda self, keys: dict.fromkeys(keys, answer))
     parser = LLMParser("stub", base_url="http://localhost/v1")
     assert claims(caption, parser=parser) == claims(caption) != []
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "A white bus with a red stripe stands on a street. It has large windows, a door, a "
+            "mirror and a black wheel. Passengers sit inside. A tree hangs over the bus, and a "
+            "tall building rises behind it.",
+            [],
+        ),
+        ("A tree is near a bus. Two men stand behind it.", []),
+        ("A dog is near a table with a lamp above it.", []),
+        ("A table with a cup and a lamp above it.", ["cup above table", "lamp above table"]),
+        ("A bus waits, and a building rises behind it.", ["building rises behind bus"]),
+        ("A bus waits. Two men stand behind it.", ["men stand behind bus"]),
+    ],
+)
+def test_a_position_is_claimed_of_a_pronoun_only_if_it_can_mean_one_thing(text, expected):
+    claims = find_claims(Segmenter().transform([text])[0].graph, text)
+    assert [claim.text for claim in claims if claim.kind == "position"] == expected

@@ -39,22 +39,16 @@ class _Predicate:
         return bool(lexicon.POSITION.search(join(self.preposition)))
 
     def links(self) -> Iterator[Link]:
-        mutual = lexicon.is_mutual(join(self.verb), join(self.preposition))
+        verb, mutual = self.verb, lexicon.is_mutual(join(self.verb), join(self.preposition))
         # "sitting down" and "on the left" say something with no object; "next to" does not.
-        kept = tuple(
-            piece
-            for piece in self.preposition
-            if self.is_position or (self.verb and piece.text in lexicon.PARTICLES)
-        )
-        is_whole = kept or (self.verb and self.verb[-1].text not in lexicon.POSSESSION)
+        particles = (p for p in self.preposition if verb and p.text in lexicon.PARTICLES)
+        kept = self.preposition if self.is_position else tuple(particles)
+        is_whole = kept or (verb and verb[-1].text not in lexicon.POSSESSION)
         for subject in self.subjects[-_MAX_SHARED:]:
-            for target, joiner in self.objects:
-                if target != subject:
-                    yield Link(
-                        subject, self.verb, self.preposition, target, self.negated, joiner, mutual
-                    )
+            for target, joiner in (each for each in self.objects if each[0] != subject):
+                yield Link(subject, verb, self.preposition, target, self.negated, joiner, mutual)
             if is_whole and not self.objects:
-                yield Link(subject, self.verb, kept, None, self.negated)
+                yield Link(subject, verb, kept, None, self.negated)
 
 
 class Linker:
@@ -157,11 +151,10 @@ class Linker:
         return twin
 
     def new_subject(self, index: int) -> None:
-        fronted = self.fronted()
+        for each in self.fronted():
+            each.subjects = [index]
         self.start_clause()
         self.subjects = self.latest = [index]
-        for each in fronted:
-            each.subjects = [index]
 
     def fronted(self) -> list[_Predicate]:
         """Return the prepositions that wait for their subject: "on the left is a cube"."""
@@ -212,10 +205,10 @@ class Linker:
         if not self.open and phrase.text in ("he", "it", "she", "they"):
             self.new_subject(self.add_mention(phrase))
         elif self.open and phrase.text in _OBJECT_PRONOUNS:
-            if not self.subjects or self.subjects == self.open.subjects:
-                self.filled, self.latest = self.open, [self.add_mention(phrase)]
-                self.open.objects.append((self.latest[0], None))
             others = [index for index in self.subjects if index not in self.open.subjects]
+            if not others or (phrase.text == "it" and lexicon.places_in(self.at(i - 1).text)):
+                others = [self.add_mention(phrase)]
+                self.filled, self.latest = self.open, others
             self.open.objects += [(index, None) for index in others]
         elif self.open and self.at(i).text == "each other" and len(self.open.subjects) == 2:
             first, second = self.open.subjects
@@ -230,7 +223,7 @@ class Linker:
 
     def adjective(self, i: int) -> None:
         """Give "is black" or "painted red" to the objects that it is said of."""
-        phrase, before = self.at(i), self.at(i - 1)
+        phrase, before, is_colour = self.at(i), self.at(i - 1), self.at(i).last in lexicon.COLOURS
         if before.role is Role.NEGATION or phrase.last in ("absent", "missing"):
             self.deny(self.actors or self.latest[-1:], phrase)
         elif not phrase.item.name_last:
@@ -242,9 +235,7 @@ class Linker:
             painted = SceneObject(Piece(""), tuple(colours))
             self.describe(wearers[-1:] or near, phrase.item if wearers else painted)
             self.open = None
-        elif before.role is Role.AUXILIARY or (
-            before.role is Role.VERB and phrase.last in lexicon.COLOURS
-        ):
+        elif before.role is Role.AUXILIARY or (before.role is Role.VERB and is_colour):
             self.describe(self.actors, phrase.item)
         elif before.role is Role.NOUN:
             self.describe(self.latest[-1:], phrase.item)

@@ -42,9 +42,16 @@ class _GraphBuilder:
             for link in reading.links
             if link.object is None and lexicon.POSITION.search(join(link.preposition))
         }
+        placing = [link for link in reading.links if lexicon.places_in(join(link.preposition))]
         places: list[int | None] = []
         for position, mention in enumerate(reading.mentions):
             place = self.place(mention, places, sides.get(position))
+            subjects = {link.subject for link in placing if link.object == position}
+            if mention.role is Role.PRONOUN and subjects:  # "behind it" must leave no choice.
+                own = {places[i] for i in subjects if i < position}
+                near = ([i for i in some if i not in own] for some in (places, self.topics))
+                found = next(filter(None, (self.fitting(mention, some) for some in near)), [])
+                place = found[0] if len(set(found)) == 1 else None
             places.append(place)
             if place is not None and position in sides:
                 self.sides[place] = sides[position]
@@ -56,12 +63,14 @@ class _GraphBuilder:
         found = [i for i in places if i is not None and not self.objects[i].negated]
         return [*dict.fromkeys(found + self.topics[::-1])][:_MAX_CANDIDATES]
 
+    def fitting(self, pronoun: Phrase, places: Iterable[int | None]) -> list[int]:
+        return [i for i in places if i is not None and _fits(pronoun.text, self.objects[i])]
+
     def place(self, mention: Phrase, places: list[int | None], side: str | None) -> int | None:
         """Return the position of the object that a mention stands for, adding it if it is new."""
         item = mention.item
         if mention.role is Role.PRONOUN:
-            fitting = (i for i in self.recent(places) if _fits(mention.text, self.objects[i]))
-            index = next(fitting, None)
+            index = next(iter(self.fitting(mention, self.recent(places))), None)
             if mention.text == "it":  # "It is sunny" is about no thing.
                 looks = (piece for piece in item.modifiers if lexicon.class_of(piece.text))
                 item = replace(item, modifiers=tuple(looks))
