@@ -24,9 +24,11 @@ test: PIPELINES += de_core_news_sm
 test: resources
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(PYTEST_ARGS)
 
-# The tests, with each dependency at the lower bound that setup.cfg gives it.
+# The tests, with each dependency at the lower bound that setup.cfg gives it. Old
+# libraries use deprecated features of each other, so those warnings are no errors here.
 test-oldest: build/oldest.txt
-	$(MAKE) test VENV=.venv-oldest CONSTRAINTS=$<
+	$(MAKE) test VENV=.venv-oldest CONSTRAINTS=$< \
+	    PYTEST_ARGS='-W ignore::DeprecationWarning'
 
 # This pins what comes before the extra "judge": the requirements, "text" and "openai".
 build/oldest.txt: setup.cfg
