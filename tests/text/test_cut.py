@@ -68,6 +68,14 @@ A room has chairs, one of which is near a «sofa». => A room has chairs.
 Two men work, with one man using «scissors». => Two men work.
 A woman «sitting» comfortably on a couch. => A woman on a couch.
 A bus waits. There are two things: 1) a «cup». => A bus waits. There are two things.
+There is a laptop on a «couch», which she might be using. => There is a laptop.
+A bus waits. A woman is holding a «cake» on a plate. => A bus waits.
+A man is riding a «horse» on a beach. => A man is on a beach.
+There are two people, one by a door and another «person» on the right. => There are two people.
+There are two men, one holding a «cup» and another waving. => There are two men.
+A bus waits. Men stand around or near an «escalator» leading to a door. => A bus waits.
+Food, including salad with «eggs», ham, and pie. => Food, including salad.
+A bus waits. There are two «cups»; => A bus waits.
 A man without a «hat». => A man.
 A bus near a «train or a plane». => A bus.
 A «dog» is on a sofa. => None
@@ -128,3 +136,13 @@ def test_any_claim_can_be_cut_and_the_json_stays_valid():
         assert list(json.loads(repaired)) == ["caption", "tags", "cars"]
         assert claim.text not in [each.text for each in claims(repaired)]
         assert {c.text for c in claims(repaired) if c.kind in ("object", "absence")} <= things
+
+
+def test_a_run_on_sentence_loses_an_adjective_or_goes_whole():
+    text = (
+        "A bus waits. There is another red car located further away from where two men stand atop "
+        "the trailer of a vehicle transporting equipment for workers nearby who may have been busy "
+        "earlier during work elsewhere within view outside through the windows of a house."
+    )
+    assert cut_marked(text.replace("red", "\u00abred\u00bb"))[0] == text.replace("red ", "")
+    assert cut_marked(text.replace("equipment", "\u00abequipment\u00bb"))[0] == "A bus waits."

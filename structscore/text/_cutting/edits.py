@@ -29,6 +29,10 @@ _UNCOUNTED = lexicon.MATERIALS | lexicon.word_set(
     """bread broccoli cheese clothing equipment food fruit furniture grass hair lettuce luggage meat
     milk pasta rice sand snow traffic water"""
 )
+# The outline of a sentence this long, with this many words between its commas, is often wrong.
+# Only a modifier or an item of a list is cut from it, or else the whole sentence.
+_RUN_ON_WORDS, _RUN_ON_PART_WORDS = 35, 12
+_ENUMERATION = re.compile(r"(?:one|some) .*\b(?:another|the other|others)\b")
 _SINGULAR_VERB = re.compile(r"\w+s|can|could|may|might")
 
 
@@ -44,15 +48,24 @@ class _Cutter:
     def __init__(self, text: str, sentence: Outline) -> None:
         self.text, self.sentence = text, sentence
         self.code, self.phrases = sentence.code, sentence.phrases
+        words = text[slice(*sentence.span)].split()
+        n_parts = 1 + sum(word.endswith(",") for word in words)
+        self.is_run_on = len(words) > max(_RUN_ON_WORDS, _RUN_ON_PART_WORDS * n_parts)
 
     def of_words(self, i: int, span: Span) -> Iterator[list[Edit]]:
         self.first, self.last = self.sentence.clause(i)
+        if (opening := self.enumeration()) <= i:
+            if re.fullmatch("[^!]*[VXT][^!]*[Nn][^!]*", self.code[:opening]):
+                yield [self.delete(opening, len(self.code))]
+            return
         letter, name = self.code[i], self.phrases[i].item.head.span
         if letter in "NA" and not (name and span[1] > name[0]):
             yield from self.modifier(i, span)
         if letter in "NnS":
             yield from self.noun(i - (letter == "S"))
-        elif letter in "PFO":
+        if self.is_run_on:
+            return
+        if letter in "PFO":
             yield from self.prepositional(i, self.object_end(i + 1) if letter != "F" else i + 1)
         elif letter in "GV!A":
             verb = i + (letter == "!")
@@ -62,6 +75,14 @@ class _Cutter:
                 yield [Edit(self.sentence.starts[i], self.phrases[i + 1].words[0].start)]
             yield from self.verbal(verb, self.object_end(verb + 1 + (self.at(verb + 1) == "P")))
         yield from self.clause()
+
+    def enumeration(self) -> int:
+        """Return where ", one near a door and another further away" starts. It cannot be parted."""
+        for joint in re.finditer("[,;]P?(?=[Nn])", self.code):
+            rest = self.text[self.sentence.starts[joint.end()] : self.sentence.span[1]]
+            if _ENUMERATION.match(rest):
+                return joint.start()
+        return len(self.code)
 
     def at(self, i: int) -> str:
         """Return the letter of phrase ``i``, or a full stop outside the clause."""
@@ -88,7 +109,7 @@ class _Cutter:
         """Return where all that may describe the phrase before ``end`` stops."""
         for i in range(end, self.last):
             passed, following = self.code[end:i], self.at(i + 1)
-            is_main_verb = self.at(i) in "VXT" and not re.search("R[X!]*$|R.*&$", passed)
+            is_main_verb = self.at(i) in "VXT" and not re.search("R[Nn]?[X!]*$|R.*&$", passed)
             is_parallel = self.at(i) == "&" and following in "GPVX" and following not in passed
             is_aside = self.at(i) == "," and not re.match("&?[Nn]|[RI]", self.code[i + 1 :])
             if is_main_verb or is_parallel or is_aside:
@@ -140,14 +161,12 @@ class _Cutter:
         is_pair = (
             re.search("between|both", f"{opener} {self.phrases[items[0][0]].text}") is not None
         )
-        # "some by a tree and others further away" is no list.
-        is_contrast = place == 0 and self.phrases[items[-1][0]].last in (
-            "another",
-            "other",
-            "others",
-        )
-        if len(items) > 1 + is_pair and not is_contrast:
+        # In "including a salad with carrots, meats and desserts", the list starts with the salad.
+        is_nested = place == 0 and self.code[:start].endswith("INP")
+        if len(items) > 1 + is_pair and not is_nested:
             yield from self.item(items, place)
+        if self.is_run_on:
+            return
         start = items[0][0]
         # "(a cup on the left and) a fork on the right"
         parallel = re.compile("[PFG][^&,VX]*,?&(?=N[PFG])").match(self.code, end, self.last)
@@ -244,8 +263,10 @@ class _Cutter:
                 yield from self.optional(start, stop + 1)
             elif is_finite and self.at(stop + 1) in "VX":
                 yield [self.delete(opening, stop + 1)]
-        if self.at(start) == "G" and self.at(start - 1) in "NX" and self.is_place(end):
-            yield from self.optional(start, end)  # "a man is (riding a horse) on a beach"
+        # "a man is (riding a horse) on a beach", but not "a man is (holding a cake) on a plate"
+        is_activity = self.at(start) == "G" and self.is_complete(start)
+        if is_activity and self.at(start - 1) in "NX" and self.is_place(end):
+            yield from self.optional(start, end)
         if self.code[:opening].endswith(("nOR", ",PN", ",Pn")) and before != ".":
             # ", one of which is red" and ", with a man waving" go whole.
             yield from self.optional(opening - 2 - (before == "R"), stop)
@@ -268,8 +289,8 @@ class _Cutter:
             each.role is Role.NEGATION or each.item.negated
             for each in self.phrases[self.first : start]
         )
-        if any(denials):
-            return  # "no dog on the sofa" does not say "no dog".
+        if any(denials) or self.at(start - 1) == "P":
+            return  # "no dog on the sofa" does not say "no dog", and a preposition needs a noun.
         if self.at(start - 1) in ".,":
             if self.at(end) == ",":
                 yield [self.delete(start, end + 1)]

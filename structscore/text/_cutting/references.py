@@ -65,6 +65,6 @@ def _antecedents(
     ):
         plurals = [] if said == {"another"} else [p for p in near if p.item.plural]
         return (plurals or near)[:1]
-    if said & {"this", "these", "those"} and not topics and noun_of(phrase) not in _FRAMES:
+    if said & {"both", "this", "these", "those"} and not topics and noun_of(phrase) not in _FRAMES:
         return [p for p in named if noun_of(p) == noun_of(phrase)] or previous[:1]
     return [p for p in named if noun_of(p) == noun_of(phrase)] if phrase.is_another else []

@@ -148,7 +148,7 @@ def _repair(draft: Draft, target: Span) -> None:
 
 def _cut_sentence(draft: Draft, sentence: Outline) -> None:
     start, end = sentence.span
-    stop = re.compile(r"(?:[ *]*[.!?]+[\"\u201d)]?)?").match(draft.text, end)
+    stop = re.compile(r"(?:[ *]*[.!?;]+[\"\u201d)]?)?").match(draft.text, end)
     before, after = draft.text[:start], draft.text[stop.end() if stop else end :]
     start, end = len(before), len(draft.text) - len(after)
     if re.search(r"[.!?] +$", before):
