@@ -8,13 +8,14 @@ if TYPE_CHECKING:
     from .encoders import Encoder
     from .evidence import Judge
     from .samples import HardNegative, make_pairs, similarity
-    from .scoring import CaptionVerifier, CropSegmentScorer, GlobalScorer
+    from .scoring import CaptionCleaner, CaptionVerifier, CropSegmentScorer, GlobalScorer
     from .search import ImageIndex
     from .text import Segmenter, Segments
 
 __version__ = "0.2.0"
 
 __all__ = [
+    "CaptionCleaner",
     "CaptionVerifier",
     "ContrastiveEditor",
     "CropSegmentScorer",
@@ -31,6 +32,7 @@ __all__ = [
 
 # Names load on first use, so that the command line's help does not wait for scikit-learn.
 _HOMES = {
+    "CaptionCleaner": "scoring",
     "CaptionVerifier": "scoring",
     "ContrastiveEditor": "edits",
     "CropSegmentScorer": "scoring",

@@ -4,7 +4,9 @@ import sys
 import pytest
 from toys import BagOfWords, save_tiny_clip, save_tiny_siglip
 
-WITH_A_MODEL = "CaptionVerifier CropSegmentScorer Encoder GlobalScorer ImageIndex Judge"
+WITH_A_MODEL = (
+    "CaptionCleaner CaptionVerifier CropSegmentScorer Encoder GlobalScorer ImageIndex Judge"
+)
 
 
 @pytest.hookimpl(tryfirst=True)

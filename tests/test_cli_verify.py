@@ -6,6 +6,7 @@ import json
 import re
 from unittest import mock
 
+import pandas as pd
 import pytest
 from toys import PIXELS, BagOfWords, scene
 
@@ -98,6 +99,24 @@ def test_every_claim_as_json_lines(run):
         *[(2, "cat", 6, 9), (2, "red cat", 2, 5), (3, "cat", 7, 10), (3, "blue cat", 2, 6)],
         (4, "=mood", 0, 5),
     ]
+
+
+def test_a_row_for_every_sentence(run, monkeypatch):
+    def sentences(self, pairs):
+        rows = [(0, 0, 5, "a red", 0.912345), (0, 6, 9, "cat", 0.25), (2, 0, 5, "=mood", None)]
+        assert [caption.text for caption in pairs["text"]] == [text for _, text in ROWS]
+        return pd.DataFrame(rows, columns=["row", "start", "end", "text", "probability"])
+
+    monkeypatch.setattr(CaptionVerifier, "sentences", sentences, raising=False)
+    rows = json.loads(run("--fit=true.csv", "--sentences", "--format=json")[1])
+    assert [(r["row"], r["sentence"], r["start"], r["end"], r["probability"]) for r in rows] == [
+        *[(2, "a red", 0, 5, 0.9123), (2, "cat", 6, 9, 0.25), (4, "=mood", 0, 5, None)]
+    ]
+    assert run("--fit=true.csv", "--output=out.csv")[0] == 0
+    status, _, err = run("--fit=true.csv", "--output=out.csv", "--sentences")
+    assert (status, "other settings" in err) == (1, True)
+    with pytest.raises(SystemExit, match="2"):
+        run("--sentences", "--claims")
 
 
 def test_the_page_is_worst_first_with_the_words_marked_and_captions_as_text(run, tmp_path):

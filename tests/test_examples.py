@@ -12,6 +12,11 @@ CHECKS = {
     "audit_two_models": lambda v: (
         v["tables"]["structured"].loc["ADJ-P", "ace"] > v["tables"]["plain"].loc["ADJ-P", "ace"]
     ),
+    "clean_captions": lambda v: (
+        v["cleaned"]["text"].str.contains("giraffe|bicycle", na=True).tolist()
+        == [False, False, True]
+        and v["cleaned"]["removed"].map(bool).tolist() == [False, True, True]
+    ),
     "filter_captions": lambda v: v["kept"].index.tolist() == [0, 2],
     "grade_captioners": lambda v: (
         v["grades"].summary.index[-1] == "careless"

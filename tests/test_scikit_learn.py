@@ -26,6 +26,7 @@ from sklearn.utils.validation import check_is_fitted
 from toys import PIXELS, noise, scene, swaps
 
 from structscore import (
+    CaptionCleaner,
     CaptionVerifier,
     ContrastiveEditor,
     CropSegmentScorer,
@@ -63,6 +64,7 @@ def pipeline(bag):
         GlobalScorer(),
         CropSegmentScorer(),
         CaptionVerifier(),
+        CaptionCleaner(),
         ImageIndex(),
     ],
     ids=repr,

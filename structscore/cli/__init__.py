@@ -15,7 +15,7 @@ from .._wording import wording
 from ._parser import WORDING, make_parser
 
 # Each of these commands has a module, so that none waits for the imports of another.
-_OWN_MODULES = {"audit": "._audit", "grade": "._grade", "search": "._search", "verify": "._verify"}
+_OWN_MODULES = {name: f"._{name}" for name in ("audit", "clean", "grade", "search", "verify")}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -39,8 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = notices.show_warning
             check_outputs(args)
             module = import_module(_OWN_MODULES.get(args.command, "._commands"), __name__)
-            # verify drafts its own page, since it also writes one for a run that is stopped.
-            with drafts(args, *() if args.command == "verify" else ("report", "rows", "plot")):
+            # A command that streams drafts its own page, to write one also if it is stopped.
+            with drafts(args, *() if "output" in args else ("report", "rows", "plot")):
                 getattr(module, args.command)(args)
                 sys.stdout.flush()
     except BrokenPipeError:

@@ -9,8 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from .. import inspection
-from ..inspection._api import beside
-from ..samples._api import printable
+from ..samples._api import beside, printable
 from ._inputs import make_verifier, open_table, pair_table, read_rows, unreadable
 from ._output import TableWriter, print_findings, print_json, print_table, records
 

@@ -54,10 +54,28 @@ def make_parser() -> argparse.ArgumentParser:
     verify = command("verify", "say whether each caption is true, and which claim is the weakest")
     _add_output(verify)
     _add_data(verify)
-    verify.add_argument("--claims", action="store_true", help="print a row for every claim")
+    detail = verify.add_mutually_exclusive_group()
+    detail.add_argument("--claims", action="store_true", help="print a row for every claim")
+    # The two share one setting, which the progress file of every earlier release records.
+    detail.add_argument(
+        "--sentences",
+        action="store_const",
+        const="sentences",
+        dest="claims",
+        help="print a row for every sentence",
+    )
     verify.add_argument("--threshold", type=float, default=0.5, help="default: %(default)s")
     verify.add_argument("--report", metavar="FILE", help="also write the worst as an HTML page")
     _add_verifier(verify)
+
+    clean = command("clean", "cut from each caption what its image does not support")
+    _add_output(clean)
+    _add_data(clean)
+    clean.add_argument(
+        "--threshold", type=float, default=0.5, help="cut less likely claims; default: %(default)s"
+    )
+    clean.add_argument("--report", metavar="FILE", help="also show the cuts on an HTML page")
+    _add_verifier(clean)
 
     grade = command("grade", "compare captioners or image generators", "table", "csv", "json")
     _add_data(grade, several=True)
@@ -125,7 +143,7 @@ def make_parser() -> argparse.ArgumentParser:
     search.add_argument("--html", metavar="FILE", help="also write a page that shows why")
     search.add_argument("-k", type=int, default=8, help="how many; default: %(default)s")
     search.add_argument("--sheet", metavar="FILE", help="also draw them, with the matched boxes")
-    for sub in (score, verify, grade, evaluate, audit, explain):
+    for sub in (score, verify, clean, grade, evaluate, audit, explain):
         _add_judge(sub)
     for sub in (index, search):
         sub.add_argument(

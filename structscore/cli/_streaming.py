@@ -12,8 +12,7 @@ from typing import Any
 import pandas as pd
 
 from .._progress import progress
-from ..inspection._api import beside
-from ..samples._api import ImageError
+from ..samples._api import ImageError, beside
 from ._inputs import Pair, open_table, read_rows, unreadable
 from ._output import TableWriter, say
 from ._result_file import describe_chunk, open_results
@@ -22,18 +21,21 @@ from ._result_file import describe_chunk, open_results
 CHUNK_ROWS = 64
 _JUDGED_ROWS = 8
 
+Results = Callable[[list[Pair]], tuple[pd.DataFrame, Any]]
+
 
 def write_results(
     args: Namespace,
     estimator: Any,
-    results: Callable[[list[Pair]], tuple[pd.DataFrame, Any]],
+    results: Results,
     recall: Callable[[list[Pair], Any], None] = lambda chunk, note: None,
+    caption_column: str = "caption",
 ) -> None:
     """Write the results of each pair of ``args.data``, between its place and its other columns.
 
     ``results`` returns any number of rows for each pair of a chunk, indexed by the pair's position,
     and a note that JSON can hold. For a chunk that an earlier run finished, ``recall`` gets that
-    note instead.
+    note instead. The source's caption is written as ``caption_column``.
     """
     suffix = Path(args.output or "").suffix.lower()[1:]
     args.format = args.format or (suffix if suffix in ("json", "jsonl") else "csv")
@@ -52,7 +54,7 @@ def write_results(
         bar = stack.enter_context(progress(0, "Judging" if args.judge else "Reading", "row"))
         while chunk := list(islice(pairs, _JUDGED_ROWS if args.judge else CHUNK_ROWS)):
             record = describe_chunk(chunk) if args.output else {}
-            rows, note, unread = _results_of(chunk, results, args.on_error)
+            rows, note, unread = _results_of(chunk, results, args.on_error, caption_column)
             if args.output:
                 writer.append(rows, record | {"unread": unread, "note": note})
             else:
@@ -64,7 +66,7 @@ def write_results(
 
 
 def _results_of(
-    chunk: list[Pair], results: Callable[[list[Pair]], tuple[pd.DataFrame, Any]], on_error: str
+    chunk: list[Pair], results: Results, on_error: str, caption_column: str
 ) -> tuple[pd.DataFrame, Any, list[int]]:
     """Return a chunk's rows, its note, and the positions of the images that cannot be read."""
     if not chunk:
@@ -77,10 +79,12 @@ def _results_of(
         if not bad:
             raise
         kept = [position for position in range(len(chunk)) if position not in bad]
-        rows, note, unread = _results_of([chunk[i] for i in kept], results, on_error)
+        rows, note, unread = _results_of(
+            [chunk[i] for i in kept], results, on_error, caption_column
+        )
         return rows, note, sorted(bad.union(kept[i] for i in unread))
     pairs = [chunk[position] for position in found.index]
     cells = [(pair.place, pair.name, pair.caption) for pair in pairs]
-    labels = pd.DataFrame(cells, columns=["row", "image", "caption"], dtype=object)
+    labels = pd.DataFrame(cells, columns=["row", "image", caption_column], dtype=object)
     others = pd.DataFrame([pair.others for pair in pairs], dtype=object)
     return beside(pd.concat([labels, found.reset_index(drop=True)], axis=1), others), note, []

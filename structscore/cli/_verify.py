@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from argparse import Namespace
 from array import array
 from collections import Counter
@@ -12,22 +11,17 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from ..inspection._api import Verdict, check_pairs, claims_by_row, unchecked_spans, verdict_page
-from ._destinations import drafts
-from ._inputs import Pair, make_verifier, pair_table
+from ..inspection._api import Verdict, claims_by_row, unchecked_spans, verdict_page
+from ..samples._api import check_pairs, final_step
+from ._checking import MOST_REPORTED, open_verifier, write_with_report
+from ._inputs import Pair, pair_table
 from ._output import say
-from ._streaming import write_results
 
-_MOST_REPORTED = 200
 _STATES = ["doubtful", "likely", "unchecked"]
 
 
 def verify(args: Namespace) -> None:
-    if not 0 <= args.threshold <= 1:
-        raise ValueError(f"--threshold must be a probability, from 0 to 1; got {args.threshold}.")
-    if not args.fit and (args.labels or args.pos_label is not None):
-        raise ValueError("--labels and --pos-label are for the file of --fit. Name one.")
-    verifier, tally = make_verifier(args), _Tally()
+    verifier, tally = open_verifier(args), _Tally()
 
     def results(chunk: list[Pair]) -> tuple[pd.DataFrame, Any]:
         log_odds, claims = check_pairs(verifier, pair_table(chunk))
@@ -36,26 +30,21 @@ def verify(args: Namespace) -> None:
         states = np.select([each < 0.5, each >= 0.5], _STATES[:2], _STATES[2])
         kinds = Counter(f"{k} {state}" for k, state in zip(claims["kind"], states, strict=True))
         note = {"probabilities": chances.tolist(), "kinds": kinds}
-        tally.add(chunk, note, checked)
-        if args.claims:
+        if args.claims == "sentences":
+            last, pairs = final_step(verifier, pair_table(chunk))
+            rows = last.sentences(pairs).set_index("row").rename(columns={"text": "sentence"})
+        elif args.claims:
             rows = claims.set_index("row").rename(columns={"text": "claim"})
         else:
             rows = pd.DataFrame(map(_details, chunk, checked), dtype=object)
             rows.insert(0, "is_true", chances >= args.threshold)
             rows.insert(1, "probability", chances)
+        tally.add(chunk, note, checked)
         return rows.astype({"probability": float}).round({"probability": 4}), note
 
-    # A run that is stopped writes its partial page only where there is no page yet.
-    may_write = args.report and not os.path.exists(args.report)
-    try:
-        write_results(args, verifier, results, tally.add)
-        may_write = args.report
-    finally:
-        if may_write and tally.probabilities:
-            with drafts(args, "report"):
-                tally.write_page(args.report, verifier, args.threshold)
+    write_with_report(args, verifier, results, tally)
     rejected = sum(probability < args.threshold for probability in tally.probabilities)
-    say("note", f"{rejected:,} of {len(tally.probabilities):,} captions are below the threshold.")
+    say("note", f"{rejected:,} of {len(tally):,} captions are below the threshold.")
 
 
 def _details(pair: Pair, claims: list[Any]) -> dict[str, Any]:
@@ -76,11 +65,14 @@ class _Tally:
         self._kinds: Counter[str] = Counter()
         self._worst: list[tuple[float, Pair, list[Any] | None]] = []
 
+    def __len__(self) -> int:
+        return len(self.probabilities)
+
     def add(self, chunk: list[Pair], note: Any, claims: list[Any] | None = None) -> None:
         self.probabilities.extend(note["probabilities"])
         self._kinds.update(note["kinds"])
         new = zip(note["probabilities"], chunk, claims or [None] * len(chunk), strict=True)
-        self._worst = sorted([*self._worst, *new], key=lambda row: row[0])[:_MOST_REPORTED]
+        self._worst = sorted([*self._worst, *new], key=lambda row: row[0])[:MOST_REPORTED]
 
     def write_page(self, path: str, verifier: Any, threshold: float) -> None:
         # An earlier run kept no claims, so those of its worst pairs are read again.

@@ -3,7 +3,8 @@
 from importlib import import_module
 from typing import Any
 
-from ._checking import beside, check_pairs, claims_by_row, read_labels, unchecked_spans
+from ._checking import claims_by_row, read_labels, unchecked_spans
+from ._cuts import cut_page
 from ._verdicts import Verdict, verdict_page
 
 # Each of these serves one command, and so loads on first use.
@@ -15,8 +16,7 @@ _HOMES = {
 
 __all__ = [
     "Verdict",
-    "beside",
-    "check_pairs",
+    "cut_page",
     "claims_by_row",
     "read_labels",
     "unchecked_spans",

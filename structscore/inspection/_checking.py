@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from .._wording import worded
-from ..samples._api import steps_of
 
 # These say nothing of a picture, so no claim needs to cover them.
 _GRAMMAR = (
@@ -18,19 +17,6 @@ _GRAMMAR = (
 )
 _CONTENT_WORD = re.compile(rf"(?<![\w'\u2019])(?!(?:{_GRAMMAR})\b)\w[\w'\u2019]*", re.IGNORECASE)
 _TRUE, _FALSE = {"true", "1", "yes"}, {"false", "0", "no"}
-
-
-def check_pairs(verifier: Any, pairs: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
-    """Return the log odds that each caption is true, and the table of their claims."""
-    *steps, last = steps_of(verifier)
-    if not hasattr(last, "check"):
-        raise TypeError(
-            "verifier must be a CaptionVerifier, or a Pipeline that ends in one; "
-            f"got {type(last).__name__}."
-        )
-    for step in steps:
-        pairs = step.transform(pairs)
-    return last.check(pairs)
 
 
 def claims_by_row(claims: pd.DataFrame, n_rows: int) -> list[list[Any]]:
@@ -62,16 +48,6 @@ def unchecked_spans(caption: str, claims: list[Any]) -> list[tuple[int, int]]:
                 start = spans.pop()[0]
             spans.append((start, end))
     return spans
-
-
-def beside(results: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
-    """Put the user's columns after the results. One whose name is taken gets "input_" before it."""
-    names = {}
-    for name in results.columns.intersection(others.columns):
-        names[name] = f"input_{name}"
-        while names[name] in others:
-            names[name] = f"input_{names[name]}"
-    return pd.concat([results, others.rename(columns=names)], axis=1)
 
 
 def read_labels(column: pd.Series, pos_label: Any = None) -> np.ndarray:

@@ -68,7 +68,7 @@ def verdict_cards(verdicts: Sequence[Verdict], threshold: float = 0.5) -> list[d
     for verdict in verdicts:
         key = verdict.image if isinstance(verdict.image, (str, bytes)) else id(verdict.image)
         if key not in pictures:
-            pictures[key] = _picture(verdict.image)
+            pictures[key] = page_picture(verdict.image)
         picture, size = pictures[key]
         n_doubtful = sum(claim.probability < 0.5 for claim in verdict.claims)
         doubtful = verdict.claims[: max(n_doubtful, int(verdict.probability < threshold))]
@@ -88,7 +88,7 @@ def verdict_cards(verdicts: Sequence[Verdict], threshold: float = 0.5) -> list[d
     return cards
 
 
-def _picture(source: Any) -> tuple[str, tuple[int, int] | None]:
+def page_picture(source: Any) -> tuple[str, tuple[int, int] | None]:
     """Return a picture and its original size, or else why it cannot be read."""
     try:
         image = read_image(source, _PIXELS)

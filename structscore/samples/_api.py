@@ -24,12 +24,13 @@ from ._rows import (
     as_column,
     as_pair_table,
     as_rows,
+    beside,
     check_lengths,
     holds_images,
     images_in,
     is_pair_table,
 )
-from ._similarity import compare, final_step, steps_of
+from ._similarity import check_pairs, compare, final_step, steps_of
 from ._text_step import TextStep, check_step, transform_texts
 
 __all__ = [
@@ -48,9 +49,11 @@ __all__ = [
     "as_column",
     "as_pair_table",
     "as_rows",
+    "beside",
     "captions_in",
     "check_array_fits",
     "check_lengths",
+    "check_pairs",
     "check_step",
     "compare",
     "dataset_frame",

@@ -39,7 +39,11 @@ class Edited(str):
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Edited, (str(self), self.original)
+        return type(self), (str(self), self.original)
+
+
+class Emptied(Edited):
+    """A caption of which cleaning left nothing. Its row is kept, and is not scored."""
 
 
 @dataclass(frozen=True)

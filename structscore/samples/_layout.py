@@ -9,7 +9,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ._captions import Caption, HardNegative, captions_in, flatten_captions, normalise, original_of
+from ._captions import (
+    Caption,
+    Emptied,
+    HardNegative,
+    captions_in,
+    flatten_captions,
+    normalise,
+    original_of,
+    text_of,
+)
 from ._carrier import AMBIGUOUS_TEXTS, Carrier, is_guessed
 from ._identity import Picture, identify_images, pixel_labels
 from ._memory import check_array_fits
@@ -60,6 +69,11 @@ class Samples:
     def text_ids(self) -> np.ndarray:
         """A number for each caption, shared by those that were equal before any edit."""
         return _number(map(_unedited, self.texts))
+
+    @cached_property
+    def emptied(self) -> set[int]:
+        """The rows of a pair table whose captions were cleaned away."""
+        return {row for row, text in enumerate(self.texts) if isinstance(text_of(text), Emptied)}
 
     def row_of(self, item: int) -> int:
         """Return the row of ``X`` that holds the item at this position."""

@@ -11,7 +11,7 @@ import pandas as pd
 from PIL import Image
 
 from ._arrow import dataset_frame
-from ._captions import Caption, HardNegative, captions_in
+from ._captions import Caption, Emptied, HardNegative, captions_in
 from ._images import StoredImage, is_image
 from ._pixels import is_array
 
@@ -66,7 +66,9 @@ def as_pair_table(X: Any) -> Any:
     elif isinstance(X, Mapping) and "image" in X and ("text" in X or "caption" in X):
         X = _batch_frame(X)
     if isinstance(X, pd.DataFrame) and {"image", "caption"} <= set(X) and "text" not in X:
-        return X.rename(columns={"caption": "text"})
+        X = X.rename(columns={"caption": "text"})
+    if is_pair_table(X) and "removed" in X:
+        return X.assign(text=as_column(list(map(_cleaned, X["text"], X["removed"])), X.index))
     rows = X.tolist() if isinstance(X, np.ndarray) and X.dtype.kind in "OU" else X
     if not isinstance(rows, (list, tuple)) or not all(
         isinstance(row, (list, tuple)) and len(row) == 2 for row in rows
@@ -82,6 +84,12 @@ def as_pair_table(X: Any) -> Any:
     return X
 
 
+def _cleaned(text: Any, removed: Any) -> Any:
+    """Tell a caption that `CaptionCleaner` removed whole from one that the user left out."""
+    is_cut = isinstance(removed, (list, np.ndarray)) and len(removed) == 1
+    return Emptied("", removed[0]) if is_cut and pd.isna(text) is True else text
+
+
 def _batch_frame(batch: Mapping[Any, Any]) -> pd.DataFrame:
     """Return a dict of lists, arrays or Arrow columns as a DataFrame."""
     columns = {}
@@ -91,6 +99,16 @@ def _batch_frame(batch: Mapping[Any, Any]) -> pd.DataFrame:
         columns[name] = as_rows(list(values) if is_stack else values, f"X[{name!r}]")
         check_lengths(columns["image"], columns[name], "X['image']", f"X[{name!r}]")
     return pd.DataFrame({name: as_column(columns[name]) for name in batch})
+
+
+def beside(results: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
+    """Put the user's columns after the results. One whose name is taken gets "input_" before it."""
+    names = {}
+    for name in results.columns.intersection(others.columns):
+        names[name] = f"input_{name}"
+        while names[name] in others:
+            names[name] = f"input_{names[name]}"
+    return pd.concat([results, others.rename(columns=names)], axis=1)
 
 
 def as_column(rows: Sequence[Any], index: Any = None) -> pd.Series:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Protocol, cast
 
 import numpy as np
+import pandas as pd
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 
@@ -76,6 +77,19 @@ def steps_of(estimator: Any) -> list[Any]:
     if hasattr(estimator, "best_estimator_") and not hasattr(estimator, "similarity"):
         return steps_of(estimator.best_estimator_)
     return [estimator]
+
+
+def check_pairs(verifier: Any, pairs: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
+    """Return the log odds that each caption is true, and the table of their claims."""
+    *steps, last = steps_of(verifier)
+    if not hasattr(last, "check"):
+        raise TypeError(
+            "verifier must be a CaptionVerifier, or a Pipeline that ends in one; "
+            f"got {type(last).__name__}."
+        )
+    for step in steps:
+        pairs = step.transform(pairs)
+    return last.check(pairs)
 
 
 def final_step(estimator: Any, X: Any) -> tuple[Any, Any]:

@@ -283,7 +283,7 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
                 stacklevel=5,
             )
         readable = [i for i, item in enumerate(items) if not isinstance(item, ImageError)]
-        return items, readable
+        return items, [i for i in readable if i not in samples.emptied]
 
     def _read_items(self, samples: Samples) -> tuple[list[Any], list[tuple[int, ImageError]]]:
         items: list[Any] = samples.pictures if samples.has_images else samples.items

@@ -12,8 +12,8 @@ from scipy.stats import mannwhitneyu
 
 from ..._wording import worded
 from ...metrics._api import check_bootstrap
-from ...samples._api import as_pair_table, is_pair_table, read_pairs
-from .._checking import beside, check_pairs, read_labels
+from ...samples._api import as_pair_table, beside, check_pairs, is_pair_table, read_pairs
+from .._checking import read_labels
 from .grades import Grades
 from .scores import distinct_claims
 
