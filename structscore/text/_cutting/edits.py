@@ -119,7 +119,9 @@ class _Cutter:
     def ends(self, end: int) -> list[int]:
         """Return where a deletion may stop: at once, if what follows can describe another thing."""
         is_free = self.at(end) not in "AORNnI" and self.code[end : end + 2] not in (",R", ",I")
-        return list(dict.fromkeys([end] * is_free + [self.tail(end)]))
+        is_actor = self.at(end) == "G" and lexicon.is_animate(self.phrases[end - 1].last)
+        stops = [end] * (is_free and not is_actor) + [self.tail(end)] * (not self.is_run_on)
+        return list(dict.fromkeys(stops))
 
     def modifier(self, i: int, span: Span) -> Iterator[list[Edit]]:
         """Delete an adjective, a count or a quotation from its phrase."""
@@ -174,6 +176,7 @@ class _Cutter:
         agrees = self.phrases[start].item.plural == self.phrases[stop].item.plural
         if stop > start and agrees and self.at(start - 1) in "TVGPI":
             yield [self.delete(start, stop)]
+        is_misread = re.search(",[AGV],?&$", self.code[:start])  # "cups, forks (a verb) and knives"
         for stop in dict.fromkeys([end] * (place == 0 and not is_pair) + [items[-1][1]]):
             if self.at(start - 1) in "PIO":
                 yield from self.prepositional(start - 1, stop)
@@ -185,7 +188,9 @@ class _Cutter:
                 yield from self.verbal(start, stop)
             elif self.at(start - 1) == "B" and start < self.sentence.body(start):
                 yield from self.optional(start - 1, stop)  # "Besides the sofa, ..."
-            elif self.at(start - 1) in ",&" and start > self.sentence.body(start):
+            elif (
+                self.at(start - 1) in ",&" and start > self.sentence.body(start) and not is_misread
+            ):
                 yield from self.optional(start, self.tail(stop))
 
     def item(self, items: list[Span], place: int) -> Iterator[list[Edit]]:
@@ -258,7 +263,9 @@ class _Cutter:
             opening -= 1
         before, stop = self.at(opening - 1), self.tail(end)
         is_finite = self.at(opening) in "VX"
-        if self.at(stop) == "&" and before not in "&,":
+        if before == "," and self.code[stop : stop + 2] == "&G":
+            stop = self.tail(stop + 1)  # ", enjoying a meal or waiting" goes whole.
+        elif self.at(stop) == "&" and before not in "&,":
             if self.at(stop + 1) == self.at(start) == "G":
                 yield from self.optional(start, stop + 1)
             elif is_finite and self.at(stop + 1) in "VX":
