@@ -18,9 +18,8 @@ from PIL import Image
 from structscore import Encoder, HardNegative
 
 CREDIT = (
-    "COCO (Lin et al., 2014; Chen et al., 2015), SugarCrepe (Hsieh et al., 2023), SugarCrepe++ "
-    "(Dumpala et al., 2024), e-SNLI-VE (Kayser et al., 2021), Flickr8k (Hodosh et al., 2013) and "
-    "this project's rendered scenes"
+    "COCO (Lin et al., 2014; Chen et al., 2015), SugarCrepe (Hsieh et al., 2023), e-SNLI-VE "
+    "(Kayser et al., 2021), Flickr8k (Hodosh et al., 2013) and this project's rendered scenes"
 )
 
 
@@ -107,13 +106,6 @@ def peak_gigabytes() -> float:
         return int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) * 1024 / 1e9
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
-
-
-def write_json(path: Path, values: dict) -> None:
-    """Write fitted numbers, with each list on one line."""
-    text = json.dumps(values, indent=1)
-    text = re.sub(r"\[[^\]]*\]", lambda match: json.dumps(json.loads(match[0])), text)
-    path.write_text(text + "\n", encoding="utf-8")
 
 
 def print_row(*cells: object, header: bool = False) -> None:

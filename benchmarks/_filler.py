@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from structscore.regions._compression import from_nibbles, to_nibbles
 from structscore.search._contents import Contents
-from structscore.search._records import Encoded, from_nibbles, to_nibbles
+from structscore.search._records import Encoded
 
 _NOISE = 0.3  # Of the real whole vectors' spread.
 

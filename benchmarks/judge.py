@@ -4,14 +4,16 @@ Alone, it is asked about the whole caption, a sentence at a time. It reports the
 """
 
 import numpy as np
+import pandas as pd
 from _common import make_encoder, make_parser, print_row
 from _halves import SUGARCREPE, Half
+from scipy.optimize import minimize
 from sklearn.metrics import roc_auc_score
 from verifier import auc, cell, finds_the_error, pairs_of
 
 from structscore import CaptionVerifier, CropSegmentScorer, Judge
-from structscore.evidence._api import open_judge, read_captions
-from structscore.evidence._questions import ask_whole
+from structscore.evidence._api import open_judge, parse_captions
+from structscore.evidence._questions import shows
 from structscore.samples._api import identify_images
 
 
@@ -19,15 +21,35 @@ def main() -> None:
     parser = make_parser(__doc__, every=True)
     parser.add_argument("--judge", default=Judge().name_or_folder)
     parser.add_argument("--only", nargs="+", help="the starts of the rows' names")
+    parser.add_argument("--fit", action="store_true", help="fit its weight on the tuning half")
     args = parser.parse_args()
-    half, encoder = Half(args.data, True, args.every), make_encoder(args)
+    half, encoder = Half(args.data, not args.fit, args.every), make_encoder(args)
     judge = Judge(args.judge, cache=args.cache or True)
     answers = open_judge(judge)
 
     def alone(pairs) -> np.ndarray:
-        queries = read_captions(list(pairs["text"]), True, True, by_sentence=True)
-        each = zip(identify_images(list(pairs["image"])), queries, strict=True)
-        return np.array([answers.ask(image, ask_whole(query)).min() for image, query in each])
+        captions = parse_captions(list(pairs["text"]), True, True)
+        asked = ([shows(s.affirmed or c.affirmed) for s in c.sentences] for c in captions)
+        each = zip(identify_images(list(pairs["image"])), asked, strict=True)
+        return np.array([answers.ask(image, questions).min() for image, questions in each])
+
+    if args.fit:
+        rows = [row for row in half.choices if row["tag"] in SUGARCREPE]
+        pairs = pd.concat([pairs_of(rows), pairs_of(half.entailment, ["caption"])])
+        labels = np.array([True, False] * len(rows) + [row["is_true"] for row in half.entailment])
+        own, said = CaptionVerifier(encoder).decision_function(pairs), alone(pairs).clip(-10, 10)
+
+        def loss(values) -> float:
+            """True captions weigh 1.7, as they do for the head."""
+            logits = own + values[0] * (said - values[1])
+            return np.average(
+                np.logaddexp(0, np.where(labels, -logits, logits)), weights=1 + 0.7 * labels
+            )
+
+        print(
+            "weight and neutral answer:", minimize(loss, [0.5, 0]).x.round(2), len(labels), "pairs"
+        )
+        return
 
     def scores(kind, pairs) -> list[np.ndarray]:
         without, both = (kind(encoder, judge=j).decision_function(pairs) for j in (None, judge))

@@ -1,4 +1,4 @@
-"""The scoring paper's method: on exact crops, and its table 1 on pooled regions."""
+"""The scoring paper's method: its table 1 on pooled regions, and its table 3 on exact crops."""
 
 from pathlib import Path
 
@@ -36,26 +36,33 @@ def grid_table(data: Path, encoder: Encoder) -> None:
 
 
 def published_table(data: Path, encoder: Encoder, n: int) -> None:
+    """Run the paper's table 3 on the grid of 86 crops, in the encoder's own precision."""
+
+    def published(**params) -> CropSegmentScorer:
+        return CropSegmentScorer.as_published(overlap=False, **params).set_params(encoder=encoder)
+
     scorers = {
-        "`GlobalScorer`": GlobalScorer(encoder),
-        "`as_published()`": CropSegmentScorer.as_published(encoder),
-        "pooled": pooled(encoder),
+        "plain": GlobalScorer(encoder),
+        "with segments": published(crop_sizes=[224]),
+        "with segments and crops": published(),
     }
-    sets = {tag: load_swaps(data / "scenes", tag) for tag in ("color", "material")}
-    sets["photo swaps"] = Half(data, is_test=True).swaps["photo swaps"]
-    print(f"Instances solved, of the first {n} of each set:\n")
+    swaps = Half(data, is_test=True).swaps
+    print(f"Instances solved, of the first {n} of each set's test half:\n")
     print_row("data", *scorers, header=True)
-    for name, (X, y) in sets.items():
-        print_row(name, *(round(n * scorer.score(X[:n], y[:n])) for scorer in scorers.values()))
+    for name in ("color", "photo swaps"):
+        X, y = (side[:n] for side in swaps[name])
+        print_row(name, *(round(n * scorer.score(X, y)) for scorer in scorers.values()))
 
 
 def main() -> None:
     parser = make_parser(__doc__)
-    parser.add_argument("--published", type=int, default=1, help="instances a set for exact crops")
+    parser.add_argument("--published", type=int, default=25, help="instances a set for exact crops")
+    parser.add_argument("--no-pooled", action="store_true", help="leave out table 1")
     args = parser.parse_args()
     encoder = make_encoder(args)
     print(describe_machine(encoder), end="\n\n")
-    grid_table(args.data, encoder)
+    if not args.no_pooled:
+        grid_table(args.data, encoder)
     if args.published:
         print()
         published_table(args.data, encoder, args.published)

@@ -7,7 +7,7 @@ from structscore import CaptionVerifier, make_pairs
 temple, flower = load_sample_images().filenames  # Two photographs that ship with scikit-learn.
 rows = [
     (flower, "A close-up of an orange flower."),
-    (flower, "A close-up of a purple flower."),
+    (flower, "A close-up of a blue flower."),
     (temple, "A tower stands among trees by a lake."),
     (temple, "A giraffe stands among trees by a lake."),
 ]

@@ -132,7 +132,7 @@ def test_a_split_is_asked_for_and_taken(run, pairs, meddle):
         (["score", "PAIRS", "--text-column", "title"], "no column 'title'"),
         (["score", "PAIRS", "--images", SCENES], "Line 2 of"),
         (["score", "PAIRS", "--set", "foil_weight=-1"], "foil_weight must be"),
-        (["score", "PAIRS", "--scorer", "global", "--set", "zoom=true"], "--set is for"),
+        (["score", "PAIRS", "--scorer", "global", "--set", "overlap=true"], "--set is for"),
         (["evaluate", "PAIRS", "--metrics", "group"], "measures two-by-two"),
         (["evaluate", SCENES, "--subset", "shape"], "--subset must be one of"),
         (["audit", "PAIRS", "--report", "no/where.html"], "cannot be written"),

@@ -18,7 +18,7 @@ def blocks(language):
 def test_the_page_adds_a_family_a_source_and_a_claim(tmp_path):
     unwanted = shutil.ignore_patterns("__pycache__", "data")
     shutil.copytree(ROOT / "structscore", tmp_path / "structscore", ignore=unwanted)
-    assert (len(blocks("python")), len(blocks("diff"))) == (3, 4)
+    assert (len(blocks("python")), len(blocks("diff"))) == (4, 4)
     for name, code in blocks("python"):
         (tmp_path / name).write_text(code, encoding="utf-8")
     for name, diff in blocks("diff"):

@@ -1,15 +1,20 @@
 """Estimators that earlier releases pickled load, and answer as they did."""
 
 import pickle
+import shutil
 
 import numpy as np
 import pytest
+import released_heads
 import released_verifiers
 import released_word_labels
 from released import FILE, answer
 from sklearn.base import clone
+from sklearn.datasets import load_sample_images
+from toys import scene
 
-from structscore import Encoder
+from structscore import Encoder, ImageIndex
+from structscore.datasets import load_sample_scenes
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
@@ -74,3 +79,28 @@ def test_a_verifier_whose_true_label_sorts_first_keeps_its_labels_and_columns():
     assert verifier.predict(pairs).tolist() == released_word_labels.LABELS
     is_true = [label == "correct" for label in released_word_labels.LABELS]
     assert (verifier.predict_proba(pairs)[:, 1] > 0.5).tolist() == is_true
+
+
+def test_a_learned_linear_head_keeps_its_numbers_and_does_no_worse():
+    scorer, (recall, verdicts) = pickle.loads((released_heads.FOLDER / "toy.pickle").read_bytes())
+    assert scorer.head_.weights["presence.bias"] != 0
+    assert "zoom" not in scorer.get_params()
+    now = released_heads.toy_results(scorer)
+    assert (now[0] >= recall, now[1] >= verdicts, verdicts) == (True, True, 1)
+
+
+@pytest.mark.real_model
+def test_one_that_was_learned_for_the_default_model_does_no_worse_in_a_pickle_or_an_index(tmp_path):
+    scorer, group_score = pickle.loads((released_heads.FOLDER / "siglip.pickle").read_bytes())
+    assert scorer.score(*load_sample_scenes()) >= group_score
+    folder = shutil.copytree(released_heads.FOLDER / "index", tmp_path / "index")
+    index, texts = ImageIndex.load(folder), ["an orange flower", "a tower above trees"]
+    assert index.scorer.head_.weights == scorer.head_.weights
+    np.testing.assert_array_equal(
+        index.scorer.head_.reference.images, scorer.head_.reference.images
+    )
+    ids, scores = index.search(texts, k=1)
+    assert ids.tolist() == [["flower"], ["temple"]]
+    expected = scorer.similarity(load_sample_images().images, texts).max(axis=0)
+    np.testing.assert_allclose(scores[:, 0], expected, atol=0.015)
+    assert len(index.set_params(path=folder).partial_fit([scene("red cat")])) == 3

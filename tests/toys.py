@@ -30,7 +30,8 @@ class BagOfWords:
 
     def encode_texts(self, texts):
         self.texts += texts
-        return np.array([[text.lower().split().count(word) for word in WORDS] for text in texts])
+        said = ([word.rstrip(".!") for word in text.lower().split()] for text in texts)
+        return np.array([[own.count(word) for word in WORDS] for own in said])
 
 
 def scene(*things, size=(32, 32)):

@@ -1,4 +1,4 @@
-"""What an image shows of each claim: one table, to which each source adds named columns."""
+"""From captions to the checks that an image must pass, and a judge's answers about them."""
 
 from ._judge import Judge
 

@@ -1,28 +1,31 @@
 """What the other packages use of this one, beside its public names."""
 
+from ._batch import CaptionBatch, Tables, encode_captions
+from ._captions import Captions, ParsedCaption, parse_captions, shortlist_terms, terms_of
 from ._judge import open_judge
-from ._logic import Logic
-from ._maps import Columns, WordMaps
-from ._queries import Queries, distinct_rows, read_captions, shortlist_terms
-from ._questions import JudgeSource
-from ._reference import Reference
-from ._table import Evidence
-from ._tests import TESTS, claims_in, groups, things_of
+from ._questions import AnswerBatch, JudgeSource
+from ._reference import NOUN_COUNT, Reference, soft_maximum
+from ._tests import TESTS, checks_in, claims_in, group_of, groups, things_of
 
 __all__ = [
+    "NOUN_COUNT",
     "TESTS",
-    "Columns",
-    "Evidence",
+    "AnswerBatch",
+    "CaptionBatch",
+    "Captions",
     "JudgeSource",
-    "Logic",
-    "Queries",
+    "ParsedCaption",
     "Reference",
-    "WordMaps",
+    "Tables",
+    "checks_in",
     "claims_in",
-    "distinct_rows",
+    "encode_captions",
+    "group_of",
     "groups",
     "open_judge",
-    "read_captions",
+    "parse_captions",
     "shortlist_terms",
+    "soft_maximum",
+    "terms_of",
     "things_of",
 ]

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import logsumexp
 
 from ..encoders._api import WORD_PROMPT, Embeddings
+from ._tests import TESTS
 
 # Everyday things of many kinds. What their vectors share says nothing of any one of them.
 NOUNS = """man woman child crowd face hand hair shirt dress shoe hat coat dog cat horse cow bird
@@ -18,6 +20,7 @@ NOUNS = """man woman child crowd face hand hair shirt dress shoe hat coat dog ca
     cake meat egg soup fruit vegetable coffee computer phone camera screen clock machine tool rope
     ladder pole book paper pen map sign painting logo flag statue ball toy guitar helmet tent
     balloon ring key shadow pattern"""
+NOUN_COUNT = len(NOUNS.split())
 _COUNTED = ("dog", "car", "cup", "chair", "bird", "apple", "book", "girl")
 _FEW_AND_MANY = ("one {}", "two {}s", "four {}s", "five {}s")
 
@@ -35,38 +38,56 @@ class Reference:
     ----------
     centre : ndarray of shape (width,)
         The mean of many nouns, which is taken off every word.
-    number : ndarray of shape (width,)
-        The direction from few things to many.
-    nouns : ndarray of shape (nouns, width) or None
-        Those nouns, less the centre, unless the spread of their maps has been measured.
+    bank : ndarray of shape (words, width) or None
+        Those nouns and then common attributes, less the centre. A word competes with its nearest.
+        The last row is the direction from few things to many.
     spread : float or None
         The unit of every map: the standard deviation of those nouns' maps. With None, it is taken
         from each image, so that no range of similarities is assumed.
     images, captions : ndarray of shape (prototypes, width) or None
-        Typical whole images and captions. They tell how well a text or an image matches anything.
+        Typical whole images and captions, against which hubness is measured.
+    typical : ndarray of shape (prototypes + 1, width) or None
+        The typical images that the head was trained with, and last their mean region. They tell
+        how high a word's map runs in any image.
     """
 
     centre: np.ndarray
-    number: np.ndarray
-    nouns: np.ndarray | None = None
+    bank: np.ndarray | None = None
     spread: float | None = None
     images: np.ndarray | None = None
     captions: np.ndarray | None = None
+    typical: np.ndarray | None = None
 
     @classmethod
     def encode(cls, embeddings: Embeddings) -> Reference:
-        """Ask the model for what needs no pictures, which costs about 160 texts."""
-        nouns = embeddings.texts([prompt(noun) for noun in NOUNS.split()])
+        """Ask the model for what needs no pictures, which costs about 200 texts."""
+        attributes = (test.sense.format(word) for test in TESTS.values() for word in test.rivals)
+        bank = embeddings.texts(list(map(prompt, [*NOUNS.split(), *attributes])))
+        centre = bank[:NOUN_COUNT].mean(axis=0)
         counted = [f"a photo of {n.format(noun)}" for n in _FEW_AND_MANY for noun in _COUNTED]
         few, many = np.split(embeddings.texts(counted), 2)
-        return cls(nouns.mean(axis=0), (many - few).mean(axis=0), nouns - nouns.mean(axis=0))
+        return cls(centre, np.vstack([bank - centre, (many - few).mean(axis=0)]))
 
     def words(self, embeddings: Embeddings, words: Sequence[str]) -> np.ndarray:
         """Return the vector of each word, less the centre."""
         return embeddings.texts([prompt(word) for word in words]) - self.centre
 
-    def unit(self, regions: np.ndarray) -> float:
-        """Return the unit of one image's maps."""
-        if self.spread or self.nouns is None:
-            return self.spread or 1.0
-        return max(float(np.std(regions @ self.nouns.T)), 1e-4)
+    def usual(self, vectors: np.ndarray) -> np.ndarray:
+        """Return, with shape (vectors, 3), how each text matches typical images.
+
+        The columns are the mean and the standard deviation of its similarity to whole images, and
+        its mean similarity to a region. Each is 0 if it has not been measured.
+        """
+        if self.typical is None:
+            return np.zeros((len(vectors), 3))
+        wholes, region = np.hsplit(vectors @ self.typical.T, [-1])
+        return np.column_stack([wholes.mean(axis=1), wholes.std(axis=1), region])
+
+
+def soft_maximum(vectors: np.ndarray, others: np.ndarray | None, temperature: float) -> np.ndarray:
+    """Return ``t * log(mean(exp(s / t)))`` of each vector's similarities to the others, or 0."""
+    if others is None:
+        return np.zeros(len(vectors))
+    blocks = np.split(vectors, range(1024, len(vectors), 1024))
+    soft = [logsumexp(some @ others.T / temperature, axis=1, b=1 / len(others)) for some in blocks]
+    return temperature * np.concatenate(soft)

@@ -3,11 +3,23 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
-from ..text._api import Check, Claim, SceneGraph, Thing, find_claims, is_english
+from ..text._api import (
+    Check,
+    Claim,
+    SceneGraph,
+    Thing,
+    find_claims,
+    is_english,
+    lexicon,
+    repeated_span,
+    sentence_spans,
+    singular,
+    unclaimed_phrases,
+)
 
 
 class ClaimTest(NamedTuple):
@@ -16,20 +28,23 @@ class ClaimTest(NamedTuple):
     Attributes
     ----------
     rivals : tuple of str
-        The words that an attribute of this kind competes with.
+        Common attributes of this kind, for others to compete with.
     sense : str
         How such a word is put to the model, so that "orange" is no fruit.
-    encodes : {"word", "phrase", "caption", None}
+    encodes : {"word", "phrase", None}
         What the check's words are, if the model is to see them.
+    needs : tuple of str
+        What its statistics need of an image beside the regions: "outlines" or "detections".
     find : callable
         Gives a caption's claims, from its scene graph and its text. Tests may share one.
     weights : mapping
-        The weights of its columns, for a head that has none.
+        The statistics that it uses, each with its weight for a head that has not learned one.
     """
 
     rivals: tuple[str, ...] = ()
     sense: str = "{}"
-    encodes: Literal["word", "phrase", "caption"] | None = "word"
+    encodes: Literal["word", "phrase"] | None = "word"
+    needs: tuple[str, ...] = ()
     find: Callable[[SceneGraph, str], Iterable[Claim]] = find_claims
     weights: Mapping[str, float] = MappingProxyType({})
 
@@ -39,33 +54,56 @@ def _words(words: str) -> tuple[str, ...]:
 
 
 _RESTING = re.compile(r" (?:on|onto|upon|atop|rides?|riding) ")
-_QUALITIES = _words("large small old young open empty striped wet round long dirty shiny")
+_PRESENCE = {"bias": -3.5, "peak": 0.7, "broad": 0, "mean": 0, "whole": 0.2, "value": 1.5}
+_PRESENCE |= {"usual": 0, "usual_spread": 0}
+_ATTRIBUTE = {"bias": 1.5, "word_wins": 1.5, "exchange": 1, "joint_exchange": 1}
+_MANY = {"log_count": -0.5, "count_many": 0.5, "count_many_whole": 0.2}
+_OFFSETS = {"peak_offset": 2, "area_offset": 1}
 TESTS = {
-    "presence": ClaimTest(),
+    "presence": ClaimTest(encodes="phrase", weights=_PRESENCE),
+    "phrase": ClaimTest(weights=_PRESENCE | {"bias": -2}),
     "colour": ClaimTest(
-        _words("black white gray brown red orange yellow green blue purple pink"), "{} color"
+        _words("black white gray brown red orange yellow green blue purple pink"),
+        "{} color",
+        weights=_ATTRIBUTE,
     ),
     "material": ClaimTest(
-        _words("wooden metal plastic glass stone brick paper leather cloth rubber"), "{} material"
+        _words("wooden metal plastic glass stone brick paper leather cloth rubber"),
+        "{} material",
+        weights=_ATTRIBUTE,
     ),
-    "quality": ClaimTest(_QUALITIES),
+    "quality": ClaimTest(
+        _words("large small old young open empty striped wet round long dirty shiny"),
+        weights=_ATTRIBUTE,
+    ),
     "action": ClaimTest(
         _words("standing sitting lying walking running jumping eating looking playing"),
         "someone {}",
+        weights=_ATTRIBUTE,
     ),
-    "size": ClaimTest(_QUALITIES),
-    # Two attributes in another language. No lesson has these, so they take the colours' weights.
+    "size": ClaimTest(needs=("outlines",), weights=_ATTRIBUTE | {"area": 1, "outline_size": 3}),
+    # Two attributes in another language. No training data has these, so they keep these weights.
     "swap": ClaimTest(weights={"bias": 0.7, "exchange": 1.4, "joint_exchange": 2.0}),
-    "larger": ClaimTest(),
-    "position": ClaimTest(),
-    "depth": ClaimTest(),
-    "number": ClaimTest(),
-    "count": ClaimTest(),
-    "role": ClaimTest(encodes="phrase"),
-    "support": ClaimTest(encodes=None),
-    "relation": ClaimTest(encodes=None),
+    "larger": ClaimTest(needs=("outlines",), weights={"area": 2, "outline_size": 2}),
+    "position": ClaimTest(weights=_OFFSETS),
+    "depth": ClaimTest(needs=("outlines",), weights=_OFFSETS | {"bias": 1, "ground_offset": 1.5}),
+    "number": ClaimTest(encodes=None, weights=_MANY),
+    "count": ClaimTest(
+        encodes=None,
+        needs=("outlines", "detections"),
+        weights={"bias": 0.3, "outline_count": 1, "outline_more": 1, "detection_count": 2} | _MANY,
+    ),
+    "role": ClaimTest(encodes="phrase", weights={"bias": 1, "order": 0.5}),
+    "support": ClaimTest(encodes="phrase", weights={"bias": 1, "higher": 0.5}),
+    "relation": ClaimTest(encodes="phrase"),
     "text": ClaimTest(encodes=None),
-    "caption": ClaimTest(encodes="caption"),
+    # A captioning model that has fallen into a loop describes nothing, whatever the image.
+    "repetition": ClaimTest(encodes=None, weights={"bias": -12}),
+    "caption": ClaimTest(
+        encodes="phrase",
+        weights={"bias": -5, "word_peak": 0.2, "word_whole": 0.7}
+        | {"word_usual": 0, "word_usual_spread": 0},
+    ),
 }
 
 
@@ -75,10 +113,15 @@ def claims_in(graph: SceneGraph, text: str, affirmed: str) -> list[Claim]:
     A caption that makes no other claim claims the whole of what it affirms.
     """
     finders = dict.fromkeys(test.find for test in TESTS.values())
-    claims = [_sorted_out(claim, text) for find in finders for claim in find(graph, text)]
+    claims = [_sorted_out(claim, graph, text) for find in finders for claim in find(graph, text)]
     if all(claim.checks[0].test in ("text", "number", "relation") for claim in claims):
         check = Check("caption", Thing(""), word=affirmed)
         claims.append(Claim("caption", text, (0, len(text)), (check,), "something else"))
+    else:
+        claims += _phrase_claims(graph, text, [claim.span[0] for claim in claims if claim.span])
+    if loop := repeated_span(text):
+        check = Check("repetition", Thing(""))
+        claims.append(Claim("repetition", text[slice(*loop)], loop, (check,), "no repetition"))
     spans = [claim.span or (0, 0) for claim in claims]
     places = [
         (max([span, *(spans[thing] for thing in things)]), claim.kind != "object", span)
@@ -87,17 +130,45 @@ def claims_in(graph: SceneGraph, text: str, affirmed: str) -> list[Claim]:
     return [claims[i] for i in sorted(range(len(claims)), key=places.__getitem__)]
 
 
-def _sorted_out(claim: Claim, text: str) -> Claim:
+def _phrase_claims(graph: SceneGraph, text: str, starts: list[int]) -> Iterator[Claim]:
+    """Yield the claim that each noun phrase which names no object fits the image all the same.
+
+    A sentence in which no other claim ``starts``, such as "The mood is calm.", is an opinion.
+    """
+    spans = unclaimed_phrases(text, graph)
+    for first, last in sentence_spans(text) if spans else ():
+        if any(first <= start < last for start in starts):
+            for span in (span for span in spans if first <= span[0] < last):
+                words = text[slice(*span)].lower().split()
+                name = " ".join(words[words[0] in lexicon.DETERMINERS :] or words)
+                yield Claim("phrase", name, span, (Check("phrase", Thing(name)),), f"no {name}")
+
+
+def _sorted_out(claim: Claim, graph: SceneGraph, text: str) -> Claim:
     """Give each check of a claim the test that answers it."""
 
     def sort(check: Check) -> Check:
         if check.test == "trace":
             return check._replace(test="presence", value=(1, 0))
+        # What follows "of" settles a word's sense, as in "the bank of a river".
+        for link in graph.links if claim.kind == "object" else ():
+            is_its_own = (
+                link.predicate == "of" and graph.objects[link.subject].head.span == claim.span
+            )
+            if is_its_own and claim.span and link.object is not None:
+                owner = graph.objects[link.object].name
+                return check._replace(other=Thing(owner), word=f"{check.thing.name} of {owner}")
         if check.test == "quality" and check.other and not is_english(text.lower()):
             return check._replace(test="swap")
         # This one relation shows in where its things are.
         if check.test == "relation" and _RESTING.search(check.word):
-            return check._replace(test="support")
+            check = check._replace(test="support")
+        if check.test in ("relation", "support"):
+            return check._replace(other_word="")
+        # A plural would give a count away, so the image is asked about the singular.
+        if check.test in ("count", "number"):
+            name = check.thing.name
+            return check._replace(thing=check.thing._replace(name=singular(name)), other_word=name)
         return check
 
     first, *rest = (tuple(map(sort, option)) for option in (claim.checks, *claim.alternatives))
@@ -115,16 +186,19 @@ def things_of(claims: list[Claim]) -> list[list[int]]:
     objects: dict[str, int] = {}
     for position, claim in enumerate(claims):
         if claim.kind == "object" and not claim.alternatives:
-            objects.setdefault(claim.checks[0].thing.name, position)
+            objects.setdefault(singular(claim.checks[0].thing.name), position)
 
     def about(claim: Claim) -> list[int]:
         check = claim.checks[0]
         # The other thing of "a red cup and a blue plate" is only what the cup is set against.
         is_between = claim.kind in ("position", "role", "relation") or check.test == "larger"
         things = [check.thing, check.other if is_between else None]
-        return [objects[thing.name] for thing in things if thing and thing.name in objects]
+        names = [singular(thing.name) for thing in things if thing]
+        return [objects[name] for name in names if name in objects]
 
-    return [[] if claim.kind in ("object", "absence") else about(claim) for claim in claims]
+    return [
+        [] if claim.kind in ("object", "absence", "phrase") else about(claim) for claim in claims
+    ]
 
 
 def group_of(claim: Claim) -> str:

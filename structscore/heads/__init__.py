@@ -1,3 +1,3 @@
-"""From evidence to log odds: the head, how it is fitted, and the weights that are shipped."""
+"""From batches of images and captions to scores and logits: the head and its training."""
 
 __all__: list[str] = []

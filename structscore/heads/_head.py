@@ -1,20 +1,23 @@
-"""A head: the weights that turn one model's evidence into log odds."""
+"""A head as it is stored: named weights, a network's arrays, and the model's reference vectors."""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..evidence._api import TESTS, Evidence, Reference
-from . import _formula
-from ._lessons import Lessons
+from ..evidence._api import TESTS, Reference
 from ._stamp import ModelStamp
 
-_IMPORTANCE = {"rank: text to image": 10, "rank: image to text": 10, "rank": 3, "claims": 30}
-_PULL = 30.0  # Towards the weights that the fit starts from, divided by the number of true pairs.
+if TYPE_CHECKING:
+    from ._module import HeadModule
+
+FOLDER = Path(__file__).parent / "weights"
+"""The shipped heads, one folder each."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,84 +27,98 @@ class Head:
     Attributes
     ----------
     weights : dict
-        By name, such as "presence.peak" for the column ``peak`` of the test ``presence``.
+        By name, such as "presence.peak" for the statistic ``peak`` of the test ``presence``.
     reference : Reference or None
         None for a model that nobody has measured. Its verdicts are then not calibrated.
     model : ModelStamp, str or None
         What it was fitted for, unless it is shipped.
+    network : dict of ndarray or None
+        The parameters of the ``ClaimNetwork``, if it has one.
     """
 
     weights: dict[str, float]
     reference: Reference | None = None
     model: ModelStamp | str | None = None
+    network: dict[str, np.ndarray] | None = None
+
+    @classmethod
+    def of(cls, module: HeadModule, reference: Reference | None) -> Head:
+        """Return the numbers that a module has now."""
+        values = module.weights.detach().cpu().double().numpy().round(4).tolist()
+        # A group's own slope or shift is left out if it is 0.
+        weights = {
+            n: w for n, w in zip(module.names, values, strict=False) if w or n.count(".") < 2
+        }
+        state = module.network.state_dict() if module.network else {}
+        return cls(weights, reference, None, {n: t.cpu().numpy() for n, t in state.items()} or None)
+
+    def module(self, device: Any = "cpu") -> HeadModule:
+        """Return a new torch module with these numbers, in evaluation mode."""
+        import torch
+
+        from ._module import HeadModule
+        from ._network import ClaimNetwork
+
+        network = None
+        if self.network:
+            with torch.random.fork_rng(devices=[]):
+                network = ClaimNetwork(self.network["term.weight"].shape[1], self.network_tests)
+            network.load_state_dict({name: torch.tensor(a) for name, a in self.network.items()})
+        new = TESTS.keys() - {name.split(".")[0] for name in self.weights}
+        given = {f"{t}.{name}": w for t in sorted(new) for name, w in TESTS[t].weights.items()}
+        spread = self.reference.spread if self.reference else None
+        module = HeadModule(given | self.weights, network, spread).float().to(device).eval()
+        # In float32, the claims' logic would round a pair differently from batch to batch.
+        if module.weights.device.type != "mps":
+            module.weights.data = module.weights.data.double()
+        return module
 
     @property
-    def lead(self) -> float:
-        """How much a box's lead over the whole image adds to a segment's similarity."""
-        return self.weights["lead"]
-
-    def claims(self, evidence: Evidence) -> np.ndarray:
-        """Return the log odds of each claim of each caption in turn, if its things are there.
-
-        They are NaN for a claim that no source checked.
-        """
-        log_odds, is_checked = self._claims(evidence)
-        return np.where(is_checked, log_odds, np.nan)[evidence.logic.members]
-
-    def by_source(self, evidence: Evidence) -> dict[str, np.ndarray]:
-        """Return those log odds from the judge alone and from the rest alone, if there is one."""
-        if "judge" not in evidence.whole:
-            return {}
-        as_said = Head({f"{test}.judge": 1.0 for test in TESTS})
-        return {
-            "maps": self.claims(evidence.only(lambda name: not name.startswith("judge"))),
-            "judge": as_said.claims(evidence.only(lambda name: name == "judge")),
-        }
-
-    def doubts(self, evidence: Evidence) -> np.ndarray:
-        """Return how much each of those claims counts against its caption's score."""
-        return _formula.doubts("score", self._weights, evidence, self._claims(evidence))
-
-    def costs(self, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
-        """Return each caption's doubt, from 0 to 1, and the pair's hubness."""
-        return _formula.costs(self._weights, evidence, self._claims(evidence))
-
-    def verdicts(self, evidence: Evidence) -> np.ndarray:
-        """Return the log odds that each caption is true."""
-        return _formula.verdicts(self._weights, evidence, self._claims(evidence))
+    def network_tests(self) -> list[str]:
+        """The tests that the network reads."""
+        return sorted(name.split(".")[0] for name in self.weights if name.endswith(".network"))
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """Return the weights and the reference as arrays, to be stored."""
+        """Return all the numbers as named arrays."""
         weights = {f"weight {name}": np.array([value]) for name, value in self.weights.items()}
         vectors = vars(self.reference).items() if self.reference else ()
-        return weights | {name: np.atleast_1d(v) for name, v in vectors if v is not None}
+        network = {f"network {name}": array for name, array in (self.network or {}).items()}
+        return weights | network | {name: np.atleast_1d(v) for name, v in vectors if v is not None}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], model: str | None = None) -> Head:
-        """Return the measured head that ``arrays`` took apart."""
-        weights = {n.split()[1]: a.item() for n, a in arrays.items() if n.startswith("weight ")}
-        vectors = {
-            n: arrays[n].astype(np.float32) for n in ("centre", "number", "images", "captions")
-        }
-        return cls(weights, Reference(nouns=None, spread=arrays["spread"].item(), **vectors), model)
+        """Return the head that ``arrays`` took apart."""
+        parts: dict[str, dict[str, Any]] = {"weight": {}, "network": {}, "": {}}
+        for key, array in arrays.items():
+            kind, _, name = key.rpartition(" ")
+            is_number = kind == "weight" or name == "spread"
+            parts[kind][name] = array.item() if is_number else array.astype(np.float32)
+        reference = Reference(parts[""]["centre"]) if parts[""] else None
+        if reference:
+            vars(reference).update(parts[""])
+        return cls(parts["weight"], reference, model, parts["network"] or None)
 
-    def _claims(self, evidence: Evidence) -> _formula.Claims:
-        return _formula.weigh_claims(self._weights, evidence)
+    def save(self, folder: Path, **notes: Any) -> None:
+        """Write ``config.json``, with the named weights and notes, and ``model.safetensors``."""
+        from safetensors.numpy import save_file
 
-    @cached_property
-    def _weights(self) -> dict[str, float]:
-        given = {f"{t}.{name}": w for t, test in TESTS.items() for name, w in test.weights.items()}
-        return given | self.weights
+        folder.mkdir(parents=True, exist_ok=True)
+        config = notes | {"weights": dict(sorted(self.weights.items()))}
+        (folder / "config.json").write_text(json.dumps(config, indent=1) + "\n", encoding="utf-8")
+        arrays = {name: a for name, a in self.arrays().items() if not name.startswith("weight ")}
+        if small := {name: a.astype("f2" if a.ndim > 1 else "f4") for name, a in arrays.items()}:
+            save_file(small, folder / "model.safetensors")
+
+    @classmethod
+    def load(cls, folder: Path) -> Head:
+        """Read what ``save`` wrote."""
+        from safetensors.numpy import load_file
+
+        weights = json.loads((folder / "config.json").read_bytes())["weights"]
+        arrays = {f"weight {name}": np.array(value) for name, value in weights.items()}
+        path = folder / "model.safetensors"
+        return cls.from_arrays(arrays | (load_file(path) if path.exists() else {}))
 
     def __repr__(self) -> str:
-        return f"Head({len(self.weights)} weights)"
-
-
-def adapt(
-    head: Head, lessons: Lessons, evidence: Evidence, foil_weight: float, true_pairs: int
-) -> dict[str, float]:
-    """Return a head's weights, moved towards what the lessons teach: further for more pairs."""
-    from ._fitting import Objective, fit_weights
-
-    objective = Objective(lessons, evidence, _IMPORTANCE, foil_weight)
-    return fit_weights(objective, head._weights, lambda _: _PULL / true_pairs)
+        size = sum(array.size for array in (self.network or {}).values())
+        return f"Head({len(self.weights)} weights, and {size:,} in its network)"

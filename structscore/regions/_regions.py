@@ -15,7 +15,7 @@ from ..encoders._api import WHOLE, Embeddings, center_frame, to_pixels
 from ..samples._api import Picture, Samples
 from ._detector import check_detector, detect
 from ._outline import edge_map, find_discs
-from ._sources import SOURCES, Found
+from ._sources import SOURCES, Found, Request
 from ._view import Things, View, patch_boxes
 
 _LONG_RUN_CROPS = 500
@@ -29,7 +29,6 @@ class Regions:
     boxes: np.ndarray
     method: str
     center_crop: bool
-    zoom: bool
     detector: Any
 
     @classmethod
@@ -41,13 +40,11 @@ class Regions:
         best: str,
         *,
         center_crop: bool,
-        zoom: bool,
         detector: Any,
     ) -> Regions:
         """Check the settings. "auto" is the ``best`` source if the model can give it."""
         check_option("regions", regions, ("auto", *SOURCES))
         check_option("center_crop", center_crop, (True, False))
-        check_option("zoom", zoom, (True, False))
         check_detector(detector)
         if regions == "auto":
             other = "patches" if embeddings.prefers_patches else "exact"
@@ -60,11 +57,11 @@ class Regions:
             )
         if regions != "exact":
             center_crop = embeddings.model.sees_center
-        return cls(embeddings, boxes, regions, center_crop, zoom, detector)
+        return cls(embeddings, boxes, regions, center_crop, detector)
 
     @property
     def is_grid(self) -> bool:
-        """Whether the regions are patches, which are compared with words and not with phrases."""
+        """Whether the regions are patches, from which the crops are pooled."""
         return SOURCES[self.method].is_grid
 
     def expect(self, samples: Samples) -> None:
@@ -94,7 +91,8 @@ class Regions:
         for position, picture in enumerate(pictures):
             positions.setdefault(picture.key, []).append(position)
         distinct = [pictures[first] for first, *_ in positions.values()]
-        views = map(self._view, distinct, SOURCES[self.method].read(self, distinct))
+        request = Request(self.embeddings, distinct, self.boxes, self.center_crop)
+        views = map(self._view, distinct, SOURCES[self.method].read(request))
         with progress(len(distinct), "Matching regions", "image") as bar:
             for pair in zip(positions.values(), views, strict=True):
                 yield pair
@@ -112,10 +110,6 @@ class Regions:
         """Return the pixels that the whole frame covers."""
         return self.in_pixels(WHOLE[0], size)
 
-    def cut(self, picture: Picture, boxes: np.ndarray) -> np.ndarray:
-        """Return the vector of each box, from one pass over its crop."""
-        return self.embeddings.exact_regions([picture], boxes, self.center_crop)[0]
-
     def edges(self, picture: Picture) -> np.ndarray:
         """Return the edge map of the part of the picture that the frame covers."""
         if self.center_crop:
@@ -125,7 +119,9 @@ class Regions:
         reduced = self.embeddings.model.reads_reduced
         return self.embeddings.from_pixels("edges", picture, lambda p: edge_map(p.read(reduced)))
 
-    def stored(self, vectors: Any, whole: np.ndarray, discs: Callable[[], np.ndarray]) -> View:
+    def stored(
+        self, vectors: np.ndarray, whole: np.ndarray, discs: Callable[[], np.ndarray]
+    ) -> View:
         """Return the view of an image of which only these were kept."""
         if self.is_grid:
             return View(patch_boxes(len(vectors)), vectors, self.boxes, whole.copy, discs)
@@ -139,7 +135,6 @@ class Regions:
             self.boxes if self.is_grid else None,
             whole,
             lambda: find_discs(self.edges(picture)),
-            partial(self.cut, picture) if self.zoom else None,
             None if self.detector is None else partial(self._detect, picture),
             picture,
         )

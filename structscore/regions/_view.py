@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
-from typing import Any, NamedTuple
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -14,8 +14,6 @@ from scipy import ndimage
 from ..encoders._api import FRAME, coverage
 from ..samples._api import Picture
 
-_MOST_CLOSE_UPS = 6
-_CLOSE_UP_RADII = 1.25
 _KERNEL = np.array([0.2, 0.6, 0.2], dtype=np.float32)
 _BOX_LEVEL = 0.45  # Of the way from a map's median to its peak.
 _BOX_CELLS = 56
@@ -47,14 +45,11 @@ class View:
     boxes : ndarray of shape (regions, 4)
         Left, top, right and bottom in the frame.
     vectors : ndarray of shape (regions, width)
-        Or any stand-in that can be the left side of a matrix product.
     crops : ndarray of shape (crops, 4) or None
         Given if the regions are a square grid of patches: the boxes that segments are matched to.
         Otherwise the regions are those boxes themselves.
     get_whole, get_discs : callable
         The whole image's vector, and ``find_discs`` of its edge map.
-    get_close_ups : callable or None
-        Encodes any other boxes exactly. None unless the scorer zooms.
     get_detections : callable or None
         None unless the scorer has a detector.
     picture : Picture or None
@@ -62,11 +57,10 @@ class View:
     """
 
     boxes: np.ndarray
-    vectors: Any
+    vectors: np.ndarray
     crops: np.ndarray | None
     get_whole: Callable[[], np.ndarray]
     get_discs: Callable[[], np.ndarray]
-    get_close_ups: Callable[[np.ndarray], np.ndarray] | None = None
     get_detections: Callable[[], Things] | None = None
     picture: Picture | None = None
 
@@ -74,11 +68,6 @@ class View:
     def whole(self) -> np.ndarray:
         """The vector of the whole image, as ``GlobalScorer`` has it."""
         return self.get_whole()
-
-    @cached_property
-    def centres(self) -> np.ndarray:
-        """Each region's centre, from -0.5 to 0.5 across the picture."""
-        return ((self.boxes[:, :2] + self.boxes[:, 2:]) / (2 * FRAME) - 0.5).astype(np.float32)
 
     @cached_property
     def things(self) -> Things | None:
@@ -94,34 +83,14 @@ class View:
         found = self.get_detections() if self.get_detections else None
         return found if found and len(found.boxes) else None
 
-    @cached_property
-    def close_ups(self) -> View | None:
-        """The largest things, each cut out and encoded, if there are several to zoom on."""
-        if self.get_close_ups is None or self.things is None:
-            return None
-        low, high = np.hsplit(self.things.boxes[:_MOST_CLOSE_UPS], 2)
-        margin = (high - low) * (_CLOSE_UP_RADII - 1) / 2
-        boxes = np.hstack([low - margin, high + margin]).clip(0, FRAME).round().astype(np.intp)
-        return View(boxes, self.get_close_ups(boxes), None, self.get_whole, self.get_discs)
-
-    def smooth(self, maps: np.ndarray) -> np.ndarray:
-        """Blur maps of shape (maps, regions) over neighbouring patches. Crops overlap already."""
-        return maps if self.crops is None else maps @ _blur(math.isqrt(len(self.boxes)))
-
-    def over_crops(self, maps: np.ndarray) -> np.ndarray:
-        """Turn maps into one similarity for each of the scorer's crop boxes."""
-        if self.crops is None:
-            return maps
-        return maps @ _means(self.crops.astype("<i8").tobytes(), math.isqrt(len(self.boxes)))
-
-    def over_things(self, maps: np.ndarray, things: Things) -> np.ndarray:
-        """Turn maps into one similarity for each thing, from the regions that frame it best."""
+    def region_weights(self, things: Things) -> np.ndarray:
+        """Return, with shape (things, regions), weights for the regions that frame each thing."""
         (low, high), ours = np.hsplit(things.boxes, 2), self.boxes
         sides = np.minimum(high[:, None], ours[:, 2:]) - np.maximum(low[:, None], ours[:, :2])
         shared, areas = sides.clip(0).prod(axis=2), (ours[:, 2:] - ours[:, :2]).prod(axis=1)
         overlap = shared / (areas + (high - low).prod(axis=1)[:, None] - shared)
         weights = overlap ** (4 if self.crops is None else 1) + 1e-30
-        return maps @ (weights / weights.sum(axis=1, keepdims=True)).T.astype(np.float32)
+        return weights / weights.sum(axis=1, keepdims=True)
 
     def heat(self, one_map: np.ndarray) -> np.ndarray:
         """Lay one map over a square of cells that covers the frame."""
@@ -133,7 +102,7 @@ class View:
             cells = np.where(covered > 0, one_map @ shares / (covered + 1e-30), one_map.min())
             return cells.reshape(_BOX_CELLS, _BOX_CELLS)
         side = math.isqrt(len(self.boxes))
-        grid = self.smooth(one_map).reshape(side, side)
+        grid = (one_map @ blur_matrix(side)).reshape(side, side)
         return ndimage.zoom(grid, _BOX_CELLS / side, order=1, mode="nearest", grid_mode=True)
 
     def frame(self, one_map: np.ndarray) -> np.ndarray:
@@ -163,12 +132,7 @@ def patch_boxes(patches: int) -> np.ndarray:
 
 
 @cache
-def _blur(side: int) -> np.ndarray:
+def blur_matrix(side: int) -> np.ndarray:
+    """Return the matrix that blurs a map over the neighbouring patches of a square grid."""
     line = ndimage.convolve1d(np.eye(side, dtype=np.float32), _KERNEL, mode="nearest")
     return np.kron(line, line)
-
-
-@lru_cache(maxsize=8)
-def _means(boxes: bytes, side: int) -> np.ndarray:
-    shares = coverage(np.frombuffer(boxes, "<i8").reshape(-1, 4), side)
-    return np.ascontiguousarray((shares / shares.sum(axis=1, keepdims=True)).T)

@@ -48,7 +48,7 @@ class Comparison(Protocol):
     def expect(self, samples: Samples) -> None:
         """Refuse samples that cannot be scored, before any image is read."""
 
-    def embed(self, texts: Sequence[Any], by_sentence: bool = False) -> Any:
+    def embed(self, texts: Sequence[Any], with_claims: bool = False) -> Any:
         """Turn texts into arrays, which can be sent to a worker."""
 
     def leads(self, queries: Any) -> list[np.ndarray]:
@@ -57,11 +57,11 @@ class Comparison(Protocol):
     def matrix(self, items: Sequence[Any], queries: Any) -> np.ndarray:
         """Compare every item with every text that was embedded."""
 
-    def scores(self, view: View, queries: Any) -> np.ndarray:
-        """Compare one image, which need not have its pixels, with every text that was embedded."""
+    def scores(self, views: Iterable[View], queries: Any) -> np.ndarray:
+        """Compare some images, which need not have their pixels, with every embedded text."""
 
-    def log_odds(self, view: View, queries: Any) -> np.ndarray:
-        """Say how likely each text is to be true of one image, if embedded ``by_sentence``."""
+    def log_odds(self, views: Iterable[View], queries: Any) -> np.ndarray:
+        """Say how likely each text is to be true of each image, if embedded ``with_claims``."""
 
     def paired(self, items: Sequence[Any], texts: Sequence[Sequence[Any]]) -> np.ndarray:
         """Compare each item with its own texts, of which all have equally many."""

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..evidence._api import Queries
-from ..regions._api import View
-from ._aggregation import apportion
-from ._claims import Finding, PixelBox, around, find, maps_of
-
-if TYPE_CHECKING:
-    from ._comparison import SegmentComparison
+from ..heads._api import ScoreSettings
+from ..regions._api import Regions
+from ._claims import Finding, Pair, PixelBox, around
 
 
 class Share(NamedTuple):
@@ -51,49 +46,48 @@ class ScoreBreakdown(NamedTuple):
 
 
 def take_apart(
-    comparison: SegmentComparison, view: View, queries: Queries, size: tuple[int, int]
+    pair: Pair,
+    findings: list[Finding],
+    regions: Regions,
+    settings: ScoreSettings,
+    size: tuple[int, int],
 ) -> ScoreBreakdown:
-    """Score one image against one caption, and say where each part comes from."""
-    [query], match, regions = queries.each, comparison.match(view, queries), comparison.regions
-    in_pixels = partial(regions.in_pixels, size=size)
-    evidence = comparison.evidence(view, queries) if comparison.foil_weight else None
-    findings = find(comparison.head, evidence, view, queries, in_pixels) if evidence else []
+    """Say where each part of a pair's score comes from."""
+    view, caption, output = pair.view, pair.caption, pair.output
+    vector = pair.captions.term if regions.is_grid else pair.captions.phrase
     missing = {finding.claim.text for finding in findings if finding.is_missing}
-    similarities = match.similarities[queries.segments.members] + match.offsets
-    chosen, parts = apportion(similarities, comparison.aggregation, comparison.temperature)
     shares = []
-    for index, part in enumerate(query.segments.parts):
-        things = query.things[index]
+    for index, (part, things) in enumerate(
+        zip(caption.segments.parts, caption.things, strict=True)
+    ):
+        maps, box = [view.vectors @ vector(caption.phrases[index])], None
         if regions.is_grid:
-            vectors, own = list(map(queries.locator, things)), queries.vector(query.mixtures[index])
-            # With one thing or none, the segment's own vector is about nothing else.
-            maps = maps_of(view, vectors if vectors[1:] else [sum(vectors, own)])
+            maps = list(map(pair.map_of, things)) or maps
             box = around(list(map(view.frame, maps)))
-        else:
-            maps, box = [similarities[index]], view.boxes[chosen[index]]
         # "cat sleeping" would only repeat the map of "cat".
-        is_new = len(things) == 1 and things not in query.things[:index]
+        is_new = len(things) == 1 and things not in caption.things[:index]
         is_single = is_new or (not things and part.kind != "whole")
         shares.append(
             Share(
                 "segment",
                 part.text,
-                in_pixels(box),
-                float(similarities[index, chosen[index]]),
-                parts[index] * (1 - comparison.global_weight),
-                view.heat(maps[0]) if is_single or len(chosen) == 1 == len(maps) else None,
+                regions.in_pixels(
+                    view.boxes[output.segment_crops[index]] if box is None else box, size
+                ),
+                float(output.segment_similarities[index]),
+                float(output.segment_shares[index]),
+                view.heat(maps[0]) if is_single or len(caption.things) == 1 == len(maps) else None,
                 missing.isdisjoint(thing.name for thing in things),
             )
         )
-    if comparison.global_weight > 0:
-        share = match.whole.item()
-        plain = share / comparison.global_weight
-        shares.append(Share("whole", query.whole.text, (0, 0, *size), plain, share))
-    doubt, hubness = (np.sum(loss).item() for loss in comparison.losses(view, evidence))
+    if weight := settings.global_weight:
+        cosine = float(output.cosine)
+        shares.append(Share("whole", caption.affirmed, (0, 0, *size), cosine, weight * cosine))
     if findings:
         foil = max(findings, key=lambda finding: finding.doubt).claim.foil
-        shares.append(Share("foil", foil, None, np.nan, doubt))
-    if hubness or comparison.calibration is not None:
-        shares.append(Share("hubness", "", None, np.nan, hubness))
-    score = (match.whole + match.segments + (doubt + hubness)).item()
-    return ScoreBreakdown(float(np.float32(score)), shares, findings, regions.seen(size))
+        shares.append(
+            Share("foil", foil, None, np.nan, -settings.foil_weight * float(output.doubt))
+        )
+    if output.hubness:
+        shares.append(Share("hubness", "", None, np.nan, -float(output.hubness)))
+    return ScoreBreakdown(float(np.float32(output.score)), shares, findings, regions.seen(size))

@@ -1,4 +1,4 @@
-"""Hubness: how well an image or a phrase matches things that have nothing to do with it."""
+"""The user's own images and captions, for a head to measure hubness against."""
 
 from __future__ import annotations
 
@@ -6,15 +6,11 @@ import zlib
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
 
 from ..encoders._api import Embeddings
 from ..heads._api import ModelStamp
 from ..samples._api import Picture, Samples, text_of
 
-_WEIGHT = 0.2
-_TEMPERATURE = 0.03
-_BLOCK = 1024
 _MAX_BANK = 10_000
 
 
@@ -39,25 +35,8 @@ class Calibration:
             ModelStamp.of(embeddings),
         )
 
-    def of_images(self, vectors: np.ndarray) -> np.ndarray:
-        """Return what to subtract from all the scores of each image."""
-        return _hubness(vectors, self.captions)
-
-    def of_texts(self, vectors: np.ndarray) -> np.ndarray:
-        """Return what to subtract from all the similarities of each phrase."""
-        return _hubness(vectors, self.images)
-
     def __repr__(self) -> str:
         return f"Calibration({len(self.images)} images, {len(self.captions)} captions)"
-
-
-def _hubness(vectors: np.ndarray, bank: np.ndarray) -> np.ndarray:
-    """Return a share of the soft maximum of each vector's similarities to the bank."""
-    soft = [
-        logsumexp(vectors[start : start + _BLOCK] @ bank.T / _TEMPERATURE, axis=1, b=1 / len(bank))
-        for start in range(0, len(vectors), _BLOCK)
-    ]
-    return (_WEIGHT * _TEMPERATURE * np.concatenate(soft)).astype(np.float32)
 
 
 def _checksum(text: str) -> tuple[int, str]:

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from ..encoders._api import WHOLE
-from ..evidence._api import Evidence, Queries, things_of
-from ..heads._api import Head
-from ..regions._api import View
+from ..encoders._api import WHOLE, Embeddings
+from ..evidence._api import Captions, ParsedCaption, things_of
+from ..regions._api import Regions, View
 from ..text._api import Claim, Thing
 
 PixelBox = tuple[int, ...]
@@ -34,11 +33,11 @@ class Finding(NamedTuple):
     ----------
     claim : Claim
     log_odds : float
-        NaN if no source can check it.
+        NaN if it cannot be checked.
     doubt : float
         How much it counts against the score.
     box : tuple of int
-        Where it was checked, if that was asked for.
+        Where it was checked.
     is_moot : bool
         Whether it is unlikely only because one of its things is.
     by_source : dict
@@ -67,31 +66,49 @@ class Finding(NamedTuple):
         return self.claim.kind == "object" and self.probability < 1 / 3
 
 
-def find(
-    head: Head,
-    evidence: Evidence,
-    view: View,
-    queries: Queries,
-    in_pixels: Callable[[np.ndarray], PixelBox] | None,
-) -> list[Finding]:
-    """Return the findings of one caption, of which none is likelier than its things."""
-    [query], own, findings = queries.each, head.claims(evidence), []
-    doubts, by_source = head.doubts(evidence), head.by_source(evidence)
+class Pair(NamedTuple):
+    """One image and one caption, with the head's output for them as arrays without those axes."""
+
+    view: View
+    captions: Captions
+    output: Any
+    embeddings: Embeddings
+
+    @property
+    def caption(self) -> ParsedCaption:
+        return self.captions.each[0]
+
+    def map_of(self, thing: Thing) -> np.ndarray:
+        """Return a thing's word map."""
+        return self.view.vectors @ self.captions.locator(thing, self.embeddings)
+
+    def bounded(self, logits: np.ndarray) -> np.ndarray:
+        """Return the logits of the caption's claims, of which none is likelier than its things."""
+        each = enumerate(things_of(self.caption.claims))
+        return np.array([logits[[row, *things]].min() for row, things in each], dtype=float)
+
+
+def find(pair: Pair, prior: float, regions: Regions, size: tuple[int, int]) -> list[Finding]:
+    """Return what an image of this size says of each claim. ``prior`` is in log odds."""
+    output, findings = pair.output, []
+    own, by_source = output.claim_logits + prior, {}
+    if output.judged_logits is not None:
+        own, by_source = output.judged_logits + prior, {"maps": own, "judge": output.judge_logits}
 
     @cache
     def search(thing: Thing) -> tuple[float, np.ndarray]:
         """Return the peak of a thing's map, and its box. Most things are in several claims."""
-        [its_map] = maps_of(view, [queries.locator(thing)])
-        return its_map.max(), view.frame(its_map)
+        return (its_map := pair.map_of(thing)).max(), pair.view.frame(its_map)
 
-    for row, (claim, things) in enumerate(zip(query.claims, things_of(query.claims), strict=True)):
+    for row, (claim, log_odds) in enumerate(
+        zip(pair.caption.claims, pair.bounded(own), strict=True)
+    ):
         # That a noun is singular or plural helps to rank, and is too little to call it false.
         if claim.checks[0].test != "number":
-            log_odds = own[[row, *things]].min()
-            box = in_pixels(_locate(claim, search)) if in_pixels else ()
-            said = {source: expit(values[row]) for source, values in by_source.items()}
+            box = regions.in_pixels(_locate(claim, search), size)
+            said = {source: expit(float(values[row])) for source, values in by_source.items()}
             is_moot = log_odds < 0 <= own[row]
-            findings.append(Finding(claim, log_odds, doubts[row], box, is_moot, said))
+            findings.append(Finding(claim, log_odds, output.claim_doubts[row], box, is_moot, said))
     return findings
 
 
@@ -105,18 +122,13 @@ def claim_table(findings: list[Finding]) -> pd.DataFrame:
     return table.join(pd.DataFrame([finding.by_source for finding in findings]))
 
 
-def maps_of(view: View, vectors: list[np.ndarray]) -> list[np.ndarray]:
-    """Return the map of each vector."""
-    return list((view.vectors @ np.column_stack(vectors)).T)
-
-
 def around(boxes: list[np.ndarray]) -> np.ndarray:
     """Return the box around all of these."""
     return np.r_[np.min(boxes, axis=0)[:2], np.max(boxes, axis=0)[2:]]
 
 
 def _locate(claim: Claim, search: Callable[[Thing], tuple[float, np.ndarray]]) -> np.ndarray:
-    if claim.kind == "caption":
+    if claim.kind in ("caption", "repetition"):
         return WHOLE[0]
     check = claim.checks[0]
     if claim.kind == "object" and claim.alternatives:

@@ -1,13 +1,12 @@
-"""Comparing images' regions with captions' segments and claims, one image at a time."""
+"""Comparing images with captions: both become batches of tensors, and the head does the rest."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import chain, islice, pairwise
-from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
@@ -15,65 +14,39 @@ from sklearn.exceptions import NotFittedError
 from .._parallel import one_blas_thread
 from ..encoders._api import Embeddings
 from ..evidence._api import (
-    Columns,
-    Evidence,
+    CaptionBatch,
+    Captions,
     JudgeSource,
-    Queries,
-    WordMaps,
-    read_captions,
+    Reference,
+    Tables,
+    encode_captions,
+    parse_captions,
     shortlist_terms,
+    soft_maximum,
 )
-from ..heads._api import Head
-from ..regions._api import Regions, View
+from ..heads._api import Head, ScoreSettings
+from ..regions._api import ImageBatch, Regions, View, encode_images, padded_tensor
 from ..samples._api import Picture, Samples
-from ._aggregation import Aggregation, aggregate
 from ._breakdown import ScoreBreakdown, take_apart
 from ._calibration import Calibration
+from ._claims import Pair, find
 
-_FEW_CAPTIONS = 256
-# For more captions numpy takes several threads, which spin for a while after a product and slow
-# the model's. So the two seldom take turns.
-_VIEWS_AT_ONCE = 40
+if TYPE_CHECKING:
+    from ..heads._api import HeadModule, Output
 
-
-class Match(NamedTuple):
-    """One image's similarities to some captions, before any claim is checked.
-
-    Attributes
-    ----------
-    whole, segments : ndarray of shape (captions,)
-        Weighted, so that they add up to the scores.
-    similarities : ndarray of shape (distinct segments, crop boxes)
-    offsets : ndarray of shape (captions,)
-        To be added to the similarities of each caption's segments.
-    leads : ndarray of shape (captions,)
-        The part of ``segments`` by which the boxes of a grid beat the whole image.
-    """
-
-    whole: np.ndarray
-    segments: np.ndarray
-    similarities: np.ndarray
-    offsets: np.ndarray
-    leads: np.ndarray
-
-    def columns(self) -> Columns:
-        """Return what a head that is being fitted needs of this."""
-        return {"match": self.whole + self.segments, "segments": self.leads}
+# The most images in a batch, and the most values of all their maps: on a CPU, and on a GPU.
+_BATCH_LIMITS = {True: (16, 2**21), False: (256, 2**26)}
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class SegmentComparison:
-    """The largest array that this holds is one image's regions by the distinct words."""
+    """A ``CropSegmentScorer`` with its settings checked and its model open."""
 
     regions: Regions
     head: Head
-    aggregation: Aggregation
-    temperature: float
-    global_weight: float
-    foil_weight: float
+    settings: ScoreSettings
     judge: JudgeSource | None = None
     calibration: Calibration | None = None
-    _hubness: WeakKeyDictionary[Queries, Any] = field(default_factory=WeakKeyDictionary)
 
     @property
     def embeddings(self) -> Embeddings:
@@ -84,6 +57,31 @@ class SegmentComparison:
         """The source of regions, and the judge. Fitted weights hold only for the same two."""
         judge = self.judge.answers if self.judge else None
         return self.regions.method, (judge.identity or judge.known_as) if judge else None
+
+    @property
+    def claim_prior(self) -> float:
+        """The log odds that a claim is true, before its image is seen."""
+        return self.head.weights.get("claim_prior", 0.0)
+
+    @cached_property
+    def device(self) -> str:
+        return self.embeddings.model.describe().get("device", "cpu")
+
+    @cached_property
+    def module(self) -> HeadModule:
+        weights = self.head.weights
+        if not self._hubs:
+            weights = {name: w for name, w in weights.items() if not name.startswith("hubness.")}
+        return replace(self.head, weights=weights).module(self.device)
+
+    @cached_property
+    def reference(self) -> Reference:
+        """The head's reference. What it lacks is asked of the model."""
+        own = self.head.reference
+        if own and own.bank is not None:
+            return own
+        general = Reference.encode(self.embeddings)
+        return replace(own, bank=general.bank) if own else general
 
     def expect_verdicts(self, advice: str) -> None:
         """Refuse to give probabilities that nobody has calibrated."""
@@ -96,113 +94,146 @@ class SegmentComparison:
     def expect(self, samples: Samples) -> None:
         self.regions.expect(samples)
 
-    def embed(self, texts: Sequence[Any], by_sentence: bool = False) -> Queries:
-        """Turn captions into arrays. Those for ``log_odds`` must be read ``by_sentence``."""
-        with_claims = self.foil_weight > 0 or by_sentence
-        each = read_captions(
-            texts, self.regions.is_grid, with_claims, by_sentence or bool(self.judge)
+    def embed(self, texts: Sequence[Any], with_claims: bool = False) -> Captions:
+        """Parse and encode captions. Their claims are found if the score or the caller asks."""
+        with_claims, is_grid = with_claims or self.settings.foil_weight > 0, self.regions.is_grid
+        each = parse_captions(texts, is_grid, with_claims)
+        return Captions.embed(
+            self.embeddings, self.reference if with_claims or is_grid else None, each
         )
-        return Queries.embed(self.embeddings, self.head.reference, each)
 
-    def leads(self, queries: Queries) -> list[np.ndarray]:
-        return [shortlist_terms(queries, query) for query in queries.each]
+    def leads(self, queries: Captions) -> list[np.ndarray]:
+        return [shortlist_terms(queries, caption) for caption in queries.each]
 
-    def matrix(self, items: Sequence[Picture], queries: Queries) -> np.ndarray:
-        result = np.empty((len(items), len(queries.each)), dtype=np.float32)
-        self._ask_judge(items, [queries] * len(items))
-        views, many = self.regions.each(items), len(queries.each) > _FEW_CAPTIONS
-        while some := list(islice(views, _VIEWS_AT_ONCE if many else 1)):
-            for positions, view in some:
-                result[positions] = self.scores(view, queries)
-        return result
+    def tables(self, captions: Captions) -> Tables:
+        return Tables(captions, partial(self._hubness, of="images"))
+
+    def encode_images(
+        self, views: Sequence[View], tables: Sequence[Tables]
+    ) -> tuple[ImageBatch, Any]:
+        """Return the batch, with what these captions need of it, and each image's hubness."""
+        extras = {need for own in tables for need in own.needs}
+        # The paper's score alone needs no whole image, which would cost exact crops one more pass.
+        if self.settings.global_weight or self.regions.is_grid or self._hubs or tables[0].checks:
+            extras.add("whole")
+        labels = partial(self.reference.words, self.embeddings) if "detections" in extras else None
+        hubness = np.zeros(len(views))
+        if self._hubs:
+            hubness = self._hubness(np.stack([view.whole for view in views]), of="captions")
+        images = encode_images(views, self.device, extras, labels)
+        return images, padded_tensor([hubness], self.device)[0]
+
+    def run(
+        self,
+        views: Sequence[View],
+        tables: Sequence[Tables],
+        captions: CaptionBatch | None = None,
+        with_checks: bool = False,
+    ) -> Output:
+        """Return the head's output for some images, each with its own tables or all with one."""
+        from ..encoders._api import default_settings
+
+        with default_settings(), one_blas_thread():
+            images, hubness = self.encode_images(views, tables)
+            captions = captions or encode_captions(tables, self.device)
+            answers = None
+            if self.judge and tables[0].checks:
+                own = [*tables] * (len(views) // len(tables))
+                pictures = [view.picture for view in views]
+                answers = self.judge.encode(pictures, own, with_checks, self.device)
+            return self.module(images, captions, self.settings, hubness, answers)
+
+    def matrix(self, items: Sequence[Picture], queries: Captions) -> np.ndarray:
+        tables, order = self.tables(queries), np.empty(len(items), np.intp)
+        self._ask_judge(items, [tables] * len(items), False)
+
+        def views() -> Iterator[View]:
+            for row, (positions, view) in enumerate(self.regions.each(items)):
+                order[positions] = row
+                yield view
+
+        return self._against_all(views(), tables, "score")[order]
+
+    def scores(self, views: Iterable[View], queries: Captions) -> np.ndarray:
+        return self._against_all(views, self.tables(queries), "score")
+
+    def log_odds(self, views: Iterable[View], queries: Captions) -> np.ndarray:
+        self.expect_verdicts("Use CropSegmentScorer(learn=True), fitted to some true pairs.")
+        return self._against_all(views, self.tables(queries), "caption_logit")
 
     def paired(self, items: Sequence[Picture], texts: Sequence[Sequence[Any]]) -> np.ndarray:
         result = np.empty((len(items), len(texts[0])), dtype=np.float32)
-        for position, view, own in self.each(items, texts):
-            result[position] = self.scores(view, own)
+        for positions, _, _, output in self._each_with_its_own(items, texts, False, False):
+            result[positions] = output.score.cpu().numpy()
         return result
 
-    def each(
-        self, items: Sequence[Picture], texts: Sequence[Sequence[Any]], by_sentence: bool = False
-    ) -> Iterator[tuple[int, View, Queries]]:
-        """Yield each picture's position, its view and its own texts, in any order."""
+    def pairs(
+        self,
+        items: Sequence[Picture],
+        texts: Sequence[Any],
+        with_checks: bool,
+        with_claims: bool = True,
+    ) -> Iterator[tuple[int, Pair]]:
+        """Yield, in any order, each picture's position and all that was found for its caption."""
+        batches = self._each_with_its_own(items, [[t] for t in texts], with_claims, with_checks)
+        for positions, views, captions, output in batches:
+            arrays = [None if field is None else field.cpu().numpy() for field in output]
+            for row, (position, view, own) in enumerate(
+                zip(positions, views, captions, strict=True)
+            ):
+                fields = output._make(None if a is None else a[row, 0] for a in arrays)
+                yield position, Pair(view, own, fields, self.embeddings)
+
+    def breakdown(self, picture: Picture, text: Any, size: tuple[int, int]) -> ScoreBreakdown:
+        [(_, pair)] = self.pairs([picture], [text], with_checks=True, with_claims=False)
+        findings = find(pair, self.claim_prior, self.regions, size) if pair.caption.claims else []
+        return take_apart(pair, findings, self.regions, self.settings, size)
+
+    def _against_all(self, views: Iterable[View], tables: Tables, field: str) -> np.ndarray:
+        """Return one field of the output, for each image and every caption."""
+        captions, views = encode_captions([tables], self.device), iter(views)
+        blocks = [np.empty((0, captions.wholes.shape[1]), np.float32)]
+        while some := list(islice(views, self._batch_size(tables))):
+            blocks.append(getattr(self.run(some, [tables], captions), field).float().cpu().numpy())
+        return np.concatenate(blocks)
+
+    def _each_with_its_own(
+        self,
+        items: Sequence[Picture],
+        texts: Sequence[Sequence[Any]],
+        with_claims: bool,
+        with_checks: bool,
+    ) -> Iterator[tuple[list[int], Sequence[View], list[Captions], Output]]:
+        """Yield batches of positions, with their views, their captions and the head's output."""
         views = self.regions.each(items)
         # Once the first view is there, the model works on the next ones while the texts are parsed.
         first = next(views)
-        queries = self.embed([text for row in texts for text in row], by_sentence)
-        starts = np.cumsum([0, *map(len, texts)])
-        own = [queries.take(range(start, end)) for start, end in pairwise(starts)]
-        self._ask_judge(items, own)
-        for positions, view in chain([first], views):
-            for position in positions:
-                yield position, view, own[position]
-
-    def _ask_judge(self, items: Sequence[Picture], own: Sequence[Queries]) -> None:
-        if self.judge and own[0].each[0].claims:
-            self.judge.ask_ahead(zip(items, (queries.each for queries in own), strict=True))
-
-    def scores(self, view: View, queries: Queries) -> np.ndarray:
-        """Score one image against the captions."""
-        with one_blas_thread() if len(queries.each) <= _FEW_CAPTIONS else nullcontext():
-            match = self.match(view, queries)
-            evidence = self.evidence(view, queries) if self.foil_weight else None
-            return match.whole + match.segments + sum(self.losses(view, evidence))
-
-    def losses(self, view: View, evidence: Evidence | None) -> tuple[Any, Any]:
-        """Return what the doubt about the claims, and what hubness, add to the scores."""
-        doubt, hubness = self.head.costs(evidence) if evidence else (0.0, 0.0)
-        # A calibration measures hubness on the user's own data, and replaces the head's.
-        if self.calibration is not None:
-            return -self.foil_weight * doubt, -self.calibration.of_images(view.whole[None])
-        return -self.foil_weight * doubt, -self.foil_weight * hubness
-
-    def log_odds(self, view: View, queries: Queries) -> np.ndarray:
-        """Return the log odds that each caption is true, as an unfitted verifier gives them."""
-        self.expect_verdicts("Use CropSegmentScorer(learn=True), fitted to some true pairs.")
-        if not queries.each[0].sentences:
-            raise ValueError("A verdict needs captions that were embedded with by_sentence=True.")
+        captions = self.embed([text for row in texts for text in row], with_claims)
+        ends = pairwise(np.cumsum([0, *map(len, texts)]))
+        own = [captions.take(range(start, end)) for start, end in ends]
         with one_blas_thread():
-            return self.head.verdicts(self.evidence(view, queries))
+            tables = list(map(self.tables, own))
+        self._ask_judge(items, tables, with_checks)
+        each = ((p, view) for positions, view in chain([first], views) for p in positions)
+        while some := list(islice(each, min(map(self._batch_size, tables)))):
+            positions, seen = [p for p, _ in some], [view for _, view in some]
+            output = self.run(seen, [tables[p] for p in positions], with_checks=with_checks)
+            yield positions, seen, [own[p] for p in positions], output
 
-    def breakdown(self, picture: Picture, text: Any, size: tuple[int, int]) -> ScoreBreakdown:
-        [(_, view, queries)] = self.each([picture], [[text]])
-        return take_apart(self, view, queries, size)
+    def _batch_size(self, tables: Tables) -> int:
+        images, values = _BATCH_LIMITS[self.device == "cpu"]
+        rows = len(tables.arrays["phrases"]) + 4 * len(tables.checks)
+        return int(np.clip(values // (rows * max(len(self.regions.boxes), 256)), 1, images))
 
-    def evidence(self, view: View, queries: Queries) -> Evidence:
-        """Ask every source about one image."""
-        assert queries.reference is not None
-        unit = queries.reference.unit(view.vectors)
-        maps = WordMaps(view, queries, queries.reference, self.embeddings, unit)
-        return Evidence.gather(maps, [self.judge] if self.judge else [])
+    def _ask_judge(self, items: Sequence[Picture], tables: list[Tables], with_checks: bool) -> None:
+        if self.judge and tables[0].checks:
+            self.judge.ask_ahead(items, tables, with_checks)
 
-    def match(self, view: View, queries: Queries) -> Match:
-        """Compare one image with the whole captions, and match their segments to its boxes."""
-        table, members, starts = queries.segments
-        similarities = view.over_crops(table.maps(view.vectors))
-        plain, offsets = np.zeros((2, len(queries.each)))
-        of_wholes, of_segments = self._hubness_of(queries)
-        if self.global_weight > 0 or self.regions.is_grid:
-            vectors, rows = queries.wholes
-            plain += (vectors @ view.whole - of_wholes)[rows]
-        if self.regions.is_grid:
-            # Some words run high in every picture, so only a box's lead over the whole counts.
-            similarities = self.head.lead * (similarities - table.maps(view.whole[None]))
-            offsets = plain
-        elif self.calibration is not None:
-            similarities -= of_segments[:, None]
-        how, share = (self.aggregation, self.temperature), 1 - self.global_weight
-        matched = aggregate(similarities, members, starts, *how, offsets)
-        leads = share * (matched - offsets) * self.regions.is_grid
-        return Match(self.global_weight * plain, share * matched, similarities, offsets, leads)
+    @property
+    def _hubs(self) -> Calibration | Reference | None:
+        """The images and captions against which hubness is measured, if it is."""
+        return self.calibration or (self.head.reference if self.settings.foil_weight else None)
 
-    def _hubness_of(self, queries: Queries) -> tuple[np.ndarray, np.ndarray]:
-        """Return what the calibration takes from each whole caption, and from each segment."""
-        if queries not in self._hubness:
-            wholes = segments = np.zeros(1, dtype=np.float32)
-            if self.calibration is not None:
-                wholes = self.calibration.of_texts(queries.wholes[0])
-                if not self.regions.is_grid:
-                    table = queries.segments.table
-                    segments = self.calibration.of_texts(table.mix @ table.vectors)
-            self._hubness[queries] = wholes, segments
-        return self._hubness[queries]
+    def _hubness(self, vectors: np.ndarray, of: str) -> np.ndarray:
+        others = getattr(self._hubs, of, None)
+        return soft_maximum(vectors, others, self.head.weights["hubness.temperature"])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,21 @@ from .._validation import check_number, check_option
 from ..encoders import Encoder
 from ..encoders._api import DEFAULT_ENCODER, open_embeddings
 from ..evidence._api import JudgeSource, open_judge
-from ..heads._api import Head, best_source, check_stamp, find_head
+from ..heads._api import (
+    AGGREGATIONS,
+    Aggregation,
+    Head,
+    ScoreSettings,
+    best_source,
+    check_stamp,
+    find_head,
+    upgrade,
+)
 from ..regions._api import PUBLISHED_SIZES, Regions, make_boxes
 from ..samples._api import Samples
-from ._aggregation import AGGREGATIONS, Aggregation
 from ._base import BaseScorer
 from ._calibration import Calibration
 from ._comparison import SegmentComparison
-from ._learning import learn_head
 
 
 class CropSegmentScorer(BaseScorer):
@@ -47,11 +55,12 @@ class CropSegmentScorer(BaseScorer):
         Another step, in place of ``overlap``: pixels of the frame if an int, a share of the
         crop's side if a float.
     regions : {"auto", "patches", "pooled", "exact"}, default="auto"
-        "patches" reads a map of each word from the model's own patches, and "pooled" pools a
-        vector for each box. Both take one pass over the image. Pooling needs a SigLIP model, and
-        patches also come from CLIP, unmeasured, or from your own ``encode_patches``. "exact"
-        encodes every crop. "auto" takes patches for the models on which they are measured to
-        win, unless both weights are 0, and for your own. Otherwise it pools where it can.
+        "patches" reads claims from the model's own patches, and pools the crops from those.
+        "pooled" runs the model's attention head for each crop. Both take one pass over the image.
+        "pooled" needs a SigLIP model, and patches also come from CLIP, unmeasured, or from your
+        own ``encode_patches``. "exact" encodes every crop. "auto" takes patches for your own
+        encoder and for the models that have a trained head, unless both weights are 0. Otherwise
+        it takes "pooled" where it can.
     center_crop : bool, default=False
         Cut exact crops from the image's centre square, resized to 224, as the paper does.
         Patches and pooling see what the model does: the whole picture, or CLIP's centre square.
@@ -66,23 +75,20 @@ class CropSegmentScorer(BaseScorer):
     foil_weight : float, default=0.08
         The most that a pair loses when the image contradicts the caption's claims. The loss
         follows the confidence, and 0 checks no claims.
-    zoom : bool, default=False
-        Judge attributes on close-ups, which may help with material. In a picture with a
-        plain background, each of up to six things then costs one more pass.
     detector : str, path or callable, optional
         An object detector whose boxes are counted, such as "facebook/detr-resnet-50": a hub name
         or folder that transformers loads, or a function from a PIL image to the dicts that
         transformers' detection pipeline returns. It runs only where a caption states a count.
     judge : Judge, str, path or callable, optional
-        A vision-language model that is asked about each claim: a `Judge`, a model's name or folder,
-        or a function ``judge(image, questions)`` that returns the log odds of yes. It costs seconds
-        for each image, and more for each further caption.
+        A vision-language model that is asked about each sentence: a `Judge`, a model's name or
+        folder, or a function ``judge(image, questions)`` that returns the log odds of yes. It costs
+        seconds for each image, and more for each further caption.
     learn : bool, default=False
-        Have ``fit`` adapt the head, which weighs the evidence, to its true pairs. This is how a
-        model that nobody has measured gets a head of its own. Give it a few hundred images.
+        Have ``fit`` train the head on its true pairs, as the shipped head was trained. This is how
+        a model that nobody has measured gets a head of its own. Give it a few hundred images.
     calibrate : bool, default=False
-        Have ``fit`` keep a bank of images and captions, which need not be true pairs. Images and
-        segments that match much of the bank are then marked down.
+        Have ``fit`` keep your images and captions, which need not be true pairs, in place of the
+        typical ones that the head has. Images and texts that match many of them are marked down.
     on_error : {"raise", "nan"}, default="raise"
         With "nan", the pairs of an unreadable image score NaN, with one warning.
     n_jobs : int, optional
@@ -123,7 +129,6 @@ class CropSegmentScorer(BaseScorer):
         temperature: float = 0.02,
         global_weight: float = 0.75,
         foil_weight: float = 0.08,
-        zoom: bool = False,
         detector: Any = None,
         judge: Any = None,
         learn: bool = False,
@@ -141,7 +146,6 @@ class CropSegmentScorer(BaseScorer):
         self.temperature = temperature
         self.global_weight = global_weight
         self.foil_weight = foil_weight
-        self.zoom = zoom
         self.detector = detector
         self.judge = judge
         self.learn = learn
@@ -204,17 +208,16 @@ class CropSegmentScorer(BaseScorer):
             self.regions,
             best_source(embeddings.model.known_as) if any(weights) else "pooled",
             center_crop=self.center_crop,
-            zoom=self.zoom,
             detector=self.detector,
         )
         judge = None if self.judge is None else JudgeSource(open_judge(self.judge))
-        head = find_head(
-            embeddings.model.known_as, regions.method, judge and judge.answers.known_as
-        )
-        return SegmentComparison(regions, head, self.aggregation, self.temperature, *weights, judge)
+        head = find_head(embeddings.model.known_as, regions.method)
+        settings = ScoreSettings(self.aggregation, self.temperature, *weights)
+        return SegmentComparison(regions, head, settings, judge)
 
     def _open_fitted(self) -> SegmentComparison:
-        comparison, (head, calibration) = self._open(), self._learnt()
+        (head, calibration), source = self._learnt(), getattr(self, "_learnt_from", [None])[0]
+        comparison = (self._preferring(source) if head and source else self)._open()
         for name, learnt in (("learn", head), ("calibrate", calibration)):
             if getattr(self, name) and learnt is None:
                 raise NotFittedError(
@@ -223,12 +226,10 @@ class CropSegmentScorer(BaseScorer):
                 )
             if learnt is not None and learnt.model is not None:
                 check_stamp(learnt.model, comparison.embeddings, "scorer was fitted")
-        if head and getattr(self, "_learnt_from", comparison.sources) != comparison.sources:
-            raise ValueError(
-                "This scorer's head was fitted with other regions or another judge. Fit it again."
-            )
-        comparison.head, comparison.calibration = head or comparison.head, calibration
-        return comparison
+        if head and source not in (None, comparison.regions.method):
+            raise ValueError("This scorer's head was fitted with other regions. Fit it again.")
+        head = upgrade(head, comparison.head) if head else comparison.head
+        return replace(comparison, head=head, calibration=calibration)
 
     def _learnt(self) -> tuple[Head | None, Calibration | None]:
         """Return what ``fit`` has made and the parameters ask for."""
@@ -249,7 +250,7 @@ class CropSegmentScorer(BaseScorer):
             self.head_ = Head.from_arrays(own, model)
 
     def _needs_pixels(self) -> bool:
-        return self.zoom or self.detector is not None or self.judge is not None
+        return self.detector is not None or self.judge is not None
 
     def _preferring(self, source: str) -> CropSegmentScorer:
         return copy.copy(self).set_params(regions=source) if self.regions == "auto" else self
@@ -258,9 +259,13 @@ class CropSegmentScorer(BaseScorer):
         if samples is None and (self.calibrate or self.learn):
             name = "learn" if self.learn else "calibrate"
             raise ValueError(f"{name}=True needs captions as well: call fit(images, captions).")
+        self.head_ = self.calibration_ = None
         if self.calibrate and samples:
-            comparison.calibration = Calibration.learn(comparison.embeddings, samples)
-        self.head_ = learn_head(comparison, samples) if self.learn and samples else None
-        self.calibration_, self._learnt_from = comparison.calibration, comparison.sources
+            self.calibration_ = Calibration.learn(comparison.embeddings, samples)
+        if self.learn and samples:
+            from ._learning import learn_head
+
+            self.head_ = learn_head(comparison, samples)
+        self._learnt_from = comparison.sources
         self.regions_ = comparison.regions.method
         self.boxes_ = comparison.regions.boxes

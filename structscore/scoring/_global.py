@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..encoders._api import DEFAULT_ENCODER, Embeddings, open_embeddings
-from ..evidence._api import distinct_rows
 from ..regions._api import View
 from ..samples._api import Picture, Samples, text_of
 from ._base import BaseScorer
@@ -59,24 +58,24 @@ class WholeComparison:
     def expect(self, samples: Samples) -> None:
         """Accept images and texts alike."""
 
-    def embed(self, texts: Sequence[Any], by_sentence: bool = False) -> np.ndarray:
+    def embed(self, texts: Sequence[Any], with_claims: bool = False) -> np.ndarray:
         return self.embeddings.texts([text_of(text) for text in texts])
 
     def leads(self, queries: np.ndarray) -> list[np.ndarray]:
         return list(queries[:, None])
 
     def matrix(self, items: Sequence[Any], queries: np.ndarray) -> np.ndarray:
-        queries, columns = distinct_rows(queries)
-        candidates, rows = distinct_rows(self._items(items))
+        queries, columns = _distinct_rows(queries)
+        candidates, rows = _distinct_rows(self._items(items))
         result = candidates @ queries.T
         if len(queries) < len(columns):
             result = result.take(columns, axis=1)
         return result[rows] if len(candidates) < len(rows) else result
 
-    def scores(self, view: View, queries: np.ndarray) -> np.ndarray:
-        return queries @ view.whole
+    def scores(self, views: Iterable[View], queries: np.ndarray) -> np.ndarray:
+        return np.array([queries @ view.whole for view in views])
 
-    def log_odds(self, view: View, queries: np.ndarray) -> np.ndarray:
+    def log_odds(self, views: Iterable[View], queries: np.ndarray) -> np.ndarray:
         raise ValueError("GlobalScorer gives no probabilities. Use CropSegmentScorer.")
 
     def paired(self, items: Sequence[Any], texts: Sequence[Sequence[Any]]) -> np.ndarray:
@@ -92,3 +91,18 @@ class WholeComparison:
         if isinstance(items[0], Picture):
             return self.embeddings.images(items)
         return self.embeddings.texts([text_of(item) for item in items], "document")
+
+
+def _distinct_rows(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct rows, and each row's position among them.
+
+    A matrix product may round equal rows differently, which would break a tie.
+
+    Examples
+    --------
+    >>> _distinct_rows(np.array([[1, 2], [3, 4], [1, 2]]))[1]
+    array([0, 1, 0])
+    """
+    seen: dict[bytes, int] = {}
+    positions = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in vectors])
+    return vectors[np.unique(positions, return_index=True)[1]], positions

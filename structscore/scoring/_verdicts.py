@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import log_expit
+from scipy.special import expit, log_expit
 
-from .._parallel import one_blas_thread
 from ..samples._api import Picture, original_size
-from ._claims import Finding, find
+from ..text._api import sentence_spans
+from ._claims import Finding, Pair, find
 from ._comparison import SegmentComparison
 
 _KINDS = ("object", "attribute", "count", "position", "absence", "role")
@@ -31,39 +30,48 @@ _ALLOWANCE = 0.6
 _SENTENCE_CLAIMS = 4
 
 
-class PairEvidence(NamedTuple):
-    """A pair's values of ``FEATURES``, and its claims."""
+class Verdict(NamedTuple):
+    """A pair's values of ``FEATURES``, its claims, and each sentence's place and probability."""
 
     features: list[float]
     findings: list[Finding]
+    sentences: list[tuple[int, int, float]]
 
 
 def read_verdicts(
-    comparison: SegmentComparison, items: Sequence[Picture], texts: Sequence[Any], with_boxes: bool
-) -> list[PairEvidence]:
-    """Read each pair once."""
-    pairs, head = {}, comparison.head
-    for position, view, own in comparison.each(items, [[text] for text in texts], True):
-        in_pixels = None
-        if with_boxes:
+    comparison: SegmentComparison, items: Sequence[Picture], texts: Sequence[Any], detail: str
+) -> list[Verdict]:
+    """Read each pair once. The ``detail`` that is filled in is "claims", "sentences" or neither."""
+    verdicts = {}
+    for position, pair in comparison.pairs(items, texts, with_checks=detail == "claims"):
+        findings = []
+        if detail == "claims":
             size = original_size(items[position].read(reduced=True))
-            in_pixels = partial(comparison.regions.in_pixels, size=size)
-        with one_blas_thread():
-            evidence = comparison.evidence(view, own)
-            findings = find(head, evidence, view, own, in_pixels)
-            cosine = own.sentences.maps(view.whole[None]).item()
-        summary = _summary(findings, len(own.each[0].sentences))
-        pairs[position] = PairEvidence([cosine, *summary, head.verdicts(evidence).item()], findings)
+            findings = find(pair, comparison.claim_prior, comparison.regions, size)
+        sentences = _sentences(pair) if detail == "sentences" else []
+        verdicts[position] = Verdict(_features(pair), findings, sentences)
     # The claims reach past the token limit, so a long caption needs no warning.
     comparison.embeddings.too_long.clear()
-    return [pairs[position] for position in range(len(items))]
+    return [verdicts[position] for position in range(len(items))]
 
 
-def _summary(findings: list[Finding], sentences: int) -> list[float]:
-    checked = [f for f in findings if not np.isnan(f.log_odds) and f.claim.kind != "relation"]
-    log_odds, kinds = np.array([f.log_odds for f in checked]), [f.claim.kind for f in checked]
-    length = max(sentences, len(checked) / _SENTENCE_CLAIMS)
-    chosen = (log_odds, *(log_odds[np.array(kinds) == kind] for kind in _KINDS))
+def _features(pair: Pair) -> list[float]:
+    caption, output = pair.caption, pair.output
+    log_odds, kinds = pair.bounded(output.claim_logits), np.array([c.kind for c in caption.claims])
+    is_used = [c.checks[0].test != "number" and c.kind != "relation" for c in caption.claims]
+    log_odds, kinds = (own[is_used & ~np.isnan(log_odds)] for own in (log_odds, kinds))
+    length = max(len(caption.sentences), len(log_odds) / _SENTENCE_CLAIMS)
+    chosen = (log_odds, *(log_odds[kinds == kind] for kind in _KINDS))
     lowest, *by_kind = (some.min(initial=_MAX_WEAKEST) for some in chosen)
     doubt = math.log(_DOUBT_FLOOR - log_expit(log_odds).sum() / length)
-    return [doubt, lowest + _ALLOWANCE * math.log(length), *by_kind]
+    weakest = lowest + _ALLOWANCE * math.log(length)
+    return [float(output.cosine), doubt, weakest, *by_kind, float(output.caption_logit)]
+
+
+def _sentences(pair: Pair) -> list[tuple[int, int, float]]:
+    """Return every sentence. One that makes no claim has the probability NaN."""
+    checked = zip(pair.caption.sentences, pair.output.sentence_logits.tolist(), strict=False)
+    found = [(*sentence.span, expit(logit)) for sentence, logit in checked]
+    spans = sentence_spans(pair.caption.segments.text)
+    others = [s for s in spans if not any(start <= s[0] < end for start, end, _ in found)]
+    return sorted(found + [(*span, np.nan) for span in others])

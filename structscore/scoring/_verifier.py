@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,20 +13,20 @@ from sklearn.base import ClassifierMixin, TransformerMixin
 
 from .._pickles import MigratingEstimator
 from .._validation import check_number, takes_raw_rows
-from ..encoders._api import DEFAULT_ENCODER
+from ..encoders._api import DEFAULT_ENCODER, is_own_encoder
 from ..heads._api import ModelStamp, check_stamp
 from ..samples import make_pairs
-from ..samples._api import read_pairs, text_of
+from ..samples._api import read_pairs, steps_of, text_of
 from ._base import SharesEncoder
 from ._claims import claim_table
-from ._comparison import SegmentComparison
 from ._crop_segment import CropSegmentScorer
 from ._labels import check_direction, one_each, two_classes
-from ._learning import false_twins
-from ._verdicts import FEATURES, PairEvidence, read_verdicts
+from ._negatives import false_twins
+from ._verdicts import FEATURES, Verdict, read_verdicts
 
 # These do not depend on what kinds of error the false captions have.
 _GENERAL = ("similarity", "log_doubt", "weakest_claim", "log_odds")
+_SHARED = ("encoder", "regions", "detector", "judge", "on_error", "n_jobs")
 
 
 class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, MigratingEstimator):
@@ -41,11 +43,15 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
     ----------
     encoder : str, path, Encoder or object, default="google/siglip2-base-patch16-224"
         As for the scorers.
+    scorer : CropSegmentScorer, Pipeline that ends in one or fitted search, optional
+        Verify with all its settings and what it has learned, in place of ``encoder``, ``regions``,
+        ``detector`` and ``judge``. ``fit`` does not change it, and clones keep its fitted state.
     regions : {"auto", "patches", "pooled", "exact"}, default="auto"
     detector : str, path or callable, optional
         As for `CropSegmentScorer`. A detector makes counts more reliable.
     judge : Judge, str, path or callable, optional
-        A vision-language model that is asked about each claim. It costs seconds for each image.
+        A vision-language model that is asked about each sentence, and by ``claims`` about each
+        claim. It costs seconds for each image.
     pos_label : optional
         The label of a true caption, which must be the one that sorts last, such as True, 1 or
         "yes". Naming it lets ``fit`` accept labels that run against the evidence. For labels
@@ -72,7 +78,7 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
     --------
     >>> from sklearn.datasets import load_sample_image
     >>> flower = load_sample_image("flower.jpg")
-    >>> CaptionVerifier().predict([(flower, "an orange flower"), (flower, "a purple flower")])
+    >>> CaptionVerifier().predict([(flower, "an orange flower"), (flower, "a blue flower")])
     array([ True, False])
     """
 
@@ -80,6 +86,7 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
         self,
         encoder: Any = DEFAULT_ENCODER,
         *,
+        scorer: Any = None,
         regions: str = "auto",
         detector: Any = None,
         judge: Any = None,
@@ -90,6 +97,7 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
         n_jobs: int | None = None,
     ) -> None:
         self.encoder = encoder
+        self.scorer = scorer
         self.regions = regions
         self.detector = detector
         self.judge = judge
@@ -118,7 +126,8 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
         from sklearn.preprocessing import StandardScaler
 
         check_number("C", self.C, 1e-12)
-        samples, comparison = read_pairs(X), self._scorer()._open()
+        samples, scorer = read_pairs(X), self._scorer()
+        comparison = scorer._open_fitted()
         images, texts = list(samples.items), list(samples.texts)
         weights = np.ones(len(texts))
         if sample_weight is not None:
@@ -133,11 +142,11 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
             classes, is_true = np.array([False, True]), np.repeat([True, False], len(twins))
             # The user's own rows are read first, so that an error names the right one.
             pairs = make_pairs(images + [images[row] for row in twins], [*texts, *twins.values()])
-            features = self._features(pairs, comparison)[[*twins, *range(len(texts), len(pairs))]]
+            features = self._features(pairs, scorer)[[*twins, *range(len(texts), len(pairs))]]
             features, weights = features * np.isin(FEATURES, _GENERAL), weights[list(twins) * 2]
         else:
             classes, is_true = two_classes(y, len(texts), self.pos_label)
-            features = self._features(make_pairs(images, texts), comparison)
+            features = self._features(make_pairs(images, texts), scorer)
         is_read = ~np.isnan(features[:, 0])
         features, is_true, weights = features[is_read], is_true[is_read], weights[is_read]
         if is_true.all() or not is_true.any():
@@ -162,7 +171,7 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the log odds that each caption is true, with shape (n,)."""
-        return self._log_odds(self._features(X, self._open_fitted()))
+        return self._log_odds(self._features(X, self._verdict_scorer()))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return, with shape (n, 2), the probabilities that each caption is false and true."""
@@ -186,9 +195,9 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
             ``similarity``, the plain cosine averaged over sentences; ``log_doubt``, the log of the
             claims' negative log probabilities per sentence; the log odds of the weakest claim,
             with an allowance for length, and of the weakest of six kinds; and ``log_odds``, the
-            verdict before any ``fit``.
+            verdict before any ``fit``. The claims are taken at even prior odds, without a judge.
         """
-        return self._features(X, self._scorer()._open())[:, : len(self.get_feature_names_out())]
+        return self._features(X, self._fitted_scorer())[:, : len(self.get_feature_names_out())]
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the columns that ``transform`` makes."""
@@ -205,7 +214,8 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
         -------
         DataFrame
             One row for each claim. ``row`` is the pair's position. ``kind`` is "object",
-            "attribute", "count", "position", "absence", "role", "relation", "text" or "caption".
+            "attribute", "count", "position", "absence", "role", "relation", "text", "phrase",
+            "repetition" or "caption".
             ``text`` is the claim, and ``start`` and ``end`` are its place in the caption: for an
             attribute, the attribute's words. Then come its ``probability``, which is NaN if it
             cannot be checked, and ``left``, ``top``, ``right`` and ``bottom`` in the upright
@@ -215,24 +225,65 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
 
     def check(self, X: Any) -> tuple[np.ndarray, pd.DataFrame]:
         """Return both ``decision_function(X)`` and ``claims(X)``, reading each pair once."""
-        pairs = self._read(X, self._open_fitted(), with_boxes=True)
-        table = claim_table([finding for pair in pairs for finding in pair.findings])
-        rows = np.repeat(np.arange(len(pairs)), [len(pair.findings) for pair in pairs])
+        verdicts = self._read(X, self._verdict_scorer(), "claims")
+        table = claim_table([finding for each in verdicts for finding in each.findings])
+        rows = np.repeat(np.arange(len(verdicts)), [len(each.findings) for each in verdicts])
         table.insert(0, "row", rows)
-        return self._log_odds(np.array([pair.features for pair in pairs])), table
+        return self._log_odds(np.array([each.features for each in verdicts])), table
+
+    def sentences(self, X: Any) -> pd.DataFrame:
+        """Say how likely each sentence of each caption is to be true.
+
+        Parameters
+        ----------
+        X : pairs
+
+        Returns
+        -------
+        DataFrame
+            One row for each sentence: the pair's position ``row``, the sentence's ``start`` and
+            ``end`` in the caption, its ``text``, and its ``probability``, which is NaN if it makes
+            no claim. As with ``claims``, ``fit`` does not change these probabilities.
+        """
+        verdicts, texts = self._read(X, self._verdict_scorer(), "sentences"), read_pairs(X).texts
+        rows = [
+            (row, start, end, str(text_of(texts[row]))[start:end], probability)
+            for row, verdict in enumerate(verdicts)
+            for start, end, probability in verdict.sentences
+        ]
+        return pd.DataFrame(rows, columns=["row", "start", "end", "text", "probability"])
 
     def _scorer(self) -> CropSegmentScorer:
-        shared = ("regions", "detector", "judge", "on_error", "n_jobs")
-        return CropSegmentScorer(self.encoder, **{name: getattr(self, name) for name in shared})
+        """Return the scorer that the parameters describe."""
+        own = {name: getattr(self, name) for name in _SHARED}
+        if self.scorer is None:
+            return CropSegmentScorer(**own)
+        if not isinstance(scorer := steps_of(self.scorer)[-1], CropSegmentScorer):
+            raise TypeError(
+                "scorer must be a CropSegmentScorer, a Pipeline that ends in one, or a fitted "
+                f"search over either; got {type(scorer).__name__}."
+            )
+        defaults = CropSegmentScorer().get_params()
+        changed = {name: value for name, value in own.items() if value != defaults[name]}
+        if twice := sorted(changed.keys() - {"on_error", "n_jobs"}):
+            raise ValueError(
+                f"With scorer=, set {twice[0]} on that scorer, and not on the verifier."
+            )
+        return copy.copy(scorer).set_params(**changed)
 
-    def _open_fitted(self) -> SegmentComparison:
-        """Return the scorer's model and settings, if there are weights for them."""
-        comparison = self._scorer()._open()
+    def _fitted_scorer(self) -> CropSegmentScorer:
+        """Return that scorer, with the regions that ``fit`` used if it leaves the choice open."""
+        scorer = self._scorer()
+        return scorer._preferring(self._fitted_for[1]) if "coef_" in vars(self) else scorer
+
+    def _verdict_scorer(self) -> CropSegmentScorer:
+        """Return that scorer, if there are weights that turn its evidence into verdicts."""
+        comparison = (scorer := self._fitted_scorer())._open_fitted()
         if "coef_" not in vars(self):
             comparison.expect_verdicts(
                 "Call fit(pairs) with a few hundred true pairs, or fit(pairs, is_true)."
             )
-            return comparison
+            return scorer
         stamp, *sources = self._fitted_for
         check_stamp(stamp, comparison.embeddings, "verifier was fitted")
         for name, was, now in zip(("regions", "judge"), sources, comparison.sources, strict=True):
@@ -241,26 +292,39 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
                     f"This verifier was fitted with {name}={was!r}, and now has {name}={now!r}. "
                     "Fit it again."
                 )
-        return comparison
+        return scorer
 
-    def _read(self, X: Any, comparison: SegmentComparison, with_boxes: bool) -> list[PairEvidence]:
+    def _read(self, X: Any, scorer: CropSegmentScorer, detail: str = "") -> list[Verdict]:
         samples = read_pairs(X)
-        pairs = [PairEvidence([np.nan] * len(FEATURES), [])] * samples.n_rows
-        work = self._scorer()._by_chunk(
-            comparison, samples, read_verdicts, samples.texts, with_boxes
+        if steps := steps_of(self.scorer)[:-1]:
+            X = make_pairs(samples.items, samples.texts)
+            samples = read_pairs(reduce(lambda pairs, step: step.transform(pairs), steps, X))
+        verdicts = [Verdict([np.nan] * len(FEATURES), [], [])] * samples.n_rows
+        work = scorer._by_chunk(
+            scorer._open_fitted(), samples, read_verdicts, samples.texts, detail
         )
         for rows, some in work:
-            for row, pair in zip(rows, some, strict=True):
-                pairs[row] = pair
-        return pairs
+            for row, verdict in zip(rows, some, strict=True):
+                verdicts[row] = verdict
+        return verdicts
 
-    def _features(self, X: Any, comparison: SegmentComparison) -> np.ndarray:
-        return np.array([pair.features for pair in self._read(X, comparison, False)])
+    def _features(self, X: Any, scorer: CropSegmentScorer) -> np.ndarray:
+        return np.array([verdict.features for verdict in self._read(X, scorer)])
 
     def _log_odds(self, features: np.ndarray) -> np.ndarray:
         if "coef_" not in vars(self):
             return features[:, FEATURES.index("log_odds")]
         return features[:, : self.coef_.shape[1]] @ self.coef_[0] + self.intercept_[0]
+
+    def __sklearn_clone__(self) -> Any:
+        """Keep what the scorer has learned, which scikit-learn's clone would drop."""
+        clone, encoder = (
+            super().__sklearn_clone__(),
+            getattr(steps_of(self.scorer)[-1], "encoder", 0),
+        )
+        shared = {id(encoder): encoder} if is_own_encoder(encoder) else {}
+        clone.scorer = copy.deepcopy(self.scorer, shared)
+        return clone
 
     def __sklearn_tags__(self) -> Any:
         tags = takes_raw_rows(super().__sklearn_tags__())

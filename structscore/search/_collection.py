@@ -379,8 +379,8 @@ class ImageCollection(MigratingEstimator):
             )
         if needs_pixels(scorer):
             raise ValueError(
-                "An index keeps no pixels to zoom on or to show to a detector. Use a scorer with "
-                "zoom=False and detector=None."
+                "An index keeps no pixels to show to a detector or a judge. Use a scorer with "
+                "detector=None and judge=None."
             )
         return scorer, carrier
 

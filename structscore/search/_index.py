@@ -134,7 +134,7 @@ class ImageIndex(ImageCollection):
             )
         elif needs_verdicts:
             found = _ranking.stored_probabilities(
-                storage.contents, comparison, captions, found, k, least
+                storage.contents, comparison, captions, found, least
             )
         found = _ranking.top(k, found, min_score)[: 3 if return_probability else 2]
         return tuple(rows[0] for rows in found) if is_single else found

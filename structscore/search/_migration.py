@@ -161,7 +161,7 @@ class _FirstLayout(RecordLayout):
     def repack(self, old: Encoded, layout: RecordLayout) -> Encoded:
         """Return an image's bytes in another layout."""
         whole, record = np.frombuffer(old.whole, "<f4"), np.frombuffer(old.record, self.dtype)[0]
-        vectors = self._vectors(whole, record) @ np.eye(self.width, dtype=np.float32)
+        vectors = self._vectors(whole, record)
         return Encoded(old.whole, layout.pack(whole, vectors, record["edges"]))
 
     def _discs(self, record: Any) -> np.ndarray:

@@ -79,39 +79,33 @@ def score_wholes(contents: Contents, vectors: np.ndarray, slots: Any) -> list[np
 def score_stored(
     contents: Contents, comparison: Comparison, queries: Any, slots: Any
 ) -> list[np.ndarray]:
-    """Return each query's score for each of its slots, reading every record once."""
+    """Return each query's score for each of its slots. Queries with equal slots go together."""
     if comparison.regions is None:
         return score_wholes(contents, queries, slots)
-    owners = np.repeat(np.arange(len(slots)), [len(own) for own in slots])
-    flat = np.concatenate(slots)
-    contents.records.prefetch(np.unique(flat).tolist())
-    scores = np.empty(len(flat), dtype=np.float32)
-    order = np.argsort(flat, kind="stable")
-    for places in np.split(order, np.flatnonzero(np.diff(flat[order])) + 1) if len(flat) else ():
-        view, asking = contents.view(flat[places[0]], comparison.regions), owners[places]
-        # Picking out the queries costs more than it saves, unless few of them ask.
-        if 4 * len(asking) >= len(slots):
-            scores[places] = comparison.scores(view, queries)[asking]
-        else:
-            scores[places] = comparison.scores(view, queries.take(asking))
+    contents.records.prefetch(np.unique(np.concatenate(slots)).tolist())
+    asking: dict[bytes, list[int]] = {}
+    for row, own in enumerate(slots):
+        asking.setdefault(np.asarray(own).tobytes(), []).append(row)
+    scores = {}
+    for rows in asking.values():
+        views = (contents.view(slot, comparison.regions) for slot in slots[rows[0]])
+        scores |= dict(zip(rows, comparison.scores(views, queries.take(rows)).T, strict=True))
     contents.records.release()
-    return np.split(scores, np.cumsum([len(own) for own in slots[:-1]], dtype=np.intp))
+    return [scores[row] for row in range(len(slots))]
 
 
 def stored_probabilities(
-    contents: Contents, comparison: Any, captions: list[Any], found: Results, k: int, least: float
+    contents: Contents, comparison: Any, captions: list[Any], found: Results, least: float
 ) -> Results:
-    """Go down each shortlist until ``k`` are likely enough, and leave out all the others."""
+    """Add the probabilities of each shortlist, and leave out the results that are less likely."""
     ids, scores = found
     chances = np.full(scores.shape, np.nan, dtype=np.float32)
-    queries = comparison.embed(captions, by_sentence=True)
-    for row, own in enumerate(chances):
-        query = queries.take([row])
-        for place in np.flatnonzero(~np.isnan(scores[row])):
-            view = contents.view(contents.slot_of(ids[row, place]), comparison.regions)
-            own[place] = expit(comparison.log_odds(view, query)).item()
-            if (own >= least).sum() == k:
-                break
+    queries = comparison.embed(captions, with_claims=True)
+    for row, is_in in enumerate(~np.isnan(scores)):
+        views = (
+            contents.view(contents.slot_of(key), comparison.regions) for key in ids[row, is_in]
+        )
+        chances[row, is_in] = expit(comparison.log_odds(views, queries.take([row])))[:, 0]
     return ids, np.where(chances >= least, scores, np.float32("nan")), chances
 
 
@@ -122,14 +116,14 @@ def judged(
     places = [place for place, key in np.ndenumerate(ids) if key is not None]
     pictures = _read_again(storage, [ids.item(place) for place in places])
     scores, chances = np.full((2, *ids.shape), np.nan, dtype=np.float32)
-    queries = comparison.embed(captions, by_sentence=True)
+    queries = comparison.embed(captions, with_claims=True)
     with progress(len(places), "Judging", "image") as bar:
         for positions, view in comparison.regions.each(pictures):
             for place in (places[position] for position in positions):
                 query = queries.take([place[0]])
-                scores[place] = comparison.scores(view, query).item()
+                scores[place] = comparison.scores([view], query).item()
                 if least is not None:
-                    chances[place] = expit(comparison.log_odds(view, query)).item()
+                    chances[place] = expit(comparison.log_odds([view], query)).item()
                 bar.update()
     scores[chances < (least or 0)] = np.nan
     return ids, scores, chances

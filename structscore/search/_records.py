@@ -9,21 +9,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
-from scipy.linalg import eigh
 
 from .._parallel import one_blas_thread
-from ..regions._api import View, find_discs
+from ..regions._api import (
+    PATCH_RANK,
+    View,
+    factorise,
+    factorise_patches,
+    find_discs,
+    restore_patches,
+)
 from ..samples._api import Picture
 from ..scoring._api import Comparison
 
 # These belong to the formats, and never follow a change elsewhere.
 _RANK = 24
-_PATCH_RANK = 39
 _FACTOR_BYTES = 20_000
 _DISCS = 48
 THUMBNAIL_SIDE = 8
-
-_NIBBLE_STEP = 0.335  # Standard deviations. Sixteen even levels round a normal variable best so.
 
 
 class Encoded(NamedTuple):
@@ -55,7 +58,7 @@ class RecordLayout:
         rank = min(_RANK, boxes, width, max(1, _FACTOR_BYTES // (width + boxes + 4)))
         # Patches differ more than overlapping boxes do, and gain more from rank than from bits.
         if is_grid and rank < min(boxes, width):
-            return cls(width, boxes, min(_PATCH_RANK, boxes, width), 1)
+            return cls(width, boxes, min(PATCH_RANK, boxes, width), 1)
         return cls(width, boxes, rank)
 
     @cached_property
@@ -99,81 +102,12 @@ class RecordLayout:
         rows = np.column_stack([record["places"], record["radii"]]).astype(float)
         return rows[rows[:, 2] > 0]
 
-    def _vectors(self, whole: np.ndarray, record: Any) -> Any:
+    def _vectors(self, whole: np.ndarray, record: Any) -> np.ndarray:
         if self.nibbles:
-            mix = from_nibbles(record["mix"], self.boxes).astype("f4") - record["zeros"][:, None]
-            basis = from_nibbles(record["basis"], self.width) - np.float32(7.5)
-            return _Factors(mix.T * record["scales"], basis, record["centre"] * record["step"])
+            return restore_patches(record, self.boxes, self.width)
         if self.rank:
-            return _Factors(record["mix"].T * record["scales"], record["basis"].astype("f4"), whole)
+            return record["mix"].T * record["scales"] @ record["basis"].astype("f4") + whole
         return record["regions"]
-
-
-@dataclass(frozen=True, eq=False)
-class _Factors:
-    """Stands for the region vectors, ``mix @ basis + centre``, without being multiplied out."""
-
-    mix: np.ndarray
-    basis: np.ndarray
-    centre: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.mix)
-
-    def __matmul__(self, columns: np.ndarray) -> np.ndarray:
-        return self.mix @ (self.basis @ columns) + self.centre @ columns
-
-
-def factorise_patches(rows: np.ndarray, rank: int) -> dict[str, np.ndarray]:
-    """Return the fields that hold the rows' mean and their main directions about it, largest first.
-
-    The mix is fitted to the basis as it was rounded, which makes up for part of that rounding.
-    """
-    [centre], [step] = _quantise(rows.mean(axis=0, keepdims=True))
-    rows = rows - centre * step
-    axes = eigh(rows @ rows.T, subset_by_index=(len(rows) - rank, len(rows) - 1))[1]
-    basis = axes.T[::-1] @ rows
-    steps = _NIBBLE_STEP * np.sqrt((basis**2).mean(axis=1, keepdims=True)) + 1e-30
-    basis = np.floor(basis / steps + 8).clip(0, 15)
-    levels = basis.astype(float) - 7.5
-    mix = np.linalg.solve(levels @ levels.T + 0.1 * np.eye(rank), levels @ rows.T)
-    low, high = mix.min(axis=1, initial=0), mix.max(axis=1, initial=0)
-    scales = (high - low) / 15 + 1e-30
-    zeros = np.rint(-low / scales)
-    mix = np.rint(mix / scales[:, None] + zeros[:, None]).clip(0, 15)
-    fields = {"step": step, "centre": centre, "scales": scales, "zeros": zeros}
-    return fields | {"basis": to_nibbles(basis), "mix": to_nibbles(mix)}
-
-
-def to_nibbles(numbers: np.ndarray) -> np.ndarray:
-    """Pack each row's first half into the low four bits of bytes, and its second into the high."""
-    half = (numbers.shape[-1] + 1) // 2
-    packed = numbers[..., :half].astype(np.uint8)
-    packed[..., : numbers.shape[-1] - half] |= numbers[..., half:].astype(np.uint8) << 4
-    return packed
-
-
-def from_nibbles(packed: np.ndarray, count: int) -> np.ndarray:
-    """Return the ``count`` numbers of each packed row."""
-    return np.concatenate([packed & 15, packed >> 4], axis=-1)[..., :count]
-
-
-def factorise(rows: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return scales and two int8 arrays, such that ``rows`` is near ``mix.T * scales @ basis``.
-
-    Neighbouring boxes are nearly alike, so a few directions hold most of what differs.
-    """
-    if len(rows) > rows.shape[1]:
-        scales, mix, basis = factorise(rows.T, rank)
-        return scales, basis, mix
-    mix = eigh(rows @ rows.T, subset_by_index=(len(rows) - rank, len(rows) - 1))[1].T
-    (basis, basis_steps), (mix, mix_steps) = _quantise(mix @ rows), _quantise(mix)
-    return basis_steps * mix_steps, basis, mix
-
-
-def _quantise(rows: Any) -> tuple[np.ndarray, np.ndarray]:
-    steps = np.abs(rows).max(axis=1) / 127
-    return np.rint(rows / np.where(steps > 0, steps, 1)[:, None]).astype(np.int8), steps
 
 
 def encode(

@@ -106,6 +106,8 @@ def loads(text: str | bytes, path: Path) -> Settings:
         )
     if settings.pop("crc32", None) != _checksum(settings):
         raise damaged(path, "it fails its checksum")
+    for step in settings.get("scorer") or ():
+        step.pop("zoom", None)  # Earlier releases recorded this parameter, which was always False.
     return settings
 
 

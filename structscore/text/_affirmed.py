@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from ..samples._api import normalise
 from ._claims import Claim, with_true_counts
@@ -20,6 +21,13 @@ _LEAD_IN = re.compile(
     r"|besides|except|excluding|other|than|non-"
 )
 _LEAD_OUT = re.compile(rf"(?<=\0)(?:[\"\u201d)]|-free\b|{NONE}\b)", re.IGNORECASE)
+
+
+class Sentence(NamedTuple):
+    """A sentence's place in its caption, and what it affirms, which may be nothing."""
+
+    span: Span
+    affirmed: str
 
 
 def affirmed(text: str, graph: SceneGraph, within: Span | None = None) -> str:
@@ -54,16 +62,37 @@ def affirmed(text: str, graph: SceneGraph, within: Span | None = None) -> str:
     return _NOTHING if is_empty or not left else left
 
 
-def affirmed_sentences(text: str, graph: SceneGraph, claims: list[Claim]) -> list[str]:
-    """Return what each sentence with a claim affirms. A caption of one sentence stays whole."""
+def sentence_spans(text: str) -> list[Span]:
+    """Return the place of each sentence, with its closing punctuation.
+
+    Examples
+    --------
+    >>> sentence_spans("A dog runs. It is brown!")
+    [(0, 11), (12, 24)]
+    """
     prose = without_markup(text)
-    parts, restore = list(sentences(normalise(prose))), span_restorer(prose)
-    spans = [restore((s.start, s.start + len(s.text))) for s in parts if parts[1:] and not s.denied]
+    parts, restore = sentences(normalise(prose)), span_restorer(prose)
+    spans = [restore((s.start, s.start + len(s.text))) for s in parts if not s.denied]
+    found = []
+    for start, end in spans:
+        part = prose[start:end]
+        end = start + len(part.rstrip())
+        closing = len(rest := prose[end : end + 4]) - len(rest.lstrip('.!?"\u201d'))
+        found.append((start + len(part) - len(part.lstrip()), end + closing))
+    return found or [(0, len(text))]
+
+
+def affirmed_sentences(text: str, graph: SceneGraph, claims: list[Claim]) -> list[Sentence]:
+    """Return the sentences that make a claim. A caption of one sentence stays whole."""
+    spans, whole = sentence_spans(text), affirmed(text, graph)
     starts = [claim.span[0] for claim in claims if claim.span]
-    claiming = [span for span in spans if any(span[0] <= start < span[1] for start in starts)]
-    said = (affirmed(text, graph, span).strip() for span in claiming)
-    saying = [part for part in said if part != _NOTHING and any(map(str.isalpha, part))]
-    return saying or [affirmed(text, graph)]
+    if len(spans) == 1 or any(claim.kind == "caption" for claim in claims):
+        return [Sentence((spans[0][0], spans[-1][1]), whole)]
+    found = []
+    for span in (span for span in spans if any(span[0] <= start < span[1] for start in starts)):
+        part = affirmed(text, graph, span).strip()
+        found.append(Sentence(span, part * (part != _NOTHING and any(map(str.isalpha, part)))))
+    return found or [Sentence((spans[0][0], spans[-1][1]), whole)]
 
 
 def _tidy(prose: str) -> str:

@@ -1,6 +1,6 @@
 """What the other packages use of this one, beside its public names."""
 
-from ._affirmed import affirmed, affirmed_sentences
+from ._affirmed import Sentence, affirmed, affirmed_sentences, sentence_spans
 from ._claims import Check, Claim, Thing, attribute_test, find_claims, things_in, unclaimed_phrases
 from ._cutting import cut
 from ._english import roles
@@ -8,6 +8,7 @@ from ._english import words as lexicon
 from ._english.language import is_english
 from ._english.roles import Role
 from ._english.tagging import tag_words
+from ._english.vocabulary import singular
 from ._graph import SceneGraph
 from ._llm.server import chat_server, check_base_url
 from ._offsets import span_restorer
@@ -20,6 +21,7 @@ __all__ = [
     "Claim",
     "Role",
     "SceneGraph",
+    "Sentence",
     "Thing",
     "affirmed",
     "affirmed_sentences",
@@ -34,6 +36,8 @@ __all__ = [
     "load_wordnet",
     "repeated_span",
     "roles",
+    "sentence_spans",
+    "singular",
     "span_restorer",
     "tag_words",
     "things_in",

@@ -15,7 +15,17 @@ from ._graph import Link, Piece, SceneGraph, SceneObject, Span, join, span_of
 from ._render import Part
 
 ClaimKind = Literal[
-    "object", "attribute", "count", "position", "absence", "role", "relation", "text", "caption"
+    "object",
+    "attribute",
+    "count",
+    "position",
+    "absence",
+    "role",
+    "relation",
+    "text",
+    "phrase",
+    "repetition",
+    "caption",
 ]
 
 # How far along the caption an object looks for another to be compared with.

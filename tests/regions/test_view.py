@@ -9,6 +9,7 @@ from toys import Plain, noise
 from structscore import CropSegmentScorer, Encoder, Segments
 from structscore.evidence._reference import NOUNS
 from structscore.heads._api import find_head
+from structscore.regions._api import encode_images
 from structscore.regions._view import View, patch_boxes
 from structscore.samples._identity import identify_images
 
@@ -34,16 +35,14 @@ def test_patches_are_the_heads_value_and_output_projections(tiny_siglip):
     assert view.boxes[5].tolist() == [56, 56, 112, 112]
 
 
-def test_a_segment_adds_the_lead_of_its_best_box_over_the_whole_image(tiny_siglip):
+def test_a_segment_is_a_phrase_and_gains_what_its_best_crop_adds_to_the_whole_image(tiny_siglip):
     plain, caption = Plain(tiny_siglip), Segments.from_graph("pets", {"cat": ["red"]})
     centre = plain.texts([f"a photo of a {noun}" for noun in NOUNS.split()]).mean(axis=0)
-    cat, red, whole = plain.texts(["a photo of a cat", "a photo of a red color", "pets"]) - centre
-    halves = plain_patches(plain, noise(0)).reshape(2, 8, -1).mean(axis=1)
-    [image] = plain.images([noise(0)])
-    leads = (halves - image) @ np.column_stack([(cat + 0.6 * red) / 1.36**0.5, whole])
-    expected = (
-        image @ (whole + centre) + find_head("tiny", "patches").lead * leads.max(axis=0).mean()
-    )
+    phrases, patches = plain.texts(["red cat", "pets"]), plain_patches(plain, noise(0))
+    halves = patches.reshape(2, 8, -1).mean(axis=1) - patches.mean(axis=0)
+    weights, cosines = find_head("tiny", "patches").weights, phrases @ plain.images([noise(0)])[0]
+    added = weights["crop_gain"] * (halves @ (phrases - centre).T).max(axis=0)
+    expected = (cosines[-1] + added).mean()
     scorer = CropSegmentScorer(
         Encoder(tiny_siglip, precision="float32"),
         regions="patches",
@@ -56,8 +55,9 @@ def test_a_segment_adds_the_lead_of_its_best_box_over_the_whole_image(tiny_sigli
 
 
 def test_a_crops_similarity_weighs_the_patches_by_its_share_of_them():
-    view = grid_view(2, [(0, 0, 168, 112)])
-    assert view.over_crops(np.array([[3.0, 6, 100, 100]])).item() == pytest.approx(4)
+    view = View(patch_boxes(4), np.ones((4, 1)), np.array([(0, 0, 168, 112)]), None, None)
+    a_map, pooling = torch.tensor([3.0, 6, 100, 100]), encode_images([view], "cpu").pooling
+    assert (a_map @ pooling + a_map.mean()).item() == pytest.approx(4)
 
 
 def test_the_box_frames_the_heaviest_area_and_not_a_lone_spike():

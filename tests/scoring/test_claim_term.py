@@ -5,7 +5,6 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from PIL import Image, ImageDraw
 from toys import PIXELS, Spotter, draw, noise, scene, static, swaps
 
 from structscore import CropSegmentScorer, Segments, make_pairs
@@ -37,7 +36,7 @@ def chances(encoder, image, caption, kind, **params):
 )
 def test_the_true_claim_is_likely_and_the_false_one_is_not(image, kind, true, false):
     assert chances(Spotter(), image, true, kind).min() > 0.6
-    assert chances(Spotter(), image, false, kind).max() < 0.5
+    assert chances(Spotter(), image, false, kind).max() < 0.4
     scorer = CropSegmentScorer(Spotter(), **SMALL)
     assert np.subtract(*scorer.similarity([image], [true, false])[0]) > 0
 
@@ -65,7 +64,7 @@ def test_what_is_on_a_thing_is_above_it():
     true, false = (
         chances(Spotter(), hatted, c, "relation") for c in ("a hat on a cat", "a cat on a hat")
     )
-    assert true > false + 0.01
+    assert true > false + 0.1
 
 
 def test_an_unmeasured_models_range_of_similarities_does_not_matter():
@@ -98,19 +97,6 @@ def test_a_denied_thing_is_absent_if_it_lacks_the_attribute(bag):
     assert chances(bag, image, "no red cat", "absence", **halves) < 0.2
 
 
-def test_zoom_reads_attributes_from_one_close_up_of_each_thing(bag):
-    image = Image.new("RGB", (224, 224))
-    for left, thing in ((30, "red cat"), (150, "blue dog")):
-        ImageDraw.Draw(image).rectangle([left, 90, left + 40, 130], PIXELS[thing])
-    captions = ["a red cat and a blue dog", "a blue cat and a red dog"]
-    scorer = CropSegmentScorer(bag, crop_sizes=[224], global_weight=1)
-    assert np.subtract(*scorer.similarity([image], captions)[0]) == pytest.approx(0, abs=1e-3)
-    bag.n_images = 0
-    scores = scorer.set_params(zoom=True).similarity([image, static()], captions)
-    assert np.subtract(*scores[0]) > 0.02
-    assert bag.n_images == 2 + 2 + 2  # The one box and the whole of each, and two close-ups.
-
-
 def test_a_role_is_judged_against_its_reverse():
     class Roles(Spotter):
         def encode_texts(self, texts):
@@ -120,7 +106,8 @@ def test_a_role_is_judged_against_its_reverse():
     # The picture has no hat, so the phrase that is taken to have one fits worse.
     captions = ("dog chasing cat", "cat chasing dog")
     [false], [true] = (chances(Roles(), CAT_LEFT_ABOVE, caption, "role") for caption in captions)
-    assert true > false + 0.05
+    assert true > 0.8
+    assert false < true - 0.05
 
 
 def boxes_of(*things):
@@ -189,12 +176,13 @@ def test_a_pair_scores_the_same_in_any_company(tiny_siglip, regions):
     assert (scorer.set_params(foil_weight=0).similarity(images, captions) - together).max() > 0.01
 
 
-def test_a_new_caption_of_known_words_costs_one_text(tiny_siglip, passes):
+def test_a_new_caption_costs_one_text_for_each_new_phrase_and_word(tiny_siglip, passes):
     scorer = CropSegmentScorer(tiny_siglip, regions="patches")
     scorer.similarity([noise(0)], ["a red cat and a blue dog"])
     before = passes["texts"]
-    scorer.similarity([noise(0)], ["a blue cat to the left of two red birds"])
-    assert (passes["texts"] - before, passes["images"]) == (2, 1)  # The caption, and "birds".
+    scorer.similarity([noise(0)], ["a blue dog, a red cat and a blue lynx"])
+    # The caption, "blue lynx" and "lynx".
+    assert (passes["texts"] - before, passes["images"]) == (3, 1)
 
 
 @pytest.mark.parametrize(

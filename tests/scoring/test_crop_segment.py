@@ -5,6 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_allclose
 from PIL import Image
 from sklearn.base import clone
@@ -22,8 +23,9 @@ from structscore import (
     similarity,
 )
 from structscore.datasets import load_sample_scenes
+from structscore.heads._matching import aggregate, match
+from structscore.heads._matching import paper_score as score_of_vectors
 from structscore.regions._crops import PUBLISHED_SIZES, make_boxes
-from structscore.scoring._aggregation import aggregate
 
 CAPTION = "a red cat and a blue dog"
 SEGMENTS = ["red cat", "blue dog", CAPTION]
@@ -175,6 +177,20 @@ def test_the_grid_is_part_of_the_overlapping_boxes():
     assert set(map(tuple, grid)) < set(map(tuple, overlapping))
 
 
+def aggregated(similarities, captions, aggregation):
+    """Row 0 of a batch is padding."""
+    table = torch.tensor(np.pad(similarities, ((1, 0), (0, 0))))[None]
+    rows = torch.nn.utils.rnn.pad_sequence([torch.tensor(own) + 1 for own in captions], True)[None]
+    matches, _ = match(table, rows, aggregation)
+    return aggregate(matches, rows > 0, aggregation, 0.1)[0][0].numpy()
+
+
+def test_the_papers_score_as_a_function_of_two_tensors():
+    segments, crops = np.random.default_rng(0).normal(size=(2, 5, 8))
+    expected = (segments @ crops.T).max(axis=1).mean()
+    assert score_of_vectors(*map(torch.tensor, (segments, crops))) == pytest.approx(expected)
+
+
 def best_assignment(rows):
     choices = itertools.permutations(range(rows.shape[1]), len(rows))
     return max(rows[range(len(rows)), choice].mean() for choice in choices)
@@ -193,13 +209,13 @@ def best_assignment(rows):
 def test_aggregations_against_their_definitions(aggregation, reference):
     similarities = np.random.default_rng(0).uniform(-1, 0, (6, 5))
     captions = [[0], [1, 2, 3], [5, 4, 0, 2], [3, 1]]
-    actual = aggregate(similarities, np.concatenate(captions), [0, 1, 4, 8], aggregation, 0.1)
+    actual = aggregated(similarities, captions, aggregation)
     assert_allclose(actual, [reference(similarities[rows]) for rows in captions])
 
 
 def test_assignment_shares_regions_evenly_when_there_are_too_few():
     similarities = np.array([[0.9, 0.0], [0.8, 0.0], [0.7, 0.1]])
-    score = aggregate(similarities, np.arange(3), [0], "assignment", 0.1)
+    score = aggregated(similarities, [[0, 1, 2]], "assignment")
     assert score.item() == pytest.approx((0.9 + 0.8 + 0.1) / 3)
 
 

@@ -57,8 +57,15 @@ def test_claims_show_what_each_source_said():
     assert (judged["probability"] > judged["maps"]).tolist() == [False, True]
 
 
-def test_an_images_questions_are_asked_together_and_once_each():
-    scorer(judge := Knows()).similarity([IMAGE], ["a cat and a dog", "two cats", "a cat"])
+def test_a_score_costs_one_question_for_each_sentence_and_an_images_are_asked_together():
+    scorer(judge := Knows()).similarity([IMAGE], ["a cat and a dog", "Two cats. A hat.", "A hat."])
+    [questions] = judge.calls
+    said = ("a cat and a dog", "Two cats", "A hat")
+    assert sorted(questions) == sorted(f'Does the image show "{text}"?' for text in said)
+
+
+def test_claims_ask_about_each_check_once():
+    explain(scorer(judge := Knows()), IMAGE, "two cats, a dog and a cat")
     [questions] = judge.calls
     assert len(set(questions)) == len(questions)
     assert sum('"cat"' in question for question in questions) == 1

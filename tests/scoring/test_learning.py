@@ -1,60 +1,30 @@
 """``learn=True``, on a toy model whose word maps mislead the general head."""
 
-import itertools
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from faint import CAPTIONS, IMAGES, SHOWN, THINGS, Faint, chances, picture
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
 
-from structscore import CropSegmentScorer, HardNegative, ImageIndex, make_pairs
-from structscore.inspection import explain
-
-THINGS = ("cat", "dog", "horse", "cow", "bird", "fish", "tree", "car", "boat", "chair", "cup")
-
-
-class Faint:
-    """A picture's four quarters each show a thing, which its patch barely matches."""
-
-    def encode_patches(self, images):
-        grids = np.array([np.asarray(image.resize((2, 2), 0))[..., 0] // 20 for image in images])
-        noise = np.random.default_rng(0).normal(size=(4, 64))
-        patches = np.eye(64)[grids.reshape(-1, 4)] + noise * (np.arange(64) >= len(THINGS))
-        return self.encode_images(images), patches
-
-    def encode_images(self, images):
-        return np.ones((len(images), 64))
-
-    def encode_texts(self, texts):
-        def vector(text):
-            named = np.eye(64)[: len(THINGS)][[thing in text.split() for thing in THINGS]]
-            other = np.random.default_rng(list(text.encode())).normal(size=64) / 8
-            return named.sum(axis=0) if len(named) else other * (np.arange(64) >= len(THINGS))
-
-        return np.array(list(map(vector, texts)))
-
-
-def picture(things):
-    quarters = np.repeat(np.uint8(20) * np.array(things, np.uint8).reshape(2, 2, 1), 3, axis=2)
-    return Image.fromarray(quarters).resize((32, 32), 0)
-
-
-SHOWN = np.random.default_rng(0).permutation(list(itertools.combinations(range(len(THINGS)), 4)))
-IMAGES = [picture(things) for things in SHOWN[:70]]
-CAPTIONS = [" and ".join(f"a {THINGS[thing]}" for thing in things[:3]) for things in SHOWN[:70]]
+from structscore import (
+    CaptionVerifier,
+    CropSegmentScorer,
+    HardNegative,
+    ImageIndex,
+    Segmenter,
+    make_pairs,
+    similarity,
+)
+from structscore.heads._api import Head
 
 
 def scorer(**params):
     return CropSegmentScorer(Faint(), **{"crop_sizes": [112], "learn": True} | params)
-
-
-def chances(estimator, row):
-    """Return the probabilities of a thing that a picture shows, and of one that it does not."""
-    absent = min(set(range(len(THINGS))) - set(SHOWN[row]))
-    caption = f"a {THINGS[SHOWN[row][3]]} and a {THINGS[absent]}"
-    return explain(estimator, IMAGES[row], caption).claims["probability"].to_numpy()
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +51,7 @@ def test_it_is_seeded_and_survives_a_pickle_and_an_index(fitted, tmp_path):
     assert_allclose(index.search(CAPTIONS[60], k=10)[1], np.sort(expected[:, 0])[::-1], atol=1e-6)
 
 
-def test_hard_negatives_are_lessons_too():
+def test_hard_negatives_are_trained_on_too():
     rows = [
         HardNegative(true, false)
         for true, false in zip(CAPTIONS[:30], CAPTIONS[30:60], strict=True)
@@ -100,7 +70,7 @@ def test_a_head_belongs_to_its_model_and_its_regions(fitted):
 
     with pytest.raises(ValueError, match=r"other weights under the name Faint. Fit it again"):
         changed(encoder=Shifted())
-    with pytest.raises(ValueError, match="other regions or another judge"):
+    with pytest.raises(ValueError, match="fitted with other regions"):
         changed(regions="exact")
 
 
@@ -119,3 +89,31 @@ def test_it_asks_for_a_fit_and_for_enough_pairs():
         scorer().fit(IMAGES)
     with pytest.raises(ValueError, match=r"at least 20 different images .* got 3"):
         scorer().fit(IMAGES[:3] * 10, CAPTIONS[:30])
+
+
+def test_captions_that_are_out_of_step_with_their_images_are_refused():
+    with pytest.raises(ValueError, match=r"do not seem to match: only \d+% .* same order"):
+        scorer().fit(IMAGES[:60], CAPTIONS[1:61])
+
+
+def test_with_enough_images_it_trains_a_network_whose_verdicts_the_verifier_gives(tmp_path):
+    generator = np.random.default_rng(0)
+    shown = generator.permuted(SHOWN[:260], axis=1)
+    images = list(map(picture, shown))
+    captions = [
+        " and ".join(f"a {THINGS[t]}" for t in generator.permutation(row)[:3]) for row in shown
+    ]
+    fitted = make_pipeline(Segmenter(), scorer()).fit(images[:240], captions[:240])
+    assert fitted[-1].head_.network["term.weight"].shape[1] == 64
+
+    pairs = [(images[row], f"a {thing}") for row in range(240, 260) for thing in THINGS]
+    is_true = [thing in shown[row] for row in range(240, 260) for thing in range(len(THINGS))]
+    verifier = CaptionVerifier(scorer=fitted)
+    assert np.mean(verifier.predict(pairs) == is_true) > 0.95
+    assert_array_equal(
+        clone(verifier).decision_function(pairs[:9]), verifier.decision_function(pairs[:9])
+    )
+    fitted[-1].head_.save(tmp_path)
+    stored = replace(Head.load(tmp_path), model=fitted[-1].head_.model)
+    before, fitted[-1].head_ = similarity(fitted, images[-3:], captions[-3:]), stored
+    assert_allclose(similarity(fitted, images[-3:], captions[-3:]), before, atol=1e-3)

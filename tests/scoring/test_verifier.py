@@ -74,6 +74,50 @@ def test_a_claim_has_one_probability_whoever_asks(fitted):
     assert features["similarity"] == pytest.approx(0.5**0.5)
     assert features["weakest_attribute"] == pytest.approx(logit(claims["probability"].min()))
     assert features["weakest_position"] == 4
+    doubt = -np.log(claims["probability"]).sum() / 2
+    assert features["log_doubt"] == pytest.approx(np.log(doubt + 0.02), abs=1e-5)
+    assert features["weakest_claim"] - features["weakest_attribute"] == pytest.approx(
+        0.6 * np.log(2)
+    )
+
+
+def test_each_sentence_has_a_verdict():
+    text = "A red cat.  The mood is calm. There is a blue cat! There is no dog."
+    table = toy().fit(PAIRS, IS_TRUE).sentences([PAIRS[0], (IMAGES["red cat"], text)])
+    assert table.columns.tolist() == ["row", "start", "end", "text", "probability"]
+    assert table["row"].tolist() == [0, 1, 1, 1, 1]
+    said = ["A red cat.", "The mood is calm.", "There is a blue cat!", "There is no dog."]
+    assert table["text"].tolist() == ["a red cat", *said]
+    assert [text[start:end] for start, end in table[["start", "end"]].to_numpy()[1:]] == said
+    alone, true, idle, false, denial = table["probability"]
+    assert (true == pytest.approx(alone), np.isnan(idle)) == (True, True)
+    assert false < min(true, denial)
+
+
+def test_a_loop_is_false_whatever_the_image_shows(fitted):
+    pair = (IMAGES["red cat"], "a cat behind a cat behind a cat behind a cat behind a")
+    assert not fitted.predict([pair]).item()
+    assert fitted.claims([pair]).set_index("kind").loc["repetition", "probability"] < 0.001
+
+
+def test_it_verifies_with_any_scorer_or_pipeline():
+    pair = (scene("red cat", "blue dog"), "a big red cat and a red dog")
+    scorer = CropSegmentScorer(BagOfWords("verifier"), crop_sizes=[(112, 224)])
+    pipeline = make_pipeline(Segmenter("fine"), scorer)
+    verifier = CaptionVerifier(scorer=pipeline).fit(PAIRS, IS_TRUE)
+    assert_frame_equal(verifier.claims([pair]).drop(columns="row"), explain(pipeline, *pair).claims)
+    features = [CaptionVerifier(scorer=s).transform([pair])[0, -1] for s in (scorer, pipeline)]
+    assert len({*features, toy().transform([pair])[0, -1]}) == 3
+    grid = {"scorer__crop_sizes": [[224], [112]]}
+    assert (
+        GridSearchCV(CaptionVerifier(scorer=scorer), grid, cv=2).fit(PAIRS, IS_TRUE).best_score_
+        == 1
+    )
+    assert scorer.crop_sizes == [(112, 224)]
+    with pytest.raises(ValueError, match="set regions on that scorer"):
+        CaptionVerifier(scorer=scorer, regions="exact").predict([pair])
+    with pytest.raises(TypeError, match=r"scorer must be a CropSegmentScorer.*got Segmenter"):
+        CaptionVerifier(scorer=Segmenter()).predict([pair])
 
 
 def test_it_works_with_scikit_learns_tools(fitted):
@@ -238,14 +282,20 @@ def test_bad_input(X, y, message):
 @pytest.mark.real_model
 def test_unfitted_on_photographs_and_to_the_end_of_a_paragraph():
     temple, flower = map(Image.fromarray, load_sample_images().images)
-    opening = "The picture has a calm mood and a balanced composition. " * 8
+    opening = (
+        "The picture has a calm mood and a balanced composition. Its atmosphere is peaceful. "
+        "It evokes a sense of history and tradition. The overall impression is one of harmony. "
+        "It conveys a feeling of serenity. The style is timeless, and the tone is gentle. "
+        "It suggests a moment of quiet reflection. The effect is memorable and inspiring. "
+        "It captures the essence of a leisurely afternoon. "
+    )
     true = [
         (flower, "an orange flower"),
         (temple, "a tower above trees"),
         (temple, f"{opening}A tower stands among trees. There is a lake."),
     ]
     false = [
-        (flower, "a purple flower"),
+        (flower, "a blue flower"),
         (temple, "a tower and a giraffe"),
         (temple, f"{opening}A tower stands among trees. There is a zebra."),
     ]
@@ -253,7 +303,7 @@ def test_unfitted_on_photographs_and_to_the_end_of_a_paragraph():
     assert verifier.predict(true + false).tolist() == [True] * 3 + [False] * 3
     claims = verifier.claims(false)
     weakest = claims.loc[claims.groupby("row")["probability"].idxmin()].itertuples()
-    assert [false[c.row][1][c.start : c.end] for c in weakest] == ["purple", "giraffe", "zebra"]
+    assert [false[c.row][1][c.start : c.end] for c in weakest] == ["blue", "giraffe", "zebra"]
 
 
 @pytest.mark.real_model

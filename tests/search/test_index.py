@@ -11,8 +11,9 @@ from sklearn.pipeline import make_pipeline
 from toys import PIXELS, BagOfWords, noise, scene, swaps
 
 from structscore import CropSegmentScorer, GlobalScorer, ImageIndex, Segmenter, similarity
+from structscore.regions._api import factorise
 from structscore.search import _building
-from structscore.search._records import RecordLayout, factorise
+from structscore.search._records import RecordLayout
 
 THINGS = list(PIXELS)
 IMAGES = [noise(seed, (60, 40)) for seed in range(7)]
@@ -183,8 +184,8 @@ def test_bad_input(scorer):
         ImageIndex(scorer).search(["cat"])
     with pytest.raises(ValueError, match="an id of its own"):
         ImageIndex(scorer).fit(IMAGES[:2], ids=["a", "a"])
-    with pytest.raises(ValueError, match="zoom=False"):
-        ImageIndex(clone(scorer).set_params(zoom=True)).fit(IMAGES)
+    with pytest.raises(ValueError, match="detector=None"):
+        ImageIndex(clone(scorer).set_params(detector=print)).fit(IMAGES)
     with pytest.raises(ValueError, match="detector=None"):
         ImageIndex(clone(scorer).set_params(detector=list)).fit(IMAGES)
     index = ImageIndex(scorer).fit(IMAGES[:2], ids=[2, 3])

@@ -45,7 +45,10 @@ def test_only_what_is_asserted_is_read(text):
     assert len(without_markup(text)) == len(text)
     assert [text[slice(*claim.span)] for claim in claims] == ["black", "motorcycle"]
     assert list(segments) == ["black motorcycle", text]
-    said = [affirmed(text, segments.graph), *affirmed_sentences(text, segments.graph, claims)]
+    said = [
+        affirmed(text, segments.graph),
+        *(s.affirmed for s in affirmed_sentences(text, segments.graph, claims)),
+    ]
     assert [each.rstrip(".") for each in said] == ["A black motorcycle"] * 2
 
 

@@ -1,0 +1,229 @@
+"""Captions as tensors, which is all that the head sees of them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache
+from itertools import count
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ..regions._api import padded_tensor
+from ..text._api import Check, Claim
+from ._captions import Captions, Mixture, terms_of
+from ._reference import NOUN_COUNT
+from ._tests import TESTS, group_of, groups
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_RIVALS, _SAME_KIND = 10, 0.03
+
+
+class CaptionBatch(NamedTuple):
+    """For each image of a batch its own captions, or else one set of captions for all the images.
+
+    The first axis of every tensor is that of the images, and has length 1 for a shared set. Each
+    distinct phrase, term, check, option, claim and sentence has one row, and the integer tensors
+    refer to those rows. Row 0 of each is blank, so an index of 0 is padding.
+
+    Attributes
+    ----------
+    phrases : (images, phrases, width)
+        The vectors of the segments, the sentences and the whole captions.
+    phrase_usual : (images, phrases, 3)
+        ``Reference.usual`` of each.
+    phrase_hubness : (images, phrases)
+    wholes : (images, captions)
+    segments : (images, captions, most segments)
+        Each caption's phrases.
+    terms, term_usual : (images, terms, width), (images, terms, 3)
+        The vectors of the things and words that the checks name, less the centre.
+    rivals : (images, terms, bank)
+        Weights for the words of the bank that each term competes with.
+    check_terms : (images, checks, 4)
+        The thing, the word, the other thing and the other word.
+    check_tests, check_values : (images, checks), (images, checks, 2)
+        The position in ``TESTS``, and ``Check.value``.
+    options : (images, options, most checks)
+        An option holds if all its checks pass.
+    claims : (images, claims, most options)
+        A claim holds if any of its options does or, if it is ``denied``, if none does.
+    denied, groups : (images, claims)
+        The second is a position in ``groups()``.
+    caption_claims, caption_sentences : (images, captions, most)
+    sentence_phrases : (images, sentences)
+    sentence_claims, sentence_segments : (images, sentences, most)
+    centre, bank : (images, width), (images, bank, width)
+        Those of the ``Reference``.
+    """
+
+    phrases: Tensor
+    phrase_usual: Tensor
+    phrase_hubness: Tensor
+    wholes: Tensor
+    segments: Tensor
+    terms: Tensor
+    term_usual: Tensor
+    rivals: Tensor
+    check_terms: Tensor
+    check_tests: Tensor
+    check_values: Tensor
+    options: Tensor
+    claims: Tensor
+    denied: Tensor
+    groups: Tensor
+    caption_claims: Tensor
+    caption_sentences: Tensor
+    sentence_phrases: Tensor
+    sentence_claims: Tensor
+    sentence_segments: Tensor
+    centre: Tensor
+    bank: Tensor
+
+
+class Tables:
+    """The arrays of one set of captions, by the names that ``CaptionBatch`` gives them.
+
+    Parameters
+    ----------
+    captions : Captions
+    hubness : callable, optional
+        From phrases' vectors to how well each matches any image.
+    more_checks : sequence of Check
+        Distinct checks that come first, whether a caption needs them or not.
+
+    Attributes
+    ----------
+    arrays : dict
+    checks : list of Check
+        Those of rows 1 and up.
+    sentences : list of (str, bool)
+        For rows 1 and up, what each affirms, and whether it makes a claim other than a denial.
+    needs : set of str
+        The extras that the checks need of an image.
+    """
+
+    def __init__(
+        self,
+        captions: Captions,
+        hubness: Callable[[np.ndarray], np.ndarray] | None = None,
+        more_checks: Sequence[Check] = (),
+    ) -> None:
+        phrases, terms = _VectorRows(captions.phrase), _VectorRows(captions.term)
+        checks, options, claims, sentences = (_rows() for _ in range(4))
+        for check in more_checks:
+            checks[check]
+        group_names, test_names = groups(), list(TESTS)
+
+        def claim_row(claim: Claim) -> int:
+            own = (claim.checks, *claim.alternatives)
+            rows = tuple(options[tuple(checks[check] for check in option)] for option in own)
+            return claims[rows, claim.denied, group_names.index(group_of(claim))]
+
+        segments, caption_claims, caption_sentences = [], [], []
+        for caption in captions.each:
+            segments.append([phrases.row(mixture) for mixture in caption.phrases])
+            caption_claims.append(list(map(claim_row, caption.claims)))
+            said = (((s.affirmed, 1.0),) * bool(s.affirmed) for s in caption.sentences)
+            parts: list[Any] = [([], [phrases.row(mixture)]) for mixture in said]
+            for claim, row in zip(caption.claims, caption_claims[-1], strict=True):
+                parts[caption.sentence_of(claim.span)][0].append(row)
+            for part, row in zip(
+                caption.segments.parts[:-1] if parts else (), segments[-1], strict=False
+            ):
+                parts[caption.sentence_of(part.pieces[0].span)][1].append(row)
+            pairs = zip(caption.sentences, parts, strict=True)
+            caption_sentences.append(
+                [sentences[(s.affirmed, *map(tuple, own))] for s, own in pairs]
+            )
+
+        self.checks: list[Check] = list(checks)
+        self.needs = {need for check in checks for need in TESTS[check.test].needs}
+        denied = [False, *(is_denied for _, is_denied, _ in claims)]
+        self.sentences = [(text, not all(denied[row] for row in own)) for text, own, _ in sentences]
+        check_terms = _padded([(), *([terms.row(m) for m in terms_of(c)] for c in checks)], 4)
+        width = len(next(iter(captions.vectors.values())))
+        phrase_vectors, term_vectors = phrases.stacked(width), terms.stacked(width)
+        self.arrays = {
+            "phrases": phrase_vectors,
+            "phrase_usual": np.zeros((len(phrase_vectors), 3)),
+            "phrase_hubness": hubness(phrase_vectors) if hubness else 0 * phrase_vectors[:, 0],
+            "wholes": np.array([own[-1] for own in segments], dtype=np.intp),
+            "segments": _padded(segments),
+            "terms": term_vectors,
+            "term_usual": np.zeros((len(term_vectors), 3)),
+            "rivals": np.zeros((len(term_vectors), 1)),
+            "check_terms": check_terms,
+            "check_tests": np.array([0, *(test_names.index(check.test) for check in checks)]),
+            "check_values": np.array([(0, 0), *(check.value for check in checks)], dtype=float),
+            "options": _padded([(), *options]),
+            "claims": _padded([(), *(own for own, _, _ in claims)]),
+            "denied": np.array(denied),
+            "groups": np.array([0, *(group for _, _, group in claims)]),
+            "caption_claims": _padded(caption_claims),
+            "caption_sentences": _padded(caption_sentences),
+            "sentence_phrases": np.array([0, *(own[0] for _, _, own in sentences)]),
+            "sentence_claims": _padded([(), *(own for _, own, _ in sentences)]),
+            "sentence_segments": _padded([(), *(own for _, _, own in sentences)]),
+            "centre": np.zeros(width),
+            "bank": np.zeros((1, width)),
+        }
+        if (reference := captions.reference) and reference.bank is not None:
+            self.arrays |= {
+                "phrase_usual": reference.usual(phrase_vectors - reference.centre),
+                "term_usual": reference.usual(term_vectors),
+                "rivals": _rivals(term_vectors, reference.bank),
+                "centre": reference.centre,
+                "bank": reference.bank,
+            }
+
+
+def encode_captions(tables: Sequence[Tables], device: Any) -> CaptionBatch:
+    """Stack the tables of each image of a batch, or the one that they all share."""
+    return CaptionBatch._make(
+        padded_tensor(
+            [own.arrays[name] for own in (tables[:1] if name in ("centre", "bank") else tables)],
+            device,
+        )
+        for name in CaptionBatch._fields
+    )
+
+
+class _VectorRows:
+    """Gives equal vectors one row, since a product may round two apart and break a tie."""
+
+    def __init__(self, vector: Callable[[Mixture], np.ndarray]) -> None:
+        rows = self._rows = _rows()
+        self.row = cache(lambda mix: rows[vector(mix).astype("f4").tobytes()] if mix else 0)
+
+    def stacked(self, width: int) -> np.ndarray:
+        return np.frombuffer(b"".join([bytes(4 * width), *self._rows]), "f4").reshape(-1, width)
+
+
+def _rows() -> defaultdict[Any, int]:
+    """Return a mapping that gives each new key the next row, from 1."""
+    rows: defaultdict[Hashable, int] = defaultdict(count(1).__next__)
+    return rows
+
+
+def _padded(rows: Sequence[Sequence[int]], least: int = 1) -> np.ndarray:
+    width = max([least, *map(len, rows)])
+    return np.array([[*row, *[0] * (width - len(row))] for row in rows], np.intp).reshape(-1, width)
+
+
+def _rivals(terms: np.ndarray, bank: np.ndarray) -> np.ndarray:
+    """Weigh each term's nearest words equally, but for the very nearest, which is its synonym.
+
+    Words of that one's kind, such as the other colours, win a close call.
+    """
+    terms, bank = (v / (np.linalg.norm(v, axis=1)[:, None] + 1e-12) for v in (terms, bank[:-1]))
+    sizes = [NOUN_COUNT, *(len(test.rivals) for test in TESTS.values())]
+    kinds, nearness = np.repeat(range(len(sizes)), sizes), terms.astype(float) @ bank.T
+    nearness += _SAME_KIND * (kinds == kinds[nearness.argmax(axis=1), None])
+    weights = np.zeros((len(terms), len(bank) + 1), np.float32)
+    nearest = np.argsort(-nearness, axis=1, kind="stable")[:, 1 : 1 + _RIVALS]
+    np.put_along_axis(weights, nearest, 1 / _RIVALS, axis=1)
+    return weights

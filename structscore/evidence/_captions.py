@@ -1,0 +1,193 @@
+"""Captions taken apart into segments, sentences and claims, with the vectors of their texts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..encoders._api import Embeddings
+from ..samples._api import transform_texts
+from ..text import Segmenter, Segments
+from ..text._api import (
+    Check,
+    Claim,
+    SceneGraph,
+    Sentence,
+    Thing,
+    affirmed,
+    affirmed_sentences,
+    attribute_test,
+    things_in,
+)
+from ._reference import Reference, prompt
+from ._tests import TESTS, checks_in, claims_in
+
+# Beside a name, whose weight is 1.
+_ATTRIBUTE_WEIGHT = 0.6
+_OWNER_WEIGHT = 0.3
+# Beside the whole caption, whose weight is 1.
+_OBJECT_WEIGHT = 0.25
+_SINGLED_OUT_WEIGHT = 0.5
+_MOST_SINGLED_OUT = 3
+
+Mixture = tuple[tuple[str, float], ...]
+"""Texts with weights. It stands for the weighted sum of their vectors."""
+
+
+class ParsedCaption(NamedTuple):
+    """One caption.
+
+    Attributes
+    ----------
+    segments : Segments
+    phrases : list of Mixture
+        What is encoded for each segment. The last is the whole caption or, if its claims are
+        checked, the mean of what its sentences affirm.
+    things : list of list of Thing
+        What each segment names.
+    affirmed : str
+        The caption, less what it denies if its claims are checked.
+    claims : list of Claim
+    sentences : list of Sentence
+        Those that make a claim.
+    """
+
+    segments: Segments
+    phrases: list[Mixture]
+    things: list[list[Thing]]
+    affirmed: str
+    claims: list[Claim]
+    sentences: list[Sentence]
+
+    def sentence_of(self, span: tuple[int, int] | None) -> int:
+        """Return the position of the sentence in which a part of the caption begins."""
+        return sum(bool(span and span[0] >= each.span[0]) for each in self.sentences[1:])
+
+
+@dataclass(frozen=True, eq=False)
+class Captions:
+    """Parsed captions, and the unit vector of every text that they need."""
+
+    each: list[ParsedCaption]
+    vectors: dict[str, np.ndarray]
+    reference: Reference | None
+
+    @classmethod
+    def embed(
+        cls,
+        embeddings: Embeddings,
+        reference: Reference | None,
+        each: list[ParsedCaption],
+        more_checks: Iterable[Check] = (),
+    ) -> Captions:
+        """Encode each distinct text once."""
+        checks = {check for caption in each for check in checks_in(caption.claims)}
+        mixtures = [mixture for caption in each for mixture in caption.phrases]
+        mixtures += [mixture for check in checks.union(more_checks) for mixture in terms_of(check)]
+        needed = sorted({text for mixture in mixtures for text, _ in mixture})
+        return cls(each, dict(zip(needed, embeddings.texts(needed), strict=True)), reference)
+
+    def take(self, positions: Iterable[int]) -> Captions:
+        """Return some of the captions."""
+        return replace(self, each=[self.each[position] for position in positions])
+
+    def phrase(self, mixture: Mixture) -> Any:
+        """Return the sum that a mixture stands for."""
+        return sum(np.float32(weight) * self.vectors[text] for text, weight in mixture)
+
+    def term(self, mixture: Mixture) -> np.ndarray:
+        """Return the same with the centre taken off each text, which gives a cleaner map."""
+        assert self.reference is not None
+        return self.phrase(mixture) - np.float32(sum(w for _, w in mixture)) * self.reference.centre
+
+    def locator(self, thing: Thing, embeddings: Embeddings) -> np.ndarray:
+        """Return the vector whose map shows where a thing is."""
+        mixture = _thing(thing)
+        if new := [text for text, _ in mixture if text not in self.vectors]:
+            self.vectors.update(zip(new, embeddings.texts(new), strict=True))
+        return self.term(mixture)
+
+
+def parse_captions(texts: Sequence[Any], is_grid: bool, with_claims: bool) -> list[ParsedCaption]:
+    """Segment the texts that are plain strings, and find their claims.
+
+    For a grid of patches, a segment of one word is encoded as that word is in a claim.
+    """
+
+    # Hand-made segments have no scene graph, so their claims come from the caption too.
+    def needs_parsing(text: Any) -> bool:
+        return not isinstance(text, Segments) or (with_claims and text.graph is None)
+
+    unparsed = [getattr(text, "text", text) for text in texts if needs_parsing(text)]
+    parses = iter(transform_texts(Segmenter(), unparsed) if unparsed else ())
+    each = []
+    for text in texts:
+        parsed = next(parses) if needs_parsing(text) else text
+        segments = text if isinstance(text, Segments) else parsed
+        whole, claims, sentences = segments.text, [], []
+        if with_claims:
+            graph = parsed.graph or SceneGraph()
+            whole = affirmed(parsed.text, graph)
+            claims = claims_in(graph, parsed.text, whole)
+            sentences = affirmed_sentences(parsed.text, graph, claims)
+        phrases = [_alone(prompt(s) if is_grid and " " not in s else s) for s in segments]
+        saying = [s.affirmed for s in sentences if s.affirmed] or [whole]
+        phrases[-1] = tuple((sentence, 1 / len(saying)) for sentence in saying)
+        things = things_in(segments.graph, segments.parts)
+        each.append(ParsedCaption(segments, phrases, things, whole, claims, sentences))
+    return each
+
+
+def terms_of(check: Check) -> tuple[Mixture, Mixture, Mixture, Mixture]:
+    """Return what is encoded for a check's thing, word, other thing and other word."""
+    test = TESTS[check.test]
+
+    def mixture(word: str) -> Mixture:
+        if not word or not test.encodes:
+            return ()
+        return _alone(prompt(test.sense.format(word)) if test.encodes == "word" else word)
+
+    return _thing(check.thing), mixture(check.word), _thing(check.other), mixture(check.other_word)
+
+
+def shortlist_terms(captions: Captions, caption: ParsedCaption) -> np.ndarray:
+    """Return rows that the whole vectors of the caption's best images are likely to be near.
+
+    The first is the affirmed caption, drawn towards each object and away from each denied one.
+    Each further row singles out one object or one alternative, which another may otherwise drown.
+    """
+    query = captions.phrase(caption.phrases[-1])
+    wanted: list[Any] = []
+    alternatives: list[Any] = []
+    for claim in caption.claims:
+        if claim.checks[0].test != "presence":
+            continue
+        # "No red collar" leads away from what is red and a collar.
+        things = [
+            sum(captions.term(terms_of(check)[bool(check.word)]) for check in option)
+            / len(option) ** 0.5
+            for option in (claim.checks, *claim.alternatives)
+        ]
+        query = query + (-1 if claim.denied else 1 / len(things)) * _OBJECT_WEIGHT * sum(things)
+        if not claim.denied:
+            (alternatives if claim.alternatives else wanted).extend(things)
+    singled_out = alternatives + (wanted[:_MOST_SINGLED_OUT] if len(wanted) > 1 else [])
+    return np.stack([query, *(query + _SINGLED_OUT_WEIGHT * thing for thing in singled_out)])
+
+
+def _thing(thing: Thing | None) -> Mixture:
+    """Weigh a thing's words so that their sum is as long as one of them, if they are unrelated."""
+    if not (thing and thing.name):
+        return ()
+    senses = (TESTS[attribute_test(word)].sense.format(word) for word in thing.attributes)
+    words = [(thing.name, 1.0), *((sense, _ATTRIBUTE_WEIGHT) for sense in senses)]
+    words += [(thing.owner, _OWNER_WEIGHT)] * bool(thing.owner)
+    length = sum(weight**2 for _, weight in words) ** 0.5
+    return tuple(sorted((prompt(word), weight / length) for word, weight in words))
+
+
+def _alone(text: str) -> Mixture:
+    return ((text, 1.0),)

@@ -1,0 +1,292 @@
+"""The head as a torch module: from batches of images and captions to scores and logits."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import logsigmoid, softplus
+
+from ..evidence._api import TESTS, AnswerBatch, CaptionBatch, groups
+from ..regions._api import ImageBatch
+from ._matching import aggregate, match
+from ._network import ClaimNetwork
+from ._settings import ScoreSettings
+from ._statistics import similarities, statistics, take, word_maps
+
+_MAX_LOGIT = 15.0
+_DOUBT_FLOOR = 0.02
+
+
+class Evidence(NamedTuple):
+    """What is read from the images, before any of the head's named weights is applied.
+
+    Attributes
+    ----------
+    cosines, best : tensor of shape (images, phrases)
+        Each phrase's similarity to the whole image, and to its best crop.
+    matches, crops : tensor of shape (images, captions, most segments)
+        Each segment's similarity to the crop that it was given, and that crop.
+    is_grid : bool
+        If so, ``best`` and ``matches`` are what the crop adds to the whole image's similarity.
+    hubness, centre : tensor of shape (images, 1)
+        How well the image matches typical captions, and the mean noun.
+    unit : tensor of shape (images, 1)
+    statistics : dict of tensor of shape (images, checks)
+        With the network's logit under "network". It is empty if no caption makes a claim.
+    """
+
+    cosines: Tensor
+    best: Tensor
+    matches: Tensor
+    crops: Tensor
+    is_grid: bool
+    hubness: Tensor
+    centre: Tensor
+    unit: Tensor
+    statistics: dict[str, Tensor]
+
+
+class Output(NamedTuple):
+    """What every estimator reads. The first two axes are (images, captions).
+
+    Attributes
+    ----------
+    score : tensor
+        ``global_weight * cosine + sum(segment_shares) - foil_weight * doubt - hubness``.
+    cosine, doubt, hubness : tensor
+    segment_similarities, segment_shares, segment_crops : tensor, with an axis of segments
+    caption_logit : tensor
+        The log odds that the caption is true.
+    sentence_logits : tensor, with an axis of sentences
+    claim_logits : tensor, with an axis of claims
+        At even prior odds, and if the claim's things are there. NaN if it cannot be checked.
+    claim_doubts : tensor, with an axis of claims
+        How much each counts against the score.
+    judged_logits, judge_logits : tensor, with an axis of claims
+        With a judge that was asked about the claims, those logits with its answers and its own.
+    """
+
+    score: Tensor
+    cosine: Tensor
+    doubt: Tensor
+    hubness: Tensor
+    segment_similarities: Tensor
+    segment_shares: Tensor
+    segment_crops: Tensor
+    caption_logit: Tensor | None = None
+    sentence_logits: Tensor | None = None
+    claim_logits: Tensor | None = None
+    claim_doubts: Tensor | None = None
+    judged_logits: Tensor | None = None
+    judge_logits: Tensor | None = None
+
+
+class HeadModule(nn.Module):
+    """Reads each check with a network and a few statistics, and follows the claims' logic.
+
+    Parameters
+    ----------
+    weights : mapping
+        By name, such as "presence.peak" for a statistic of a test. A missing weight is 0.
+    network : ClaimNetwork or None
+    spread : float or None
+        The unit of the maps. See ``Reference``.
+    """
+
+    def __init__(
+        self, weights: Mapping[str, float], network: ClaimNetwork | None, spread: float | None
+    ) -> None:
+        super().__init__()
+        self.network, self.spread = network, spread
+        self.names = {name: position for position, name in enumerate(weights)}
+        self.weights = nn.Parameter(torch.tensor([*weights.values(), 0.0]))
+        parts = [name.split(".") for name in weights]
+        self.used = sorted({part[1] for part in parts if part[0] in TESTS})
+        tables = {
+            "check_weights": [[f"{test}.{name}" for name in self.used] for test in TESTS],
+            "group_weights": [
+                [f"{output}.{part}.{group}" for group in groups()]
+                for output in ("score", "verdict")
+                for part in ("slope", "shift")
+            ],
+        }
+        for name, rows in tables.items():
+            positions = [[self.names.get(key, len(weights)) for key in row] for row in rows]
+            self.register_buffer(name, torch.tensor(positions), persistent=False)
+
+    def forward(
+        self,
+        images: ImageBatch,
+        captions: CaptionBatch,
+        settings: ScoreSettings,
+        hubness: Tensor,
+        answers: AnswerBatch | None = None,
+    ) -> Output:
+        """Score each image against its captions. ``hubness`` has one number for each image."""
+        evidence = self.read(images, captions, settings, hubness)
+        return self.combine(evidence, captions, settings, answers)
+
+    def read(
+        self, images: ImageBatch, captions: CaptionBatch, settings: ScoreSettings, hubness: Tensor
+    ) -> Evidence:
+        """Match the segments to the crops, and read the checks. Nearly all the time goes here."""
+        if images.pooling is None:
+            crops = similarities(captions.phrases, images.regions)
+        else:
+            centred = captions.phrases - captions.centre[:, None]
+            crops = similarities(centred, images.regions) @ images.pooling
+        found, unit = self.read_checks(images, captions)
+        return Evidence(
+            similarities(captions.phrases, images.whole[:, None])[..., 0],
+            crops.amax(2),
+            *match(crops, captions.segments, settings.aggregation),
+            images.pooling is not None,
+            hubness[:, None],
+            images.whole @ captions.centre.T,
+            unit,
+            found,
+        )
+
+    def read_checks(
+        self, images: ImageBatch, captions: CaptionBatch
+    ) -> tuple[dict[str, Tensor], Tensor]:
+        """Return the statistics of each check, and the unit of each image's maps."""
+        if captions.check_tests.shape[1] == 1:
+            return {}, torch.ones_like(images.whole[:, :1])
+        maps = word_maps(images, captions, self.spread)
+        found = statistics(images, captions, maps)
+        if self.network:
+            found["network"] = self.network(images, captions, maps, found)
+        blank = torch.zeros_like(found["peak"])
+        return {name: found.get(name, blank) + blank for name in self.used}, maps.unit[:, 0]
+
+    def check_logits(self, found: dict[str, Tensor], captions: CaptionBatch) -> Tensor:
+        """Return each check's logit: its statistics, weighted as its test has them."""
+        weights = take(
+            self._weights(self.check_weights)[None], captions.check_tests.flatten()[None]
+        )
+        columns = torch.stack([found[name] for name in self.used], 2)
+        return (columns * weights.view(*captions.check_tests.shape, -1)).sum(2)
+
+    def combine(
+        self,
+        evidence: Evidence,
+        captions: CaptionBatch,
+        settings: ScoreSettings,
+        answers: AnswerBatch | None = None,
+    ) -> Output:
+        """Apply the named weights. The score's formula is here."""
+        w, (aggregation, temperature, global_weight, foil_weight) = self.weight, settings
+        cosine = take(evidence.cosines, captions.wholes)
+        best, matches = evidence.best, evidence.matches
+        if evidence.is_grid:
+            # Short phrases have lower cosines, so only what the crop adds to the caption's counts.
+            matches = cosine[..., None] + w("crop_gain") * matches
+            best = evidence.cosines + best
+        matches = matches - w("hubness.segment") * take(captions.phrase_hubness, captions.segments)
+        matched, shares = aggregate(matches, captions.segments > 0, aggregation, temperature)
+        hubness = (
+            w("hubness.bias")
+            + w("hubness.image") * evidence.hubness
+            + w("hubness.centre") * evidence.centre
+            + w("hubness.caption") * global_weight * take(captions.phrase_hubness, captions.wholes)
+        )
+        doubt, verdicts = torch.zeros_like(cosine), {}
+        if evidence.statistics:
+            doubt, verdicts = self._weigh_claims(evidence._replace(best=best), captions, answers)
+        similarity = global_weight * cosine + (1 - global_weight) * matched
+        score = similarity - foil_weight * doubt - hubness
+        shares = (1 - global_weight) * shares
+        return Output(score, cosine, doubt, hubness, matches, shares, evidence.crops, **verdicts)
+
+    def weight(self, name: str) -> Tensor | float:
+        """Return a named weight."""
+        return self.weights[self.names[name]] if name in self.names else 0.0
+
+    def _weights(self, positions: Tensor) -> Tensor:
+        return self.weights[positions] * (positions < len(self.names))
+
+    def _weigh_claims(
+        self, evidence: Evidence, captions: CaptionBatch, answers: AnswerBatch | None
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """Return each caption's doubt, from 0 to 1, and the fields of the output on claims."""
+        w, own, sentences = self.weight, captions.caption_claims, captions.caption_sentences
+        checks = self.check_logits(evidence.statistics, captions)
+        has_weights = (self.check_weights < len(self.names)).any(1)[captions.check_tests]
+        claims, is_checked = follow_logic(checks, has_weights, captions)
+        slopes_and_shifts = self._weights(self.group_weights)[:, captions.groups]
+
+        def doubts(output: str, slope: Tensor, shift: Tensor, logits: Tensor) -> Tensor:
+            each = softplus(-logits - shift - w(f"{output}.shift"))
+            return (slope + w(f"{output}.slope")).exp() * each * is_checked
+
+        def total(output: str, each: Tensor, members: Tensor) -> Tensor:
+            count = take(is_checked, members).sum(2).clamp(min=1)
+            return take(each, members).sum(2) / count ** w(f"{output}.power")
+
+        # Subtract the loss at even odds, so that a well-supported claim raises the score.
+        for_score = doubts("score", *slopes_and_shifts[:2], claims)
+        for_score = for_score - doubts("score", *slopes_and_shifts[:2], 0 * claims)
+        for_verdict = doubts("verdict", *slopes_and_shifts[2:], claims)
+        doubt = total("verdict", for_verdict, captions.sentence_claims)
+        features, is_real = _sentence_features(evidence, captions, doubt), sentences > 0
+        logits = sum(w(f"verdict.{name}") * value for name, value in features.items()) - doubt
+        against = w("score.bias") + total("score", for_score, own)
+        fields = {
+            "claim_logits": take(claims.where(is_checked, torch.nan), own),
+            "claim_doubts": take(for_score, own),
+        }
+        if answers:
+            logits = logits + answers.sentences
+            against = against + take(softplus(-answers.sentences) - math.log(2), sentences).sum(2)
+            for name, values, is_known in (
+                ("judged_logits", checks + answers.checks, has_weights | answers.is_asked),
+                ("judge_logits", answers.as_said, answers.is_asked),
+            ):
+                judged, is_judged = follow_logic(values, is_known, captions)
+                fields[name] = take(judged.where(is_judged, torch.nan), own)
+        # A caption is as weak as its sentences together, with an allowance for their number.
+        fields["sentence_logits"] = take(logits, sentences)
+        weakest = -(-fields["sentence_logits"]).masked_fill(~is_real, -1e4).logsumexp(2)
+        allowance = w("verdict.allowance") * is_real.sum(2).clamp(min=1).log()
+        return against.sigmoid(), fields | {"caption_logit": weakest + allowance}
+
+
+def _sentence_features(evidence: Evidence, captions: CaptionBatch, doubt: Tensor) -> dict[str, Any]:
+    """Return each sentence's doubt, its cosine and its segments' matches, by name."""
+    usual, spread = captions.phrase_usual[..., 0], captions.phrase_usual[..., 1]
+    rows, segments = captions.sentence_phrases, captions.sentence_segments
+    matches = take((evidence.best - evidence.centre - usual) / evidence.unit, segments)
+    features = {
+        "cosine": take(evidence.cosines - evidence.centre, rows) / evidence.unit,
+        "usual": take(usual, rows) / evidence.unit,
+        "usual_spread": take(spread, rows) / evidence.unit,
+        "mean_match": aggregate(matches, segments > 0, "mean", 0)[0],
+        "weakest_match": matches.masked_fill(segments == 0, 1e4).amin(2),
+        "affirms": 1.0,
+    }
+    # "No dog" leaves nothing to compare with the image.
+    members = captions.sentence_claims
+    affirms = (~take(captions.denied, members) & (members > 0)).any(2) & (rows > 0)
+    return {name: affirms * value for name, value in features.items()} | {
+        "bias": 1.0,
+        "centre": evidence.centre / evidence.unit,
+        "log_doubt": -(_DOUBT_FLOOR + doubt).log(),
+    }
+
+
+def follow_logic(checks: Tensor, is_known: Tensor, captions: CaptionBatch) -> tuple[Tensor, Tensor]:
+    """Return each claim's logit, and whether all of its checks are known.
+
+    "All of" multiplies the probabilities, "any of" takes the highest, and a denial is the opposite.
+    """
+    options, claims = captions.options, captions.claims
+    passed = take(logsigmoid(checks.clamp(-_MAX_LOGIT, _MAX_LOGIT)), options) * (options > 0)
+    best = take(passed.sum(2), claims).masked_fill(claims == 0, -1e4).amax(2).clamp(-50, -1e-7)
+    logits = best - (-best.expm1()).log()
+    is_unknown = take((~take(is_known, options) & (options > 0)).any(2), claims).any(2)
+    return logits.where(~captions.denied, -logits), ~is_unknown & (claims[..., 0] > 0)

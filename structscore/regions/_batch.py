@@ -1,0 +1,122 @@
+"""Several images as tensors, which is all that the head sees of them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ..encoders._api import FRAME, coverage
+from ._view import Things, View, blur_matrix
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class ThingBatch(NamedTuple):
+    """The separate things in each image. A row that is only padding has a confidence of 0.
+
+    Attributes
+    ----------
+    weights : tensor of shape (images, things, regions)
+        The regions that frame each thing.
+    confidence, areas : tensor of shape (images, things)
+    labels : tensor of shape (images, things, width) or None
+        The vector of a detector's name for each thing.
+    """
+
+    weights: Tensor
+    confidence: Tensor
+    areas: Tensor
+    labels: Tensor | None
+
+
+class ImageBatch(NamedTuple):
+    """Images whose regions lie in the same places.
+
+    Attributes
+    ----------
+    whole : tensor of shape (images, width)
+    regions : tensor of shape (images, regions, width)
+        A square grid of patches, or else the crops themselves.
+    centres : tensor of shape (regions, 2)
+        From -0.5 to 0.5 across the image.
+    blur : tensor of shape (regions, regions) or None
+        Blurs a map over a grid. Crops overlap already.
+    pooling : tensor of shape (regions, crops) or None
+        For a grid, each crop's mean patch less the mean patch of the whole image.
+    outlines, detections : ThingBatch or None
+        What the edge map and the detector found, if a claim needs it and there is any.
+    """
+
+    whole: Tensor
+    regions: Tensor
+    centres: Tensor
+    blur: Tensor | None
+    pooling: Tensor | None
+    outlines: ThingBatch | None = None
+    detections: ThingBatch | None = None
+
+
+def encode_images(
+    views: Sequence[View],
+    device: Any,
+    extras: Collection[str] = (),
+    encode_labels: Callable[[Sequence[str]], np.ndarray] | None = None,
+) -> ImageBatch:
+    """Stack the views of some images.
+
+    The ``extras`` are "whole", "outlines" and "detections". Each may cost a pass or a decoding, so
+    it is left blank unless it is named.
+    """
+
+    def stack_things(found: list[Things | None]) -> ThingBatch | None:
+        if not any(found):
+            return None
+        each = [things or Things(np.ones((0, 4)), np.ones(0)) for things in found]
+        labels = None
+        if encode_labels and any(things.labels for things in each):
+            vectors = [encode_labels(t.labels) if t.labels else np.ones((0, 1)) for t in each]
+            labels = padded_tensor(vectors, device)
+        return ThingBatch(
+            padded_tensor(list(map(View.region_weights, views, each)), device),
+            padded_tensor([things.confidence for things in each], device),
+            padded_tensor([(t.boxes[:, 2] - t.boxes[:, 0]) ** 2.0 for t in each], device),
+            labels,
+        )
+
+    boxes, crops = views[0].boxes, views[0].crops
+    grid: Any = (None, None)
+    if crops is not None:
+        grid = _grid_matrices(crops.astype("<i8").tobytes(), math.isqrt(len(boxes)), device)
+    wholes = [view.whole if "whole" in extras else 0 * view.vectors[0] for view in views]
+    return ImageBatch(
+        padded_tensor(wholes, device),
+        padded_tensor([view.vectors for view in views], device),
+        padded_tensor([(boxes[:, :2] + boxes[:, 2:]) / (2 * FRAME) - 0.5], device)[0],
+        grid[0],
+        grid[1],
+        stack_things([view.things for view in views if "outlines" in extras]),
+        stack_things([view.detections for view in views if "detections" in extras]),
+    )
+
+
+def padded_tensor(arrays: Sequence[np.ndarray], device: Any) -> Tensor:
+    """Stack arrays of one rank, each padded with zeros to the largest. Floats become float32."""
+    import torch
+
+    dtype = np.float32 if arrays[0].dtype.kind == "f" else arrays[0].dtype
+    stacked = np.zeros((len(arrays), *np.max([a.shape for a in arrays], axis=0)), dtype)
+    for row, array in zip(stacked, arrays, strict=True):
+        row[tuple(map(slice, array.shape))] = array
+    return torch.from_numpy(stacked).to(device, non_blocking=True)
+
+
+@lru_cache(maxsize=8)
+def _grid_matrices(crops: bytes, side: int, device: Any) -> tuple[Tensor, Tensor]:
+    shares = coverage(np.frombuffer(crops, "<i8").reshape(-1, 4), side)
+    pooling = (shares / shares.sum(axis=1, keepdims=True)).T - 1 / side**2
+    return padded_tensor([blur_matrix(side)], device)[0], padded_tensor([pooling], device)[0]
