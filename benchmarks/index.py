@@ -37,7 +37,6 @@ from structscore.search._ranking import rank_texts
 from structscore.search._storage import Storage
 
 PARTS = ("build", "storage", "recall", "time")
-HIDDEN_AMONG = 100_000
 BATCH = 2_000
 
 
@@ -108,7 +107,7 @@ def storage(bench: Bench) -> None:
 
 def score_filler(args: argparse.Namespace, files: dict[range, Path]) -> None:
     bench = Bench(args)
-    index = bench.open(HIDDEN_AMONG)
+    index = bench.open(args.among)
     for ids, file in files.items():
         np.save(
             file.with_suffix(".new.npy"),
@@ -127,25 +126,27 @@ def recall(bench: Bench) -> None:
     # Scoring all the filler takes minutes, so it is kept for as long as the scorer stays the same.
     key, starts = (
         zlib.crc32(exact[:, :4].round(3).tobytes()),
-        range(len(names), HIDDEN_AMONG, BATCH),
+        range(len(names), bench.args.among, BATCH),
     )
     files = {
-        range(start, min(start + BATCH, HIDDEN_AMONG)): bench.args.work / f"all-{key}-{start}.npy"
+        range(start, min(start + BATCH, bench.args.among)): bench.args.work
+        / f"all-{key}-{start}.npy"
         for start in starts
     }
-    bench.open(HIDDEN_AMONG)
+    bench.open(bench.args.among)
     missing, jobs = [item for item in files.items() if not item[1].exists()], bench.args.jobs
     Parallel(jobs)(delayed(score_filler)(bench.args, dict(missing[i::jobs])) for i in range(jobs))
     everything = np.hstack([exact, *map(np.load, files.values())])
 
     columns = (*sorted(set(tags)), "all", "of the exhaustive ten")
     print_row("images", "search", *columns, header=True)
-    for size in (len(names), HIDDEN_AMONG):
+    for size in (bench.args.among,):
         index = bench.open(size)
         searches = {
             "plain model": np.argsort(-words @ index.vectors_[:size].T)[:, :10],
             "exhaustive scorer": (best := np.argsort(-everything[:, :size])[:, :10]),
             "index": index.search(bench.texts)[0],
+            "index, shortlist=160": index.set_params(shortlist=160).search(bench.texts)[0],
         }
         for name, found in searches.items():
             right = np.array([np.isin(*pair).mean() for pair in zip(found, relevant, strict=True)])
@@ -185,7 +186,7 @@ def time_one(args: argparse.Namespace, size: int) -> tuple:
     agreement = overlap(found, index.search(bench.texts)[0])
     plain = faiss.IndexFlatIP(index._read().layout.width)
     plain.add(index._read().wholes.unchecked.view("<f4"))
-    flat = [seconds(plain.search, query.wholes[0], 10) for query in queries[::20]]
+    flat = [seconds(plain.search, comparison.leads(query)[0][:1], 10) for query in queries[::20]]
     return (
         f"{size:,}",
         f"{opening:.1f}",
@@ -231,6 +232,7 @@ def main() -> None:
     parser.add_argument("work", type=Path, help="the folder for the indexes")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
+    parser.add_argument("--among", type=int, default=100_000, help="the size for `recall`")
     parser.add_argument("--jobs", type=int, default=1, help="processes that score all the filler")
     bench = Bench(args := parser.parse_args())
     print(describe_machine(bench.scorer.encoder))

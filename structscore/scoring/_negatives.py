@@ -54,7 +54,7 @@ def false_twins(captions: list[str], random_state: Any) -> dict[int, str]:
 class FalseChecks:
     """Draws, for a true check of an image, a similar one that only other images pass.
 
-    A check counts as false if none of the image's captions says it, or anything that means the same.
+    A check counts as false if none of the image's captions says it, in any words.
 
     Parameters
     ----------
