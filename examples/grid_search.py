@@ -6,6 +6,7 @@ Without one it takes twelve rendered scenes. Each image passes through the model
 
 import sys
 
+import pandas as pd
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import make_pipeline
 
@@ -17,12 +18,17 @@ X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.5, random_
 
 default = make_pipeline(Segmenter(), CropSegmentScorer())
 grid = {
-    "cropsegmentscorer__regions": ["patches", "pooled"],
-    "cropsegmentscorer__overlap": [True, False],
+    "segmenter__granularity": ["coarse", "none"],
+    "cropsegmentscorer__crop_sizes": [[32, 56], [112], [224]],
     "cropsegmentscorer__global_weight": [0.75, 0.25],
 }
 search = GridSearchCV(default, grid, cv=2).fit(X_train, y_train)
 
-print(search.best_params_)
-print(f"On held-out rows, the default: {default.score(X_test, y_test):.2f}")
-print(f"On held-out rows, the best setting: {search.score(X_test, y_test):.2f}")
+results = pd.DataFrame(search.cv_results_["params"]).astype(str)
+results["score"] = search.cv_results_["mean_test_score"]
+for parameter in grid:
+    means = results.groupby(parameter)["score"].mean()
+    print(f"{parameter}: " + ", ".join(f"{value} scores {s:.3f}" for value, s in means.items()))
+print("The best setting:", search.best_params_)
+print(f"On held-out rows, the default: {default.score(X_test, y_test):.3f}")
+print(f"On held-out rows, the best setting: {search.score(X_test, y_test):.3f}")

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from .search import ImageIndex
     from .text import Segmenter, Segments
 
-__version__ = "0.2.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "CaptionCleaner",

@@ -23,7 +23,7 @@ _NUMBERS = "no one two three four five six seven eight nine ten".split()  # noqa
 _MOST_CHARACTERS = 1000
 _MOST_LOG_ODDS = 10.0
 # A judge's weight, and the answer that counts as neutral. ``benchmarks/judge.py --fit`` gives them.
-_CALIBRATIONS = {Judge().name_or_folder: (0.5, 1.0)}
+_CALIBRATIONS = {Judge().name_or_folder: (0.38, 1.55)}
 _UNMEASURED = (0.5, 0.0)
 
 

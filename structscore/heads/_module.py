@@ -19,6 +19,7 @@ from ._statistics import similarities, statistics, take, word_maps
 
 _MAX_LOGIT = 15.0
 _DOUBT_FLOOR = 0.02
+_OUTPUTS = ("score", "verdict")
 
 
 class Evidence(NamedTuple):
@@ -110,7 +111,7 @@ class HeadModule(nn.Module):
             "check_weights": [[f"{test}.{name}" for name in self.used] for test in TESTS],
             "group_weights": [
                 [f"{output}.{part}.{group}" for group in groups()]
-                for output in ("score", "verdict")
+                for output in _OUTPUTS
                 for part in ("slope", "shift")
             ],
         }
@@ -195,7 +196,7 @@ class HeadModule(nn.Module):
             + w("hubness.centre") * evidence.centre
             + w("hubness.caption") * global_weight * take(captions.phrase_hubness, captions.wholes)
         )
-        doubt, verdicts = torch.zeros_like(cosine), {}
+        doubt, verdicts = torch.zeros_like(cosine), dict[str, Any]()
         if evidence.statistics:
             doubt, verdicts = self._weigh_claims(evidence._replace(best=best), captions, answers)
         similarity = global_weight * cosine + (1 - global_weight) * matched
@@ -218,9 +219,10 @@ class HeadModule(nn.Module):
         checks = self.check_logits(evidence.statistics, captions)
         has_weights = (self.check_weights < len(self.names)).any(1)[captions.check_tests]
         claims, is_checked = follow_logic(checks, has_weights, captions)
-        slopes_and_shifts = self._weights(self.group_weights)[:, captions.groups]
+        by_group = self._weights(self.group_weights)[:, captions.groups].unflatten(0, (2, 2))
 
-        def doubts(output: str, slope: Tensor, shift: Tensor, logits: Tensor) -> Tensor:
+        def doubts(output: str, logits: Tensor) -> Tensor:
+            slope, shift = by_group[_OUTPUTS.index(output)]
             each = softplus(-logits - shift - w(f"{output}.shift"))
             return (slope + w(f"{output}.slope")).exp() * each * is_checked
 
@@ -229,10 +231,8 @@ class HeadModule(nn.Module):
             return take(each, members).sum(2) / count ** w(f"{output}.power")
 
         # Subtract the loss at even odds, so that a well-supported claim raises the score.
-        for_score = doubts("score", *slopes_and_shifts[:2], claims)
-        for_score = for_score - doubts("score", *slopes_and_shifts[:2], 0 * claims)
-        for_verdict = doubts("verdict", *slopes_and_shifts[2:], claims)
-        doubt = total("verdict", for_verdict, captions.sentence_claims)
+        for_score = doubts("score", claims) - doubts("score", 0 * claims)
+        doubt = total("verdict", doubts("verdict", claims), captions.sentence_claims)
         features, is_real = _sentence_features(evidence, captions, doubt), sentences > 0
         logits = sum(w(f"verdict.{name}") * value for name, value in features.items()) - doubt
         against = w("score.bias") + total("score", for_score, own)

@@ -121,9 +121,9 @@ def fit_weights(
         values = torch.tensor(start + moves).float()
         module.weights.data.copy_(values[: len(module.weights)])
         sharpness = values[len(module.weights) :].requires_grad_()
-        total = sum(
+        total: Any = sum(
             importance.get(name, importance.get(name.partition(":")[0], 1)) * value
-            for name, value in losses(*outputs(), sharpness)
+            for name, value in losses(outputs(), sharpness)
         )
         gradients = torch.autograd.grad(total, [module.weights, sharpness])
         gradient = torch.cat([g.cpu() for g in gradients]).double().numpy() + 2 * pulls * moves
@@ -162,7 +162,7 @@ def allowance(logits: np.ndarray) -> float:
 
     ``logits`` are those of true sentences, which are joined at random into threes and sixes.
     """
-    rejected, generator = max(np.mean(logits < 0), 0.01), np.random.default_rng(0)
+    rejected, generator = max(float(np.mean(logits < 0)), 0.01), np.random.default_rng(0)
     joined = (-np.log(np.exp(-generator.choice(logits, (10_000, n))).sum(axis=1)) for n in (3, 6))
     needed = [
         -np.quantile(own, rejected) / math.log(n) for own, n in zip(joined, (3, 6), strict=True)
@@ -195,9 +195,8 @@ class _Losses:
         self.claims = [torch.tensor(rows) for rows in (true, doubted, bags)]
         self.claim_weights = [torch.tensor(own).float() for own in (true_weights, bag_weights)]
 
-    def __call__(
-        self, scores: Tensor, verdicts: Tensor, claims: Tensor, sharpness: Tensor
-    ) -> Iterator[tuple[str, Any]]:
+    def __call__(self, outputs: list[Tensor], sharpness: Tensor) -> Iterator[tuple[str, Any]]:
+        scores, verdicts, claims = outputs
         padded = torch.cat([scores, scores.new_tensor([-10.0])])
         for (task, (shares, winners, rivals)), log in zip(
             self.rankings.items(), sharpness, strict=True

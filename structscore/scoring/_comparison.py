@@ -177,11 +177,11 @@ class SegmentComparison:
         """Yield, in any order, each picture's position and all that was found for its caption."""
         batches = self._each_with_its_own(items, [[t] for t in texts], with_claims, with_checks)
         for positions, views, captions, output in batches:
-            arrays = [None if field is None else field.cpu().numpy() for field in output]
+            arrays: Any = [None if field is None else field.cpu().numpy() for field in output]
             for row, (position, view, own) in enumerate(
                 zip(positions, views, captions, strict=True)
             ):
-                fields = output._make(None if a is None else a[row, 0] for a in arrays)
+                fields = type(output)(*(a if a is None else a[row, 0] for a in arrays))
                 yield position, Pair(view, own, fields, self.embeddings)
 
     def breakdown(self, picture: Picture, text: Any, size: tuple[int, int]) -> ScoreBreakdown:

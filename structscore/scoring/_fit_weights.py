@@ -23,7 +23,6 @@ from ..evidence._api import (
 )
 from ..heads._api import (
     Head,
-    HeadModule,
     Targets,
     allowance,
     fit_weights,
@@ -63,7 +62,7 @@ def fit_head(
             lambda name: pull * (20 if name.count(".") > 1 else 1),
             steps,
         )
-        outputs = [module.combine(*batch, settings) for batch in batches]
+        outputs = [module.combine(evidence, batch, settings) for evidence, batch in batches]
     true = [places[pair][0] for pair in training_set.true_pairs]
     gains, logits = (
         torch.cat([value(output).flatten() for output in outputs]).cpu().numpy()
@@ -94,7 +93,8 @@ def _embed(comparison: SegmentComparison, training_set: TrainingSet) -> Captions
 
     def as_whole(caption: ParsedCaption) -> ParsedCaption:
         claims = claims_in(SceneGraph(), "", caption.affirmed)
-        sentences, phrases = [Sentence((0, 0), caption.affirmed)], [((caption.affirmed, 1.0),)]
+        sentences = [Sentence((0, 0), caption.affirmed)]
+        phrases: Any = [((caption.affirmed, 1.0),)]
         return caption._replace(claims=claims, sentences=sentences, phrases=phrases)
 
     each = [
@@ -139,13 +139,16 @@ def _targets(
     training_set: TrainingSet,
     captions: list[ParsedCaption],
     places: dict[int, tuple[int, int]],
-    module: HeadModule,
+    module: Any,
     batches: list[Any],
     settings: Any,
 ) -> Targets:
     """Translate the training set's indices into positions in the flat outputs."""
     logits = torch.cat(
-        [module.combine(*batch, settings).claim_logits.flatten() for batch in batches]
+        [
+            module.combine(evidence, batch, settings).claim_logits.flatten()
+            for evidence, batch in batches
+        ]
     )
     is_checked, names = (~logits.isnan()).tolist(), groups()
 

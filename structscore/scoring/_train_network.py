@@ -163,7 +163,7 @@ def _draw(
     row: int, example: Example, true: list[Check], false: FalseChecks, generator: random.Random
 ) -> dict[Check, tuple[bool, float]]:
     """Return some of an image's checks, each with its label and that label's noise."""
-    drawn = {}
+    drawn: dict[Check, tuple[bool, float]] = {}
     distinct = list(dict.fromkeys(true))
     # Nearly every noun has a number, which says the least.
     distinct = [c for c in distinct if c.test != "number" or generator.random() < 0.25]

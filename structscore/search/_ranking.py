@@ -86,7 +86,7 @@ def score_stored(
     asking: dict[bytes, list[int]] = {}
     for row, own in enumerate(slots):
         asking.setdefault(np.asarray(own).tobytes(), []).append(row)
-    scores = {}
+    scores: dict[int, np.ndarray] = {}
     for rows in asking.values():
         views = (contents.view(slot, comparison.regions) for slot in slots[rows[0]])
         scores |= dict(zip(rows, comparison.scores(views, queries.take(rows)).T, strict=True))
