@@ -25,5 +25,5 @@ class MigratingEstimator(BaseEstimator):
         if "judge" in defaults and "C" in state and "judge" not in state:
             # A verifier keeps the nine columns that a later step of its pipeline was fitted to.
             state = state | {"_n_features": 9}
-        state.pop("zoom", None)  # The trained head reads attributes as well without close-ups.
+        state.pop("zoom", None)  # Earlier scorers had this parameter.
         super().__setstate__(defaults | state)
