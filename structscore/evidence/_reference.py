@@ -60,7 +60,7 @@ class Reference:
 
     @classmethod
     def encode(cls, embeddings: Embeddings) -> Reference:
-        """Ask the model for what needs no pictures, which costs about 200 texts."""
+        """Ask the model for what needs no pictures, which costs 190 texts."""
         attributes = (test.sense.format(word) for test in TESTS.values() for word in test.rivals)
         bank = embeddings.texts(list(map(prompt, [*NOUNS.split(), *attributes])))
         centre = bank[:NOUN_COUNT].mean(axis=0)

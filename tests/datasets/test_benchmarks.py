@@ -124,8 +124,11 @@ def test_sugarcrepe_and_its_breakdown(tmp_path, bag):
         ("segmented", False): 0.5,
         ("segmented", True): 1,
     }
-    test = paired_test(ours.per_sample["accuracy"], plain.per_sample["accuracy"])
+    first, second = ours.per_sample["accuracy"], plain.per_sample["accuracy"]
+    test = paired_test(first.to_numpy(), second.to_numpy())
     assert (test.difference, test.p_value) == (0.5, 0.5)
+    # All four entries are of one image, so they count as one sample.
+    assert paired_test(first, second).p_value == 1
 
 
 def test_a_skipped_instance_is_reported_at_the_callers_line(winoground):

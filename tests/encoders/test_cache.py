@@ -30,7 +30,7 @@ def test_a_grid_search_makes_one_pass_over_each_image(tiny_siglip, passes):
     GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(IMAGES, CAPTIONS)
     GlobalScorer(tiny_siglip).score(IMAGES, CAPTIONS)
     # Beside the captions and their segments: the reference words, "cat" and "dog" among them.
-    assert passes == {"images": 4, "texts": len([*CAPTIONS, "cat", "dog"]) + 159}
+    assert passes == {"images": 4, "texts": len([*CAPTIONS, "cat", "dog"]) + 190}
 
 
 def test_exact_crops_are_shared_between_settings(tiny_siglip, passes):

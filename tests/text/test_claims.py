@@ -192,7 +192,7 @@ def test_what_is_denied_is_left_out_of_the_whole_caption(caption, expected):
 def test_only_sentences_that_affirm_something_are_compared_with_the_picture():
     graph = graph_of(caption := "The mood is calm.  A Dog with no hat. There is no cat. A sofa.")
     sentences = affirmed_sentences(caption, graph, find_claims(graph))
-    assert [s.affirmed for s in sentences if s.affirmed] == ["A Dog", "A sofa"]
+    assert [s.affirmed for s in sentences if s.affirmed] == ["A Dog.", "A sofa."]
 
 
 def test_a_thing_that_is_named_again_is_one_claim():

@@ -1,6 +1,7 @@
 import re
 import unicodedata
 
+import pandas as pd
 import pytest
 import spacy
 from hypothesis import HealthCheck, given, settings
@@ -63,7 +64,9 @@ CAPTIONS = st.lists(
 )
 @given(st.lists((CAPTIONS | st.text()).filter(str.strip), min_size=10, max_size=10))
 def test_any_text_gives_segments_made_of_its_own_words(captions):
-    for caption, segments in zip(captions, Segmenter("fine").transform(captions), strict=True):
+    # In a column called "text", a string such as ".jpg" is a caption too.
+    table = Segmenter("fine").transform(pd.DataFrame({"text": captions}, dtype=object))
+    for caption, segments in zip(captions, table["text"], strict=True):
         check_own_words(caption, segments)
 
 

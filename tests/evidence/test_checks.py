@@ -1,0 +1,22 @@
+"""Which checks a caption's claims are given."""
+
+from structscore.evidence._api import checks_in, parse_captions
+
+
+def checks(text, test):
+    [caption] = parse_captions([text], is_grid=True, with_claims=True)
+    return [(c.thing.name, c.word) for c in checks_in(caption.claims) if c.test == test]
+
+
+def test_a_thing_is_also_read_in_the_phrase_that_settles_its_sense():
+    found = checks("Elephants stand on the bank of a river.", "presence")
+    assert found == [("elephants", ""), ("bank", "bank of river"), ("river", "")]
+
+
+def test_a_phrase_that_names_no_object_is_checked_unless_its_sentence_is_an_opinion():
+    found = checks("A player scores a goal in a soccer match. The mood is calm.", "phrase")
+    assert found == [("goal", ""), ("soccer match", "")]
+
+
+def test_a_count_is_asked_of_the_singular():
+    assert checks("three dogs", "count") == [("dog", "")]
