@@ -43,6 +43,7 @@ def fit_head(
 ) -> Head:
     """Return the comparison's head with its named weights fitted to a training set."""
     settings = comparison.settings._replace(aggregation="mean")
+    # Claims and hubness are read even if the scorer's own foil_weight is 0.
     comparison = replace(comparison, settings=settings._replace(foil_weight=1), calibration=None)
     own = (
         f"{o}.{p}.{g}" for o in ("score", "verdict") for p in ("slope", "shift") for g in groups()
@@ -51,7 +52,6 @@ def fit_head(
     comparison, captions = replace(comparison, head=head), _embed(comparison, training_set)
     with default_settings():
         module, (batches, places) = comparison.module, _read(comparison, training_set, captions)
-        # A group's own slope and shift stay near those that all groups share.
         targets = _targets(training_set, captions.each, places, module, batches, settings)
         fit_weights(
             module,
@@ -59,6 +59,7 @@ def fit_head(
             settings,
             targets,
             importance,
+            # A group's own slope and shift stay near those that all groups share.
             lambda name: pull * (20 if name.count(".") > 1 else 1),
             steps,
         )
