@@ -215,7 +215,8 @@ class SegmentComparison:
             tables = list(map(self.tables, own))
         self._ask_judge(items, tables, with_checks)
         each = ((p, view) for positions, view in chain([first], views) for p in positions)
-        while some := list(islice(each, min(map(self._batch_size, tables)))):
+        size = min(map(self._batch_size, tables))
+        while some := list(islice(each, size)):
             positions, seen = [p for p, _ in some], [view for _, view in some]
             output = self.run(seen, [tables[p] for p in positions], with_checks=with_checks)
             yield positions, seen, [own[p] for p in positions], output

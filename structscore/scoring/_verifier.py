@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from .._validation import check_number, takes_raw_rows
 from ..encoders._api import DEFAULT_ENCODER, is_own_encoder
 from ..heads._api import ModelStamp, check_stamp
 from ..samples import make_pairs
-from ..samples._api import read_pairs, steps_of, text_of
+from ..samples._api import final_step, read_pairs, steps_of, text_of
 from ._base import SharesEncoder
 from ._claims import claim_table
 from ._crop_segment import CropSegmentScorer
@@ -296,9 +295,10 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
 
     def _read(self, X: Any, scorer: CropSegmentScorer, detail: str = "") -> list[Verdict]:
         samples = read_pairs(X)
-        if steps := steps_of(self.scorer)[:-1]:
-            X = make_pairs(samples.items, samples.texts)
-            samples = read_pairs(reduce(lambda pairs, step: step.transform(pairs), steps, X))
+        if self.scorer is not None:
+            samples = read_pairs(
+                final_step(self.scorer, make_pairs(samples.items, samples.texts))[1]
+            )
         verdicts = [Verdict([np.nan] * len(FEATURES), [], [])] * samples.n_rows
         work = scorer._by_chunk(
             scorer._open_fitted(), samples, read_verdicts, samples.texts, detail
