@@ -186,7 +186,10 @@ def time_one(args: argparse.Namespace, size: int) -> tuple:
     agreement = overlap(found, index.search(bench.texts)[0])
     plain = faiss.IndexFlatIP(index._read().layout.width)
     plain.add(index._read().wholes.unchecked.view("<f4"))
-    flat = [seconds(plain.search, comparison.leads(query)[0][:1], 10) for query in queries[::20]]
+    flat = [
+        seconds(plain.search, comparison.shortlist_vectors(query)[0][:1], 10)
+        for query in queries[::20]
+    ]
     return (
         f"{size:,}",
         f"{opening:.1f}",

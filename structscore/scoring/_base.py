@@ -51,8 +51,8 @@ class Comparison(Protocol):
     def embed(self, texts: Sequence[Any], with_claims: bool = False) -> Any:
         """Turn texts into arrays, which can be sent to a worker."""
 
-    def leads(self, queries: Any) -> list[np.ndarray]:
-        """Return, for each embedded text, rows that its best images' whole vectors are near."""
+    def shortlist_vectors(self, queries: Any) -> list[np.ndarray]:
+        """Return, for each embedded text, the vectors by which an index shortlists images."""
 
     def matrix(self, items: Sequence[Any], queries: Any) -> np.ndarray:
         """Compare every item with every text that was embedded."""

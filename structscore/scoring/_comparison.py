@@ -102,7 +102,7 @@ class SegmentComparison:
             self.embeddings, self.reference if with_claims or is_grid else None, each
         )
 
-    def leads(self, queries: Captions) -> list[np.ndarray]:
+    def shortlist_vectors(self, queries: Captions) -> list[np.ndarray]:
         return [shortlist_terms(queries, caption) for caption in queries.each]
 
     def tables(self, captions: Captions) -> Tables:

@@ -61,7 +61,7 @@ class WholeComparison:
     def embed(self, texts: Sequence[Any], with_claims: bool = False) -> np.ndarray:
         return self.embeddings.texts([text_of(text) for text in texts])
 
-    def leads(self, queries: np.ndarray) -> list[np.ndarray]:
+    def shortlist_vectors(self, queries: np.ndarray) -> list[np.ndarray]:
         return list(queries[:, None])
 
     def matrix(self, items: Sequence[Any], queries: np.ndarray) -> np.ndarray:

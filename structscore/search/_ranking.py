@@ -67,7 +67,7 @@ def rank_texts(
 ) -> Results:
     """Return ``rank`` for embedded captions."""
     score = partial(score_stored, storage.contents, comparison, queries)
-    return rank(storage, comparison.leads(queries), score, k, size, among, distinct)
+    return rank(storage, comparison.shortlist_vectors(queries), score, k, size, among, distinct)
 
 
 def score_wholes(contents: Contents, vectors: np.ndarray, slots: Any) -> list[np.ndarray]:
