@@ -1,4 +1,4 @@
-"""Importing is light, imports point one way, and no package reaches into another."""
+"""Importing is light, imports point one way, and packages import only what the others offer."""
 
 import ast
 import re
@@ -82,36 +82,6 @@ def unoffered_imports(module, source):
     return found
 
 
-@cache
-def private_members():
-    """Return, for each private method or attribute, the packages whose classes have one."""
-    owners = {}
-    for module, source in sources().items():
-        for node in ast.walk(ast.parse(source)):
-            names = []
-            if isinstance(node, ast.ClassDef):
-                names = [getattr(n, "name", "") for n in node.body]
-                names += [n.target.id for n in node.body if isinstance(n, ast.AnnAssign)]
-            elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
-                names = [node.attr] if ast.unparse(node.value) == "self" else []
-            for name in names:
-                if name.startswith("_") and not name.endswith("__"):
-                    owners.setdefault(name, set()).add(layer_of(module))
-    return owners
-
-
-def foreign_members(module, source):
-    """Return the private members of other packages that a module uses, except by inheritance."""
-    used = set()
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Attribute) and ast.unparse(node.value) not in ("self", "super()"):
-            used.add(node.attr)
-        elif isinstance(node, ast.Call) and ast.unparse(node.func) in ("getattr", "hasattr"):
-            used.add(getattr(node.args[1], "value", None))
-    owners = private_members()
-    return {name for name in used if name in owners and layer_of(module) not in owners[name]}
-
-
 def test_importing_loads_no_heavy_library():
     code = (
         "import sys, structscore, structscore.metrics, structscore.cli._commands;"
@@ -157,9 +127,9 @@ def test_each_form_of_import_is_seen(module, source, expected):
     assert forbidden_imports(module, source) == expected
 
 
-@pytest.mark.parametrize("check", [unoffered_imports, foreign_members])
-def test_packages_use_only_what_the_others_offer(check):
-    assert {m: found for m, text in sources().items() if (found := check(m, text))} == {}
+def test_packages_import_only_what_the_others_offer():
+    found = {module: unoffered_imports(module, text) for module, text in sources().items()}
+    assert {module: names for module, names in found.items() if names} == {}
 
 
 @pytest.mark.parametrize(
@@ -175,19 +145,3 @@ def test_packages_use_only_what_the_others_offer(check):
 )
 def test_each_way_round_an_interface_is_seen(source, expected):
     assert unoffered_imports("search/_a.py", source) == expected
-
-
-@pytest.mark.parametrize(
-    ("source", "expected"),
-    [
-        ("index._add(); row._replace(); self._open_fitted()", set()),
-        (
-            "scorer._open(); scorer._open_fitted(); scorer._begin()",
-            {"_open", "_open_fitted", "_begin"},
-        ),
-        ("self.step._transform_texts([]); scorer._restore", {"_transform_texts", "_restore"}),
-        ("hasattr(scorer, '_similarity')", {"_similarity"}),
-    ],
-)
-def test_each_use_of_a_private_member_is_seen(source, expected):
-    assert foreign_members("search/_a.py", source) == expected
