@@ -31,7 +31,6 @@ from joblib import Parallel, delayed
 
 from structscore import CropSegmentScorer, GlobalScorer, ImageIndex, make_pairs
 from structscore.metrics import group_score
-from structscore.scoring._api import open_fitted
 from structscore.search._catalogue import Entry
 from structscore.search._ranking import rank_texts
 from structscore.search._storage import Storage
@@ -172,7 +171,7 @@ def time_one(args: argparse.Namespace, size: int) -> tuple:
     with_text = [seconds(index.search, text) for text in bench.texts[::20]]
 
     bench.scorer.set_params(encoder=make_encoder(args))
-    comparison = open_fitted(bench.scorer)
+    comparison = bench.scorer._open_fitted()
     queries = [comparison.embed([text]) for text in bench.texts]
     time.sleep(1)  # The model's threads stop spinning.
     found, times = [], []

@@ -14,7 +14,6 @@ from .. import inspection, metrics
 from ..encoders import Encoder
 from ..samples._api import printable, read_samples, steps_of
 from ..search import ImageIndex
-from ..search._api import recorded_scorer, update_folder
 from ._inputs import Pair, load_data, make_estimator, make_segmenter, pair_table
 from ._output import print_json, print_table, records, say
 from ._streaming import write_results
@@ -91,7 +90,7 @@ def index(args: Namespace) -> None:
     result = _open_index(args).set_params(path=args.index, on_error=args.on_error, n_jobs=args.jobs)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Skipped ")
-        update_folder(result, folder)
+        result._add(folder, prune=True)
     if args.compact:
         result.save(args.index)
     for reason in result.skipped_.values():
@@ -104,7 +103,7 @@ def index(args: Namespace) -> None:
 def _open_index(args: Namespace) -> ImageIndex:
     """Return the index with the model and scorer that it records, but for what the options name."""
     chosen = make_estimator(args, args.scorer)
-    if (recorded := recorded_scorer(args.index)) is None:
+    if (recorded := ImageIndex._recorded_scorer(args.index)) is None:
         return ImageIndex(chosen)
     encoder = steps_of(chosen if args.model else recorded)[-1].encoder
     encoder = encoder if isinstance(encoder, Encoder) else Encoder(encoder)

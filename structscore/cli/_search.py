@@ -10,11 +10,11 @@ from contextlib import closing
 from typing import Any
 
 import pandas as pd
+from sklearn.pipeline import make_pipeline
 
 from ..evidence import Judge
-from ..samples._api import printable
+from ..samples._api import printable, steps_of
 from ..search import ImageIndex
-from ..search._api import files_of, stored_scorer
 from ._destinations import check_not_among
 from ._output import TableWriter, print_table, say
 
@@ -22,11 +22,12 @@ from ._output import TableWriter, print_table, say
 def search(args: Namespace) -> None:
     index, gallery = ImageIndex.load(args.index), None
     if args.sheet and os.path.exists(args.sheet):
-        check_not_among("sheet", args.sheet, files_of(index, index.ids_.tolist()))
+        check_not_among("sheet", args.sheet, index._files(index.ids_.tolist()))
     if args.sheet or args.html:
         from ..inspection._api import Gallery
 
-        gallery = Gallery(stored_scorer(index), args.html, args.sheet)
+        scorer = make_pipeline(*steps_of(index._estimator)[:-1], index._searching_scorer())
+        gallery = Gallery(scorer, args.html, args.sheet)
     is_single = args.text is not None or args.like is not None
     with closing(TableWriter(args.format)) as writer:
         for query, (ids, scores, *chances) in _answers(index, args):
@@ -44,7 +45,7 @@ def search(args: Namespace) -> None:
                     table.insert(0, "query", pd.Series([query] * len(ids), dtype=object))
                 writer.write(table)
             if gallery:
-                results = zip(files_of(index, ids.tolist()), scores, strict=True)
+                results = zip(index._files(ids.tolist()), scores, strict=True)
                 title, caption = (f"Like {query}", None) if args.like else (query, query)
                 gallery.show(title, caption, results)
 

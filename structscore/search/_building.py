@@ -10,7 +10,7 @@ from .._parallel import count_workers, run, share_out
 from .._progress import progress
 from .._wording import worded
 from ..samples._api import ImageError, Picture, identify_images, locatable
-from ..scoring._api import for_encoding, open_unfitted
+from ..scoring._api import for_encoding
 from ._catalogue import Entry, Id
 from ._files import Disk, stamp_of
 from ._records import Encoded, RecordLayout, encode
@@ -117,7 +117,7 @@ def _encode(
     scorer: Any, identity: str, pictures: list[Picture], compress: bool
 ) -> tuple[RecordLayout | None, dict[str, Any]]:
     """Return what is stored of each picture, by its digest, or the error if its file has gone."""
-    comparison = open_unfitted(scorer)
+    comparison = scorer._open()
     model = comparison.embeddings.model
     if (found := model.identity or model.name) != identity:
         raise ValueError(

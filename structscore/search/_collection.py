@@ -17,7 +17,7 @@ from .._pickles import MigratingEstimator
 from .._validation import check_number, check_option
 from ..samples._api import Carrier, ImageError, final_step
 from ..scoring import CropSegmentScorer
-from ..scoring._api import BaseScorer, fitted_arrays, needs_pixels, open_unfitted, preferring
+from ..scoring._api import BaseScorer
 from . import _settings
 from ._arguments import default_id, read_ids, read_images
 from ._building import Builder
@@ -91,7 +91,7 @@ class ImageCollection(MigratingEstimator):
         A file that the index has under another spelling of its path keeps that id. The parameters
         are those of ``fit``.
         """
-        self._add(X, ids, restart=False)
+        self._add(X, ids)
         return self
 
     def remove(self: Self, ids: Any) -> Self:
@@ -155,13 +155,17 @@ class ImageCollection(MigratingEstimator):
         """
         storage = open_storage(path)
         settings = storage.contents.settings
-        if scorer is None:
-            scorer = _settings.rebuild_scorer(storage.folder, settings, storage.fitted())
+        scorer = storage.recorded_scorer() if scorer is None else scorer
         compress = settings["vectors"].get("compress", True)
         self = cls(scorer, shortlist=settings["shortlist"], compress=compress)
         self._storage, self._named, self.skipped_ = storage, (os.fspath(path), storage.folder), {}
         self._check_vectors(storage, settings)
         return self
+
+    @staticmethod
+    def _recorded_scorer(path: str) -> Any:
+        """Return the scorer of the index in a folder, without opening its model; or None."""
+        return storage.recorded_scorer() if (storage := open_storage(path)).exists() else None
 
     @property
     def ids_(self) -> np.ndarray:
@@ -206,13 +210,17 @@ class ImageCollection(MigratingEstimator):
         entries = self._storage.entries(ids)
         return [entries[key].path if key in entries else None for key in ids]
 
+    def _files(self, ids: list[Id]) -> list[str]:
+        """Return the path of each id. Where none was recorded, that is the id itself."""
+        return [path or str(key) for key, path in zip(ids, self._paths(ids), strict=True)]
+
     def _read(self) -> Contents:
         check_is_fitted(self)
         return self._storage.contents
 
     # Changing the images
 
-    def _add(self, X: Any, ids: Any, restart: bool, prune: bool = False) -> None:
+    def _add(self, X: Any, ids: Any = None, restart: bool = False, prune: bool = False) -> None:
         """Add images. ``restart`` takes out all others, and ``prune`` those that left ``X``."""
         check_option("on_error", self.on_error, ("raise", "skip"))
         check_number("shortlist", self.shortlist, 1, integer=True)
@@ -365,7 +373,7 @@ class ImageCollection(MigratingEstimator):
 
     @property
     def _fitted(self) -> Fitted:
-        return fitted_arrays(self._scorer(None))
+        return self._scorer(None)._fitted_arrays()
 
     def _split(self) -> tuple[BaseScorer, Carrier]:
         """Return the scorer, and the text steps before it."""
@@ -377,7 +385,7 @@ class ImageCollection(MigratingEstimator):
                 "scorer must be a GlobalScorer or a CropSegmentScorer, after text steps only. "
                 "Apply any image step before you index."
             )
-        if needs_pixels(scorer):
+        if scorer._needs_pixels():
             raise ValueError(
                 "An index keeps no pixels to show to a detector or a judge. Use a scorer with "
                 "detector=None and judge=None."
@@ -387,12 +395,12 @@ class ImageCollection(MigratingEstimator):
     def _scorer(self, stored: Settings | None) -> BaseScorer:
         """Return the scorer that reads an index of these settings."""
         scorer = self._split()[0]
-        return preferring(scorer, "pooled") if stored and _is_pooled(stored) else scorer
+        return scorer._preferring("pooled") if stored and _is_pooled(stored) else scorer
 
     def _describe(self, stored: Settings | None) -> Settings:
         """Return the settings with which this index goes on from ``stored``, or begins anew."""
         check_option("compress", self.compress, (True, False))
-        vectors = _settings.describe_vectors(open_unfitted(self._scorer(stored)), self.compress)
+        vectors = _settings.describe_vectors(self._scorer(stored)._open(), self.compress)
         return vectors | {
             "scorer": _settings.describe_scorer(self._estimator),
             "shortlist": int(self.shortlist),

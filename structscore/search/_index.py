@@ -12,7 +12,7 @@ import numpy as np
 from .._validation import check_number, check_option
 from ..samples import make_pairs
 from ..samples._api import as_rows, is_image
-from ..scoring._api import BaseScorer, open_fitted, open_unfitted
+from ..scoring._api import BaseScorer
 from . import _ranking
 from ._arguments import read_among, read_ids, read_pictures, read_texts
 from ._collection import ImageCollection
@@ -113,7 +113,7 @@ class ImageIndex(ImageCollection):
         rows, is_single = read_texts(texts)
         positions = self._check_search(k, among, min_score, distinct)
         scorer, captions = self._searching_scorer(), self._split()[1].apply(rows)
-        comparison, storage = open_fitted(scorer), self._storage
+        comparison, storage = scorer._open_fitted(), self._storage
         needs_verdicts = min_probability is not None or return_probability
         if (needs_verdicts or judge is not None) and comparison.regions is None:
             raise ValueError(
@@ -128,7 +128,7 @@ class ImageIndex(ImageCollection):
         found = tuple(map(np.concatenate, zip(*blocks, strict=True)))
         if judge is not None:
             ids = _ranking.top(k + _MORE_JUDGED, found)[0]
-            comparison = open_fitted(copy.copy(scorer).set_params(judge=judge))
+            comparison = copy.copy(scorer).set_params(judge=judge)._open_fitted()
             found = _ranking.judged(
                 storage, comparison, captions, ids, least if needs_verdicts else None
             )
@@ -165,7 +165,7 @@ class ImageIndex(ImageCollection):
         """
         positions = self._check_search(k, among, min_score, distinct)
         pictures, is_single = read_pictures(images)
-        vectors = open_unfitted(self._searching_scorer()).embeddings.images(pictures)
+        vectors = self._searching_scorer()._open().embeddings.images(pictures)
         score = partial(_ranking.score_wholes, self._read(), vectors)
         found = _ranking.rank(
             self._storage, list(vectors[:, None]), score, k, k, positions, distinct
@@ -210,7 +210,7 @@ class ImageIndex(ImageCollection):
             pairs = make_pairs(ids[is_new], [captions[row] for row in np.nonzero(is_new)[0]])
             scores[is_new] = scorer.decision_function(pairs)
         if contents is not None and not is_new.all():
-            comparison = open_fitted(scorer)
+            comparison = scorer._open_fitted()
             slots = [contents.slots[row[row >= 0]] for row in positions]
             stored = _ranking.score_stored(contents, comparison, comparison.embed(captions), slots)
             scores[~is_new] = np.concatenate(stored)

@@ -20,7 +20,7 @@ import numpy as np
 
 from ..regions._api import find_discs
 from ..samples._api import Picture, identify_images
-from ..scoring._api import BaseScorer, open_unfitted
+from ..scoring._api import BaseScorer
 from ._catalogue import TABLES, Id, damaged, list_tables, make_tables, read_generation
 from ._contents import Contents, FlatFile
 from ._files import stamp_of
@@ -80,7 +80,7 @@ def with_identity(
     """
     if settings["version"] == VERSION:
         return settings
-    embeddings, vectors = open_unfitted(scorer).embeddings, dict(settings["vectors"])
+    embeddings, vectors = scorer._open().embeddings, dict(settings["vectors"])
     model, revision = embeddings.model, vectors.pop("revision")
     is_same = revision == (model.revision or model.name)
     vectors["identity"] = (model.identity or model.name) if is_same else revision

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from ..encoders import Encoder
 from ..samples._api import identify_images, steps_of
 from ..scoring import CropSegmentScorer, GlobalScorer
-from ..scoring._api import Comparison, restore_fitted
+from ..scoring._api import Comparison
 from ..text import Segmenter
 from ._catalogue import damaged
 
@@ -129,7 +129,7 @@ def rebuild_scorer(folder: Path, settings: Settings, fitted: Fitted) -> Any:
         )
     steps = [_from_values(step) for step in settings["scorer"]]
     if fitted:
-        restore_fitted(steps[-1], fitted, settings["vectors"]["identity"])
+        steps[-1]._restore(fitted, settings["vectors"]["identity"])
     return make_pipeline(*steps) if len(steps) > 1 else steps[0]
 
 

@@ -43,7 +43,7 @@ from ._contents import Contents, FlatFile, check_length, replace_file
 from ._files import name_of
 from ._nearest import Codes, codes_file, lacks_codes, open_codes
 from ._records import Encoded, RecordLayout
-from ._settings import VERSION, VERSION_FILE, Fitted, Settings, dumps, loads
+from ._settings import VERSION, VERSION_FILE, Fitted, Settings, dumps, loads, rebuild_scorer
 
 _DRAFT = ".structscore-draft"
 
@@ -95,6 +95,10 @@ class Storage:
             return dict(np.load(io.BytesIO(row[0]), allow_pickle=False)) if row else {}
         except Exception as error:  # zipfile, zlib and numpy each have their own.
             raise damaged(self.folder, f"its fitted scorer cannot be read ({error})") from None
+
+    def recorded_scorer(self) -> Any:
+        """Return the scorer that the settings describe, with what it had learnt."""
+        return rebuild_scorer(self.folder, self.settings(), self.fitted())
 
     def state(self) -> State | None:
         """Return what the folder holds at this moment."""

@@ -16,7 +16,6 @@ from numpy.testing import assert_allclose
 from toys import scene
 
 from structscore import ImageIndex
-from structscore.search._api import update_folder
 from structscore.search._files import stamp_of
 
 IDS = [*SCENES, 5]
@@ -88,7 +87,7 @@ def test_its_relative_ids_are_found_from_another_working_folder(old, tmp_path):
     scene("red cat").save("other/photos/a.png")
     os.chdir("other")
     index.partial_fit("photos")
-    update_folder(index, tmp_path / "photos")
+    index._add(tmp_path / "photos", prune=True)
     assert check_whole(old, [str(tmp_path / "other/photos/a.png")]) == 3
     assert index.paths_[0] == str(tmp_path / "photos/a.png")
 

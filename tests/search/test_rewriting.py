@@ -9,7 +9,6 @@ from sklearn.base import clone
 from toys import noise
 
 from structscore import CropSegmentScorer, Encoder, GlobalScorer, ImageIndex, Segments
-from structscore.search._api import update_folder
 from structscore.search._storage import Storage
 
 QUERY = Segments("red cat", ["blue"])
@@ -72,7 +71,7 @@ def test_a_loaded_index_is_upgraded_and_saved_over_its_folder(old, scorer, photo
 def test_the_command_upgrades_the_images_of_other_folders_too(old, scorer, tmp_path):
     (tmp_path / "more").mkdir()
     noise(99).save(tmp_path / "more/a.png")
-    update_folder(ImageIndex(scorer, path=old), tmp_path / "more")
+    ImageIndex(scorer, path=old)._add(tmp_path / "more", prune=True)
     check(ImageIndex.load(old), "patches", COUNT + 1)
 
 
