@@ -16,7 +16,8 @@ from structscore.encoders._hardware import Hardware, choose_hardware
 from structscore.encoders._tuned import merging
 from structscore.encoders._tuned.building import Builder
 from structscore.encoders._tuned.int8 import has_int8, int8_linear, quantise_weight
-from structscore.encoders._tuned.towers import Layer
+from structscore.encoders._tuned.sparse import sparse_gelu_linear
+from structscore.encoders._tuned.towers import Layer, _sharing_padding
 from structscore.encoders._weights import Weights
 from structscore.samples._images import read_image
 
@@ -37,8 +38,8 @@ def normal(*shape):
     return torch.randn(*shape, generator=torch.Generator().manual_seed(sum(shape)))
 
 
-def layer(weight, bias, dtype):
-    return int8_linear(*quantise_weight(weight, dtype), bias, dtype)
+def layer(weight, bias, dtype, block=64):
+    return int8_linear(*quantise_weight(weight, dtype, block), bias, dtype, block)
 
 
 def jpeg(image):
@@ -61,11 +62,35 @@ def test_int8_is_close_for_tokens_of_any_size(inputs, dtype):
 
 @needs_int8
 @pytest.mark.parametrize("rows", [1, 3, 200])
-def test_int8_sums_do_not_overflow(rows, dtype):
+@pytest.mark.parametrize("block", [32, 64])
+def test_int8_sums_do_not_overflow(rows, dtype, block):
     """A single channel turns into a block of equal size and equal signs: the largest sums."""
     x = torch.eye(64)[torch.arange(rows) % 64]
     weight = torch.cat([torch.eye(64), -torch.eye(64), torch.eye(64) + torch.eye(64).roll(1, 0)])
-    assert_allclose(layer(weight, torch.zeros(192), dtype)(x), x @ weight.T, atol=0.02)
+    assert_allclose(layer(weight, torch.zeros(192), dtype, block)(x), x @ weight.T, atol=0.02)
+
+
+@pytest.mark.parametrize("shift", [-20, 0, 20])
+def test_the_sparse_layer_is_right_however_many_neurons_are_active(shift):
+    x, weight, bias = 10 * normal(2, 5, 96) + shift, normal(24, 96), normal(24)
+    x[0, 0] = x[1, -1] = -4
+    expected = torch.nn.functional.gelu(x, approximate="tanh") @ weight.T + bias
+    actual = (sparse := sparse_gelu_linear(weight, bias))(x)
+    assert ((actual - expected).norm(dim=-1) / expected.norm(dim=-1)).max() < 0.006
+    assert_array_equal(actual[1, -1], bias)
+    assert_array_equal(sparse(x[1, 3]), actual[1, 3])
+
+
+@pytest.mark.parametrize(("ids", "projected"), [(["1200", "1340", "1200"], 8), (["12"] * 2, 2)])
+def test_positions_that_all_texts_share_are_projected_once(ids, projected):
+    states, rows = normal(5, 3)[torch.tensor([list(map(int, row)) for row in ids])], []
+
+    def project(x):
+        rows.extend(x.flatten(0, 1))
+        return x.cumsum(dim=-1)
+
+    assert_array_equal(_sharing_padding(project, states), states.cumsum(dim=-1))
+    assert len(rows) == projected
 
 
 @pytest.mark.parametrize("tokens", [9, 196])

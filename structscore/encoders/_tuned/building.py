@@ -13,13 +13,34 @@ from torch.nn import functional
 from .._cache import disk_cache
 from .._hardware import Hardware
 from .._weights import Weights
-from .int8 import int8_linear, quantise_weight
+from .int8 import BLOCK, int8_linear, quantise_weight
 from .packed import Function, float_linear
+from .sparse import sparse_gelu_linear
 
 # For these many tokens, two plain bfloat16 products on a CPU beat torch's fused attention.
 _PLAIN_ATTENTION = range(128, 257)
 # Of the quantised weights that are kept. Any change to ``quantise_weight`` needs a new one.
 _FORMAT = "int8-1"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a model's layers are computed in int8. Layers are named by a part of their weights' path.
+
+    Attributes
+    ----------
+    block : int
+        How many channels are rotated together. A smaller block is faster and less accurate.
+    in_float : tuple of str
+        The linear layers that stay in floating point. An error in the first layer of a vision
+        tower does several times the harm of one in any other.
+    sparse : tuple of str
+        The MLPs in which few neurons are active.
+    """
+
+    block: int = BLOCK
+    in_float: tuple[str, ...] = ("vision_model.encoder.layers.0.",)
+    sparse: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -35,12 +56,11 @@ class Builder:
     hardware: Hardware
     config: dict[str, Any]
     kept_as: str | None = None
+    plan: Plan = Plan()
 
     def without_int8(self) -> Builder:
         """Return the same, with floating point in place of int8."""
-        if not self.hardware.is_int8:
-            return self
-        return replace(self, hardware=replace(self.hardware, numbers=self.hardware.beside_int8))
+        return replace(self, plan=Plan(in_float=("",)))
 
     def place(self, tensor: torch.Tensor, dtype: torch.dtype = torch.float32) -> torch.Tensor:
         """Copy a tensor out of its file."""
@@ -50,9 +70,9 @@ class Builder:
         self, name: str, weight: Callable[[], torch.Tensor], bias: torch.Tensor, gelu: bool = False
     ) -> Function:
         """Return a linear layer, followed by the tanh form of GELU if asked."""
-        dtype = self.hardware.dtype
-        if self.hardware.is_int8:
-            layer = int8_linear(*self._quantised(name, weight), self.place(bias), dtype)
+        dtype, plan = self.hardware.dtype, self.plan
+        if self.hardware.is_int8 and not any(part in name for part in plan.in_float):
+            layer = int8_linear(*self._quantised(name, weight), self.place(bias), dtype, plan.block)
             # The erf form is three times as fast, and differs by less than the rounding does.
             return (lambda x: torch.ops.aten.gelu_(layer(x))) if gelu else layer
         layer = float_linear(self.place(weight(), dtype), self.place(bias, dtype), gelu)
@@ -70,15 +90,15 @@ class Builder:
     def _quantised(
         self, name: str, weight: Callable[[], torch.Tensor]
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        dtype = self.hardware.dtype
+        dtype, block = self.hardware.dtype, self.plan.block
         if self.kept_as is None:
-            return quantise_weight(self.place(weight()), dtype)
-        store = disk_cache()
-        keys = [f"{_FORMAT}:{self.kept_as}:{dtype}:{name}{part}" for part in ("levels", "steps")]
+            return quantise_weight(self.place(weight()), dtype, block)
+        store, key = disk_cache(), f"{_FORMAT}:{self.kept_as}:{dtype}:{block}:{name}"
+        keys = [f"{key}levels", f"{key}steps"]
         if len(found := store.get(keys)) == len(keys):
             levels, steps = (torch.from_numpy(found[key].copy()) for key in keys)
         else:
-            levels, steps = quantise_weight(self.place(weight()), dtype)
+            levels, steps = quantise_weight(self.place(weight()), dtype, block)
             store.put(dict(zip(keys, (levels.numpy(), steps.numpy()), strict=True)))
         return levels, steps
 
@@ -102,6 +122,10 @@ class Builder:
 
     def feed_forward(self, weights: Weights) -> Function:
         """Return the function that a ``SiglipMLP`` computes."""
+        if self.hardware.is_int8 and any(part in weights.prefix for part in self.plan.sparse):
+            expand = self.project(weights / "fc1")
+            reduce = sparse_gelu_linear(weights["fc2.weight"], self.place(weights["fc2.bias"]))
+            return lambda x: reduce(expand(x))
         is_gelu = self.config["hidden_act"] == "gelu_pytorch_tanh"
         expand, reduce = self.project(weights / "fc1", gelu=is_gelu), self.project(weights / "fc2")
         if is_gelu:

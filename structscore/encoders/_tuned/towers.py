@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch.nn import functional
@@ -21,9 +22,7 @@ class VisionTower:
         self._kernel = make.place(weights["embeddings.patch_embedding.weight"])
         self._bias = make.place(weights["embeddings.patch_embedding.bias"])
         self._positions = make.place(weights["embeddings.position_embedding.weight"])
-        # An error in the first layer does several times the harm of one in any other.
-        first, *others = _layer_weights(weights, make)
-        self._layers = [Layer(first, make.without_int8()), *(Layer(w, make) for w in others)]
+        self._layers = _layers(weights, make)
         self._norm = make.norm(weights / "post_layernorm")
 
     def __call__(self, pixels: torch.Tensor) -> torch.Tensor:
@@ -41,10 +40,12 @@ class TextTower:
         # Most of this table is never looked up, so it stays on disk.
         self._words = weights["embeddings.token_embedding.weight"]
         self._positions = make.place(weights["embeddings.position_embedding.weight"])
-        self._layers = [Layer(layer, make) for layer in _layer_weights(weights, make)]
+        self._layers = _layers(weights, make)
         self._norm = make.norm(weights / "final_layer_norm")
         self._head = make.project(weights / "head")
         self._merges = make.hardware.takes_shortcuts
+        if self._merges:
+            self._layers[0].qkv = partial(_sharing_padding, self._layers[0].qkv)
 
     def __call__(self, ids: torch.Tensor) -> torch.Tensor:
         states = self._words[ids].to(self._positions) + self._positions
@@ -69,7 +70,7 @@ class Layer:
         attention = weights / "self_attn"
         self._heads, self._attend = make.config["num_attention_heads"], make.attend
         self._norm1, self._norm2 = (make.norm(weights / f"layer_norm{i}") for i in (1, 2))
-        self._qkv = make.project(*(attention / f"{part}_proj" for part in "qkv"))
+        self.qkv = make.project(*(attention / f"{part}_proj" for part in "qkv"))
         self._out = make.project(attention / "out_proj")
         self._mlp = make.feed_forward(weights / "mlp")
 
@@ -86,14 +87,14 @@ class Layer:
         (1, tokens, width). Each has a bias for the attention to each of its tokens.
         With ``last_token``, the result is that token alone, in the shape (sequences, width).
         """
-        qkv = self._qkv(self._norm1(states)).unflatten(-1, (3, self._heads, -1))
+        qkv = self.qkv(self._norm1(states)).unflatten(-1, (3, self._heads, -1))
         lengths = [len(bias) for bias in biases] if biases else [states.shape[1]]
         parts = []
         for part, bias in zip(qkv.split(lengths, dim=1), biases or [None], strict=True):
             query, key, value = part.permute(2, 0, 3, 1, 4)
             query = query[:, :, -1:].contiguous() if last_token else query
-            parts.append(self._attend(query, key, value, bias))
-        mixed = torch.cat([part.transpose(1, 2) for part in parts], dim=1).flatten(2)
+            parts.append(self._attend(query, key, value, bias).transpose(1, 2))
+        mixed = (torch.cat(parts, dim=1) if biases else parts[0]).flatten(2)
         if last_token:
             states = torch.cat([part[:, -1] for part in states.split(lengths, dim=1)])
             mixed = mixed.flatten(0, 1)
@@ -110,5 +111,14 @@ def head_layers(head: Weights, make: Builder) -> tuple[Function, Function, Funct
     return values, make.project(attention / "out_proj"), lambda x: mlp(norm(x))
 
 
-def _layer_weights(weights: Weights, make: Builder) -> list[Weights]:
-    return [weights / "encoder" / "layers" / i for i in range(make.config["num_hidden_layers"])]
+def _sharing_padding(project: Function, states: torch.Tensor) -> torch.Tensor:
+    """Project once the positions that are equal in all the texts, as their padding is at first."""
+    projected = project(states[:1]).repeat(len(states), 1, 1)
+    if (differs := (states != states[0]).any(dim=0).any(dim=1)).any():
+        projected[1:, differs] = project(states[1:, differs])
+    return projected
+
+
+def _layers(weights: Weights, make: Builder) -> list[Layer]:
+    count = make.config["num_hidden_layers"]
+    return [Layer(weights / "encoder.layers" / i, make) for i in range(count)]

@@ -15,7 +15,7 @@ from .._frame import FRAME, coverage
 from .._identity import DEFAULT_IDENTITY
 from .._loaded import Snapshot
 from .._model import PoolingModel
-from .._tuned.building import Builder
+from .._tuned.building import Builder, Plan
 from .._tuned.packed import Function
 from .._tuned.towers import TextTower, VisionTower, head_layers
 from .._weights import Weights
@@ -29,6 +29,12 @@ _TOWER = {
     "hidden_act": "gelu_pytorch_tanh",
     "layer_norm_eps": 1e-6,
 }
+# The default model's. In its last four vision layers, 2 to 6% of the neurons are active.
+_MEASURED_PLAN = Plan(
+    block=32,
+    in_float=tuple(f"vision_model.encoder.layers.0.{n}" for n in ("self_attn.out_proj", "mlp.fc2")),
+    sparse=tuple(f"vision_model.encoder.layers.{i}." for i in range(8, 12)),
+)
 # Keeps a box far from the attention's peak from underflowing to 0 / 0.
 _LOWEST_LOGIT = -70.0
 _HEAD_WEIGHTS = ("probe", "attention.in_proj_weight", "attention.in_proj_bias")
@@ -106,9 +112,10 @@ class Siglip(SquareFamily, PoolingModel):
 
     def _tuned_parts(self, tower: str) -> tuple[Weights, Builder]:
         config = self.text_config if tower == "text" else self.vision_config
+        is_default = self.identity == DEFAULT_IDENTITY
         # A folder may be one of the many that a training run saves.
-        is_lasting = self.identity == DEFAULT_IDENTITY or not self.checkpoint.is_folder
-        make = Builder(self.hardware, config, self.identity if is_lasting else None)
+        kept_as = self.identity if is_default or not self.checkpoint.is_folder else None
+        make = Builder(self.hardware, config, kept_as, _MEASURED_PLAN if is_default else Plan())
         return Weights(self.checkpoint) / f"{tower}_model", make
 
     def _tuned_head(self) -> RegionHead:
