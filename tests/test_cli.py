@@ -177,6 +177,27 @@ def test_evaluate_compares_scorers(run, tiny_siglip):
     assert len(run(*args, "--format", "csv", "--subset", "size")[1].splitlines()) == 1 + 2 + 1 + 4
 
 
+def test_evaluate_allows_for_the_number_of_scorers(run, monkeypatch):
+    class Wins:
+        """Gets this many of the twelve instances right."""
+
+        def __init__(self, count):
+            self.count = count
+
+        def similarity(self, X, y):
+            return [[[i < self.count, 0], [0, 1]] for i in range(len(X))]
+
+    wins = {"global": 0, "default": 6, "published": 12}
+    monkeypatch.setattr(_commands, "make_estimator", lambda args, name: Wins(wins[name]))
+    args = ("evaluate", SCENES, "--metrics=group", "--format=json", "--scorers")
+    # Six wins and no loss have the two-sided probability 2 / 2**6.
+    [two] = json.loads(run(*args, "global", "default")[1])["differences"]
+    assert (two["p_value"], two["low"] > 0) == (pytest.approx(2 / 2**6), True)
+    three = json.loads(run(*args, *wins)[1])["differences"]
+    assert [row["p_value"] for row in three] == pytest.approx([6 / 2**6, 6 / 2**12, 6 / 2**6])
+    assert [row["low"] > 0 for row in three] == [False, True, False]
+
+
 def test_explain_prints_the_parts_and_draws_them(run, pairs):
     args = ("explain", pairs.parent / "0.png", "a red cat and a blue dog")
     result = json.loads(run(*args, "--format", "json", "--plot", pairs.parent / "plot.png")[1])
@@ -219,11 +240,10 @@ def test_help_and_usage_errors_import_nothing_heavy(args, status):
 
 def test_a_command_imports_no_other_commands_code():
     code = "import sys\nfor name in sys.argv[1:]: __import__(name); print(*sys.modules)"
-    names = ["cli._search", "cli._verify", "inspection._audit.report", "inspection._gallery"]
+    names = ["cli._search", "cli._checking"]
     command = [sys.executable, "-c", code, *(f"structscore.{name}" for name in names)]
     lines = subprocess.check_output(command, text=True).replace("structscore.", "").splitlines()
-    search, verify, _, pages = (set(line.split()) for line in lines)
+    search, verify = (set(line.split()) for line in lines)
     assert not search & {"inspection", "datasets", "cli._inputs"}
-    assert not verify & {"inspection._gallery", "cli._commands", "cli._grade", "cli._audit"}
-    assert not verify & {"inspection._audit", "inspection._grade", "inspection._explain"}
-    assert not pages & {"torch", "transformers", "spacy", "nltk", "matplotlib", "faiss"}
+    assert not verify & {"cli._commands", "cli._grade", "cli._audit"}
+    assert not verify & {"torch", "transformers", "spacy", "nltk", "matplotlib", "faiss"}

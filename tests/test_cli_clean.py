@@ -8,7 +8,7 @@ import pytest
 from toys import PIXELS, BagOfWords, scene
 
 from structscore import CaptionVerifier
-from structscore.cli import _clean, _inputs, _streaming, main
+from structscore.cli import _checking, _inputs, _streaming, main
 
 DATA = """image,caption,id
 red cat.png,a red cat,a
@@ -73,7 +73,7 @@ def test_a_stopped_run_goes_on_and_ends_with_the_same_files(run, monkeypatch):
 
 
 def test_the_page_has_only_the_first_cuts_and_a_skipped_row_is_in_neither_file(run, monkeypatch):
-    monkeypatch.setattr(_clean, "MOST_REPORTED", 1)
+    monkeypatch.setattr(_checking, "MOST_REPORTED", 1)
     Path("bad.png").write_text("no picture")
     Path("new.csv").write_text(DATA.replace("red cat.png", "bad.png", 1))
     out = run("--on-error=skip", "--format=json", "--report=page.html")[1]

@@ -314,3 +314,9 @@ def test_notes_after_the_rows_of_a_stopped_run_are_kept(run):
     run(*SCORE, "--output=out.csv", stop="hat4")
     Path("out.csv").write_text(before := Path("out.csv").read_text() + "my notes\n")
     assert (run(*SCORE, "--output=out.csv")[0], Path("out.csv").read_text()) == (1, before)
+
+
+def test_a_run_of_verify_from_the_release_before_sentences_is_refused(run):
+    run(*VERIFY, "--output=out.csv", stop="hat4")
+    replace(".out.csv.progress", '"sentences": false, ', "")
+    assert "an earlier release" in run(*VERIFY, "--output=out.csv")[2]

@@ -6,13 +6,13 @@ import json
 import re
 from unittest import mock
 
-import pandas as pd
 import pytest
 from toys import PIXELS, BagOfWords, scene
 
 from structscore import CaptionVerifier
 from structscore.cli import _inputs, _streaming, main
-from structscore.inspection import _verdicts
+from structscore.heads._api import HeadModule
+from structscore.inspection import _cards
 
 ROWS = [
     ("red cat", "a red cat"),
@@ -101,17 +101,23 @@ def test_every_claim_as_json_lines(run):
     ]
 
 
-def test_a_row_for_every_sentence(run, monkeypatch):
-    def sentences(self, pairs):
-        rows = [(0, 0, 5, "a red", 0.912345), (0, 6, 9, "cat", 0.25), (2, 0, 5, "=mood", None)]
-        assert [caption.text for caption in pairs["text"]] == [text for _, text in ROWS]
-        return pd.DataFrame(rows, columns=["row", "start", "end", "text", "probability"])
-
-    monkeypatch.setattr(CaptionVerifier, "sentences", sentences, raising=False)
-    rows = json.loads(run("--fit=true.csv", "--sentences", "--format=json")[1])
-    assert [(r["row"], r["sentence"], r["start"], r["end"], r["probability"]) for r in rows] == [
-        *[(2, "a red", 0, 5, 0.9123), (2, "cat", 6, 9, 0.25), (4, "=mood", 0, 5, None)]
+def test_a_row_for_every_sentence_from_one_pass_of_the_head(run, tmp_path):
+    pairs = [("red cat.png", "A red cat. A blue dog."), ("blue dog.png", "a blue dog")]
+    (tmp_path / "new.csv").write_text("\n".join(["image,caption", *map(",".join, pairs)]))
+    passes = []
+    for options in ([], ["--sentences"]):
+        with mock.patch.object(
+            HeadModule, "read", autospec=True, side_effect=HeadModule.read
+        ) as read:
+            rows = json.loads(run("--fit=true.csv", "--format=json", *options)[1])
+        passes.append(read.call_count)
+    assert passes[0] == passes[1] > 0
+    assert [(r["row"], r["sentence"], r["start"], r["end"]) for r in rows] == [
+        *[(2, "A red cat.", 0, 10), (2, "A blue dog.", 11, 22), (3, "a blue dog", 0, 10)]
     ]
+    verifier = CaptionVerifier(BagOfWords()).fit([(f"{t}.png", f"a {t}") for t in PIXELS] * 2)
+    expected = verifier.sentences(pairs)["probability"].tolist()
+    assert [row["probability"] for row in rows] == pytest.approx(expected, abs=1e-4)
     assert run("--fit=true.csv", "--output=out.csv")[0] == 0
     status, _, err = run("--fit=true.csv", "--output=out.csv", "--sentences")
     assert (status, "other settings" in err) == (1, True)
@@ -132,7 +138,7 @@ def test_the_page_is_worst_first_with_the_words_marked_and_captions_as_text(run,
 def test_the_page_reads_no_pair_again_and_decodes_a_picture_once(run):
     original = CaptionVerifier.check
     with (
-        mock.patch.object(_verdicts, "read_image", wraps=_verdicts.read_image) as read,
+        mock.patch.object(_cards, "read_image", wraps=_cards.read_image) as read,
         mock.patch.object(CaptionVerifier, "check", autospec=True, side_effect=original) as check,
     ):
         assert run("--fit=true.csv", "--report=page.html")[0] == 0
@@ -178,7 +184,7 @@ def test_the_judge_that_is_named_is_asked(run, monkeypatch):
         return [-4.0 if "blue" in question else 4.0 for question in questions]
 
     def make(*name, **options):
-        made.append((name, options["base_url"]))
+        made.append((name, options.get("base_url")))
         return judge
 
     monkeypatch.setattr(_inputs, "Judge", make)
@@ -189,3 +195,19 @@ def test_the_judge_that_is_named_is_asked(run, monkeypatch):
     assert made == [((), None), (("served",), url)]
     status, _, err = run("--fit=true.csv", f"--judge-url={url}")
     assert (status, "--judge NAME" in err) == (1, True)
+
+
+def test_the_other_options_of_a_judge_reach_it(run, monkeypatch):
+    make = mock.Mock(return_value=lambda image, questions: [4.0] * len(questions))
+    monkeypatch.setattr(_inputs, "Judge", make)
+    command = "--fit=true.csv", "--judge=mine", "--output=out.csv", "--judge-trust-remote-code"
+    body = '--judge-extra-body={"reasoning": {"enabled": false}}'
+    assert run(*command, body, "--judge-max-concurrent=16")[0] == 0
+    options = {"extra_body": {"reasoning": {"enabled": False}}, "trust_remote_code": True}
+    make.assert_called_once_with("mine", device="auto", cache=True, max_concurrent=16, **options)
+    # The number of requests may change when a run is resumed. Their content may not.
+    assert run(*command, body, "--judge-max-concurrent=2")[0] == 0
+    assert "judge_extra_body was" in run(*command)[2]
+    for text in ("{reasoning: no}", "[1]"):
+        with pytest.raises(SystemExit, match="2"):
+            run(*command, f"--judge-extra-body={text}")

@@ -14,8 +14,14 @@ from importlib import import_module
 from .._wording import wording
 from ._parser import WORDING, make_parser
 
-# Each of these commands has a module, so that none waits for the imports of another.
-_OWN_MODULES = {name: f"._{name}" for name in ("audit", "clean", "grade", "search", "verify")}
+# A command's module is imported once the options are parsed, so that help is instant.
+_MODULES = {
+    "audit": "._audit",
+    "clean": "._checking",
+    "grade": "._grade",
+    "search": "._search",
+    "verify": "._checking",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from sklearn.exceptions import NotFittedError
 
     from ..text import ResourceError
-    from ._destinations import check_outputs, drafts
+    from ._destinations import check_outputs
     from ._output import Notices, say
 
     logging.basicConfig(handlers=[notices := Notices(by_chunk="output" in args)])
@@ -38,11 +44,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.simplefilter("always", UserWarning)
             warnings.showwarning = notices.show_warning
             check_outputs(args)
-            module = import_module(_OWN_MODULES.get(args.command, "._commands"), __name__)
-            # A command that streams drafts its own page, to write one also if it is stopped.
-            with drafts(args, *() if "output" in args else ("report", "rows", "plot")):
-                getattr(module, args.command)(args)
-                sys.stdout.flush()
+            module = import_module(_MODULES.get(args.command, "._commands"), __name__)
+            getattr(module, args.command)(args)
+            sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

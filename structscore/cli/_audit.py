@@ -6,13 +6,11 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from .. import inspection
-from ..datasets._api import Table, read_table
+from ..datasets._api import Table, is_blank, items_of, read_table
 from ..inspection._api import findings, summary_table
-from ._inputs import load_data, make_estimator
-from ._output import print_findings, print_table, say
+from ._inputs import load_data, make_estimator, reject
+from ._output import print_findings, print_table
 
 
 def audit(args: Namespace) -> None:
@@ -31,19 +29,17 @@ def audit(args: Namespace) -> None:
 def _read(args: Namespace) -> tuple[str, list[Any], list[Any], list[str] | None]:
     """Return the scorer's name, ``X``, ``y`` and the distractors."""
     names = args.document_column or "document", args.query_column or "query"
-    if args.document_column or args.query_column:
-        table = read_table(args.data, args.encoding, names, args.split)
-    elif args.images or args.image_column or args.text_column or not Path(args.data).is_file():
+    is_named = args.document_column or args.query_column
+    has_images = args.images or args.image_column or args.text_column
+    if not is_named and (has_images or not Path(args.data).is_file()):
         return args.scorer, *load_data(args), None
-    else:
-        try:
-            table = read_table(args.data, args.encoding, names, args.split)
-            if any(table.find(name) is None for name in names):
-                return args.scorer, *load_data(args), None
-        except ValueError as error:
-            raise ValueError(
-                f"{error} If it holds texts to search, pass --document-column and --query-column."
-            ) from error
+    try:
+        table = read_table(args.data, args.encoding, names, args.split)
+        if not is_named and not all(map(table.find, names)):
+            return args.scorer, *load_data(args), None
+    except ValueError as error:
+        hint = " If it holds texts to search, pass --document-column and --query-column."
+        raise ValueError(f"{error}{'' if is_named else hint}") from error
     if args.scorer == "published" or args.set:
         raise ValueError("Documents are scored whole. Drop --scorer and --set.")
     if not args.model:
@@ -51,38 +47,27 @@ def _read(args: Namespace) -> tuple[str, list[Any], list[Any], list[str] | None]
             f"{args.data} holds documents and queries. Name the model to audit, as in "
             "--model sentence-transformers/all-MiniLM-L6-v2."
         )
-    documents, queries, distractors = _split(table, names, args.on_error)
+    documents, queries, distractors = _split(table, names, args)
     return "global", documents, queries, distractors or None
 
 
-def _split(table: Table, names: tuple[str, str], on_error: str) -> tuple[list[str], ...]:
+def _split(table: Table, names: tuple[str, str], args: Namespace) -> tuple[list[str], ...]:
     """Return the documents, the query of each, and the documents that have no query."""
     documents, queries, distractors = [], [], []
     columns = list(map(table.require, names))
     for place, row in table:
-        own, asked = ([] if isinstance(row, str) else _texts(row.get(key)) for key in columns)
-        problem = row if isinstance(row, str) else _problem(own, asked)
-        if not problem:
+        if isinstance(row, str):
+            reject(f"{table.where(place)} {row}", args)
+            continue
+        own, asked = ([x for x in items_of(row.get(key)) if not is_blank(x)] for key in columns)
+        if not own:
+            reject(f"{table.where(place)} has no document. Fill it in.", args)
+        elif not all(isinstance(text, str) for text in own + asked):
+            reject(f"{table.where(place)} has a cell that is not text. Put it in quotes.", args)
+        else:
             documents += [document for document in own for _ in asked]
             queries += asked * len(own)
             distractors += [] if asked else own
-        elif on_error == "skip":
-            say("skipped", f"{table.where(place)} {problem}")
-        else:
-            raise ValueError(f"{table.where(place)} {problem} Or pass --on-error skip.")
     if not queries:
         raise ValueError(f"No row of {table.name} has both a document and a query.")
     return documents, queries, distractors
-
-
-def _texts(cell: Any) -> list[Any]:
-    items = cell if isinstance(cell, list) else [cell]
-    return [i for i in items if (i.strip() if isinstance(i, str) else pd.notna(i) is not False)]
-
-
-def _problem(documents: list[Any], queries: list[Any]) -> str | None:
-    if not documents:
-        return "has no document. Fill it in."
-    if not all(isinstance(text, str) for text in documents + queries):
-        return "has a document or a query that is not text. Put it in quotes."
-    return None

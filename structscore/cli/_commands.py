@@ -11,11 +11,14 @@ from pathlib import Path
 import pandas as pd
 
 from .. import inspection, metrics
+from .._atomic import replacing
+from ..datasets._api import Pair
 from ..encoders import Encoder
+from ..inspection._api import PLOT_INCHES
 from ..samples._api import printable, read_samples, steps_of
 from ..search import ImageIndex
-from ._inputs import Pair, load_data, make_estimator, make_segmenter, pair_table
-from ._output import print_json, print_table, records, say
+from ._inputs import load_data, make_estimator, make_segmenter, pair_table
+from ._output import print_json, print_table, say
 from ._streaming import write_results
 
 _METRICS = {
@@ -47,41 +50,50 @@ def evaluate(args: Namespace) -> None:
 
     tables = {"scores": gather("summary")}
     if len(results) > 1:
-        tables["differences"] = pd.DataFrame(
-            {"scorer": f"{second} - {first}", "metric": name}
-            | metrics.paired_test(results[second].per_sample[name], results[first].per_sample[name])
-            for first, second in combinations(results, 2)
-            for name in names
-        ).rename(columns={"difference": "value"})
+        tables["differences"] = _differences({k: r.per_sample for k, r in results.items()})
     if args.breakdown:
         tables["breakdown"] = gather("breakdown")
     if args.format == "json":
-        print_json({title: records(table) for title, table in tables.items()})
+        print_json(tables)
     elif args.format == "csv":
         print_table(pd.concat(tables.values()), "csv")
     else:
         for number, (title, table) in enumerate(tables.items()):
-            if number:
-                print()
-            print(f"{title.capitalize()}, with 95% intervals:")
+            heading = f"{title.capitalize()}, with 95% intervals"
             if "p_value" in table:
+                heading += " that allow for the number of scorers" * (len(results) > 2)
                 table = table.assign(p_value=table["p_value"].map("{:.2g}".format))
+            print(f"\n{heading}:" if number else f"{heading}:")
             print_table(table, "table")
+
+
+def _differences(values: dict[str, dict[str, pd.Series]]) -> pd.DataFrame:
+    """Test each pair of scorers on each metric, with Bonferroni's correction for the pairs."""
+    pairs = list(combinations(values, 2))
+    level = 1 - 0.05 / len(pairs)
+    table = pd.DataFrame(
+        {"scorer": f"{second} - {first}", "metric": name}
+        | metrics.paired_test(values[second][name], values[first][name], confidence_level=level)
+        for first, second in pairs
+        for name in values[first]
+    ).rename(columns={"difference": "value"})
+    return table.assign(p_value=(table["p_value"] * len(pairs)).clip(upper=1))
 
 
 def explain(args: Namespace) -> None:
     result = inspection.explain(make_estimator(args, args.scorer), args.image, args.caption)
-    if args.format == "json":
-        tables = {name: records(getattr(result, name)) for name in ("parts", "foils", "claims")}
-        print_json({"score": result.score, "weakest": result.weakest} | tables)
-    else:
-        print(printable(result, keep="\n"))
     if args.plot:
         from matplotlib.figure import Figure
 
-        figure = Figure(figsize=(9.0, 4.2))
+        figure = Figure(figsize=PLOT_INCHES)
         result.plot(figure.subplots(), kind="heat" if args.heat else "boxes")
-        figure.savefig(args.plot, dpi=100, bbox_inches="tight")
+        with replacing(args.plot) as file:
+            figure.savefig(file, dpi=100, bbox_inches="tight")
+    if args.format == "json":
+        names = "score", "weakest", "parts", "foils", "claims"
+        print_json({name: getattr(result, name) for name in names})
+    else:
+        print(printable(result, keep="\n"))
 
 
 def index(args: Namespace) -> None:

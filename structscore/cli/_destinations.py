@@ -1,12 +1,10 @@
-"""Output files: none takes the place of an input, and a failed run replaces none."""
+"""Output files: checking, before any work, that none would take the place of an input."""
 
 from __future__ import annotations
 
 import os
-import shutil
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -30,36 +28,6 @@ def check_outputs(args: Namespace) -> None:
         if problem := _problem(name, path, taken, args):
             raise ValueError(f"--{name} {path} {problem}")
         taken.add(os.path.realpath(path))
-
-
-@contextmanager
-def drafts(args: Namespace, *names: str) -> Iterator[None]:
-    """Point these options at hidden files, which replace the user's if the block succeeds."""
-    options, targets = vars(args), {}
-    for name in names:
-        # A device or a pipe, such as /dev/stdout, is written directly.
-        if (path := options.get(name)) and (os.path.isfile(path) or not os.path.exists(path)):
-            target = Path(os.path.realpath(path))
-            draft = target.with_name(f".structscore-{os.getpid()}-{name}{Path(path).suffix}")
-            options[name], targets[draft] = str(draft), target
-    try:
-        # A reader that stops early, as ``head`` does, is no failure of the run.
-        try:
-            yield
-        except BrokenPipeError:
-            _put_in_place(targets)
-            raise
-        _put_in_place(targets)
-    finally:
-        for draft in targets:
-            draft.unlink(missing_ok=True)
-
-
-def _put_in_place(targets: dict[Path, Path]) -> None:
-    for draft in filter(Path.exists, targets):
-        with suppress(FileNotFoundError):
-            shutil.copymode(targets[draft], draft)
-        draft.replace(targets[draft])
 
 
 def check_not_among(option: str, path: Any, inputs: Iterable[Any]) -> None:

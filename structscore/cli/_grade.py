@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 from argparse import Namespace
+from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
 
 from .. import inspection
+from .._atomic import replacing
 from ..samples._api import beside, printable
-from ._inputs import make_verifier, open_table, pair_table, read_rows, unreadable
-from ._output import TableWriter, print_findings, print_json, print_table, records
+from ._inputs import make_verifier, no_usable_row, open_table, pair_table, read_rows, unreadable
+from ._output import TableWriter, print_findings, print_json, print_table
 
 
 def grade(args: Namespace) -> None:
@@ -24,15 +26,18 @@ def grade(args: Namespace) -> None:
     has_labels = not args.fit or args.labels in table
     labels = {"labels": args.labels or None, "pos_label": args.pos_label} if has_labels else {}
     grades = inspection.grade(make_verifier(args), table, by=by, pair_by=args.pair_by, **labels)
-    if args.report:
-        grades.to_html(args.report, breakdown=args.breakdown)
-    if args.rows:
-        rows = beside(pd.DataFrame({"row": table.index}), grades.rows.reset_index(drop=True))
-        Path(args.rows).write_text(TableWriter("csv").lines(rows), encoding="utf-8")
     parts = {"skills": grades.skills} | {n: grades.breakdown(n) for n in args.breakdown or ()}
+    # If either file cannot be written, neither is put in place.
+    with replacing(args.rows) if args.rows else nullcontext() as file:
+        if file:
+            rows = beside(pd.DataFrame({"row": table.index}), grades.rows.reset_index(drop=True))
+            file.write_text(TableWriter("csv").lines(rows), encoding="utf-8")
+        if args.report:
+            grades.to_html(args.report, breakdown=args.breakdown)
     if args.format == "json":
-        found = {"summary": grades.summary} | parts
-        results = {title: records(part.reset_index()) for title, part in found.items()}
+        results = {
+            k: part.reset_index() for k, part in ({"summary": grades.summary} | parts).items()
+        }
         print_json(results | {"findings": grades.findings()})
     elif args.format == "csv":
         print_table(grades.summary.reset_index(), "csv")
@@ -61,9 +66,9 @@ def _names(paths: list[str]) -> dict[str, str]:
 def _read(args: Namespace, path: str, name: str, by: str) -> pd.DataFrame:
     """Return a source's pairs, indexed by their places, once each image has been checked."""
     pairs = list(read_rows(open_table(args, path, args.split), args))
-    bad = unreadable([pair.image for pair in pairs], [pair.where for pair in pairs], args.on_error)
+    bad = unreadable([pair.image for pair in pairs], [pair.where for pair in pairs], args)
     if not (pairs := [pair for row, pair in enumerate(pairs) if row not in bad]):
-        raise ValueError(f"No row of {path} can be used. Correct them, or pass --images.")
+        raise no_usable_row(path)
     table = beside(pair_table(pairs), pd.DataFrame([pair.others for pair in pairs], dtype=object))
     if by not in table and by != "system":
         raise ValueError(f"--by must be one of the columns {list(table)}; got {by!r}.")

@@ -4,14 +4,22 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.pipeline import make_pipeline
 
-from ..datasets import Data, load_winoground
-from ..datasets._api import Table, benchmark_of, find_table, iter_pairs, pairs_of
+from ..datasets import Data
+from ..datasets._api import (
+    Pair,
+    Table,
+    benchmark_of,
+    find_table,
+    iter_pairs,
+    keep_untagged,
+    pairs_of,
+)
 from ..encoders import Encoder
 from ..encoders._api import DEFAULT_ENCODER
 from ..evidence import Judge
@@ -22,20 +30,14 @@ from ..scoring import CaptionVerifier, CropSegmentScorer, GlobalScorer
 from ..text import Segmenter
 from ._output import say
 
-
-class Pair(NamedTuple):
-    """An image and a caption, with their place in the source and the other cells of their row."""
-
-    place: Any
-    where: str
-    image: Any
-    caption: str
-    others: dict[str, Any]
-
-    @property
-    def name(self) -> str:
-        """The image's path, or what stands for it."""
-        return f"{len(self.image)} bytes" if isinstance(self.image, bytes) else str(self.image)
+# The parameter of Judge that each option sets.
+_JUDGE_OPTIONS = {
+    "judge_url": "base_url",
+    "judge_key_env": "api_key_env",
+    "judge_extra_body": "extra_body",
+    "judge_max_concurrent": "max_concurrent",
+    "judge_trust_remote_code": "trust_remote_code",
+}
 
 
 def make_estimator(args: Namespace, name: str) -> Any:
@@ -89,15 +91,17 @@ def _fit(pipeline: Any, table: pd.DataFrame, args: Namespace) -> None:
 
 
 def make_judge(args: Namespace) -> Judge | None:
-    if "judge" not in args:
+    """Return the judge that the options describe, if they name one."""
+    given = {name: getattr(args, option, None) for option, name in _JUDGE_OPTIONS.items()}
+    given = {name: value for name, value in given.items() if value is not None}
+    judge = getattr(args, "judge", None)
+    if given and not isinstance(judge, str):
+        raise ValueError("The other --judge options need the model's name, as in --judge NAME.")
+    if judge is None:
         return None
-    server = {"base_url": args.judge_url, "api_key_env": args.judge_key_env}
-    if any(server.values()) and not isinstance(args.judge, str):
-        raise ValueError("Give the server's name for its model, as in --judge NAME.")
-    if args.judge is None:
-        return None
-    name = [] if args.judge is True else [args.judge]
-    return Judge(*name, device=args.device, cache=args.cache or True, **server)
+    name = [] if judge is True else [judge]
+    cache, device = getattr(args, "cache", None) or True, getattr(args, "device", "auto")
+    return Judge(*name, device=device, cache=cache, **given)
 
 
 def make_encoder(args: Namespace) -> Encoder:
@@ -119,12 +123,11 @@ def read_rows(table: Table, args: Namespace) -> Iterator[Pair]:
     """Yield the pairs of a table as it is read."""
     skip = (lambda reason: say("skipped", reason)) if args.on_error == "skip" else None
     columns = args.image_column, args.text_column
-    for pair in iter_pairs(table, args.images, skip, *columns, args.caption_per_line):
-        yield Pair(pair.place, table.where(pair.place), pair.image, pair.text, pair.others)
+    return iter_pairs(table, args.images, skip, *columns, args.caption_per_line)
 
 
 def pair_table(pairs: list[Pair]) -> pd.DataFrame:
-    return make_pairs([pair.image for pair in pairs], [pair.caption for pair in pairs])
+    return make_pairs([pair.image for pair in pairs], [pair.text for pair in pairs])
 
 
 def _pairs(table: Table, args: Namespace) -> Data:
@@ -134,50 +137,47 @@ def _pairs(table: Table, args: Namespace) -> Data:
 
 def load_data(args: Namespace) -> Data:
     """Read the data, and check every image before the model runs."""
+    table = open_table(args, args.data, args.split)
     if getattr(args, "tag_file", None):
-        unit = "Instance"
-        data = load_winoground(
-            args.data, args.images, tag_file=args.tag_file, on_error=args.on_error
-        )
+        table = keep_untagged(table, args.tag_file)
+    if args.image_column or args.text_column or args.caption_per_line:
+        data = _pairs(table, args)
     else:
-        table = open_table(args, args.data, args.split)
-        if args.image_column or args.text_column or args.caption_per_line:
-            data = _pairs(table, args)
-        else:
-            data = benchmark_of(table, args.images, args.on_error)
-        is_pairs = isinstance(data.captions[0], str)
-        unit = "Instance" if not is_pairs and table.find("id") else table.unit
+        data = benchmark_of(table, args.images, args.on_error)
     if subset := getattr(args, "subset", None):
-        tags = data.tags or []
-        chosen = [
-            i for i, tag in enumerate(tags) if f"{tag}_".lower().startswith(f"{subset}_".lower())
-        ]
-        if not chosen:
+        tags, prefix = data.tags or [], f"{subset}_".lower()
+        if not (rows := [i for i, tag in enumerate(tags) if f"{tag}_".lower().startswith(prefix)]):
             raise ValueError(
                 f"--subset must be one of the tags {sorted(set(tags))}; got {subset!r}."
             )
-        data = _take(data, chosen)
-    bad = unreadable(
-        data.images, [f"{unit} {key} of {args.data}" for key in data.ids], args.on_error
-    )
+        data = _take(data, rows)
+    unit = "Instance" if not isinstance(data.captions[0], str) and table.find("id") else table.unit
+    bad = unreadable(data.images, [f"{unit} {key} of {args.data}" for key in data.ids], args)
     if len(bad) == len(data.ids):
-        raise ValueError(
-            "No row has an image that can be read. Correct the paths, or pass --images."
-        )
+        raise no_usable_row(args.data)
     return _take(data, [row for row in range(len(data.ids)) if row not in bad])
 
 
-def unreadable(cells: list[Any], places: list[str], on_error: str) -> set[int]:
-    """Report and return the rows with an image that cannot be read, or raise at the first."""
+def unreadable(cells: list[Any], places: list[str], args: Namespace) -> set[int]:
+    """Reject each row with an image that cannot be read, and return their positions."""
     images = [(row, image) for row, cell in enumerate(cells) for image in images_in(cell)]
     bad: set[int] = set()
     for (row, _), result in zip(images, identify_images([i for _, i in images]), strict=True):
         if isinstance(result, ImageError) and row not in bad:
-            if on_error == "raise":
-                raise ValueError(f"{places[row]}: {result} Or pass --on-error skip.")
-            say("skipped", f"{places[row]}: {result}")
+            reject(f"{places[row]}: {result}", args)
             bad.add(row)
     return bad
+
+
+def reject(reason: str, args: Namespace) -> None:
+    """Raise for a bad row or, with ``--on-error skip``, only report it."""
+    if args.on_error == "raise":
+        raise ValueError(f"{reason} Or pass --on-error skip.")
+    say("skipped", reason)
+
+
+def no_usable_row(source: str) -> ValueError:
+    return ValueError(f"No row of {source} can be used. Correct them, or pass --images.")
 
 
 def _take(data: Data, rows: list[int]) -> Data:

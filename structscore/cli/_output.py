@@ -60,18 +60,16 @@ class Notices(logging.Handler):
         return self.kinds[kind] == 1
 
 
-def records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """Return the rows as plain values, with None for what is missing."""
-    return [_plain(row) for row in table.astype(object).to_dict("records")]
-
-
-def _plain(cell: Any) -> Any:
+def to_builtin(cell: Any) -> Any:
+    """Return what JSON can hold. A table becomes a list of rows, and what is missing None."""
+    if isinstance(cell, pd.DataFrame):
+        cell = cell.astype(object).to_dict("records")
     if isinstance(cell, (np.ndarray, np.generic)):
         cell = cell.tolist()
     if isinstance(cell, dict):
-        return {str(key): _plain(value) for key, value in cell.items()}
+        return {str(key): to_builtin(value) for key, value in cell.items()}
     if isinstance(cell, (list, tuple)):
-        return list(map(_plain, cell))
+        return list(map(to_builtin, cell))
     if pd.isna(cell):
         return None
     if isinstance(cell, bytes):
@@ -86,16 +84,16 @@ def print_findings(findings: Iterable[str]) -> None:
 
 
 def print_json(value: Any) -> None:
-    print(_json(value, indent=1))
+    print(_json(to_builtin(value), indent=1))
 
 
-def print_table(table: pd.DataFrame, form: str) -> None:
+def print_table(table: pd.DataFrame, file_format: str) -> None:
     """Print a table as "csv", "json" or "jsonl", or as a "table" for people."""
-    if form == "table":
+    if file_format == "table":
         text = table.to_string(index=False, float_format="{:.3f}".format, na_rep="")
         print(printable(text, keep="\n"), flush=True)
     else:
-        with closing(TableWriter(form)) as writer:
+        with closing(TableWriter(file_format)) as writer:
             writer.write(table)
 
 
@@ -110,8 +108,8 @@ class TableWriter:
         Those of the first table, once the file has begun.
     """
 
-    def __init__(self, form: str) -> None:
-        self.form = form
+    def __init__(self, file_format: str) -> None:
+        self.file_format = file_format
         self.columns: list[str] | None = None
         self._is_begun = False
 
@@ -124,24 +122,24 @@ class TableWriter:
     def lines(self, table: pd.DataFrame) -> str:
         """Return the next part of the file."""
         self._is_begun = True
-        if table.columns.empty or (self.form == "json" and table.empty):
+        if table.columns.empty or (self.file_format == "json" and table.empty):
             return ""
         is_first, self.columns = not self.columns, self.columns or list(map(str, table.columns))
-        if self.form == "jsonl":
-            return "".join(f"{_json(row)}\n" for row in records(table))
-        if self.form == "json":
-            return ("[" if is_first else ",") + _json(records(table), indent=1)[1:-2]
+        if self.file_format == "jsonl":
+            return "".join(f"{_json(row)}\n" for row in to_builtin(table))
+        if self.file_format == "json":
+            return ("[" if is_first else ",") + _json(to_builtin(table), indent=1)[1:-2]
         table = table.rename(columns=str)
         if late := [name for name in table if name not in self.columns]:
             message = "A column that the first rows lack is not in the CSV header, and is left out"
             warnings.warn(f"{message}: {late}. With --format jsonl, rows may differ.", stacklevel=1)
         header = ",".join(n if n.isidentifier() else _csv([[n]])[:-1] for n in self.columns)
-        rows = records(table.reindex(columns=self.columns))
+        rows = to_builtin(table.reindex(columns=self.columns))
         return (f"{header}\n" if is_first else "") + _csv(row.values() for row in rows)
 
     def ending(self) -> str:
         """Return what makes the parts so far a whole file."""
-        if self.form != "json":
+        if self.file_format != "json":
             return ""
         return "\n]\n" if self.columns else "[]\n" * self._is_begun
 
@@ -149,7 +147,7 @@ class TableWriter:
 def _csv(rows: Iterable[Iterable[Any]]) -> str:
     # Quoting all text keeps it in one cell also where the list separator is a semicolon.
     writer = csv.writer(text := io.StringIO(), lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerows(map(_inert, row) for row in rows)
+    writer.writerows(map(_escape_formula, row) for row in rows)
     return printable(text.getvalue(), keep="\n\t")
 
 
@@ -161,10 +159,10 @@ def _json(value: Any, indent: int | None = None) -> str:
     )
 
 
-def _inert(cell: Any) -> Any:
+def _escape_formula(cell: Any) -> Any:
     if isinstance(cell, (list, dict)):
         return _json(cell)
-    is_live = isinstance(cell, str) and (
+    is_formula = isinstance(cell, str) and (
         cell.startswith(("\t", "\r")) or cell.lstrip().startswith(_FORMULA_STARTS)
     )
-    return f"'{cell}" if is_live and not _NUMBER.fullmatch(cell) else cell
+    return f"'{cell}" if is_formula and not _NUMBER.fullmatch(cell) else cell

@@ -24,15 +24,17 @@ import pandas as pd
 from filelock import FileLock, Timeout
 from PIL import Image
 
-from ..datasets._api import PackedImage
+from ..datasets._api import PackedImage, Pair
 from ..samples import make_pairs
 from ..samples._api import StoredImage
-from ._inputs import Pair
 from ._output import TableWriter
 
 # The options that may differ when a run is taken up again. Those that name the data are not
 # compared, since the rows themselves are.
-_FREE = "output report cache device on_error data images fit judge_key_env"
+_FREE = (
+    "output report cache device on_error data images fit "
+    "judge_key_env judge_max_concurrent judge_trust_remote_code"
+)
 # Their scores on a fixed picture tell a model apart from another that has the same name.
 _PROBES = ("two red cats to the left of a blue dog", "A grey wall. There is no hat.")
 
@@ -69,7 +71,7 @@ class ResultFile(TableWriter):
         self._has_server, self._is_unfinished = bool(args.judge_url), False
 
     def finished(self, pairs: Iterator[Pair], source: str) -> Iterator[tuple[list[Pair], Any]]:
-        """Take the chunks that the file holds from ``pairs``, and yield each with its note."""
+        """Take the chunks that the file holds from ``pairs``, and yield each with its summary."""
         self._journal.readline()
         while True:
             line_start, start = self._journal.tell(), self._file.tell()
@@ -127,7 +129,7 @@ class ResultFile(TableWriter):
 
 def describe_chunk(chunk: list[Pair]) -> dict[str, Any]:
     """Return digests of the rows, which change also if one of their images does."""
-    rows = [(pair.place, _version(pair.image), pair.caption, pair.others) for pair in chunk]
+    rows = [(pair.place, _version(pair.image), pair.text, pair.others) for pair in chunk]
     stored = dict.fromkeys(pair.image for pair in chunk if isinstance(pair.image, StoredImage))
     digests = [_digest(ascii(values).encode()) for values in (rows, list(map(_content, stored)))]
     return {"pairs": len(chunk), "input": digests[0], "stored": digests[1]}
@@ -172,6 +174,8 @@ def _check_header(args: Namespace, journal: Path, header: dict[str, Any]) -> Non
             stored = json.loads(file.readline())
     except (FileNotFoundError, ValueError):
         _refuse(path, f"exists, and there is no record {journal.name} of a run that began it")
+    if args.command == "verify" and "sentences" not in stored["settings"]:
+        _refuse(path, "was begun by an earlier release, whose verifier gives other scores")
     for name, new in header["settings"].items():
         if (old := stored["settings"].get(name, new)) != new:
             _refuse(path, f"was begun with other settings: {name} was {old!r}, and is now {new!r}")

@@ -12,7 +12,6 @@ from typing import Any
 import pandas as pd
 from sklearn.pipeline import make_pipeline
 
-from ..evidence import Judge
 from ..samples._api import printable, steps_of
 from ..search import ImageIndex
 from ._destinations import check_not_among
@@ -30,13 +29,12 @@ def search(args: Namespace) -> None:
         gallery = Gallery(scorer, args.html, args.sheet)
     is_single = args.text is not None or args.like is not None
     with closing(TableWriter(args.format)) as writer:
-        for query, (ids, scores, *chances) in _answers(index, args):
+        for query, (ids, *scores) in _answers(index, args):
             # pandas' own type for text cannot hold a file name that is not UTF-8.
-            table = pd.DataFrame({"image": pd.Series(ids, dtype=object)})
-            table.insert(0, "rank", table.index + 1)
-            for name, values in zip(
-                ("similarity", "probability"), (scores, *chances), strict=False
-            ):
+            table = pd.DataFrame(
+                {"rank": range(1, len(ids) + 1), "image": pd.Series(ids, dtype=object)}
+            )
+            for name, values in zip(("similarity", "probability"), scores, strict=False):
                 table[name] = values.astype(float).round(6)
             if args.format == "table":
                 _print_for_people(table, None if is_single or sys.stdin.isatty() else query)
@@ -45,7 +43,7 @@ def search(args: Namespace) -> None:
                     table.insert(0, "query", pd.Series([query] * len(ids), dtype=object))
                 writer.write(table)
             if gallery:
-                results = zip(index._files(ids.tolist()), scores, strict=True)
+                results = zip(index._files(ids.tolist()), scores[0], strict=True)
                 title, caption = (f"Like {query}", None) if args.like else (query, query)
                 gallery.show(title, caption, results)
 
@@ -57,7 +55,11 @@ def _answers(index: ImageIndex, args: Namespace) -> Iterator[tuple[str, Any]]:
         if args.like is not None:
             raise ValueError("--min-probability and --judge are for a text. Leave out --like.")
         options |= {"min_probability": args.min_probability, "return_probability": True}
-    judge, refused = Judge() if args.judge is True else args.judge, 0
+    judge, refused = None, 0
+    if any(value for name, value in vars(args).items() if name.startswith("judge")):
+        from ._inputs import make_judge  # A search without a judge does not wait for this.
+
+        judge = make_judge(args)
     if args.like is not None:
         yield args.like, index.search_images(args.like, args.k, **options)
     elif args.text is not None:
@@ -87,11 +89,9 @@ def _print_for_people(table: pd.DataFrame, heading: str | None) -> None:
 def _lines() -> Iterator[str]:
     """Yield each query as soon as it has been typed or piped in."""
     if is_terminal := sys.stdin.isatty():
-        print("Type a query and press Enter. Ctrl-C ends.", file=sys.stderr)
-    while True:
+        print("Type a query and press Enter. Ctrl-C ends.\n> ", end="", file=sys.stderr, flush=True)
+    for line in sys.stdin:
+        if query := line.strip():
+            yield query
         if is_terminal:
             print("> ", end="", file=sys.stderr, flush=True)
-        if not (line := sys.stdin.readline()):
-            return
-        if line := line.strip():
-            yield line

@@ -12,8 +12,9 @@ from typing import Any
 import pandas as pd
 
 from .._progress import progress
+from ..datasets._api import Pair
 from ..samples._api import ImageError, beside
-from ._inputs import Pair, open_table, read_rows, unreadable
+from ._inputs import no_usable_row, open_table, read_rows, unreadable
 from ._output import TableWriter, say
 from ._result_file import describe_chunk, open_results
 
@@ -28,14 +29,14 @@ def write_results(
     args: Namespace,
     estimator: Any,
     results: Results,
-    recall: Callable[[list[Pair], Any], None] = lambda chunk, note: None,
+    restore: Callable[[list[Pair], Any], None] = lambda chunk, summary: None,
     caption_column: str = "caption",
 ) -> None:
     """Write the results of each pair of ``args.data``, between its place and its other columns.
 
     ``results`` returns any number of rows for each pair of a chunk, indexed by the pair's position,
-    and a note that JSON can hold. For a chunk that an earlier run finished, ``recall`` gets that
-    note instead. The source's caption is written as ``caption_column``.
+    and a summary that JSON can hold. For a chunk that an earlier run finished, ``restore`` gets
+    that summary instead. The source's caption is written as ``caption_column``.
     """
     suffix = Path(args.output or "").suffix.lower()[1:]
     args.format = args.format or (suffix if suffix in ("json", "jsonl") else "csv")
@@ -45,8 +46,8 @@ def write_results(
         writer: Any = TableWriter(args.format)
         if args.output:
             writer = stack.enter_context(open_results(args, estimator))
-            for chunk, note in writer.finished(pairs, table.name):
-                recall(chunk, note)
+            for chunk, summary in writer.finished(pairs, table.name):
+                restore(chunk, summary)
                 done += len(chunk)
             if done:
                 say("note", f"{args.output} already holds the first {done:,} pairs.")
@@ -54,37 +55,35 @@ def write_results(
         bar = stack.enter_context(progress(0, "Judging" if args.judge else "Reading", "row"))
         while chunk := list(islice(pairs, _JUDGED_ROWS if args.judge else CHUNK_ROWS)):
             record = describe_chunk(chunk) if args.output else {}
-            rows, note, unread = _results_of(chunk, results, args.on_error, caption_column)
+            rows, summary, unread = _results_of(chunk, results, args, caption_column)
             if args.output:
-                writer.append(rows, record | {"unread": unread, "note": note})
+                writer.append(rows, record | {"unread": unread, "note": summary})
             else:
                 writer.write(rows)
             done += len(chunk) - len(unread)
             bar.update(len(chunk))
     if not done:
-        raise ValueError(f"No row of {table.name} can be used. Correct them, or pass --images.")
+        raise no_usable_row(table.name)
 
 
 def _results_of(
-    chunk: list[Pair], results: Results, on_error: str, caption_column: str
+    chunk: list[Pair], results: Results, args: Namespace, caption_column: str
 ) -> tuple[pd.DataFrame, Any, list[int]]:
-    """Return a chunk's rows, its note, and the positions of the images that cannot be read."""
+    """Return a chunk's rows, its summary, and the positions of the images that cannot be read."""
     if not chunk:
         return pd.DataFrame(), None, []
     # Images are checked only when one fails, since any of them can vanish after a check.
     try:
-        found, note = results(chunk)
+        found, summary = results(chunk)
     except ImageError:
-        bad = unreadable([pair.image for pair in chunk], [pair.where for pair in chunk], on_error)
+        bad = unreadable([pair.image for pair in chunk], [pair.where for pair in chunk], args)
         if not bad:
             raise
         kept = [position for position in range(len(chunk)) if position not in bad]
-        rows, note, unread = _results_of(
-            [chunk[i] for i in kept], results, on_error, caption_column
-        )
-        return rows, note, sorted(bad.union(kept[i] for i in unread))
+        rows, summary, unread = _results_of([chunk[i] for i in kept], results, args, caption_column)
+        return rows, summary, sorted(bad.union(kept[i] for i in unread))
     pairs = [chunk[position] for position in found.index]
-    cells = [(pair.place, pair.name, pair.caption) for pair in pairs]
+    cells = [(pair.place, pair.image_name, pair.text) for pair in pairs]
     labels = pd.DataFrame(cells, columns=["row", "image", caption_column], dtype=object)
     others = pd.DataFrame([pair.others for pair in pairs], dtype=object)
-    return beside(pd.concat([labels, found.reset_index(drop=True)], axis=1), others), note, []
+    return beside(pd.concat([labels, found.reset_index(drop=True)], axis=1), others), summary, []

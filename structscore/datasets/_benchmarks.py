@@ -12,8 +12,8 @@ from ..samples import HardNegative
 from ._captions import pairs_of
 from ._data import Data
 from ._files.columns import image_column, note_unused, verdict_columns
-from ._files.reading import existing, read_table
-from ._files.rows import good_rows
+from ._files.reading import existing_path, read_table
+from ._files.rows import valid_rows
 from ._files.table import Record, Table
 from ._files.text_files import read_text
 
@@ -39,25 +39,15 @@ def load_winoground(
     tag_file : path, optional
         Diwan et al.'s ``new_tag_assignments.json``, which selects their subset of 171.
     on_error : {"raise", "skip"}, default="raise"
-        As in :func:`load_pairs`.
+        "skip" leaves out the rows that are malformed or whose image is missing, with a warning.
 
     Returns
     -------
     images, captions : Data
         Its ``tags`` are the column ``collapsed_tag``, or else ``tag``.
     """
-    table = read_table(_examples_in(path) or path)
-    if tag_file is not None:
-        try:
-            tags = json.loads(read_text(existing(tag_file)))
-            chosen = {key for key, found in tags.items() if not found} - {_NOT_IN_THE_171}
-        except (ValueError, AttributeError) as error:
-            raise ValueError(
-                f"tag_file must map ids to tags, in JSON; {tag_file} does not ({error})."
-            ) from None
-        asked = f"{tag_file} leaves none of the ids {{}} untagged. Pass another tag_file."
-        table = table.keep(table.require("id"), lambda key: str(key) in chosen, asked)
-    return _instances(table, _required(table, _WINOGROUND), images, on_error)
+    table = find_table(path) if tag_file is None else keep_untagged(find_table(path), tag_file)
+    return _instances(table, _WINOGROUND, images, on_error)
 
 
 def load_bivlc(
@@ -74,7 +64,7 @@ def load_bivlc(
     split : str, optional
         Such as "test", for a folder that holds several.
     on_error : {"raise", "skip"}, default="raise"
-        As in :func:`load_pairs`.
+        "skip" leaves out the rows that are malformed or whose image is missing, with a warning.
 
     Returns
     -------
@@ -82,7 +72,7 @@ def load_bivlc(
         Its ``tags`` join ``type`` and ``subtype``, as in "swap_att".
     """
     table = read_table(path, split=split).select("type", subset, "subset")
-    return _instances(table, _required(table, _BIVLC), None, on_error)
+    return _instances(table, _BIVLC, None, on_error)
 
 
 def load_biscor(path: Any, *, split: str | None = None, on_error: str = "raise") -> Data:
@@ -95,14 +85,14 @@ def load_biscor(path: Any, *, split: str | None = None, on_error: str = "raise")
     split : str, optional
         Such as "test", for a folder that holds several.
     on_error : {"raise", "skip"}, default="raise"
-        As in :func:`load_pairs`.
+        "skip" leaves out the rows that are malformed or whose image is missing, with a warning.
 
     Returns
     -------
     images, captions : Data
+        One row for each instance or pair. No image has been read.
     """
-    table = read_table(path, split=split)
-    return _instances(table, _required(table, _BIVLC), None, on_error)
+    return _instances(read_table(path, split=split), _BIVLC, None, on_error)
 
 
 def load_sugarcrepe(path: Any, images: Any = None, *, on_error: str = "raise") -> Data:
@@ -115,14 +105,14 @@ def load_sugarcrepe(path: Any, images: Any = None, *, on_error: str = "raise") -
     images : path, optional
         COCO's ``val2017``, as a folder or a zip archive.
     on_error : {"raise", "skip"}, default="raise"
-        As in :func:`load_pairs`.
+        "skip" leaves out the rows that are malformed or whose image is missing, with a warning.
 
     Returns
     -------
     images, captions : Data
         For a folder, its ``tags`` are the files' names, such as "swap_att".
     """
-    table = _sugarcrepe_in(path) or read_table(path)
+    table = find_table(path)
     return _instances(table, _choice_columns(table), images, on_error)
 
 
@@ -141,15 +131,18 @@ def load_benchmark(
     path : path, list of Parquet files, DataFrame or Hugging Face Dataset
         With the columns of Winoground, BiVLC, BiSCoR or SugarCrepe, or else with pairs.
     images : path, optional
+        The folder or the zip archive of the images. By default they are sought near `path`.
     encoding : str, optional
+        Such as "cp1252", for text that is not UTF-8 and has no byte-order mark.
     split : str, optional
         Such as "test", for a folder that holds several.
     on_error : {"raise", "skip"}, default="raise"
-        This and `images` are as in :func:`load_pairs`.
+        "skip" leaves out the rows that are malformed or whose image is missing, with a warning.
 
     Returns
     -------
     images, captions : Data
+        One row for each instance or pair. No image has been read.
     """
     return benchmark_of(find_table(path, encoding, split=split), images, on_error)
 
@@ -158,17 +151,34 @@ def find_table(
     path: Any, encoding: str | None = None, names: tuple[str, ...] = (), split: str | None = None
 ) -> Table:
     """Read a source, which may be a benchmark's folder."""
-    if table := _sugarcrepe_in(path):
-        return table.select("split", split, "split")
-    return read_table(_examples_in(path) or path, encoding, names, split)
+    is_path = isinstance(path, (str, os.PathLike))
+    for folder in (existing_path(path), existing_path(path) / "data") if is_path else ():
+        if (examples := folder / "examples.jsonl").is_file():
+            return read_table(examples, encoding, names, split)
+        if files := sorted(file for pattern in _SUGARCREPE_FILES for file in folder.glob(pattern)):
+            return Table(folder, _tagged(files), "Entry", folder).select("split", split, "split")
+    return read_table(path, encoding, names, split)
+
+
+def keep_untagged(table: Table, tag_file: Any) -> Table:
+    """Return the instances of Winoground to which Diwan et al.'s file gives no tag."""
+    try:
+        tags = json.loads(read_text(existing_path(tag_file)))
+        chosen = {key for key, found in tags.items() if not found} - {_NOT_IN_THE_171}
+    except (ValueError, AttributeError) as error:
+        raise ValueError(
+            f"tag_file must map ids to tags, in JSON; {tag_file} does not ({error})."
+        ) from None
+    message = f"{tag_file} leaves none of the ids {{}} untagged. Pass another tag_file."
+    return table.keep(table.require("id"), lambda key: str(key) in chosen, message)
 
 
 def benchmark_of(table: Table, images: Any, on_error: str) -> Data:
     """Return a table's rows in the layout that its columns call for."""
     if table.find("caption_1") and table.find("image_1"):
-        return _instances(table, _required(table, _WINOGROUND), images, on_error)
+        return _instances(table, _WINOGROUND, images, on_error)
     if table.find("negative_image"):
-        return _instances(table, _required(table, _BIVLC), images, on_error)
+        return _instances(table, _BIVLC, images, on_error)
     if table.find("negative_caption") or (table.find("foil") and table.find("caption")):
         return _instances(table, _choice_columns(table), images, on_error)
     if labels := verdict_columns(table):
@@ -179,20 +189,16 @@ def benchmark_of(table: Table, images: Any, on_error: str) -> Data:
     return pairs_of(table, images, on_error)
 
 
-def _required(table: Table, layout: Iterable[Iterable[str]]) -> list[list[str]]:
-    return [[table.require(name) for name in names] for names in layout]
-
-
 def _choice_columns(table: Table) -> list[list[str]]:
     negatives = table.find("negative_caption") or table.find("foil") or "negative_caption"
-    return [[image_column(table)], [table.require("caption"), table.require(negatives)]]
+    return [[image_column(table)], ["caption", negatives]]
 
 
-def _instances(table: Table, columns: list[list[str]], images: Any, on_error: str) -> Data:
+def _instances(table: Table, columns: Iterable[Iterable[str]], images: Any, on_error: str) -> Data:
     """Return rows of two captions, given the columns of their one or two images and their own."""
-    pictures, texts = columns
+    pictures, texts = (list(map(table.require, names)) for names in columns)
     note_unused(table, pictures + texts)
-    rows = good_rows(table, pictures, texts, images, on_error)
+    rows = valid_rows(table, pictures, texts, images, on_error)
     key, tag = table.find("id"), table.find("collapsed_tag") or table.find("tag")
     ids = [row.cells.get(key) if key else row.place for row in rows]
     parts = [tag] if tag else list(filter(None, map(table.find, ("type", "subtype"))))
@@ -201,22 +207,6 @@ def _instances(table: Table, columns: list[list[str]], images: Any, on_error: st
     if len(pictures) == 2:
         return Data([row.images for row in rows], captions, ids, tags)
     return Data([row.images[0] for row in rows], [HardNegative(*c) for c in captions], ids, tags)
-
-
-def _homes(path: Any) -> list[Path]:
-    """Return where a benchmark's files may lie, if ``path`` is its folder."""
-    return [existing(path), existing(path) / "data"] if isinstance(path, (str, os.PathLike)) else []
-
-
-def _examples_in(path: Any) -> Path | None:
-    return next(filter(Path.is_file, (home / "examples.jsonl" for home in _homes(path))), None)
-
-
-def _sugarcrepe_in(path: Any) -> Table | None:
-    for home in _homes(path):
-        if files := sorted(file for pattern in _SUGARCREPE_FILES for file in home.glob(pattern)):
-            return Table(home, _tagged(files), "Entry", home)
-    return None
 
 
 def _tagged(files: list[Path]) -> Iterator[Record]:

@@ -13,8 +13,8 @@ from ..samples import make_pairs
 from ._data import Data
 from ._files import columns
 from ._files.cells import without_number
-from ._files.reading import existing, read_table
-from ._files.rows import Row, good_rows, stream_rows
+from ._files.reading import existing_path, read_table
+from ._files.rows import Row, stream_rows, valid_rows
 from ._files.table import Table
 from ._files.text_files import read_text
 
@@ -82,20 +82,24 @@ def load_flickr(
     path : path
         A token file, Kaggle's ``captions.txt``, or the pipe-separated ``results.csv``.
     images : path, optional
+        The folder or the zip archive of the images. By default they are sought near `path`.
     split_file : path, optional
         Keeps the images that it lists, one on each line, as ``Flickr_8k.devImages.txt`` does.
     encoding : str, optional
+        Such as "cp1252", for text that is not UTF-8 and has no byte-order mark.
     on_error : {"raise", "skip"}, default="raise"
-        These and `images` are as in :func:`load_pairs`.
+        "skip" leaves out the rows that are malformed or whose image is missing, with a warning.
 
     Returns
     -------
     images, captions : Data
+        One row for each image, with the list of its captions.
     """
     table = read_table(path, encoding)
     if split_file is not None:
         names = {
-            name.removesuffix(".jpg") for name in read_text(existing(split_file), encoding).split()
+            name.removesuffix(".jpg")
+            for name in read_text(existing_path(split_file), encoding).split()
         }
         table = table.keep(
             columns.image_column(table),
@@ -113,12 +117,14 @@ def load_coco(path: Any, images: Any = None, *, on_error: str = "raise") -> Data
     path : path
         A file such as ``captions_val2017.json``.
     images : path, optional
+        The folder or the zip archive of the images. By default they are sought near `path`.
     on_error : {"raise", "skip"}, default="raise"
-        This and `images` are as in :func:`load_pairs`.
+        "skip" leaves out the rows that are malformed or whose image is missing, with a warning.
 
     Returns
     -------
     images, captions : Data
+        One row for each image, with the list of its captions.
     """
     table = read_table(path)
     return _by_image(table, images, on_error, table.find("caption"))
@@ -134,14 +140,16 @@ def load_karpathy(
     path : path
         A file such as ``dataset_coco.json``.
     images : path, optional
+        The folder or the zip archive of the images. By default they are sought near `path`.
     split : str, optional
         Such as "test". By default, all of them.
     on_error : {"raise", "skip"}, default="raise"
-        This and `images` are as in :func:`load_pairs`.
+        "skip" leaves out the rows that are malformed or whose image is missing, with a warning.
 
     Returns
     -------
     images, captions : Data
+        One row for each image, with the list of its captions.
     """
     return _by_image(read_table(path, split=split), images, on_error)
 
@@ -162,25 +170,34 @@ def load_folder(
     path : path
         Without such files, it is read as :func:`load_pairs` reads a folder.
     text_column, encoding, split : str, optional
+        As in :func:`load_pairs`.
     caption_per_line : bool, default=False
+        Whether each line of a text file is a caption. By default, the whole file is one.
     on_error : {"raise", "skip"}, default="raise"
-        These are as in :func:`load_pairs`.
+        "skip" leaves out the rows that are malformed or whose image is missing, with a warning.
 
     Returns
     -------
     images, captions : Data
+        One row for each image, with the list of its captions.
     """
     table = read_table(path, encoding, split=split, sidecars_first=True)
     return _by_image(table, None, on_error, text_column, caption_per_line)
 
 
 class Pair(NamedTuple):
-    """An image, one caption, where they stand in their source, and the row's other cells."""
+    """An image, one caption, and the other cells of their row."""
 
-    place: Any
+    place: Any  # the row's line, position or key
+    where: str  # the same for a message, such as "Line 2 of captions.csv"
     image: Any
     text: str
     others: dict[str, Any]
+
+    @property
+    def image_name(self) -> str:
+        """The image's path, or what stands for it."""
+        return f"{len(self.image)} bytes" if isinstance(self.image, bytes) else str(self.image)
 
 
 def pairs_of(
@@ -193,10 +210,9 @@ def pairs_of(
 ) -> Data:
     """Return a table's pairs, with a list of captions spread over as many rows."""
     used = _columns(table, image, text)
-    rows = good_rows(table, used[:1], used[1:], images, on_error, caption_per_line)
-    places, pictures, captions, others = map(
-        list, zip(*_spread(rows, used, caption_per_line), strict=True)
-    )
+    rows = valid_rows(table, used[:1], used[1:], images, on_error, caption_per_line)
+    pairs = _explode(table, rows, used, caption_per_line)
+    places, _, pictures, captions, others = map(list, zip(*pairs, strict=True))
     frame = pd.concat([make_pairs(pictures, captions), pd.DataFrame(others)], axis=1)
     return Data(pictures, captions, places, frame=frame)
 
@@ -212,7 +228,7 @@ def iter_pairs(
     """Yield each pair as the table is read."""
     used = _columns(table, image, text)
     rows = stream_rows(table, used[:1], used[1:], images, skip, caption_per_line)
-    return _spread(rows, used, caption_per_line)
+    return _explode(table, rows, used, caption_per_line)
 
 
 def _columns(table: Table, image: str | None, text: str | None) -> list[str]:
@@ -220,7 +236,10 @@ def _columns(table: Table, image: str | None, text: str | None) -> list[str]:
     return [images, columns.text_column(table, images, text)]
 
 
-def _spread(rows: Iterable[Row], used: list[str], caption_per_line: bool) -> Iterator[Pair]:
+def _explode(
+    table: Table, rows: Iterable[Row], used: list[str], caption_per_line: bool
+) -> Iterator[Pair]:
+    """Yield a pair for each caption of each row."""
     for row in rows:
         others = {
             f"source_{key}" if key in ("image", "text") else key: cell
@@ -229,7 +248,7 @@ def _spread(rows: Iterable[Row], used: list[str], caption_per_line: bool) -> Ite
         }
         for caption in row.captions[0]:
             for text in filter(str.strip, caption.splitlines() if caption_per_line else [caption]):
-                yield Pair(row.place, row.images[0], text.strip(), others)
+                yield Pair(row.place, table.where(row.place), row.images[0], text.strip(), others)
 
 
 def _by_image(
@@ -237,7 +256,7 @@ def _by_image(
 ) -> Data:
     used, captions = _columns(table, None, text), defaultdict(list)
     columns.note_unused(table, used)
-    rows = good_rows(table, used[:1], used[1:], images, on_error, per_line)
-    for pair in _spread(rows, used, per_line):
+    rows = valid_rows(table, used[:1], used[1:], images, on_error, per_line)
+    for pair in _explode(table, rows, used, per_line):
         captions[pair.image].append(pair.text)
     return Data(list(captions), list(captions.values()), [Path(str(i)).name for i in captions])

@@ -13,13 +13,19 @@ from ..text import Segmenter
 class Data(tuple[list[Any], list[Any]]):
     """``X`` and ``y``, ready for ``score``: it unpacks as ``images, captions``.
 
-    Attributes
+    Parameters
     ----------
     images, captions : list
+        ``X`` and ``y``, with one entry for each row.
     ids : list
         Each row's name in its source, or else its line or position there.
     tags : list of str or None
         Each row's kind, where the source has kinds.
+    **more : dict
+        Further attributes, which the loader documents.
+
+    Attributes
+    ----------
     frame : DataFrame
         From :func:`load_pairs` only: the columns ``image`` and ``text``, then the source's others.
     """
@@ -42,10 +48,12 @@ class Data(tuple[list[Any], list[Any]]):
 
     @property
     def images(self) -> list[Any]:
+        """The images of each row, which are ``X``."""
         return self[0]
 
     @property
     def captions(self) -> list[Any]:
+        """The captions of each row, which are ``y``."""
         return self[1]
 
     def groups(self, segmenter: Segmenter | None = None) -> pd.DataFrame:
@@ -54,6 +62,7 @@ class Data(tuple[list[Any], list[Any]]):
         Parameters
         ----------
         segmenter : Segmenter, optional
+            What splits the captions. By default, ``Segmenter()``.
 
         Returns
         -------

@@ -1,31 +1,20 @@
 """What the command line uses of ``inspection``, beside its public names."""
 
-from importlib import import_module
-from typing import Any
-
-from ._checking import claims_by_row, read_labels, unchecked_spans
-from ._cuts import cut_page
-from ._verdicts import Verdict, verdict_page
-
-# Each of these serves one command, and so loads on first use.
-_HOMES = {
-    "Gallery": "._gallery",
-    "findings": "._audit.findings",
-    "summary_table": "._audit.findings",
-}
+from ._audit.findings import findings, summary_table
+from ._cards import claims_by_row, describe_verdict, make_cards
+from ._display import write_page
+from ._explain import PLOT_INCHES
+from ._gallery import Gallery
+from ._labels import read_labels
 
 __all__ = [
-    "Verdict",
-    "cut_page",
+    "PLOT_INCHES",
+    "Gallery",
     "claims_by_row",
+    "describe_verdict",
+    "findings",
+    "make_cards",
     "read_labels",
-    "unchecked_spans",
-    "verdict_page",
-    *_HOMES,
+    "summary_table",
+    "write_page",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name], __package__), name)

@@ -1,4 +1,4 @@
-"""What plots and pages share: colours, labels, and pictures to embed."""
+"""Plots and HTML pages: colours, labels, embedded pictures, and the Jinja templates."""
 
 from __future__ import annotations
 
@@ -9,13 +9,36 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from PIL import Image
 
+from .._atomic import replacing
 from ..samples._api import printable
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 COLORS = ("#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#d55e00")
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    # Escaping disarms markup. Control characters and lone surrogates are written out as well.
+    finalize=lambda value: value if isinstance(value, Markup) else printable(value),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.globals["colors"] = COLORS
+_TEMPLATES.filters["number"] = format
+
+
+def write_page(path: Any, template: str, **context: Any) -> str:
+    """Return the page that a template gives, and write it to ``path`` unless that is None."""
+    page = _TEMPLATES.get_template(template).render(context)
+    if path is not None:
+        with replacing(path) as file:
+            file.write_text(page, encoding="utf-8")
+    return page
 
 
 def photograph(image: Image.Image, side: int, alt: str = "") -> Markup:
@@ -45,6 +68,14 @@ def new_axes(size: tuple[float, float] | None = None, layout: str = "constrained
     from matplotlib import pyplot
 
     return pyplot.subplots(figsize=size, layout=layout)[1]
+
+
+def add_legend(parent: Any, handles: Sequence[Any], labels: Sequence[str], **style: Any) -> None:
+    """Give axes or a figure a legend that shows users' text as it is."""
+    # Matplotlib would hide a label that begins with "_", and read one with "$" as a formula.
+    legend = parent.legend(handles, ["."] * len(labels), **style)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, parse_math=False)
 
 
 def wrapped(text: str, width: int = 44) -> str:

@@ -20,12 +20,13 @@ from ..samples._api import (
     text_of,
 )
 from ..scoring._api import BaseScorer, ScoreBreakdown, claim_table, open_for
-from ._display import COLORS, chart, new_axes, wrapped
+from ._display import COLORS, add_legend, chart, new_axes, wrapped
 
 _BOX = ["left", "top", "right", "bottom"]
 _MOST_SHOWN = 14
 _PLOT_PIXELS = 1200
-_PLOT_INCHES = (9.0, 4.2)
+PLOT_INCHES = (9.0, 4.2)
+_LEGEND = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False, "fontsize": "small"}
 _TERMS = {
     "whole": "{0.similarity:.3f}  plain similarity",
     "foil": "{0.share:+.3f}  doubt about the claims",
@@ -39,8 +40,11 @@ def explain(estimator: Any, image: Any, caption: str | Caption) -> Explanation:
     Parameters
     ----------
     estimator : scorer, Pipeline that ends in one, or fitted search over either
+        The scorer must be a `CropSegmentScorer` or a `GlobalScorer`.
     image : path, PIL image, encoded bytes, array or tensor
+        One image.
     caption : str or Segments
+        One caption. The text steps of a Pipeline are applied to it.
 
     Returns
     -------
@@ -86,13 +90,14 @@ def explain(estimator: Any, image: Any, caption: str | Caption) -> Explanation:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
-    """Where one pair's score comes from.
+    """Where one pair's score comes from, as :func:`explain` returns it.
 
     Attributes
     ----------
     caption : str
         After any edit.
     score : float
+        What ``similarity`` gives for this pair.
     parts : DataFrame
         One row for each part of the score. ``kind`` is "segment", "whole" (the plain
         similarity), "foil" (what the doubt about the claims costs) or "hubness". ``left``,
@@ -102,6 +107,7 @@ class Explanation:
         For each claim that is more likely false than true, what the image seems to show instead,
         with its ``kind``, ``text`` and the claim's ``support``, from -1 to 0. The first costs most.
     image : PIL.Image.Image
+        The image, as the scorer read it.
     claims : DataFrame
         One row for each claim: its ``kind`` and ``text``, its ``start`` and ``end`` in the caption,
         the ``probability`` that it holds, and the box where it was checked.
@@ -136,29 +142,25 @@ class Explanation:
         Returns
         -------
         ax : matplotlib Axes
+            The axes that were drawn on.
         """
         from matplotlib.patches import Patch
 
         check_option("kind", kind, ("boxes", "heat"))
-        ax = new_axes(_PLOT_INCHES, "compressed") if ax is None else ax
-        drawn = self._draw(ax, kind)
-        for part, key in drawn:
+        ax = new_axes(PLOT_INCHES, "compressed") if ax is None else ax
+        drawn, labels = self._draw(ax, kind), []
+        for part, _ in drawn:
             is_weakest = part.text == self.weakest and len(drawn) > 1
             note = " (weakest)" * is_weakest if part.is_found else " (not found)"
-            key.set_label(f"{part.similarity:.3f}  {wrapped(part.text)}{note}")
-        notes = []
+            labels.append(f"{part.similarity:.3f}  {wrapped(part.text)}{note}")
         if left_out := (self.parts["kind"] == "segment").sum() - len(drawn):
-            notes.append(f"{left_out} more phrase{'s are' if left_out > 1 else ' is'} not drawn")
+            labels.append(f"{left_out} more phrase{'s are' if left_out > 1 else ' is'} not drawn")
         terms = self.parts[self.parts["kind"] != "segment"]
-        notes += [_TERMS[term.kind].format(term) for term in terms.itertuples()]
+        labels += [_TERMS[term.kind].format(term) for term in terms.itertuples()]
         doubted = _doubted(self._breakdown)[:3]
-        notes += [f"    {f.probability:.0%} likely: {wrapped(f.claim.text)}" for f in doubted]
-        keys = [key for _, key in drawn] + [Patch(color="none", label=note) for note in notes]
-        legend = ax.legend(
-            handles=keys, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small"
-        )
-        for label in legend.get_texts():
-            label.set_parse_math(False)
+        labels += [f"    {f.probability:.0%} likely: {wrapped(f.claim.text)}" for f in doubted]
+        keys = [key for _, key in drawn] + [Patch(color="none")] * (len(labels) - len(drawn))
+        add_legend(ax, keys, labels, **_LEGEND)
         title = f"{wrapped(self.caption, 60)}\nscore {self.score:.3f}"
         ax.set_title(title, loc="left", fontsize="medium", parse_math=False)
         return ax
@@ -180,7 +182,7 @@ class Explanation:
         things = self._things
         weakest = sorted(range(len(things)), key=lambda i: things[i].similarity)[:_MOST_SHOWN]
         drawn: list[tuple[Any, Any]] = []
-        seen = []
+        boxes = []
         for number, part in enumerate(things[i] for i in sorted(weakest)):
             color, line = COLORS[number % len(COLORS)], "-" if number < len(COLORS) else ":"
             style = {"fill": kind == "heat", "lw": 2, "ls": line, "color": color}
@@ -188,16 +190,16 @@ class Explanation:
             if part.is_found and kind == "heat":
                 _shade(ax, part.heat, color, self._breakdown.seen)
             elif part.is_found and part.box:
-                seen.append(part.box)
+                boxes.append(part.box)
                 # Boxes that coincide are drawn one inside the other.
-                inset = min(seen.count(part.box) - 1, 6) * 0.012 * min(width, height)
+                inset = min(boxes.count(part.box) - 1, 6) * 0.012 * min(width, height)
                 left, top, right, bottom = np.add(part.box, [inset, inset, -inset, -inset])
                 ax.add_patch(Rectangle((left, top), right - left, bottom - top, **style))
         ax.set(xlim=(0, width), ylim=(height, 0))
         return drawn
 
     def _repr_html_(self) -> str:
-        plot = chart(lambda figure: self.plot(figure.subplots()), _PLOT_INCHES, self.caption)
+        plot = chart(lambda figure: self.plot(figure.subplots()), PLOT_INCHES, self.caption)
         return f"<div>{plot}{self._readable().to_html(index=False)}</div>"
 
     def __repr__(self) -> str:

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 from PIL import Image, ImageOps
 
+from .._atomic import replacing
 from ..samples._api import ImageError, original_size, read_image
-from ._display import COLORS, inset, photograph, wrapped
+from ._display import COLORS, add_legend, inset, photograph, wrapped, write_page
 from ._explain import Explanation, explain
-from ._pages import write_page
 
 _PIXELS = 640
 _COLUMNS = 4
@@ -56,7 +56,7 @@ class Gallery:
         return Hit(path, score, explanation.image, explanation)
 
 
-def _save_sheet(query: str, hits: Sequence[Hit], file: str) -> None:
+def _save_sheet(query: str, hits: Sequence[Hit], path: str) -> None:
     """Draw the results of one query side by side, with one legend."""
     from matplotlib.figure import Figure
 
@@ -80,13 +80,10 @@ def _save_sheet(query: str, hits: Sequence[Hit], file: str) -> None:
         title = "\n".join(wrapped(line, 40) for line in lines)
         ax.set_title(title, fontsize="small", parse_math=False)
     if styles:
-        labels = [wrapped(text) for text in styles]
-        legend = figure.legend(
-            styles.values(), labels, loc="outside lower center", ncols=columns, frameon=False
-        )
-        for label in legend.get_texts():
-            label.set_parse_math(False)
-    figure.savefig(file, dpi=100)
+        legend = {"loc": "outside lower center", "ncols": columns, "frameon": False}
+        add_legend(figure, list(styles.values()), list(map(wrapped, styles)), **legend)
+    with replacing(path) as file:
+        figure.savefig(file, dpi=100)
 
 
 def _card(hit: Hit) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from ._ace.figures import RESOLUTION, tabulate_effects
 from ._ace.formula import ACE_SCALE
-from ._ace.task import Task, make_task
+from ._ace.task import Task
 from ._ace.trials import Effect, start_trial
 from ._measure import check_measurable, measure
 from ._names import default_metric, get_metric
@@ -19,7 +19,6 @@ __all__ = [
     "default_metric",
     "difference_interval",
     "get_metric",
-    "make_task",
     "mean_intervals",
     "measure",
     "relevant_pairs",

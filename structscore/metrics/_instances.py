@@ -49,6 +49,7 @@ def i2t_score(
     Returns
     -------
     score : float or ndarray of shape (n_instances,)
+        The weighted mean, or the value of each instance.
 
     Examples
     --------
@@ -78,6 +79,7 @@ def t2i_score(
     Returns
     -------
     score : float or ndarray of shape (n_instances,)
+        The weighted mean, or the value of each instance.
 
     Examples
     --------
@@ -107,6 +109,7 @@ def group_score(
     Returns
     -------
     score : float or ndarray of shape (n_instances,)
+        The weighted mean, or the value of each instance.
 
     Examples
     --------
@@ -140,6 +143,7 @@ def group_match_score(
     Returns
     -------
     score : float or ndarray of shape (n_instances,)
+        The weighted mean, or the value of each instance.
 
     Examples
     --------
@@ -172,6 +176,7 @@ def ipos2t_score(
     Returns
     -------
     score : float or ndarray of shape (n_instances,)
+        The weighted mean, or the value of each instance.
 
     Examples
     --------
@@ -201,6 +206,7 @@ def ineg2t_score(
     Returns
     -------
     score : float or ndarray of shape (n_instances,)
+        The weighted mean, or the value of each instance.
 
     Examples
     --------
@@ -230,6 +236,7 @@ def tpos2i_score(
     Returns
     -------
     score : float or ndarray of shape (n_instances,)
+        The weighted mean, or the value of each instance.
 
     Examples
     --------
@@ -259,6 +266,7 @@ def tneg2i_score(
     Returns
     -------
     score : float or ndarray of shape (n_instances,)
+        The weighted mean, or the value of each instance.
 
     Examples
     --------
@@ -288,6 +296,7 @@ def accuracy_score(
     Returns
     -------
     score : float or ndarray of shape (n_instances,)
+        The weighted mean, or the value of each instance.
 
     Examples
     --------

@@ -37,7 +37,7 @@ def recall_at_k(
     ----------
     similarity : array-like of shape (n_images, n_texts)
         Higher is more alike.
-    relevant : boolean array-like or sparse matrix of shape (n_images, n_texts), default=None
+    relevant : array-like or sparse matrix of bool, of shape (n_images, n_texts), default=None
         The true pairs, at least one for each query. By default, the diagonal.
     k : int, default=1
         How many of the best candidates count.
@@ -51,6 +51,7 @@ def recall_at_k(
     Returns
     -------
     score : float or ndarray of shape (n_queries,)
+        The weighted mean, or the value of each query.
 
     Examples
     --------
@@ -85,7 +86,7 @@ def mean_reciprocal_rank(
     ----------
     similarity : array-like of shape (n_images, n_texts)
         Higher is more alike.
-    relevant : boolean array-like or sparse matrix of shape (n_images, n_texts), default=None
+    relevant : array-like or sparse matrix of bool, of shape (n_images, n_texts), default=None
         The true pairs, at least one for each query. By default, the diagonal.
     direction : {"t2i", "i2t"}, default="t2i"
         Whether the queries are the texts (columns) or the images (rows).
@@ -97,6 +98,7 @@ def mean_reciprocal_rank(
     Returns
     -------
     score : float or ndarray of shape (n_queries,)
+        The weighted mean, or the value of each query.
 
     Examples
     --------
@@ -129,7 +131,7 @@ def ndcg_at_k(
     ----------
     similarity : array-like of shape (n_images, n_texts)
         Higher is more alike.
-    relevant : boolean array-like or sparse matrix of shape (n_images, n_texts), default=None
+    relevant : array-like or sparse matrix of bool, of shape (n_images, n_texts), default=None
         The true pairs, at least one for each query. By default, the diagonal.
     k : int, default=10
         How many of the best candidates count.
@@ -143,6 +145,7 @@ def ndcg_at_k(
     Returns
     -------
     score : float or ndarray of shape (n_queries,)
+        The weighted mean, or the value of each query.
 
     Examples
     --------
@@ -179,7 +182,7 @@ def mean_average_precision(
     ----------
     similarity : array-like of shape (n_images, n_texts)
         Higher is more alike.
-    relevant : boolean array-like or sparse matrix of shape (n_images, n_texts), default=None
+    relevant : array-like or sparse matrix of bool, of shape (n_images, n_texts), default=None
         The true pairs, at least one for each query. By default, the diagonal.
     direction : {"t2i", "i2t"}, default="t2i"
         Whether the queries are the texts (columns) or the images (rows).
@@ -191,6 +194,7 @@ def mean_average_precision(
     Returns
     -------
     score : float or ndarray of shape (n_queries,)
+        The weighted mean, or the value of each query.
 
     Examples
     --------
@@ -259,7 +263,8 @@ def relevant_pairs(
     matrix = relevant if sparse.issparse(relevant) else np.asarray(relevant)
     if np.shape(matrix) != shape:
         raise ValueError(
-            f"relevant must have the shape of similarity, {shape}; got {np.shape(matrix)}."
+            "relevant must have a row for each item and a column for each text, which is the "
+            f"shape of similarity, {shape}; got {np.shape(matrix)}."
         )
     if isinstance(matrix, np.ndarray):
         rows, columns = np.nonzero(matrix)
@@ -301,9 +306,9 @@ def _count_at_least(scores: NDArray, queries: NDArray, values: NDArray) -> NDArr
     n_chunks = 1 + others.size * scores.shape[1] // _CHUNK_SIZE
     # Chunks follow the order in memory, which is several times as fast.
     if abs(scores.strides[0]) < abs(scores.strides[1]):
-        columns, bars = queries[others], values[others]
+        columns, thresholds = queries[others], values[others]
         counts[others] = sum(
-            (chunk.take(columns, axis=1) >= bars).sum(axis=0, dtype=np.int32)
+            (chunk.take(columns, axis=1) >= thresholds).sum(axis=0, dtype=np.int32)
             for chunk in np.array_split(scores.T, n_chunks)
         )
     else:

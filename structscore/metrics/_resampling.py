@@ -17,6 +17,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.special import betaincinv, ndtri, stdtr, stdtrit
+from scipy.stats import binomtest, monte_carlo_test
 from sklearn.utils import Bunch, check_random_state, gen_batches
 
 from .._validation import check_number
@@ -24,6 +25,7 @@ from ._validation import check_weights
 
 # Indices drawn at once: this bounds the working memory.
 _CHUNK_SIZE = 2**19
+_N_FLIPS = 9999
 
 UNITS = "structscore_units"
 """The key in a Series' ``attrs`` of a JSON list that gives the image of each query, by position."""
@@ -45,23 +47,11 @@ def check_bootstrap(confidence_level: float, n_resamples: int, random_state: obj
         ) from error
 
 
-def bootstrap_sums(columns: Any, n_resamples: int, random_state: Any) -> NDArray:
-    """Resample the rows of a dense or sparse array, and return its sums: (columns, draws)."""
-    from scipy.stats import bootstrap
-
-    def sums(drawn: NDArray, axis: int = -1) -> NDArray:
-        return columns.T @ np.apply_along_axis(np.bincount, -1, drawn, minlength=n_rows).T
-
-    if (n_rows := columns.shape[0]) == 1:  # which SciPy refuses
-        return sums(np.zeros((n_resamples, 1), dtype=np.intp))
-    return bootstrap(
-        (np.arange(n_rows),),
-        sums,
-        n_resamples=max(2, n_resamples),
-        batch=max(1, _CHUNK_SIZE // n_rows),
-        method="percentile",
-        random_state=check_random_state(random_state),
-    ).bootstrap_distribution[..., :n_resamples]
+def bootstrap_sums(columns: NDArray, n_resamples: int, random_state: Any) -> NDArray:
+    """Resample the rows of an array, and return its sums, with shape (columns, draws)."""
+    rng, n_rows = check_random_state(random_state), len(columns)
+    draws = (rng.randint(n_rows, size=n_rows) for _ in range(n_resamples))
+    return np.column_stack([np.bincount(rows, minlength=n_rows) @ columns for rows in draws])
 
 
 def mean_intervals(
@@ -178,6 +168,7 @@ def bootstrap_interval(
     Returns
     -------
     low, high : float
+        The ends of the interval.
 
     Examples
     --------
@@ -207,7 +198,11 @@ def _check_values(values: ArrayLike) -> NDArray:
 
 
 def paired_test(
-    first: ArrayLike, second: ArrayLike, *, random_state: int | np.random.RandomState | None = 0
+    first: ArrayLike,
+    second: ArrayLike,
+    *,
+    confidence_level: float = 0.95,
+    random_state: int | np.random.RandomState | None = 0,
 ) -> Bunch:
     """Compare two scorers' per-sample values by a two-sided sign-flip test.
 
@@ -218,22 +213,25 @@ def paired_test(
     ----------
     first, second : array-like of shape (n_samples,)
         Such as ``evaluate(...).per_sample["group"]``, for the same samples in the same order.
+    confidence_level : float, default=0.95
+        The coverage of the interval. For ``m`` tests that must hold together, pass
+        ``1 - 0.05 / m``.
     random_state : int, RandomState or None, default=0
+        Seeds the flips.
 
     Returns
     -------
     result : :class:`~sklearn.utils.Bunch`
-        ``difference`` is the mean of ``first - second``, ``low`` and ``high`` are its 95%
+        ``difference`` is the mean of ``first - second``, ``low`` and ``high`` are its
         interval, and ``p_value`` is the chance of so large a one between equal scorers. The
-        interval excludes 0 exactly when ``p_value`` is under 0.05.
+        interval excludes 0 exactly when ``p_value`` is under ``1 - confidence_level``.
 
     Examples
     --------
     >>> paired_test([1, 1, 1, 1, 1, 0], [0, 0, 0, 0, 0, 0]).p_value
     0.0625
     """
-    from scipy.stats import binomtest, monte_carlo_test
-
+    check_bootstrap(confidence_level, _N_FLIPS, random_state)
     if np.shape(first) != np.shape(second):
         raise ValueError(
             f"first has shape {np.shape(first)} and second has {np.shape(second)}. "
@@ -245,7 +243,7 @@ def paired_test(
         images = pd.Series(json.loads(first.attrs[UNITS])).reindex(first.index)
         units = pd.factorize(images, use_na_sentinel=False)[0]
         differences = np.bincount(units, differences) / np.bincount(units).mean()
-    low, high, _ = difference_interval(differences, 0.95, limit=1)
+    low, high, _ = difference_interval(differences, confidence_level, limit=1)
     changed = differences[differences != 0]
     if not changed.size:
         p_value = 1.0
@@ -258,12 +256,12 @@ def paired_test(
             lambda size: changed * (2 * rng.randint(2, size=size) - 1),
             # Rounding makes ties of sums that differ only in their order of addition.
             lambda flipped, axis: np.abs(flipped.sum(axis)).round(10),
-            n_resamples=9999,
+            n_resamples=_N_FLIPS,
             batch=max(1, _CHUNK_SIZE // changed.size),
             alternative="greater",
         ).pvalue
-    if (p_value < 0.05) != (low > 0 or high < 0):
+    if (p_value < 1 - confidence_level) != (low > 0 or high < 0):
         # The test is exact, so near 0 it sets the end of the interval (Miettinen's limit).
-        end = float(mean * (1 - ndtri(0.025) / ndtri(p_value / 2)))
+        end = float(mean * (1 - ndtri((1 - confidence_level) / 2) / ndtri(p_value / 2)))
         low, high = (end, high) if mean > 0 else (low, end)
     return Bunch(difference=mean, low=low, high=high, p_value=float(p_value))

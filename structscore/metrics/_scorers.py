@@ -97,17 +97,14 @@ class _Scorer:
                 "set_score_request needs metadata routing. Turn it on with "
                 "sklearn.set_config(enable_metadata_routing=True)."
             )
-        self._request(sample_weight)  # rejects an invalid alias now
         self._weight_request = sample_weight
+        self.get_metadata_routing()  # This rejects an invalid alias now.
         return self
 
     def get_metadata_routing(self) -> MetadataRequest:
         """Return the metadata that this scorer asks for."""
-        return self._request(self._weight_request)
-
-    def _request(self, alias: bool | str | None) -> MetadataRequest:
         request = MetadataRequest(owner=repr(self))
-        request.score.add_request(param="sample_weight", alias=alias)
+        request.score.add_request(param="sample_weight", alias=self._weight_request)
         return request
 
     def _accept_sample_weight(self) -> bool:

@@ -9,22 +9,24 @@ from .._validation import check_option
 
 
 def check_similarity(
-    similarity: ArrayLike, shape: tuple[int | None, ...], described: str
+    similarity: ArrayLike,
+    shape: tuple[int | None, ...],
+    described: str,
+    subject: str = "similarity must be",
 ) -> NDArray:
     """Return a non-empty float array of `shape`, where None is any length, copying no floats."""
+    wanted = f"{subject} a dense array of real numbers with shape {described}"
     try:
         array = np.asarray(similarity)
     except ValueError as error:
-        raise ValueError(f"similarity must have shape {described}; got ragged rows.") from error
+        raise ValueError(f"{wanted}; got ragged rows.") from error
     if array.dtype.kind not in "biuf":
-        raise TypeError(
-            f"similarity must be a dense array of real numbers; got dtype {array.dtype}. "
-            "Compute it with structscore.similarity(estimator, X, y)."
-        )
+        raise TypeError(f"{wanted}; got {type(similarity).__name__} of dtype {array.dtype}.")
     if array.ndim != len(shape) or any(
-        wanted not in (None, got) for wanted, got in zip(shape, array.shape, strict=True)
+        length not in (None, got) for length, got in zip(shape, array.shape, strict=True)
     ):
-        raise ValueError(f"similarity must have shape {described}; got {array.shape}.")
+        hint = " Transpose it." if array.shape == shape[::-1] else ""
+        raise ValueError(f"{wanted}; got {array.shape}.{hint}")
     if array.size == 0:
         raise ValueError(f"similarity is empty, of shape {array.shape}. Pass at least one sample.")
     return array if array.dtype.kind == "f" else array.astype(np.float64)

@@ -41,14 +41,14 @@ class Verdict(NamedTuple):
 def read_verdicts(
     comparison: SegmentComparison, items: Sequence[Picture], texts: Sequence[Any], detail: str
 ) -> list[Verdict]:
-    """Read each pair once. The ``detail`` that is filled in is "claims", "sentences" or neither."""
+    """Read each pair once. The ``detail`` that is filled in is "claims", "sentences" or "both"."""
     verdicts = {}
-    for position, pair in comparison.pairs(items, texts, with_checks=detail == "claims"):
+    for position, pair in comparison.pairs(items, texts, with_checks=detail in ("claims", "both")):
         findings = []
-        if detail == "claims":
+        if detail in ("claims", "both"):
             size = original_size(items[position].read(reduced=True))
             findings = find(pair, comparison.claim_prior, comparison.regions, size)
-        sentences = _sentences(pair) if detail == "sentences" else []
+        sentences = _sentences(pair) if detail in ("sentences", "both") else []
         verdicts[position] = Verdict(_features(pair), findings, sentences)
     # The claims reach past the token limit, so a long caption needs no warning.
     comparison.embeddings.too_long.clear()

@@ -224,7 +224,14 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
 
     def check(self, X: Any) -> tuple[np.ndarray, pd.DataFrame]:
         """Return both ``decision_function(X)`` and ``claims(X)``, reading each pair once."""
-        verdicts = self._read(X, self._verdict_scorer(), "claims")
+        return self._claim_results(self._read(X, self._verdict_scorer(), "claims"))
+
+    def _check_with_sentences(self, X: Any) -> tuple[np.ndarray, pd.DataFrame, pd.DataFrame]:
+        """Return the results of ``check`` and of ``sentences``, reading each pair once."""
+        verdicts = self._read(X, self._verdict_scorer(), "both")
+        return *self._claim_results(verdicts), _sentence_table(verdicts, read_pairs(X).texts)
+
+    def _claim_results(self, verdicts: list[Verdict]) -> tuple[np.ndarray, pd.DataFrame]:
         table = claim_table([finding for each in verdicts for finding in each.findings])
         rows = np.repeat(np.arange(len(verdicts)), [len(each.findings) for each in verdicts])
         table.insert(0, "row", rows)
@@ -244,13 +251,8 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
             ``end`` in the caption, its ``text``, and its ``probability``, which is NaN if it makes
             no claim. As with ``claims``, ``fit`` does not change these probabilities.
         """
-        verdicts, texts = self._read(X, self._verdict_scorer(), "sentences"), read_pairs(X).texts
-        rows = [
-            (row, start, end, str(text_of(texts[row]))[start:end], probability)
-            for row, verdict in enumerate(verdicts)
-            for start, end, probability in verdict.sentences
-        ]
-        return pd.DataFrame(rows, columns=["row", "start", "end", "text", "probability"])
+        verdicts = self._read(X, self._verdict_scorer(), "sentences")
+        return _sentence_table(verdicts, read_pairs(X).texts)
 
     def _scorer(self) -> CropSegmentScorer:
         """Return the scorer that the parameters describe."""
@@ -330,3 +332,12 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
         tags = takes_raw_rows(super().__sklearn_tags__())
         tags.target_tags.required = tags.classifier_tags.multi_class = False
         return tags
+
+
+def _sentence_table(verdicts: list[Verdict], texts: list[Any]) -> pd.DataFrame:
+    rows = [
+        (row, start, end, str(text_of(texts[row]))[start:end], probability)
+        for row, verdict in enumerate(verdicts)
+        for start, end, probability in verdict.sentences
+    ]
+    return pd.DataFrame(rows, columns=["row", "start", "end", "text", "probability"])

@@ -270,6 +270,6 @@ def test_unrelated_tables_are_not_merged(tmp_path, names):
 def test_the_first_pairs_come_before_the_last_line_is_read(tmp_path, row):
     put(tmp_path / "rows.txt", row * 5000 + "\0")
     pairs = iter_pairs(find_table(tmp_path / "rows.txt", "utf-8"), None, None)
-    assert next(pairs) == (1, tmp_path / "a.png", "a cat", {})
+    assert next(pairs) == (1, f"Line 1 of {tmp_path / 'rows.txt'}", tmp_path / "a.png", "a cat", {})
     with pytest.raises(ValueError, match="is not text"):
         list(pairs)

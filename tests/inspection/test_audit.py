@@ -386,7 +386,7 @@ def test_a_scorers_warning_comes_once(bag):
     ("change", "message"),
     [
         ({"estimator": lambda d, q: shared_words(q, d)}, r"\(4, 3\); got \(3, 4\). Transpose"),
-        ({"estimator": lambda d, q: None}, "must return numbers.*got NoneType"),
+        ({"estimator": lambda d, q: None}, "must return .* real numbers.*got NoneType"),
         ({"estimator": "some/model"}, r"pass GlobalScorer\(name\)"),
         ({"estimator": GridSearchCV(GlobalScorer(), {})}, "no best_estimator_"),
         ({"edits": []}, "edits is empty"),

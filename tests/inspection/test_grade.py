@@ -262,7 +262,7 @@ def test_grades_that_an_earlier_release_pickled_are_computed_again(small):
     old = Grades.__new__(Grades)
     vars(old).update({name: vars(small)[name] for name in ("rows", "claims", "pair_by", "_by")})
     vars(old).update(_labels=None, _resampling=(2000, 0), _calibration=Calibration(1, 0, 1))
-    old._facts = small._facts[columns]
+    old._facts = small._checked[columns]
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(old)).summary, small.summary)
 
 

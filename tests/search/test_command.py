@@ -5,9 +5,11 @@ import io
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from bs4 import BeautifulSoup
+from matplotlib.figure import Figure
 from toys import noise
 
 from structscore import CropSegmentScorer, ImageIndex
@@ -78,3 +80,18 @@ def test_compact(search, tmp_path):
     os.remove("a.png")
     assert main(["index", ".", "--compact"]) == 0
     assert (tmp_path / "structscore-index/wholes-1.bin").stat().st_size == 2 * 4 * 32
+
+
+@pytest.mark.parametrize("option", ["--html=found.html", "--sheet=found.png"])
+def test_a_full_disk_leaves_the_earlier_page_or_sheet(search, monkeypatch, option):
+    def write_half(path):
+        Path(path).write_bytes(b"half")
+        raise OSError(28, "No space left on device")
+
+    (earlier := Path(option.partition("=")[2])).write_text("earlier")
+    before = sorted(os.listdir())
+    monkeypatch.setattr(Path, "write_text", lambda path, *_, **__: write_half(path))
+    monkeypatch.setattr(Figure, "savefig", lambda _, path, **__: write_half(path))
+    status, _, err = search("--like", "b.png", option)
+    assert (status, "No space" in err) == (1, True)
+    assert (earlier.read_text(), sorted(os.listdir())) == ("earlier", before)

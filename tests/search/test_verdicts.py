@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from toys import Spotter, draw
 
 from structscore import CaptionVerifier, CropSegmentScorer, GlobalScorer, ImageIndex, make_pairs
-from structscore.cli import main
+from structscore.cli import _inputs, main
 from structscore.scoring._comparison import SegmentComparison
 
 QUERIES = ["a cat", "a cat and no dog", "a hat"]
@@ -58,6 +58,19 @@ def test_a_judge_reorders_the_first_results(index, paths, tiny_siglip):
     draw().save(paths[0])
     with pytest.raises(ValueError, match=r"0\.png has none that is as it was indexed"):
         index.search("a cat", judge=judge)
+
+
+def test_the_command_takes_the_options_of_a_served_judge(index, tmp_path, monkeypatch):
+    asked = []
+
+    def make(name, base_url, **options):
+        return lambda image, questions: asked.append((name, base_url)) or [4.0] * len(questions)
+
+    monkeypatch.setattr(_inputs, "Judge", make)
+    index.save(folder := str(tmp_path / "index"))
+    options = ["--index", folder, "--judge=mine", "--judge-url=http://judge.invalid"]
+    assert main(["search", "a cat", *options]) == 0
+    assert set(asked) == {("mine", "http://judge.invalid")}
 
 
 def test_what_cannot_give_a_probability(index, paths):

@@ -14,7 +14,7 @@ from pyarrow import parquet
 from ..._locks import Lock
 from ...samples._api import embedded_images, file_version, is_embedded
 from .stored import PackedImage
-from .table import distinct
+from .table import unique_names
 
 _BATCH = 1024
 
@@ -54,7 +54,7 @@ def parquet_rows(path: Path) -> Iterator[dict[str, Any]]:
         for group in range(file.num_row_groups):
             columns = {name: images(group, name) for name in embedded}
             for batch in file.iter_batches(_BATCH, [group], others):
-                names = distinct(batch.schema.names)
+                names = unique_names(batch.schema.names)
                 for row in pyarrow.table(batch).rename_columns(names).to_pylist():
                     yield {name: next(cells) for name, cells in columns.items()} | row
 

@@ -16,7 +16,7 @@ from PIL import Image
 
 from ...samples._api import SUFFIXES, StoredImage
 
-_ANSWERERS = ("gpt", "assistant", "model")
+_ASSISTANT_ROLES = ("gpt", "assistant", "model")
 # A space, or five characters of Thai, Lao, Burmese, Khmer, Japanese or Chinese.
 _SEVERAL_WORDS = re.compile(r"\s|[\u0e00-\u109f\u1780-\u17ff\u3000-\u9fff]{5}")
 _ESCAPE = r"""\\(?:[\\'"nrt]|x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5})"""
@@ -29,9 +29,9 @@ def captions_of(cell: Any) -> list[Any]:
     None stands for one that is blank, and what is no text is left as it is.
     """
     if isinstance(cell, str) and cell.lstrip().startswith("["):
-        cell = _written_list(cell.strip())
+        cell = _parse_list(cell.strip())
     if all(map(is_turn, items := items_of(cell))):
-        items = [_words(turn) for turn in items if _is_answer(turn)]
+        items = [_text_of(turn) for turn in items if _is_answer(turn)]
     items = [str(item).strip() if isinstance(item, str | int) else item for item in items]
     return [None if is_blank(item) else item for item in items or [None]]
 
@@ -86,7 +86,7 @@ def looks_like_image(cell: Any) -> bool:
     return isinstance(cell, (bytes, os.PathLike, Image.Image, StoredImage))
 
 
-def _written_list(text: str) -> Any:
+def _parse_list(text: str) -> Any:
     """Return the list that JSON, Python or numpy wrote as this text, or else the text."""
     with suppress(ValueError, RecursionError):
         items = json.loads(text)
@@ -99,9 +99,9 @@ def _written_list(text: str) -> Any:
 
 
 def _is_answer(turn: Mapping[str, Any]) -> bool:
-    return str(turn.get("from", turn.get("role"))).lower() in _ANSWERERS
+    return str(turn.get("from", turn.get("role"))).lower() in _ASSISTANT_ROLES
 
 
-def _words(turn: Mapping[str, Any]) -> str:
-    said = [x for x in parts_of(turn) if x.get("type") in (None, "text", "output_text")]
-    return "\n".join(part["text"] for part in said if isinstance(part.get("text"), str))
+def _text_of(turn: Mapping[str, Any]) -> str:
+    parts = [x for x in parts_of(turn) if x.get("type") in (None, "text", "output_text")]
+    return "\n".join(part["text"] for part in parts if isinstance(part.get("text"), str))

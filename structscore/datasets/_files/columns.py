@@ -9,7 +9,7 @@ from typing import Any
 
 from ..._wording import worded
 from .cells import captions_of, is_blank, is_word, looks_like_image
-from .table import Table, plain
+from .table import Table, normalized
 
 # Names are compared without case, spaces or punctuation.
 _IMAGE_NAME = re.compile(r"(image|img)(s|path|file|name)?|.*filename|jpg")
@@ -47,17 +47,17 @@ logger = logging.getLogger("structscore")
 
 def names_an_image(name: str) -> bool:
     """Tell whether a column of this name holds images, whatever its cells look like."""
-    return bool(_IMAGE_NAME.fullmatch(plain(name)))
+    return bool(_IMAGE_NAME.fullmatch(normalized(name)))
 
 
 def names_a_caption(name: str) -> bool:
     """Tell whether this is a usual name for a column of captions."""
-    return plain(name) in _CAPTION_NAMES or bool(_OUTPUT_NAME.fullmatch(plain(name)))
+    return normalized(name) in _CAPTION_NAMES or bool(_OUTPUT_NAME.fullmatch(normalized(name)))
 
 
 def is_known(name: str) -> bool:
     """Tell whether a cell is a usual name for a column of images or of captions."""
-    is_loose = plain(name) in (*_LOOSE_IMAGE_NAMES, *_ID_NAMES)
+    is_loose = normalized(name) in (*_LOOSE_IMAGE_NAMES, *_ID_NAMES)
     return is_loose or names_an_image(name) or names_a_caption(name)
 
 
@@ -68,7 +68,7 @@ def image_column(table: Table, given: str | None = None) -> str:
     likely = [key for key, cells in table.columns.items() if _mostly(looks_like_image, cells)]
     named, loose = list(filter(names_an_image, table.columns)), _named(table, _LOOSE_IMAGE_NAMES)
     both = [key for key in likely if key in named + loose]
-    found = [key for key in both or named if plain(key) == "image"] or both or named
+    found = [key for key in both or named if normalized(key) == "image"] or both or named
     return _choose(table, "image", found or likely or loose or _named(table, _ID_NAMES))
 
 
@@ -86,30 +86,38 @@ def text_column(table: Table, images: str, given: str | None = None) -> str:
     others = _named(table, _TEXT_NAMES)
     named = captions or [key for key in others if key in texts] or others
     nested = [key for key in free if any(isinstance(cell, Mapping) for cell in free[key])]
-    outputs = [key for key in texts + nested if _OUTPUT_NAME.fullmatch(plain(key))]
-    unnamed = [key for key in free if not _NO_CAPTION.fullmatch(plain(key))]
+    outputs = [key for key in texts + nested if _OUTPUT_NAME.fullmatch(normalized(key))]
+    unnamed = [key for key in free if not _NO_CAPTION.fullmatch(normalized(key))]
     if outputs or captions:
         found = named + outputs
-        found += [k for k in prompts if not named and not _asks_for(free[k], free[outputs[0]])]
+        found += [
+            k for k in prompts if not named and not _are_instructions(free[k], free[outputs[0]])
+        ]
     elif named or (dialogues := _named(table, DIALOGUE_NAMES)):
         found = named + prompts if named else dialogues
     else:
-        fits = _is_phrase if prompts else _is_wording
+        fits = _is_phrase if prompts else _is_prose
         return _choose(table, "text", prompts + [k for k in unnamed if _mostly(fits, free[k])])
-    rivals = [key for key in unnamed if _is_rival(key, free[key], found[0], free[found[0]])]
-    return _choose(table, "text", found + rivals)
+    competing = [
+        key for key in unnamed if _is_alternative(key, free[key], found[0], free[found[0]])
+    ]
+    return _choose(table, "text", found + competing)
 
 
-def _is_rival(name: str, cells: list[Any], chosen: str, captions: list[Any]) -> bool:
+def _is_alternative(name: str, cells: list[Any], chosen: str, captions: list[Any]) -> bool:
     """Tell whether a column could hold the captions as well as the one that was chosen by name."""
-    is_request = "prompt" in plain(name) or _mostly(lambda cell: str(cell).endswith("?"), cells)
-    is_instruction = _OUTPUT_NAME.fullmatch(plain(chosen)) and _varies(captions) > _varies(cells)
-    if is_request or is_instruction or _FALSE_CAPTION.search(plain(name)):
+    is_request = "prompt" in normalized(name) or _mostly(
+        lambda cell: str(cell).endswith("?"), cells
+    )
+    is_instruction = _OUTPUT_NAME.fullmatch(normalized(chosen)) and _varies(captions) > _varies(
+        cells
+    )
+    if is_request or is_instruction or _FALSE_CAPTION.search(normalized(name)):
         return False
     return _mostly(_is_sentence if _mostly(_is_sentence, captions) else _is_phrase, cells)
 
 
-def _asks_for(prompts: list[Any], outputs: list[Any]) -> bool:
+def _are_instructions(prompts: list[Any], outputs: list[Any]) -> bool:
     """Tell a captioner's prompts and answers from an image generator's prompts and statuses."""
     is_status = _mostly(lambda cell: _looks_like_text(cell) and not _is_phrase(cell), outputs)
     describes = _mostly(lambda cell: bool(_ARTICLE.match(str(cell))), prompts)
@@ -131,14 +139,14 @@ def note_unused(table: Table, used: Collection[str]) -> None:
     unused = [
         key
         for key, cells in table.columns.items()
-        if key not in used and _OTHER_CAPTION.search(plain(key)) and _mostly(_is_wording, cells)
+        if key not in used and _OTHER_CAPTION.search(normalized(key)) and _mostly(_is_prose, cells)
     ] + verdict_columns(table)
     if unused:
         logger.warning("The pairs of %s come from %s, not from %s.", table.name, used, unused)
 
 
 def _named(table: Table, names: Collection[str]) -> list[str]:
-    return [key for key in table.columns if plain(key) in names]
+    return [key for key in table.columns if normalized(key) in names]
 
 
 def _choose(table: Table, kind: str, found: list[str]) -> str:
@@ -158,13 +166,13 @@ def _looks_like_text(cell: Any) -> bool:
     return isinstance(text, str) and any(map(str.isalpha, text)) and not looks_like_image(text)
 
 
-def _is_wording(cell: Any) -> bool:
+def _is_prose(cell: Any) -> bool:
     return _looks_like_text(cell) and not _IDENTIFIER.fullmatch(captions_of(cell)[0])
 
 
 def _is_phrase(cell: Any) -> bool:
     text = captions_of(cell)[0]
-    return _is_wording(cell) and not is_word(text) and not text.startswith('{"')
+    return _is_prose(cell) and not is_word(text) and not text.startswith('{"')
 
 
 def _is_sentence(cell: Any) -> bool:

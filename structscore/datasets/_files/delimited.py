@@ -13,7 +13,7 @@ from zipfile import BadZipFile
 
 from .cells import looks_like_image
 from .columns import is_known
-from .table import HEAD_ROWS, Record, distinct, plain
+from .table import HEAD_ROWS, Record, normalized, unique_names
 
 _DELIMITERS = "\t|;,"
 
@@ -25,7 +25,7 @@ class _Line(NamedTuple):
     problem: str = ""
 
 
-class _Start(NamedTuple):
+class _TableStart(NamedTuple):
     evidence: tuple[int, bool]
     row: int
     is_header: bool
@@ -34,7 +34,7 @@ class _Start(NamedTuple):
 def delimited_records(path: Path, lines: Iterator[str], given: Collection[str]) -> Iterator[Record]:
     """Yield the rows, split at the delimiter under which a header or an image's name shows."""
     head = list(islice(lines, HEAD_ROWS))
-    starts = {d: s for d in _DELIMITERS if (s := _start([_split(x, d) for x in head], given))}
+    starts = {d: s for d in _DELIMITERS if (s := _find_start([_split(x, d) for x in head], given))}
     if not starts:
         raise ValueError(
             f"{path} has no table of images and captions in its first {HEAD_ROWS} lines. Give "
@@ -56,7 +56,7 @@ def workbook_records(path: Path, given: Collection[str]) -> Iterator[Record]:
     try:
         with path.open("rb") as file, closing(load_workbook(file, True, data_only=True)) as book:
             heads = {sheet.title: list(islice(rows(sheet), HEAD_ROWS)) for sheet in book}
-            starts = {name: s for name, head in heads.items() if (s := _start(head, given))}
+            starts = {name: s for name, head in heads.items() if (s := _find_start(head, given))}
             if len(starts) != 1:
                 raise ValueError(
                     f"{path} must have one sheet of images and captions, and has "
@@ -70,20 +70,20 @@ def workbook_records(path: Path, given: Collection[str]) -> Iterator[Record]:
         raise ValueError(f"{path} is no .xlsx workbook ({error}). Save its table as CSV.") from None
 
 
-def _start(rows: list[list[str]], given: Collection[str]) -> _Start | None:
+def _find_start(rows: list[list[str]], given: Collection[str]) -> _TableStart | None:
     """Return where a table begins in these rows, if there is one."""
-    asked, rows = set(map(plain, given)), list(map(_trimmed, rows))
+    asked, rows = set(map(normalized, given)), list(map(_trimmed, rows))
     wide = [i for i, cells in enumerate(rows) if len(cells) > 1]
-    first = next((i for i in wide if any(map(_is_bare_name, rows[i]))), None)
+    first = next((i for i in wide if any(map(_is_image_name, rows[i]))), None)
     above = [i for i in wide if first is None or i < first]
-    if any(names := [sum(is_known(x) or plain(x) in asked for x in rows[i]) for i in above]):
-        return _Start((max(names), first is not None), above[names.index(max(names))], True)
+    if any(names := [sum(is_known(x) or normalized(x) in asked for x in rows[i]) for i in above]):
+        return _TableStart((max(names), first is not None), above[names.index(max(names))], True)
     if first is None:
         return None
     # A header in other words has only letters above the images' names. Anything else is a row.
     row = next((i for i in above if len(rows[i]) >= len(rows[first])), first)
-    title = rows[row][list(map(_is_bare_name, rows[first])).index(True)]
-    return _Start((1, True), row, bool(re.fullmatch(r"[^\d./\\]+", title)))
+    title = rows[row][list(map(_is_image_name, rows[first])).index(True)]
+    return _TableStart((1, True), row, bool(re.fullmatch(r"[^\d./\\]+", title)))
 
 
 def _records(
@@ -93,63 +93,63 @@ def _records(
     if first.problem:
         raise ValueError(f"Line {first.line} of {path} {first.problem}")
     header = _trimmed(first.cells)
-    names = distinct((cell if has_header else "") or i for i, cell in enumerate(header))
+    names = unique_names((cell if has_header else "") or i for i, cell in enumerate(header))
     blank = {name: "" for name, cell in zip(names, header, strict=True) if cell}
     skipped = ([], header) if has_header else ([],)
     rows = (x for x in chain([first], rows) if x.problem or _trimmed(x.cells) not in skipped)
     head = list(islice(rows, HEAD_ROWS))
-    short = min((x for x in head if x.cells[1:]), key=lambda x: len(x.cells), default=first)
+    shortest = min((x for x in head if x.cells[1:]), key=lambda x: len(x.cells), default=first)
     for row in chain(head, rows):
         line, raw, text, problem = row
-        cells = _with_lost_pipe(names, _trimmed(raw))
-        short = row if 1 < len(raw) < len(short.cells) else short
-        is_longer = len(cells) > len(short.cells) or len(raw) > max(
-            len(first.cells), len(short.cells)
+        cells = _repair_flickr30k(names, _trimmed(raw))
+        shortest = row if 1 < len(raw) < len(shortest.cells) else shortest
+        is_longer = len(cells) > len(shortest.cells) or len(raw) > max(
+            len(first.cells), len(shortest.cells)
         )
         if len(cells) > len(names):
             problem = f"has {len(raw):,} cells, and {len(names)} are expected. "
             problem += "Put a caption that holds the delimiter in quotes, or name the column."
         # Where rows differ in length, half a caption can pass for the next cell, unless quoted.
         elif delimiter in ",;" and is_longer and cells[2:] and f'"{delimiter}' not in text:
-            problem = f"has {len(raw)} cells, and line {short.line} has {len(short.cells)}. "
+            problem = f"has {len(raw)} cells, and line {shortest.line} has {len(shortest.cells)}. "
             problem += "Put its caption in quotes, or give every row all its cells."
         yield line, problem or blank | dict(zip(names, cells, strict=False))
 
 
 def _rows(lines: Iterator[str], line: int, delimiter: str) -> Iterator[_Line]:
     """Yield each row. After one that cannot be read, go on from the line below its first."""
-    again: list[str] = []
-    taken: list[str] = []
+    retry: list[str] = []
+    consumed: list[str] = []
 
     def source() -> Iterator[str]:
-        while text := again.pop() if again else next(lines, ""):
-            taken.append(text)
+        while text := retry.pop() if retry else next(lines, ""):
+            consumed.append(text)
             yield text
 
     while True:
         try:
             reader = csv.reader(source(), delimiter=delimiter, skipinitialspace=True, strict=True)
             for cells in reader:
-                if taken[1:] and _takes_in_rows(cells, delimiter):
+                if consumed[1:] and _spans_several_rows(cells, delimiter):
                     raise csv.Error("a quotation mark is not closed")
-                yield _Line(line, cells, "".join(taken))
-                line += len(taken)
-                taken.clear()
+                yield _Line(line, cells, "".join(consumed))
+                line += len(consumed)
+                consumed.clear()
             return
         except csv.Error as error:
             advice = "Put the whole cell in quotes, and double the quotation marks inside it."
-            if len(taken[0]) > csv.field_size_limit():
+            if len(consumed[0]) > csv.field_size_limit():
                 advice = "Shorten it."
             if delimiter in "\t|":  # Such files often have no quoting, as Flickr's have none.
-                yield _Line(line, taken[0].split(delimiter))
+                yield _Line(line, consumed[0].split(delimiter))
             else:
                 yield _Line(line, [], problem=f"cannot be read: {error}. {advice}")
             line += 1
-            again += reversed(taken[1:])
-            taken.clear()
+            retry += reversed(consumed[1:])
+            consumed.clear()
 
 
-def _takes_in_rows(cells: list[str], delimiter: str) -> bool:
+def _spans_several_rows(cells: list[str], delimiter: str) -> bool:
     """Tell whether a row's lines, with its quotes taken as text, each have an image or an id."""
     first, *later = (text.split(delimiter) for text in delimiter.join(cells).split("\n"))
     kinds = list(map(_kind, first))
@@ -179,11 +179,11 @@ def _trimmed(cells: list[str]) -> list[str]:
     return cells
 
 
-def _is_bare_name(cell: str) -> bool:
+def _is_image_name(cell: str) -> bool:
     return looks_like_image(cell) and not any(delimiter in cell for delimiter in _DELIMITERS)
 
 
-def _with_lost_pipe(names: list[str], cells: list[str]) -> list[str]:
+def _repair_flickr30k(names: list[str], cells: list[str]) -> list[str]:
     """One row of Flickr30k's published file has no pipe between a caption and its number."""
-    is_short = len(cells) == 2 and len(names) == 3 and plain(names[1]) == "commentnumber"
+    is_short = len(cells) == 2 and len(names) == 3 and normalized(names[1]) == "commentnumber"
     return [cells[0], *cells[1].split(maxsplit=1)] if is_short else cells

@@ -17,7 +17,7 @@ from ..._wording import worded
 from ...samples._api import SUFFIXES, file_version, is_hidden
 from .cells import without_number
 from .hub import SPLIT_WORD
-from .reading import existing
+from .reading import existing_path
 from .stored import PackedImage, open_zip, read_zip_member
 from .table import Table
 
@@ -32,12 +32,12 @@ class ImageFinder:
     """
 
     def __init__(self, table: Table, images: Any) -> None:
-        self._given = None if images is None else existing(images)
-        self._home = self._given or table.folder
+        self._given = None if images is None else existing_path(images)
+        self._root = self._given or table.folder
         self._folder = self._given if self._given and self._given.is_dir() else None
-        # The names that speak for a folder: val/ for captions_val.csv, and then images/.
+        # Folders of these names are preferred: val/ for captions_val.csv, and then images/.
         stem = Path(table.name).stem.lower()
-        self._meant = [stem, *re.split(r"[\W_]+", stem), "images"]
+        self._preferred = [stem, *re.split(r"[\W_]+", stem), "images"]
         self._listings: dict[Path, dict[str, list[str]]] = {}
         self._members: dict[Path, PackedImage] = {}
 
@@ -49,7 +49,7 @@ class ImageFinder:
         names = {c: without_number(c) for c in cells if isinstance(c, str) and "://" not in c}
         relative = {n for n in names.values() if not os.path.isabs(os.path.expanduser(n))}
         self._folder = self._folder or self._choose(relative)
-        folder, found = self._folder or self._home, {}
+        folder, found = self._folder or self._root, {}
         for cell, name in names.items():
             image = self._find(folder, name)
             found[cell] = image or folder / name.replace("\\", "/"), image is not None
@@ -59,7 +59,9 @@ class ImageFinder:
         if os.path.isfile(exact := path / os.path.expanduser(name)):
             return exact
         for part in PurePosixPath(name.replace("\\", "/")).parts:
-            matches = [part] if part in ("/", "..") else self._listing(path).get(_folded(part), [])
+            matches = (
+                [part] if part in ("/", "..") else self._listing(path).get(_casefolded(part), [])
+            )
             if part not in matches and len(matches) != 1:
                 return None
             path /= part if part in matches else matches[0]
@@ -72,16 +74,16 @@ class ImageFinder:
 
     def _choose(self, names: set[str]) -> Path | None:
         """Return the first folder that has any of the names, unless another could be meant."""
-        if all(self._find(self._home, name) for name in names):
-            return self._home if names else None
-        held = self._held(self._nearby, names)
-        held |= {} if names in held.values() else self._held(self._archived, names)
-        if (first := next(filter(held.get, held), None)) is None:
+        if all(self._find(self._root, name) for name in names):
+            return self._root if names else None
+        found = self._found_in(self._nearby, names)
+        found |= {} if names in found.values() else self._found_in(self._archived, names)
+        if (first := next(filter(found.get, found), None)) is None:
             return None
-        for other in held:
-            if held[other] - held[first] or self._is_rival(first, other, bool(held[other])):
+        for other in found:
+            if found[other] - found[first] or self._is_ambiguous(first, other, bool(found[other])):
                 lacks = [
-                    f"{p} lacks {min(x)!r}. " for p in (first, other) if (x := names - held[p])
+                    f"{p} lacks {min(x)!r}. " for p in (first, other) if (x := names - found[p])
                 ]
                 raise ValueError(
                     f"The images could be in both {first} and {other}. "
@@ -89,36 +91,38 @@ class ImageFinder:
                 )
         return first
 
-    def _held(self, folders: list[Path], names: set[str]) -> dict[Path, set[str]]:
-        tops = {_folded(name.replace("\\", "/").removeprefix("./").split("/")[0]) for name in names}
+    def _found_in(self, folders: list[Path], names: set[str]) -> dict[Path, set[str]]:
+        tops = {
+            _casefolded(name.replace("\\", "/").removeprefix("./").split("/")[0]) for name in names
+        }
         may_hold = {x for x in folders if ".." in tops or self._listing(x).keys() & tops}
         return {
             x: {n for n in names if self._find(x, n)} if x in may_hold else set() for x in folders
         }
 
-    def _is_rival(self, first: Path, other: Path, has_images: bool) -> bool:
-        """Tell whether a folder beside the first has as good a claim, or is the table's split."""
-        is_split = other.name.lower() in self._meant and all(
+    def _is_ambiguous(self, first: Path, other: Path, has_images: bool) -> bool:
+        """Tell whether a folder beside the first could as well hold the images."""
+        is_split = other.name.lower() in self._preferred and all(
             SPLIT_WORD.search(folder.name.lower()) for folder in (first, other)
         )
         is_beside = other != first and other.parent == first.parent
-        return is_beside and first.name.lower() not in self._meant and (has_images or is_split)
+        return is_beside and first.name.lower() not in self._preferred and (has_images or is_split)
 
     @cached_property
     def _nearby(self) -> list[Path]:
-        home = self._home
+        root = self._root
         # COCO's images lie beside its annotations, and so may those of a dataset's shards.
-        above = {"annotations": "*", "data": "images"}.get(home.name)
-        folders = [*home.glob("*"), *([home.parent, *home.parent.glob(above)] if above else [])]
+        above = {"annotations": "*", "data": "images"}.get(root.name)
+        folders = [*root.glob("*"), *([root.parent, *root.parent.glob(above)] if above else [])]
         usable = sorted(x for x in folders if os.access(x, os.R_OK) and not is_hidden(x.name))
-        meant = [x for name in self._meant for x in usable if x.name.lower() == name]
-        distinct = {x.resolve(): x for x in (home, *meant, *usable, Path.cwd()) if x.is_dir()}
+        preferred = [x for name in self._preferred for x in usable if x.name.lower() == name]
+        distinct = {x.resolve(): x for x in (root, *preferred, *usable, Path.cwd()) if x.is_dir()}
         return [] if self._given else list(distinct.values())
 
     @cached_property
     def _archived(self) -> list[Path]:
         """The folders inside the given archive, or else inside ``images.zip``."""
-        archive, folders = self._given or self._home / "images.zip", defaultdict(set)
+        archive, folders = self._given or self._root / "images.zip", defaultdict(set)
         try:
             version = file_version(archive)
             members = open_zip(archive, version, os.getpid()).infolist() if version else []
@@ -136,18 +140,20 @@ class ImageFinder:
                 folders[path.parent].add(path.name)
                 path = path.parent
         self._listings |= {folder: _index(names) for folder, names in folders.items()}
-        return sorted(folders, key=lambda x: (len(x.parts), x.name.lower() not in self._meant, x))
+        return sorted(
+            folders, key=lambda x: (len(x.parts), x.name.lower() not in self._preferred, x)
+        )
 
 
 def _index(names: Iterable[str]) -> dict[str, list[str]]:
     """Map each name, and an image's stem or COCO id, in one case and Unicode form, to the names."""
     index = defaultdict(list)
     for name in names:
-        stem, suffix = os.path.splitext(key := _folded(name))
+        stem, suffix = os.path.splitext(key := _casefolded(name))
         for spelling in {key, stem, *_COCO_NAME.findall(stem)} if suffix in SUFFIXES else {key}:
             index[spelling].append(name)
     return index
 
 
-def _folded(name: str) -> str:
+def _casefolded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()

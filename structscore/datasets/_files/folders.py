@@ -37,7 +37,7 @@ def select_files(folder: Path, split: str | None, sidecars_first: bool) -> Selec
     """Return what holds the rows of one split of a folder."""
     at_top = [path for path in sorted(folder.glob("*.parquet")) if not is_hidden(path.name)]
     is_plain = at_top and not sidecars_first and not (folder / "metadata.parquet").exists()
-    files, image_folders, captioned = (at_top, [], set()) if is_plain else _survey(folder)
+    files, image_folders, captioned = (at_top, [], set()) if is_plain else _scan(folder)
     metadata = [path for path in files if path.name in METADATA]
     if captioned == {True} or (True in captioned and not metadata) or not files:
         splits = splits_of(folder, image_folders, split) if split else {}
@@ -57,9 +57,9 @@ def select_files(folder: Path, split: str | None, sidecars_first: bool) -> Selec
         name, split = choose_split(folder, set(splits.values()), split), None
         found = [path for path in found if splits.get(path) == name]
     # Shards of one table lie together, and those in text are named as shards.
-    homes = {path in tars or path.parent for path in found}
+    locations = {path in tars or path.parent for path in found}
     if found[1:] and (
-        len(homes) > 1 or not all(_SHARD.search(x.name) for x in {*found} & {*tables})
+        len(locations) > 1 or not all(_SHARD.search(x.name) for x in {*found} & {*tables})
     ):
         names = [path.relative_to(folder).as_posix() for path in found[:5]]
         raise ValueError(f"{folder} holds several tables, such as {names}. Pass one of them.")
@@ -136,7 +136,7 @@ def _sidecars(image: str) -> list[str]:
     return [stem + end for stem in (os.path.splitext(image)[0], image) for end in _TEXT_SUFFIXES]
 
 
-def _survey(folder: Path) -> tuple[list[Path], list[Path], set[bool]]:
+def _scan(folder: Path) -> tuple[list[Path], list[Path], set[bool]]:
     """Return the files that may hold rows, the folders with images, and if those have sidecars."""
     files, image_folders, captioned = [], [], set()
     for root, found in walk(folder):

@@ -28,7 +28,7 @@ _COMPBENCH_NAME = re.compile(r"([^_]+ [^_]+)_\d{6}")
 NO_PROMPT = "has no .txt file beside it. Add one, or move the image."
 
 
-def unwrapped(row: dict[str, Any] | str) -> dict[str, Any] | str:
+def flatten_row(row: dict[str, Any] | str) -> dict[str, Any] | str:
     """Give columns to the image and the answer that a chat or a batch's output holds inside."""
     if isinstance(row, str):
         return row
@@ -39,8 +39,8 @@ def unwrapped(row: dict[str, Any] | str) -> dict[str, Any] | str:
             return f"is a request that failed ({error!s:.200}). Send it again."
         items = items_of(body.get("choices", body.get("output")))
         turns = [item.get("message", item) for item in items if isinstance(item, Mapping)]
-        key, said = row["custom_id"], list(filter(is_turn, turns))
-        return {"image": key, "caption": said, "custom_id": key, "model": body.get("model")}
+        key, messages = row["custom_id"], list(filter(is_turn, turns))
+        return {"image": key, "caption": messages, "custom_id": key, "model": body.get("model")}
     turns = [x for key in DIALOGUE_NAMES for x in items_of(row.get(key)) if is_turn(x)]
     images = [image for turn in turns for part in parts_of(turn) if (image := _image_of(part))]
     return row | {"image": images} if images and not any(map(names_an_image, row)) else row
@@ -88,8 +88,10 @@ def _graph_prompt(text: str) -> dict[str, Any] | str:
     try:
         nodes = {key: node.get("inputs", {}) for key, node in json.loads(text).items()}
         # A guider for one prompt, as Flux has, takes the model and no negative side.
-        todo = [x for x in nodes.values() if "positive" in x or {"model", "conditioning"} <= set(x)]
-        for inputs in todo:
+        queue = [
+            x for x in nodes.values() if "positive" in x or {"model", "conditioning"} <= set(x)
+        ]
+        for inputs in queue:
             links = [key for key in inputs if key.startswith(_GRAPH_LINKS) or key in _GRAPH_TEXTS]
             for name in ["positive"] if "positive" in inputs else links:
                 if isinstance(value := inputs[name], str):
@@ -100,7 +102,7 @@ def _graph_prompt(text: str) -> dict[str, Any] | str:
                     found.add(own.strip())
                 elif isinstance(value, list) and (key := str(value[0])) not in seen:
                     seen.add(key)
-                    todo.append(nodes[key])
+                    queue.append(nodes[key])
         [prompt] = found - {""}
     except (ValueError, LookupError, AttributeError, TypeError, RecursionError):
         return "has a ComfyUI graph without one fixed prompt. Put its caption in a .txt file."

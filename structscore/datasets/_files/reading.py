@@ -17,8 +17,8 @@ from .delimited import delimited_records, workbook_records
 from .folders import METADATA, Selection, downloads_of, image_records, select_files
 from .hub import choose_split, read_saved
 from .json_files import json_records
-from .model_outputs import geneval_records, unwrapped
-from .table import Record, Table, distinct
+from .model_outputs import flatten_row, geneval_records
+from .table import Record, Table, unique_names
 from .tar_files import TAR_SUFFIXES, tar_records
 from .text_files import read_lines
 
@@ -38,9 +38,9 @@ def read_table(
     if isinstance(source, pd.DataFrame) or hasattr(source, "column_names"):
         return _read_frame(source, f"the {type(source).__name__}", Path(), split)
     if isinstance(source, (list, tuple)) and source:
-        chosen = Selection([existing(path) for path in source], split)
+        chosen = Selection([existing_path(path) for path in source], split)
         top = _common_folder(chosen.paths)
-    elif not (top := existing(source)).is_dir():
+    elif not (top := existing_path(source)).is_dir():
         chosen = Selection([downloads_of(top) if top.suffix == ".parquet" else top], split)
         top = top.parent
     elif (saved := read_saved(top)) is not None:
@@ -63,7 +63,7 @@ def read_table(
     return _table(top if paths[1:] else paths[0], records, unit, top, split)
 
 
-def existing(source: Any) -> Path:
+def existing_path(source: Any) -> Path:
     """Return the absolute path of a file or a folder that exists."""
     if not isinstance(source, (str, os.PathLike)):
         raise TypeError(f"Expected the path of a file or a folder; got {source!r:.60}.")
@@ -73,7 +73,7 @@ def existing(source: Any) -> Path:
 
 
 def _table(name: Any, records: Iterable[Record], unit: str, top: Path, split: str | None) -> Table:
-    table = Table(name, ((place, unwrapped(row)) for place, row in records), unit, top)
+    table = Table(name, ((place, flatten_row(row)) for place, row in records), unit, top)
     return table.select("split", split, "split")
 
 
@@ -81,7 +81,7 @@ def _read_frame(source: Any, name: Any, top: Path, split: str | None) -> Table:
     if isinstance(source, dict):
         source, split = source[choose_split(name, source, split)], None
     frame = source if isinstance(source, pd.DataFrame) else dataset_frame(source)
-    columns, rows = distinct(frame.columns), frame.itertuples(index=False, name=None)
+    columns, rows = unique_names(frame.columns), frame.itertuples(index=False, name=None)
     records = enumerate(dict(zip(columns, row, strict=True)) for row in rows)
     return _table(name, records, "Row", top, split)
 

@@ -28,7 +28,7 @@ class SkippedRowsWarning(UserWarning):
 
 
 class Row(NamedTuple):
-    """A good row: its place, its cells, its images, and the captions in each text column."""
+    """A valid row: its place, its cells, its images, and the captions in each text column."""
 
     place: Any
     cells: dict[str, Any]
@@ -36,7 +36,7 @@ class Row(NamedTuple):
     captions: tuple[list[str], ...]
 
 
-def good_rows(
+def valid_rows(
     table: Table,
     image_columns: Sequence[str],
     text_columns: Sequence[str],
@@ -44,7 +44,7 @@ def good_rows(
     on_error: str,
     caption_per_line: bool = False,
 ) -> list[Row]:
-    """Return all the good rows, with one warning for those that are skipped."""
+    """Return all the valid rows, with one warning for those that are skipped."""
     check_option("on_error", on_error, ("raise", "skip"))
     reasons: list[str] = []
     skip = reasons.append if on_error == "skip" else None
@@ -66,7 +66,7 @@ def stream_rows(
     skip: Callable[[str], object] | None,
     caption_per_line: bool,
 ) -> Iterator[Row]:
-    """Yield the good rows. A bad one is an error, or else ``skip`` is called with the reason.
+    """Yield the valid rows. A bad one is an error, or else ``skip`` is called with the reason.
 
     Without ``skip``, a missing image file is an error only once it is read.
     """

@@ -34,17 +34,19 @@ class Table:
 
     def __init__(self, name: Any, records: Iterable[Record], unit: str, folder: Path) -> None:
         self.name, self.unit, self.folder = str(name), unit, folder
-        rest, head, good = iter(records), [], []
+        rest, head, valid = iter(records), [], []
         for record in rest:
             head.append(record)
-            good += [] if isinstance(record[1], str) else [record[1]]
-            if len(good) == HEAD_ROWS:
+            valid += [] if isinstance(record[1], str) else [record[1]]
+            if len(valid) == HEAD_ROWS:
                 break
         if not head:
             raise ValueError(f"{name} has no rows. Pass a source with at least one caption.")
-        if not good:
+        if not valid:
             raise ValueError(f"{self.where(head[0][0])} {head[0][1]}")
-        self.columns = {key: [row.get(key) for row in good] for key in dict.fromkeys(chain(*good))}
+        self.columns = {
+            key: [row.get(key) for row in valid] for key in dict.fromkeys(chain(*valid))
+        }
         self._records = chain(head, rest)
 
     def __iter__(self) -> Iterator[Record]:
@@ -56,7 +58,7 @@ class Table:
 
     def find(self, name: str) -> str | None:
         """Return the column of this name, whatever its case and punctuation."""
-        found = [key for key in self.columns if plain(key) == plain(name)]
+        found = [key for key in self.columns if normalized(key) == normalized(name)]
         if name in found and f"{name} " not in found:
             return name
         if len(found) > 1:
@@ -72,7 +74,7 @@ class Table:
             )
         return found
 
-    def keep(self, column: str, wanted: Callable[[Any], bool], asked: str) -> Table:
+    def keep(self, column: str, wanted: Callable[[Any], bool], message: str) -> Table:
         """Return the rows whose cell in a column is wanted, and those that cannot be read."""
 
         def records() -> Iterator[Record]:
@@ -85,7 +87,7 @@ class Table:
                 elif len(others) < 10:
                     others.add(str(row.get(column)))
             if not matched:
-                raise ValueError(asked.replace("{}", str(sorted(others)), 1))
+                raise ValueError(message.replace("{}", str(sorted(others)), 1))
 
         return Table(self.name, records(), self.unit, self.folder)
 
@@ -93,18 +95,20 @@ class Table:
         """Return the rows that have a parameter's value in a column, or all if it is None."""
         if value is None:
             return self
-        asked = f"{worded(parameter)} must be one of {{}}; got {value!r}."
-        wanted = plain(str(value))
-        return self.keep(self.require(column), lambda cell: plain(str(cell)) == wanted, asked)
+        message = f"{worded(parameter)} must be one of {{}}; got {value!r}."
+        wanted = normalized(str(value))
+        return self.keep(
+            self.require(column), lambda cell: normalized(str(cell)) == wanted, message
+        )
 
 
 @lru_cache(maxsize=1024)
-def plain(name: str) -> str:
+def normalized(name: str) -> str:
     """Return a name without case, spaces or punctuation."""
     return re.sub(r"[\W_]+", "", name).casefold()
 
 
-def distinct(names: Iterable[Any]) -> list[str]:
+def unique_names(names: Iterable[Any]) -> list[str]:
     """Return a header's names, with spaces after those that repeat an earlier one."""
     seen: defaultdict[str, Iterator[int]] = defaultdict(count)
     return [name + " " * next(seen[name]) for name in map(str, names)]

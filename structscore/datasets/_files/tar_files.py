@@ -21,7 +21,7 @@ from .text_files import read_text
 TAR_SUFFIXES = (".tar", ".tgz", *(f".tar.{x}" for x in ("gz", "bz2", "xz", "zst", "lz4")))
 
 _TEXTS = (".txt", ".text", ".caption")
-_DAMAGE = (tarfile.TarError, EOFError, OSError, zlib.error, lzma.LZMAError)
+_READ_ERRORS = (tarfile.TarError, EOFError, OSError, zlib.error, lzma.LZMAError)
 
 # Where a member's archive starts, in a file of several that were joined, and the member's name.
 Name = tuple[int, str]
@@ -31,7 +31,7 @@ Span = tuple[int, int] | None
 
 def tar_records(path: Path, encoding: str | None) -> Iterator[Record]:
     """Yield each sample under its key. Its members need not be next to each other."""
-    version, waiting = file_version(path), defaultdict(list)
+    version, pending = file_version(path), defaultdict(list)
     members, damage = _list_members(path)
     counts = Counter(keys := _keys([name for name, _ in members]))
     try:
@@ -45,20 +45,20 @@ def tar_records(path: Path, encoding: str | None) -> Iterator[Record]:
                     content = file.read(span[1])
                 if span and is_image:
                     content = PackedImage(path, name, version, _read_member, (*span, content))
-                waiting[key].append((name, content))
-                if len(waiting[key]) == counts[key]:
+                pending[key].append((name, content))
+                if len(pending[key]) == counts[key]:
                     check_unchanged(path, version)
-                    yield key[1], _sample(path, key[1], waiting.pop(key), encoding)
-    except _DAMAGE as error:
+                    yield key[1], _sample(path, key[1], pending.pop(key), encoding)
+    except _READ_ERRORS as error:
         damage = str(error)
     if damage:
         yield path.name, f"cannot be read to its end ({' '.join(damage.split())}). Replace it."
 
 
-def _read_member(path: Path, offset: int, size: int, held: bytes | None) -> bytes:
+def _read_member(path: Path, offset: int, size: int, content: bytes | None) -> bytes:
     with path.open("rb") as file:
         file.seek(offset)
-        return file.read(size) if held is None else held
+        return file.read(size) if content is None else content
 
 
 def _list_members(path: Path) -> tuple[list[tuple[Name, Span]], str]:
@@ -91,7 +91,7 @@ def _list_members(path: Path) -> tuple[list[tuple[Name, Span]], str]:
                 elif zeros == len(rest):
                     break
                 start = tar.offset = tar.offset + zeros
-    except _DAMAGE as error:
+    except _READ_ERRORS as error:
         found, damage = found[:-1], str(error)  # The last member may be cut.
     spans, wanted = dict(found), (*SUFFIXES, *_TEXTS, ".json")
     return [

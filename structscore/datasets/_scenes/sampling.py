@@ -51,22 +51,22 @@ def sample_swap(variant: str, seed: int, index: int) -> list[Scene]:
 def _swap_attribute(attribute: str, rng: RandomState) -> list[Scene]:
     values = _two_of(_VALUES[attribute], rng)
     solids = [_random_solid(shape, rng) for shape in _two_of(SHAPES, rng)]
-    casts = [
+    layouts = [
         [replace(solid, **{attribute: value}) for solid, value in zip(solids, order, strict=True)]
         for order in (values, values[::-1])
     ]
-    return [_two_things(placed, attribute, "and") for placed in _scatter(casts, rng)]
+    return [_two_things(placed, attribute, "and") for placed in _scatter(layouts, rng)]
 
 
 def _swap_counts(rng: RandomState) -> list[Scene]:
     shapes, counts = _two_of(SHAPES, rng), _two_of(tuple(_NUMBERS), rng)
     solids = [replace(_random_solid(shapes[0], rng), size="small") for _ in range(sum(counts))]
-    casts = [
+    layouts = [
         [replace(solid, shape=shapes[i >= count]) for i, solid in enumerate(solids)]
         for count in counts
     ]
     scenes = []
-    for placed, order in zip(_scatter(casts, rng), (counts, counts[::-1]), strict=True):
+    for placed, order in zip(_scatter(layouts, rng), (counts, counts[::-1]), strict=True):
         first, second = (f"{_NUMBERS[n]} {shape}s" for n, shape in zip(order, shapes, strict=True))
         scenes.append(Scene(placed, (first, second), f"{first} and {second}"))
     return scenes
@@ -83,9 +83,9 @@ def _swap_places(rng: RandomState) -> list[Scene]:
     while True:
         for _ in range(_TRIES_BEFORE_SHRINKING):
             here, there = _two_places(*_RELATIONS[relation], RADII[one.size], rng)
-            casts = [(_at(a, *here), _at(b, *there)) for a, b in ((one, other), (other, one))]
-            if all(map(_in_plain_view, casts)):
-                return [_two_things(solids, "color", relation) for solids in casts]
+            layouts = [(_at(a, *here), _at(b, *there)) for a, b in ((one, other), (other, one))]
+            if all(map(_fully_visible, layouts)):
+                return [_two_things(solids, "color", relation) for solids in layouts]
         # The frame has next to no room for a large cube behind another large solid.
         one, other = replace(one, size="small"), replace(other, size="small")
 
@@ -107,24 +107,24 @@ def _two_places(axis: str, sign: int, radius: float, rng: RandomState) -> list[t
     return places[axis][::-sign]
 
 
-def _scatter(casts: list[list[Solid]], rng: RandomState) -> list[Sequence[Solid]]:
+def _scatter(layouts: list[list[Solid]], rng: RandomState) -> list[Sequence[Solid]]:
     """Stand the solids of both scenes at the same places on the floor, all in plain view."""
-    n_places = len(casts[0])
+    n_places = len(layouts[0])
     while True:
         placed: dict[int, list[Solid]] = {}
-        # Late arrivals get pushed outwards, so the order must not be the caption's.
+        # Solids that are placed later end up further out, so the order is random.
         for i in rng.permutation(n_places).tolist():
             for _ in range(_TRIES):
                 x, y = _random_place(rng)
-                arrivals = [_at(solids[i], x, y) for solids in casts]
-                if all(map(_in_plain_view, zip(*placed.values(), arrivals, strict=True))):
-                    placed[i] = arrivals
+                candidates = [_at(solids[i], x, y) for solids in layouts]
+                if all(map(_fully_visible, zip(*placed.values(), candidates, strict=True))):
+                    placed[i] = candidates
                     break
         if len(placed) == n_places:
             return list(zip(*(placed[i] for i in range(n_places)), strict=True))
 
 
-def _in_plain_view(solids: Sequence[Solid]) -> bool:
+def _fully_visible(solids: Sequence[Solid]) -> bool:
     """Tell whether each solid's box is inside the frame and clear of the others."""
     boxes = [solid.box for solid in solids]
     margins = [

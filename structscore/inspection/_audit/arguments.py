@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ...metrics._api import Task, make_task, relevant_pairs
+from ...metrics._api import Task, relevant_pairs
 from ...samples._api import (
     Carrier,
     TextStep,
@@ -73,18 +73,20 @@ def read_task(
     if samples.layout != "retrieval":
         if extra or relevant is not None:
             raise ValueError("distractors and relevant do not apply to HardNegative rows.")
-        return make_task(scorer, samples, carrier.apply), rows
-    task = make_task(scorer, samples, carrier.apply, _true_pairs(relevant, len(x_rows), rows))
-    _check_marks(task.relevant, rows[task.positions])
+        return Task(scorer, samples, carrier.apply), rows
+    pairs = rows, np.arange(len(rows))
+    if relevant is not None:
+        pairs = relevant_pairs(relevant, (len(x_rows), len(rows)))
+    task = Task(scorer, samples, carrier.apply, pairs)
+    _check_relevance(task.relevant, rows[task.positions])
     return task, rows[task.positions]
 
 
-def _flatten(x_rows: list[Any]) -> tuple[list[Any], sparse.coo_array]:
+def _flatten(x_rows: list[Any]) -> tuple[list[Any], sparse.csr_matrix]:
     """Return all the documents of rows that list several, and which query each one answers."""
     lists = [row if isinstance(row, list) else [row] for row in x_rows]
     queries = np.repeat(np.arange(len(lists)), [len(row) for row in lists])
-    marks = np.ones(len(queries), dtype=bool), (np.arange(len(queries)), queries)
-    relevant = sparse.coo_array(marks, shape=(len(queries), len(lists)))
+    relevant = sparse.eye(len(lists), dtype=bool, format="csr")[queries]
     return [document for row in lists for document in row], relevant
 
 
@@ -128,28 +130,15 @@ def _run_steps(estimator: Any, X: Any, has_images: bool) -> tuple[Any, Carrier]:
     return scorer, X if isinstance(X, Carrier) else Carrier(X)
 
 
-def _true_pairs(relevant: Any, n_rows: int, rows: NDArray) -> tuple[NDArray, NDArray]:
-    """Return the row of ``X`` and the position of the caption, for each true pair."""
-    if relevant is None:
-        return rows, np.arange(len(rows))
-    shape = (n_rows, len(rows))
-    if np.shape(relevant) != shape:
-        raise ValueError(
-            f"relevant must have one row for each row of X and one column for each caption of y, "
-            f"{shape}; got {np.shape(relevant)}."
-        )
-    return relevant_pairs(relevant, shape)
-
-
-def _check_marks(marks: sparse.csc_array, rows: NDArray) -> None:
-    unanswered = np.flatnonzero(np.diff(marks.indptr) == 0)
+def _check_relevance(relevant: sparse.csc_array, rows: NDArray) -> None:
+    unanswered = np.flatnonzero(np.diff(relevant.indptr) == 0)
     if unanswered.size:
         raise ValueError(
             f"The query in row {rows[unanswered[0]]} of y has no relevant document. Give it one, "
             "or drop the query."
         )
-    if marks.nnz == marks.shape[0] * marks.shape[1]:
+    if relevant.nnz == relevant.shape[0] * relevant.shape[1]:
         raise ValueError(
-            f"There is nothing to rank: with {marks.shape[0]} distinct item(s) in X and "
-            f"{marks.shape[1]} in y, every pair is a true one. Add rows or distractors."
+            f"There is nothing to rank: with {relevant.shape[0]} distinct item(s) in X and "
+            f"{relevant.shape[1]} in y, every pair is a true one. Add rows or distractors."
         )

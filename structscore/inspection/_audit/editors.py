@@ -86,8 +86,8 @@ def typical_change(pairs: Iterable[tuple[str, str]]) -> str:
     changes: Counter[tuple[str, str]] = Counter()
     for caption, edited in pairs:
         old, new = caption.split(), edited.split()
-        start = _shared(old, new)
-        shared_end = _shared(old[start:][::-1], new[start:][::-1])
+        start = _common_prefix(old, new)
+        shared_end = _common_prefix(old[start:][::-1], new[start:][::-1])
         span = slice(max(0, start - 1), 1 - shared_end if shared_end > 1 else None)
         changes[" ".join(old[span]), " ".join(new[span])] += 1
     if not changes:
@@ -101,7 +101,7 @@ def typical_change(pairs: Iterable[tuple[str, str]]) -> str:
     return " → ".join(shortened(side, 2 * _EXAMPLE_LENGTH) or "(nothing)" for side in best)
 
 
-def _shared(old: list[str], new: list[str]) -> int:
+def _common_prefix(old: list[str], new: list[str]) -> int:
     """Count the words with which both begin."""
     differing = (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
     return next(differing, min(len(old), len(new)))
@@ -120,8 +120,7 @@ def _as_editor(edit: Any) -> Any:
 
 
 def _name(editor: Any) -> str:
-    name = getattr(editor, "code", None) or getattr(editor, "__name__", type(editor).__name__)
-    return str(name)
+    return str(getattr(editor, "code", None) or getattr(editor, "__name__", type(editor).__name__))
 
 
 def _is_fitted(editor: Any) -> bool:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...samples._api import printable
 from .._display import new_axes, wrapped
-from .table import by_effect, check_table, completed, details_of, shortened, signed, tables_by_model
+from .table import by_effect, details_of, read_audit, shortened, signed, tables_by_model
 
 # From Okabe and Ito's palette, which stays distinct under colour blindness.
 _GROUPS = {
@@ -22,7 +22,8 @@ _GROUPS = {
 }
 _ACES = {"ace": "ACE", "normalized_ace": "Normalized ACE"}
 _MUTED = "#666666"
-_PALE = 0.15
+# The opacity of what chance could explain: a number, and two hexadecimal digits of a colour.
+_PALE_CELL, _PALE_BAR = 0.15, "59"
 # Inches for each character of a small label.
 _CHARACTER = 0.066
 
@@ -45,25 +46,18 @@ def plot_ace(table: pd.DataFrame, *, column: str = "ace", ax: Any = None) -> Any
     Returns
     -------
     ax : matplotlib Axes
+        The axes that were drawn on.
     """
-    check_table(table, column)
-    table = by_effect(table, column)
+    table = by_effect(read_audit(table, column), column)
     ax = new_axes(bar_chart_size(table)) if ax is None else ax
-    _draw_bars(ax, table, column)
-    _label_edits(ax, ax, table)
-    _add_legend(ax, table)
+    _draw_charts(table, {column: ax})
     return ax
 
 
 def draw_both_charts(table: pd.DataFrame, figure: Any) -> None:
     """Draw ACE beside the fall of the true pair's score, with one row for each edit."""
-    table = by_effect(table, "ace")
     columns = [column for column in ("ace", "score_drop") if column in table]
-    axes = figure.subplots(1, len(columns), squeeze=False)[0]
-    for ax, column in zip(axes, columns, strict=True):
-        _draw_bars(ax, table, column)
-    _label_edits(axes[0], axes[-1], table)
-    _add_legend(axes[0], table)
+    _draw_charts(table, figure.subplot_mosaic([columns]))
 
 
 def plot_ace_heatmap(
@@ -88,13 +82,14 @@ def plot_ace_heatmap(
     Returns
     -------
     ax : matplotlib Axes
+        The axes that were drawn on.
     """
     from matplotlib import colormaps
 
     if column is None:
         sizes = {details_of(table).get("n_captions") for table in tables_by_model(tables).values()}
         column = "normalized_ace" if len(sizes - {None}) > 1 else "ace"
-    tables = {name: completed(t) for name, t in tables_by_model(tables, column).items()}
+    tables = tables_by_model(tables, column)
     edits = _all_edits(tables)
     values, clear = (
         np.column_stack(
@@ -107,15 +102,15 @@ def plot_ace_heatmap(
     top = top or np.abs(values[np.isfinite(values)]).max(initial=0) or 1
     ax = new_axes(heat_map_size(tables)) if ax is None else ax
     colors = colormaps["RdBu"].with_extremes(bad="#d0d0d0")
-    alpha = np.where((clear == 1) | np.isnan(values), 1, _PALE)
+    alpha = np.where((clear == 1) | np.isnan(values), 1, _PALE_CELL)
     image = ax.imshow(values, colors, vmin=-top, vmax=top, aspect="auto", alpha=alpha)
     digits = 0 if top >= 100 else 1 if top >= 2 else 2
-    for (row, place), value in np.ndenumerate(values):
+    for (row, position), value in np.ndenumerate(values):
         size = abs(value)
         text = f"{size / 1000:.0f}k" if size >= 10_000 else f"{size:.{digits}f}"
         text = "n/a" if np.isnan(value) else f"\u2191{text}" if value < 0 else text
-        color = _MUTED if clear[row, place] != 1 else "white" if size > 0.6 * top else "black"
-        ax.text(place, row, text, ha="center", va="center", color=color, fontsize="small")
+        color = _MUTED if clear[row, position] != 1 else "white" if size > 0.6 * top else "black"
+        ax.text(position, row, text, ha="center", va="center", color=color, fontsize="small")
     ax.set_xticks(range(len(tables)), [wrapped(name, 14) for name in tables], parse_math=False)
     ax.tick_params(axis="x", length=0, labeltop=True, labelbottom=False, labelsize="small")
     _label_edits(ax, ax, edits)
@@ -131,7 +126,7 @@ def plot_ace_heatmap(
 
 def bar_chart_size(table: pd.DataFrame) -> tuple[float, float]:
     """Return a size in inches at which every bar's labels can be read."""
-    return 4.5 + _label_length(completed(table)), 1.2 + 0.21 * len(table)
+    return 4.5 + _label_length(table), 1.2 + 0.21 * len(table)
 
 
 def heat_map_size(tables: Mapping[str, pd.DataFrame]) -> tuple[float, float]:
@@ -140,17 +135,28 @@ def heat_map_size(tables: Mapping[str, pd.DataFrame]) -> tuple[float, float]:
     return 0.8 + _label_length(edits) + 1.2 * len(tables), 1.6 + 0.24 * len(edits)
 
 
-def _draw_bars(ax: Any, table: pd.DataFrame, column: str) -> None:
-    from matplotlib.colors import to_rgba
+def _draw_charts(table: pd.DataFrame, axes: dict[str, Any]) -> None:
+    """Draw each of these columns on its axes, side by side, with one set of labels."""
+    from matplotlib.patches import Patch
 
-    places, values = np.arange(len(table)), signed(table, column)
+    for column, ax in axes.items():
+        _draw_bars(ax, table, column)
+    first = next(iter(axes.values()))
+    _label_edits(first, ax, table)
+    if len(groups := set(map(_group, table.index))) > 1:
+        keys = [Patch(color=c, label=name) for g, (name, c) in _GROUPS.items() if g in groups]
+        first.legend(handles=keys, loc="lower right", frameon=False, fontsize="small")
+
+
+def _draw_bars(ax: Any, table: pd.DataFrame, column: str) -> None:
+    positions, values = np.arange(len(table)), signed(table, column)
     if (interval := _interval(table, column)) is not None:
-        ax.hlines(places, *interval, "#222222", lw=1)
+        ax.hlines(positions, *interval, "#222222", lw=1)
     is_clear = _is_clear(table, column)
-    colors = [to_rgba(_GROUPS[_group(code)][1], 1 if ok else 0.35) for code, ok in is_clear.items()]
-    ax.barh(places, values.fillna(0), height=0.72, color=colors)
-    for place in places[values.isna()]:
-        ax.text(0, place, " undefined", va="center", color=_MUTED, fontsize="small")
+    colors = [_GROUPS[_group(code)][1] + ("" if ok else _PALE_BAR) for code, ok in is_clear.items()]
+    ax.barh(positions, values.fillna(0), height=0.72, color=colors)
+    for position in positions[values.isna()]:
+        ax.text(0, position, " undefined", va="center", color=_MUTED, fontsize="small")
     ax.axvline(0, color="#222222", lw=0.8)
     ax.set_xlabel(_title(column, [table]), parse_math=False)
     if column in (*_ACES, "score_drop"):
@@ -162,20 +168,12 @@ def _draw_bars(ax: Any, table: pd.DataFrame, column: str) -> None:
 
 
 def _label_edits(left: Any, right: Any, table: pd.DataFrame) -> None:
-    places, side = range(len(table)), right.secondary_yaxis("right")
-    left.set_yticks(places, _names(table), fontsize="small", parse_math=False)
-    side.set_yticks(places, _examples(table), fontsize="small", color=_MUTED, parse_math=False)
+    positions, side = range(len(table)), right.secondary_yaxis("right")
+    left.set_yticks(positions, _names(table), fontsize="small", parse_math=False)
+    side.set_yticks(positions, _examples(table), fontsize="small", color=_MUTED, parse_math=False)
     side.spines[:].set_visible(False)
     for axes in (left, side):
         axes.tick_params(axis="y", length=0)
-
-
-def _add_legend(ax: Any, table: pd.DataFrame) -> None:
-    from matplotlib.patches import Patch
-
-    if len(groups := set(map(_group, table.index))) > 1:
-        keys = [Patch(color=c, label=name) for g, (name, c) in _GROUPS.items() if g in groups]
-        ax.legend(handles=keys, loc="lower right", frameon=False, fontsize="small")
 
 
 def _is_clear(table: pd.DataFrame, column: str) -> pd.Series:
@@ -199,7 +197,7 @@ def _interval(table: pd.DataFrame, column: str) -> tuple[pd.Series, pd.Series] |
 
 
 def _all_edits(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    edits = pd.concat(completed(table)[["name", "example"]] for table in tables.values())
+    edits = pd.concat(table[["name", "example"]] for table in tables.values())
     return edits[~edits.index.duplicated()]
 
 

@@ -11,12 +11,11 @@ from typing import Any
 
 import pandas as pd
 
-from .._display import chart
-from .._pages import write_page
+from .._display import chart, write_page
 from .comparison import paired_differences
 from .findings import findings, verdict
 from .plots import bar_chart_size, draw_both_charts, heat_map_size, plot_ace_heatmap
-from .table import by_effect, completed, details_of, tables_by_model
+from .table import by_effect, details_of, tables_by_model
 
 _NO_CAPTIONS = (
     "This table carries no captions: pandas drops them when it joins different audits or "
@@ -59,6 +58,7 @@ def audit_report(
     Returns
     -------
     html : str
+        The page.
     """
     tables = tables_by_model(tables)
     if not all(map(details_of, tables.values())):
@@ -75,7 +75,7 @@ def audit_report(
         models=[_model(name, by_effect(table)) for name, table in tables.items()],
         heat_map=heat_map,
         differences=paired_differences(tables),
-        edits={code: row for t in tables.values() for code, row in completed(t).iterrows()},
+        edits={code: row for t in tables.values() for code, row in t.iterrows()},
         no_captions=_NO_CAPTIONS,
     )
 

@@ -76,7 +76,7 @@ def audit(
         the metric that ``score`` reports.
     distractors : sequence, default=None
         More images or documents to search, which answer no query.
-    relevant : boolean array or sparse matrix of shape (rows of X, captions), default=None
+    relevant : array or sparse matrix of bool, of shape (rows of X, captions), default=None
         The true pairs, in place of the pairing by row. ``X`` and ``y`` may then differ in length.
     max_examples : int or None, default=100
         How many captions whose rank did not move to keep for each edit, for

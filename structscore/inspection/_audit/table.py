@@ -21,24 +21,13 @@ def details_of(table: pd.DataFrame) -> dict[str, Any]:
     return json.loads(table.attrs.get(DETAILS, "{}"))
 
 
-def completed(table: pd.DataFrame) -> pd.DataFrame:
-    """Return a copy with the labels that a selection of columns or a CSV file may lack."""
-    table = table.copy()
-    names = pd.Series([plain_name(str(code)) or str(code) for code in table.index], table.index)
-    table["name"] = table.get("name", names)
-    table["example"] = table["example"].fillna("") if "example" in table else ""
-    table["direction"] = table.get("direction", "")
-    return table
-
-
 def by_effect(table: pd.DataFrame, column: str = "ace") -> pd.DataFrame:
-    """Return the completed table, from the largest fall to the largest rise."""
-    table = completed(table)
+    """Sort the edits from the largest fall to the largest rise."""
     return table.loc[signed(table, column).sort_values(ascending=False, kind="stable").index]
 
 
 def signed(table: pd.DataFrame, column: str) -> pd.Series:
-    """Return a column of a completed table. ACE is made negative where the metric rose."""
+    """Return a column. ACE is made negative where the metric rose."""
     values, is_ace = table[column], column in ("ace", "normalized_ace")
     return values.mask(table["direction"] == "up", -values) if is_ace else values
 
@@ -63,8 +52,7 @@ def unmoved_captions(table: pd.DataFrame) -> pd.DataFrame:
         With the columns ``code``, ``row`` (of ``y``), ``rank``, ``n_words``, ``caption`` and
         ``edited``, in the table's order of edits.
     """
-    check_table(table)
-    examples = details_of(table).get("examples")
+    examples = details_of(read_audit(table)).get("examples")
     if examples is None:
         raise ValueError(
             "This table carries no captions: pandas drops them when it joins different audits "
@@ -75,8 +63,11 @@ def unmoved_captions(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_EXAMPLE_COLUMNS, dtype=object).astype(_NUMBERS)
 
 
-def check_table(table: Any, column: str = "ace") -> None:
-    """Raise unless ``table`` is one audit with this column."""
+def read_audit(table: Any, column: str = "ace") -> pd.DataFrame:
+    """Check that ``table`` is one audit with this column, and return it with all its labels.
+
+    A selection of columns, a CSV file or a table of an earlier release may lack some.
+    """
     if not isinstance(table, pd.DataFrame):
         raise TypeError(f"Expected the DataFrame that audit returns; got {type(table).__name__}.")
     if column not in table.columns:
@@ -88,6 +79,12 @@ def check_table(table: Any, column: str = "ace") -> None:
             "The table holds several audits. Select one, or pass a dict of tables by model name "
             "to plot_ace_heatmap or audit_report."
         )
+    names = [plain_name(str(code)) or str(code) for code in table.index]
+    return table.assign(
+        name=table.get("name", names),
+        example=table["example"].fillna("") if "example" in table else "",
+        direction=table.get("direction", ""),
+    )
 
 
 def tables_by_model(tables: Any, column: str = "ace") -> dict[str, pd.DataFrame]:
@@ -101,6 +98,4 @@ def tables_by_model(tables: Any, column: str = "ace") -> dict[str, pd.DataFrame]
             "tables must be a table from audit, or a dict of them by model name that is not "
             f"empty; got {type(tables).__name__}."
         )
-    for table in tables.values():
-        check_table(table, column)
-    return {str(name): table for name, table in tables.items()}
+    return {str(name): read_audit(table, column) for name, table in tables.items()}

@@ -16,10 +16,8 @@ import pandas as pd
 from ..._wording import worded
 from ...metrics._api import difference_interval, mean_intervals
 from ...samples._api import printable
-from .._checking import claims_by_row
-from .._display import new_axes
-from .._pages import write_page
-from .._verdicts import Verdict, verdict_cards
+from .._cards import claims_by_row, describe_verdict, make_cards
+from .._display import new_axes, write_page
 from .page import breakdown_section, draw_scores, ranking_table
 from .rates import upgrade
 from .scores import distinct_claims, with_scores
@@ -69,21 +67,23 @@ class Grades:
         table: pd.DataFrame,
         rows: pd.DataFrame,
         claims: pd.DataFrame,
-        facts: pd.DataFrame,
-        names: tuple[Hashable, Hashable, Hashable],
+        checked: pd.DataFrame,
+        by: Hashable,
+        pair_by: Hashable,
+        labels: Hashable,
         resampling: tuple[int, Any],
     ) -> None:
-        # ``facts`` has the rows that were checked, by position, under names of our own.
+        # ``checked`` has the rows that could be read, by position, with fixed column names.
         self._table, self.rows, self.claims, self._resampling = table, rows, claims, resampling
-        self._by, self.pair_by, self._labels = names
-        self._facts = facts = with_scores(facts, self.pair_by == "text")
-        systems = facts.groupby("system", sort=False)
-        best = facts.loc[facts.groupby(["system", "unit"], sort=False)["probability"].idxmax()]
+        self._by, self.pair_by, self._labels = by, pair_by, labels
+        self._checked = checked = with_scores(checked, self.pair_by == "text")
+        systems = checked.groupby("system", sort=False)
+        best = checked.loc[checked.groupby(["system", "unit"], sort=False)["probability"].idxmax()]
         means = systems[["precision", "claims", "true_claims", "probability"]].mean()
         means.insert(1, "coverage", means["true_claims"] / means["true_claims"].max())
-        labelled = facts.assign(score=1 - facts["is_true"]).dropna(subset="score")
+        labelled = checked.assign(score=1 - checked["is_true"]).dropna(subset="score")
         rates = self._scores(labelled, ["system"]).reindex(means.index)
-        summary = self._scores(facts, ["system"]).assign(
+        summary = self._scores(checked, ["system"]).assign(
             **means,
             best_of_n=best.groupby("system", sort=False)["probability"].mean(),
             false_rate=rates["score"],
@@ -100,25 +100,34 @@ class Grades:
 
     @cached_property
     def skills(self) -> pd.DataFrame:
-        checked = distinct_claims(self.claims).sort_index().rename(columns={"probability": "score"})
-        claims = checked.join(self._facts[["system", "unit"]], on="row", how="inner")
+        """The mean probability of each system's claims of each kind, with its interval."""
+        claims = distinct_claims(self.claims).sort_index().rename(columns={"probability": "score"})
+        claims = claims.join(self._checked[["system", "unit"]], on="row", how="inner")
         counts = claims.groupby("kind")["kind"].transform("size").to_numpy()
         return self._by_system(claims.iloc[np.argsort(-counts, kind="stable")], "kind")
 
     def breakdown(self, column: Hashable) -> pd.DataFrame:
-        """Return ``n``, ``score``, ``low`` and ``high`` for each system and value of a column.
+        """Give each system's score for each value of a column.
 
-        The column is looked up in the table that was graded, and then in ``rows``.
+        Parameters
+        ----------
+        column : str
+            It is looked up in the table that was graded, and then in ``rows``.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by system and value, with the columns ``n``, ``score``, ``low`` and ``high``.
         """
         source = self._table if column in self._table else self.rows
         if column not in source:
             raise ValueError(f"There is no column {column!r}. Choose from {list(self.rows)}.")
-        cells = source[column].iloc[self._facts.index].astype(object)
+        cells = source[column].iloc[self._checked.index].astype(object)
         groups = [
             cell if isinstance(cell, Hashable) else str(cell)
             for cell in cells.where(cells.notna(), "")
         ]
-        table = self._by_system(self._facts.assign(group=groups), "group")
+        table = self._by_system(self._checked.assign(group=groups), "group")
         return table.rename_axis([self._by, column])
 
     def compare(self, first: Hashable, second: Hashable) -> pd.Series:
@@ -126,6 +135,11 @@ class Grades:
 
         The result allows for the number of pairs among all the graded systems, by Bonferroni's
         correction. So the chance that any two equal systems are called different is at most 5%.
+
+        Parameters
+        ----------
+        first, second : str
+            The names of two systems, as in the index of ``summary``.
 
         Returns
         -------
@@ -143,7 +157,13 @@ class Grades:
         return pd.Series(comparison, name=f"{first} - {second}")
 
     def findings(self) -> list[str]:
-        """Say in sentences which systems differ, and which are precise because they say little."""
+        """Say in sentences which systems differ, and which are precise because they say little.
+
+        Returns
+        -------
+        list of str
+            Each system is compared with the next in the ranking, and with the best.
+        """
         table, systems = self.summary, list(self.summary.index)
         pairs = [*pairwise(systems), *((systems[0], other) for other in systems[2:])]
         found = [self._compare(*pair)["verdict"] for pair in pairs]
@@ -155,7 +175,7 @@ class Grades:
             f"{own.coverage:.0%}."
             for own in table[is_terse & (table["precision"] >= fullest["precision"])].itertuples()
         ]
-        if n_unread := len(self.rows) - len(self._facts):
+        if n_unread := len(self.rows) - len(self._checked):
             found.append(f"{n_unread:,} row(s) could not be read, and are in no figure.")
         return found
 
@@ -167,10 +187,12 @@ class Grades:
         column : str, optional
             A column whose values take the place of the kinds.
         ax : matplotlib Axes, optional
+            By default, a new figure.
 
         Returns
         -------
         matplotlib Axes
+            The axes that were drawn on.
         """
         parts = self.skills if column is None else self.breakdown(column)
         return draw_scores(new_axes() if ax is None else ax, self.summary, parts)
@@ -187,23 +209,29 @@ class Grades:
         Parameters
         ----------
         path : path, optional
+            Where to write the page, in UTF-8.
         breakdown : list of str, optional
             The columns to give scores for. By default, those with 2 to 12 values that the systems
             share.
         n_examples : int, default=6
             How many of each system's worst rows are shown.
+
+        Returns
+        -------
+        str
+            The page.
         """
         columns = [breakdown] if isinstance(breakdown, str) else breakdown
         columns = list(filter(self._is_grouping, self._table)) if columns is None else columns
-        lowest = self._facts.sort_values("probability", kind="stable")
+        lowest = self._checked.sort_values("probability", kind="stable")
         lowest = lowest.groupby("system", sort=False).head(n_examples)
         claims = claims_by_row(self.claims[self.claims["row"].isin(lowest.index)], len(self.rows))
-        worst: dict[Hashable, list[Verdict]] = {name: [] for name in self.summary.index}
-        for row, name, chance in lowest[["system", "probability"]].itertuples(name=None):
+        worst: dict[Hashable, list[Any]] = {name: [] for name in self.summary.index}
+        for row, name, probability in lowest[["system", "probability"]].itertuples(name=None):
             image, text = self.rows["image"].iloc[row], str(self.rows["text"].iloc[row])
             file = f": {Path(image).name}" if isinstance(image, (str, os.PathLike)) else ""
-            place = f"Row {self.rows.index[row]}{file}"
-            worst[name].append(Verdict(place, image, text, chance, claims[row]))
+            pair = {"place": f"Row {self.rows.index[row]}{file}", "image": image, "caption": text}
+            worst[name].append(pair | describe_verdict(text, probability, claims[row]))
         tables = {"kind of claim": self.skills} | {str(c): self.breakdown(c) for c in columns}
         return write_page(
             path,
@@ -212,7 +240,7 @@ class Grades:
             findings=self.findings(),
             unit=self._unit,
             breakdowns=[breakdown_section(title, self.summary, t) for title, t in tables.items()],
-            worst={name: verdict_cards(verdicts) for name, verdicts in worst.items()},
+            worst={name: make_cards(examples) for name, examples in worst.items()},
         )
 
     def __repr__(self) -> str:
@@ -226,7 +254,7 @@ class Grades:
     @cached_property
     def _unit_scores(self) -> dict[Hashable, tuple[np.ndarray, np.ndarray]]:
         """Each system's units, with its mean score for each."""
-        means = self._facts.groupby(["system", "unit"], sort=False)["score"].mean().reset_index()
+        means = self._checked.groupby(["system", "unit"], sort=False)["score"].mean().reset_index()
         units, scores = means["unit"].to_numpy(), means["score"].to_numpy()
         positions = means.groupby("system", sort=False).indices
         return {name: (units[own], scores[own]) for name, own in positions.items()}
@@ -262,8 +290,8 @@ class Grades:
     def _is_grouping(self, column: Hashable) -> bool:
         if column in ("image", "text", self._by, self._labels):
             return False
-        cells = self._table[column].iloc[self._facts.index].map(str)
-        counts = cells.groupby(self._facts["system"].to_numpy(), sort=False).nunique()
+        cells = self._table[column].iloc[self._checked.index].map(str)
+        counts = cells.groupby(self._checked["system"].to_numpy(), sort=False).nunique()
         return counts.min() > 1 and cells.nunique() <= min(
             _MOST_GROUPS, len(cells) / len(counts) / 2
         )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...samples._api import printable
-from .._display import chart
+from .._display import add_legend, chart
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 _COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -28,20 +28,17 @@ def draw_scores(ax: Any, summary: pd.DataFrame, parts: pd.DataFrame) -> Any:
         handles += ax.plot(score, heights, _MARKERS[number % len(_MARKERS)], color=color, ms=5)
     for line in range(len(groups)):
         ax.axhline(line + 0.5, color="#dddddd" if line else "#888888", linewidth=0.8)
-    ax.set_yticks(range(len(groups) + 1), ["overall score", *map(_label, groups)])
+    ax.set_yticks(range(len(groups) + 1), ["overall score", *map(_label, groups)], parse_math=False)
     ax.set(xlabel="score", ylim=(len(groups) + 0.5, -0.5))
     ax.spines[["top", "right"]].set_visible(False)
     names = list(map(_label, summary.index))
-    legend = ax.legend(handles, ["."] * len(names), loc="upper left", bbox_to_anchor=(1, 1))
-    # Matplotlib would leave out a label that begins with an underscore.
-    for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set_text(name)
+    add_legend(ax, handles, names, loc="upper left", bbox_to_anchor=(1, 1))
     return ax
 
 
 def ranking_table(summary: pd.DataFrame) -> pd.DataFrame:
     """Return the summary as text for people."""
-    forms = {
+    formats = {
         "n": "{n:,}",
         "score": "{score:.3f} ({low:.3f} to {high:.3f})",
         "precision": "{precision:.0%}",
@@ -49,12 +46,12 @@ def ranking_table(summary: pd.DataFrame) -> pd.DataFrame:
         "claims": "{claims:.1f}",
     }
     if not np.allclose(summary["best_of_n"], summary["probability"]):
-        forms["probability"], forms["best of n"] = "{probability:.3f}", "{best_of_n:.3f}"
+        formats["probability"], formats["best of n"] = "{probability:.3f}", "{best_of_n:.3f}"
     if summary["n_labelled"].any():
-        forms["false"] = "{false_rate:.0%} ({false_low:.0%} to {false_high:.0%})"
-        forms["labelled"] = "{n_labelled:,}"
+        formats["false"] = "{false_rate:.0%} ({false_low:.0%} to {false_high:.0%})"
+        formats["labelled"] = "{n_labelled:,}"
     rows = summary.to_dict("records")
-    cells = {name: [form.format(**row) for row in rows] for name, form in forms.items()}
+    cells = {name: [form.format(**row) for row in rows] for name, form in formats.items()}
     return pd.DataFrame(cells, summary.index).replace("^nan.*", "n/a", regex=True)
 
 
@@ -71,4 +68,4 @@ def breakdown_section(title: str, summary: pd.DataFrame, table: pd.DataFrame) ->
 
 def _label(name: object) -> str:
     text = printable(name)
-    return (text if len(text) <= 40 else f"{text[:19]}\u2026{text[-20:]}").replace("$", r"\$")
+    return text if len(text) <= 40 else f"{text[:19]}\u2026{text[-20:]}"

@@ -15,7 +15,7 @@ class Calibration(NamedTuple):
 
 def upgrade(state: dict[str, Any]) -> tuple[Any, ...]:
     """Return the arguments of `Grades` that compute the figures again from the stored verdicts."""
-    rows, facts = state["rows"], state["_facts"]
-    facts = facts.assign(text=rows["text"].iloc[facts.index].map(str).to_numpy())
+    rows, checked = state["rows"], state["_facts"]
+    checked = checked.assign(text=rows["text"].iloc[checked.index].map(str).to_numpy())
     names = state["_by"], state["pair_by"], state["_labels"]
-    return rows, rows, state["claims"], facts, names, state["_resampling"]
+    return rows, rows, state["claims"], checked, *names, state["_resampling"]

@@ -13,7 +13,7 @@ from scipy.stats import mannwhitneyu
 from ..._wording import worded
 from ...metrics._api import check_bootstrap
 from ...samples._api import as_pair_table, beside, check_pairs, is_pair_table, read_pairs
-from .._checking import read_labels
+from .._labels import read_labels
 from .grades import Grades
 from .scores import distinct_claims
 
@@ -34,6 +34,7 @@ def grade(
     Parameters
     ----------
     verifier : CaptionVerifier, or Pipeline that ends in one
+        What gives each claim its probability. It is not fitted here.
     table : DataFrame, or dict of DataFrames by system
         With the columns ``image`` and ``text``, and any others. What `load_pairs` returns will do.
     by : str, optional
@@ -56,6 +57,7 @@ def grade(
     Returns
     -------
     Grades
+        The ranking of the systems, with their comparisons, plots and report.
     """
     check_bootstrap(0.95, n_resamples, random_state)
     if labels is None and pos_label is not None:
@@ -89,11 +91,19 @@ def grade(
             "weakest": by_row["text"].first().reindex(pairs.index),
         }
     )
-    facts = verdicts.assign(system=systems, unit=units, text=texts, is_true=is_true)
+    checked = verdicts.assign(system=systems, unit=units, text=texts, is_true=is_true)
     others = table.drop(columns=["image", "text"]).reset_index(drop=True)
     rows = beside(pd.concat([pairs, verdicts], axis=1), others).set_axis(table.index)
-    names, resampling = (column, pair_by, labels), (n_resamples, random_state)
-    return Grades(table.copy(), rows, claims, facts.dropna(subset="probability"), names, resampling)
+    return Grades(
+        table.copy(),
+        rows,
+        claims,
+        checked.dropna(subset="probability"),
+        by=column,
+        pair_by=pair_by,
+        labels=labels,
+        resampling=(n_resamples, random_state),
+    )
 
 
 def _check_direction(name: str, is_true: np.ndarray, log_odds: np.ndarray) -> None:

@@ -17,32 +17,32 @@ def distinct_claims(claims: pd.DataFrame) -> pd.DataFrame:
     return checked[~checked.assign(text=words).duplicated(["row", "kind", "text"])]
 
 
-def with_scores(facts: pd.DataFrame, is_by_prompt: bool = False) -> pd.DataFrame:
+def with_scores(rows: pd.DataFrame, is_by_prompt: bool = False) -> pd.DataFrame:
     """Add the ``precision`` and the ``score`` of each row.
 
     The precision is the mean probability of the row's claims. The score is the same mean, after
-    the claims are filled up, with the value ``BREAK_EVEN``, to the number that the most talkative
+    the claims are filled up, with the value ``BREAK_EVEN``, to the number that the most detailed
     system makes on average. Systems that were given their texts made no choice of what to say, so
     their score is their precision.
 
-    >>> facts = pd.DataFrame({"system": ["full", "terse"], "unit": 0, "text": [0, 1]})
-    >>> facts = facts.assign(claims=[4, 1], true_claims=[3.6, 1.0], probability=0.9)
-    >>> with_scores(facts)[["precision", "score"]]
+    >>> rows = pd.DataFrame({"system": ["full", "terse"], "unit": 0, "text": [0, 1]})
+    >>> rows = rows.assign(claims=[4, 1], true_claims=[3.6, 1.0], probability=0.9)
+    >>> with_scores(rows)[["precision", "score"]]
        precision  score
     0        0.9   0.90
     1        1.0   0.75
     """
     # A text without a checked claim is judged whole, and counts as one claim.
-    counts = facts["claims"].clip(lower=1)
-    precision = facts["true_claims"].where(facts["claims"] > 0, facts["probability"]) / counts
-    most = counts.groupby(facts["system"], sort=False).mean().max()
-    most = 1 if is_by_prompt or _share_their_texts(facts) else most
+    counts = rows["claims"].clip(lower=1)
+    precision = rows["true_claims"].where(rows["claims"] > 0, rows["probability"]) / counts
+    most = counts.groupby(rows["system"], sort=False).mean().max()
+    most = 1 if is_by_prompt or _share_their_texts(rows) else most
     unsaid = 1 - (counts / most).clip(upper=1)
-    return facts.assign(precision=precision, score=precision + (BREAK_EVEN - precision) * unsaid)
+    return rows.assign(precision=precision, score=precision + (BREAK_EVEN - precision) * unsaid)
 
 
-def _share_their_texts(facts: pd.DataFrame) -> bool:
+def _share_their_texts(rows: pd.DataFrame) -> bool:
     """Tell whether there is one system, or the systems have the same text wherever they meet."""
-    distinct = facts.groupby("unit")[["system", "text"]].nunique()
+    distinct = rows.groupby("unit")[["system", "text"]].nunique()
     n_texts = distinct.loc[distinct["system"] > 1, "text"]
-    return facts["system"].nunique() == 1 or n_texts.max() == 1
+    return rows["system"].nunique() == 1 or n_texts.max() == 1

@@ -1,4 +1,4 @@
-"""The figures of many edits at once, with their intervals and how much they can tell."""
+"""The ACE of many edits, with simultaneous confidence intervals and the sample size they need."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .formula import ACE_SCALE, ace_score, normalized_ace_score
 from .trials import Effect, Trial
 
 RESOLUTION = 0.05
-"""An interval of normalized ACE that holds 0 says something if it is at most twice this wide."""
+"""An effect is called small if its interval of normalized ACE has at most this half-width."""
 
 
 def tabulate_effects(
@@ -32,32 +32,33 @@ def tabulate_effects(
     """
     level = 1 - (1 - confidence_level) / len(effects)
     before = trial.by_unit(trial.before.values[metric])
-    sizes = trial.by_unit(np.ones(len(trial.before.values[metric])))
+    sizes = np.bincount(trial.units)
     falls = [before - trial.by_unit(effect.after.values[metric]) for effect in effects]
     words = [trial.by_unit(trial.by_sample(effect.counts)) for effect in effects]
     draws = bootstrap_sums(np.column_stack([before, *falls, *words]), n_resamples, random_state)
     rows = []
     for effect, fall, *drawn in zip(effects, falls, *np.split(draws[1:], 2), strict=True):
         resampled = ratio_interval(drawn[0] * ACE_SCALE, draws[0] * drawn[1], level)
-        row = _row(effect, metric, fall / sizes.mean(), resampled, level)
-        drops, counts = (trial.by_unit(trial.by_sample(part)) for part in _score_drops(effect))
-        low = high = math.nan
-        if (has := counts > 0).any():
-            low, high, _ = difference_interval(unit_values(drops[has], counts[has]), level)
-        rows.append(row | {"score_drop_low": low, "score_drop_high": high})
+        ace = _ace_columns(effect, metric, fall / sizes.mean(), resampled, level)
+        rows.append(ace | _score_drop_columns(trial, effect, level))
     return pd.DataFrame(rows)
 
 
-def _score_drops(effect: Effect) -> tuple[NDArray, NDArray]:
-    """Return how far each caption's true score fell, and 1 where it was edited and has one."""
+def _score_drop_columns(trial: Trial, effect: Effect, level: float) -> dict[str, float]:
+    """Return the mean fall of the edited captions' true scores, with its interval."""
     before, after = effect.before.true_scores, effect.after.true_scores
     is_edited = np.isin(np.arange(len(before)), effect.changed)
     is_scored = is_edited & np.isfinite(before) & np.isfinite(after)
     drops = np.subtract(before, after, out=np.zeros(len(before)), where=is_scored)
-    return drops, is_scored.astype(float)
+    sums, counts = (trial.by_unit(trial.by_sample(part)) for part in (drops, is_scored))
+    mean = low = high = math.nan
+    if is_scored.any():
+        mean = drops.sum() / is_scored.sum()
+        low, high, _ = difference_interval(unit_values(sums[counts > 0], counts[counts > 0]), level)
+    return {"score_drop": mean, "score_drop_low": low, "score_drop_high": high}
 
 
-def _row(
+def _ace_columns(
     effect: Effect, metric: str, falls: NDArray, resampled: tuple[float, float], level: float
 ) -> dict[str, Any]:
     """Return an edit's figures, given each unit's fall and the bootstrap interval of signed ACE."""
@@ -79,7 +80,6 @@ def _row(
         unseen = min(margin, unseen * n_captions / ACE_SCALE / RESOLUTION)
         half = (margin**2 - unseen**2) / 2
         needed = _round_up(n_samples * (half + math.hypot(half, unseen)))
-    drops, is_scored = _score_drops(effect)
     direction = "none" if math.isclose(before, after) else "down" if after < before else "up"
     return {
         "ace": ace,
@@ -99,7 +99,6 @@ def _row(
         "signed_ace_high": high,
         "clear": is_clear,
         "queries_needed": needed,
-        "score_drop": drops.sum() / is_scored.sum() if is_scored.any() else math.nan,
     }
 
 

@@ -22,7 +22,7 @@ from ...samples._api import (
 from .._measure import check_measurable, find_queries
 from .._names import default_metric, get_metric, split_effect
 from .formula import ace_score, normalized_ace_score
-from .task import make_task
+from .task import Task
 from .trials import start_trial
 
 
@@ -43,18 +43,21 @@ def measure_effects(
             "ACE measures edits of the queries, but an editor has apply_to='X' and changes the "
             "corpus. Set apply_to='y'."
         )
-    typed = read_samples(X, y)
+    original = read_samples(X, y)
     edited = read_samples(final_step(estimator, X)[1], y)
     scorer, X = final_step(make_pipeline(*(step for step in steps if not _is_editor(step))), X)
-    task = make_task(scorer, read_samples(X, y))
-    metrics = {name: split_effect(name)[1] or default_metric(typed.layout) for name in names}
+    task = Task(scorer, read_samples(X, y))
+    metrics = {name: split_effect(name)[1] or default_metric(original.layout) for name in names}
     directions: dict[str | None, list[str]] = {}
     for metric in metrics.values():
         check_measurable(metric, task.samples, sample_weight)
         directions.setdefault(get_metric(metric).direction, []).append(metric)
 
     # Each editor counts its changes in what the steps before it have made of the captions.
-    captions, counts = [typed.texts[i] for i in task.positions], np.zeros(len(task.captions), int)
+    captions, counts = (
+        [original.texts[i] for i in task.positions],
+        np.zeros(len(task.captions), int),
+    )
     for step in steps[: steps.index(editors[-1]) + 1]:
         if _is_editor(step):
             counts += step.count_changes(captions)

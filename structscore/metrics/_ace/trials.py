@@ -14,13 +14,13 @@ from scipy import sparse
 from ...samples._api import check_array_fits, text_of
 from .._names import check_layout, get_metric
 from .._ranking import rank_relevant
-from .task import Task, score_blocks, score_instances
+from .task import Task
 
 _BY_CAPTION = ("t2i", "tpos2i", "tneg2i")
 
 
 class Outcome(NamedTuple):
-    """What one list of captions achieves."""
+    """The results of one list of captions."""
 
     values: dict[str, NDArray]  # by metric, for each query or instance
     ranks: NDArray  # for each caption
@@ -55,11 +55,14 @@ class Trial(ABC):
     Attributes
     ----------
     before : Outcome
+    units : ndarray
+        The resampling unit of each query or instance. The queries of one item share a unit.
     false_score : float
         The mean score of the false pairs, before any edit.
     """
 
     before: Outcome
+    units: NDArray
     false_score: float
 
     def __init__(self, task: Task, names: Sequence[str]) -> None:
@@ -75,16 +78,16 @@ class Trial(ABC):
         return Effect(self.before, after, changed, counts)
 
     def by_unit(self, amounts: NDArray) -> NDArray:
-        """Add up the amounts of the samples that are not independent: one item's queries."""
-        return amounts
+        """Sum an amount for each query or instance over each unit."""
+        return np.bincount(self.units, amounts)
 
-    @abstractmethod
     def by_sample(self, amounts: NDArray) -> NDArray:
-        """Share an amount for each caption among the queries or the instances."""
+        """Turn an amount for each caption into one for each query or instance."""
+        return amounts.reshape(len(self.units), -1).sum(axis=1)
 
     @abstractmethod
     def _start(self) -> None:
-        """Set ``before`` and ``false_score``."""
+        """Set ``before``, ``units`` and ``false_score``."""
 
     @abstractmethod
     def _after(self, captions: list[Any], changed: NDArray) -> Outcome:
@@ -105,26 +108,20 @@ def start_trial(task: Task, names: Sequence[str]) -> Trial:
 class _TextQueries(Trial):
     """A caption's rank is that of its best true item. It needs no other caption's scores."""
 
-    def by_unit(self, amounts: NDArray) -> NDArray:
-        relevant = self._task.relevant
-        first_items = np.minimum.reduceat(relevant.indices, relevant.indptr[:-1])
-        return np.bincount(np.unique(first_items, return_inverse=True)[1], amounts)
-
-    def by_sample(self, amounts: NDArray) -> NDArray:
-        return amounts
-
     def _start(self) -> None:
-        n_captions, false = len(self._task.captions), np.zeros(2)
+        relevant, n_captions, false = self._task.relevant, len(self._task.captions), np.zeros(2)
+        first_items = np.minimum.reduceat(relevant.indices, relevant.indptr[:-1])
+        self.units = np.unique(first_items, return_inverse=True)[1]
         values = {name: np.empty(n_captions) for name in self._functions}
         self.before = Outcome(values, np.empty(n_captions), np.empty(n_captions))
-        for span, scores in score_blocks(self._task, self._task.captions):
+        for span, scores in self._task.score_blocks(self._task.captions):
             self._fill(self.before, span, scores)
-            false += _false_total(scores, self._task.relevant[:, span])
+            false += _false_total(scores, relevant[:, span])
         self.false_score = _ratio(*false)
 
     def _after(self, captions: list[Any], changed: NDArray) -> Outcome:
         after = deepcopy(self.before)
-        for span, scores in score_blocks(self._task, [captions[i] for i in changed]):
+        for span, scores in self._task.score_blocks([captions[i] for i in changed]):
             self._fill(after, changed[span], scores)
         return after
 
@@ -145,6 +142,7 @@ class _ImageQueries(Trial):
     def _start(self) -> None:
         self._queries = np.unique(self._task.relevant.indices)
         self._relevant = self._task.relevant.tocsr()[self._queries]
+        self.units = np.arange(len(self._queries))
         check_array_fits(*self._relevant.shape)
         self._scores = np.hstack(self._blocks(self._task.captions))
         self.before = self._measure(self._scores)
@@ -159,7 +157,7 @@ class _ImageQueries(Trial):
         return self._measure(scores.take([columns[text_of(c)] for c in captions], axis=1))
 
     def _blocks(self, captions: list[Any]) -> list[NDArray]:
-        return [block[self._queries] for _, block in score_blocks(self._task, captions)]
+        return [block[self._queries] for _, block in self._task.score_blocks(captions)]
 
     def _measure(self, scores: NDArray) -> Outcome:
         values = self._values(scores, self._relevant, direction="i2t")
@@ -172,12 +170,9 @@ class _ImageQueries(Trial):
 class _Instances(Trial):
     """A caption's rank is 1 if its pair beats the other caption, or the other image, else 2."""
 
-    def by_sample(self, amounts: NDArray) -> NDArray:
-        return amounts.reshape(-1, 2).sum(axis=1)
-
     def _start(self) -> None:
-        rows = np.arange(self._task.samples.n_rows)
-        self._scores = score_instances(self._task, rows, self._task.captions)
+        self.units = np.arange(self._task.samples.n_rows)
+        self._scores = self._task.score_instances(self.units, self._task.captions)
         self.before = self._measure(self._scores)
         relevant = np.broadcast_to(np.eye(*self._scores.shape[1:]), self._scores.shape)
         self.false_score = _ratio(*_false_total(self._scores, relevant))
@@ -185,18 +180,18 @@ class _Instances(Trial):
     def _after(self, captions: list[Any], changed: NDArray) -> Outcome:
         rows, scores = np.unique(changed // 2), self._scores.copy()
         texts = [captions[2 * row + side] for row in rows for side in (0, 1)]
-        scores[rows] = score_instances(self._task, rows, texts)
+        scores[rows] = self._task.score_instances(rows, texts)
         return self._measure(scores)
 
     def _measure(self, scores: NDArray) -> Outcome:
         if self._task.samples.layout == "choice":
             scores = own = scores[:, 0]
-            rivals, true_scores = own[:, ::-1], np.where([True, False], own, np.nan)
+            false_scores, true_scores = own[:, ::-1], np.where([True, False], own, np.nan)
         else:
             true_scores = own = scores[:, [0, 1], [0, 1]]
             by_caption = next(iter(self._functions)) in _BY_CAPTION
-            rivals = scores[:, [1, 0], [0, 1]] if by_caption else scores[:, [0, 1], [1, 0]]
-        ranks = np.where(np.isnan(own), np.inf, 1 + (rivals >= own))
+            false_scores = scores[:, [1, 0], [0, 1]] if by_caption else scores[:, [0, 1], [1, 0]]
+        ranks = np.where(np.isnan(own), np.inf, 1 + (false_scores >= own))
         return Outcome(self._values(scores), ranks.ravel(), true_scores.ravel().astype(float))
 
 
