@@ -40,8 +40,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-docs: install
-	$(BIN)/sphinx-build -W --keep-going -q docs docs/_build
+# Drawing the gallery runs the examples with the real model. GALLERY=0 shows their code alone.
+GALLERY ?= 1
+docs: $(if $(filter 0,$(GALLERY)),install,resources)
+	$(BIN)/sphinx-build -W --keep-going -q -D plot_gallery=$(GALLERY) docs docs/_build
 
 format: install
 	$(BIN)/ruff check --fix-only .

@@ -1,17 +1,39 @@
 """Sphinx's settings."""
 
+from structscore import __version__
+
 project = "structscore"
 author = "The structscore developers"
-extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc"]
+release = __version__
+extensions = [
+    "myst_parser",
+    "numpydoc",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "sphinx_copybutton",
+    "sphinx_gallery.gen_gallery",
+]
 exclude_patterns = ["_build"]
+templates_path = ["_templates"]
 default_role = "literal"
-html_show_copyright = False
 myst_heading_anchors = 3
 numpydoc_show_class_members = False
 autodoc_typehints = "none"
-autodoc_default_options = {
-    "members": True,
-    "inherited-members": "tuple",
+
+html_theme = "furo"
+html_title = f"structscore {release}"
+html_show_copyright = False
+copybutton_exclude = ".linenos, .gp, .go"  # Copy the code without its prompts and output.
+
+sphinx_gallery_conf = {
+    "examples_dirs": "../examples",
+    "gallery_dirs": "auto_examples",
+    "filename_pattern": r"\.py$",
+    "ignore_pattern": r"demo\.py$",
+    "within_subsection_order": "FileNameSortKey",
+    "download_all_examples": False,
+    "write_computation_times": False,
+    "remove_config_comments": True,
 }
 
 

@@ -1,5 +1,13 @@
-"""Cut from each description what its photograph does not show, and keep the rest."""
+"""
+Clean captions
+==============
 
+Delete from each caption the parts that its photograph does not show, and keep the rest.
+"""
+
+import textwrap
+
+import matplotlib.pyplot as plt
 from sklearn.datasets import load_sample_images
 
 from structscore import CaptionCleaner
@@ -12,6 +20,17 @@ pairs = [
 ]
 
 cleaned = CaptionCleaner().fit_transform(pairs)
-for (_, caption), row in zip(pairs, cleaned.itertuples(), strict=True):
-    print(f"Before:  {caption}\nAfter:   {row.text}\nRemoved: {row.removed}\n")
-print(f"{cleaned['text'].count()} of {len(cleaned)} captions have something left.")
+print(cleaned[["text", "removed"]].to_string())
+
+# %%
+# Nothing is left of the last caption, so its text is a missing value.
+
+texts = cleaned["text"].fillna("(nothing is left)")
+figure, axes = plt.subplots(3, 2, figsize=(7, 5.5), width_ratios=[2, 3], layout="constrained")
+for (image, before), after, (left, right) in zip(pairs, texts, axes, strict=True):
+    left.imshow(plt.imread(image))
+    right.text(0, 0.55, textwrap.fill(f"Before: {before}", 45), va="bottom", color="dimgray")
+    right.text(0, 0.45, textwrap.fill(f"After: {after}", 45), va="top")
+    left.set_axis_off()
+    right.set_axis_off()
+plt.show()

@@ -61,6 +61,18 @@ def hub(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
+def plots_elsewhere(tmp_path, monkeypatch):
+    """Work in an empty folder, and draw plots without showing them."""
+    from matplotlib import pyplot
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(pyplot, "show", lambda: None)
+    pyplot.switch_backend("agg")
+    yield
+    pyplot.close("all")
+
+
+@pytest.fixture
 def bag():
     return BagOfWords()
 

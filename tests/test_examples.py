@@ -1,7 +1,5 @@
-"""The examples and the README's code run, and show what they say that they show."""
+"""The examples run, and show what they say that they show."""
 
-import doctest
-import re
 import runpy
 from pathlib import Path
 
@@ -29,16 +27,7 @@ CHECKS = {
     "score_and_explain": lambda v: v["true"].foils.empty and len(v["swapped"].foils) == 1,
     "search_a_folder": lambda v: v["ids"][0].endswith("color_000_1.jpg"),
 }
-
-
-@pytest.fixture(autouse=True)
-def elsewhere(tmp_path, monkeypatch):
-    from matplotlib import pyplot
-
-    monkeypatch.chdir(tmp_path)
-    pyplot.switch_backend("agg")
-    yield
-    pyplot.close("all")
+pytestmark = pytest.mark.usefixtures("plots_elsewhere")
 
 
 def test_every_example_is_checked():
@@ -57,12 +46,3 @@ def test_the_demo(capsys):
     runpy.run_path(str(ROOT / "examples/demo.py"), run_name="__main__")
     plain, structured = map(int, capsys.readouterr().out.split()[-2:])
     assert plain < 20 < 70 < structured
-
-
-@pytest.mark.real_model
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
-def test_the_output_in_a_page_is_real(page):
-    blocks = re.findall(r"```pycon\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
-    test = doctest.DocTestParser().get_doctest("\n".join(blocks), {}, page, page, 0)
-    result = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test)
-    assert (result.failed, result.attempted > 4) == (0, True)

@@ -1,6 +1,6 @@
 """Which id a file gets, and which images an update takes out.
 
-This keeps the rule of docs/search.md: an index never loses an image, or another index, unasked.
+The rule in docs/index-format.md holds: an index never loses an image, or another index, unasked.
 """
 
 from __future__ import annotations
