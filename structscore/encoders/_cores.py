@@ -9,9 +9,11 @@ from __future__ import annotations
 import ctypes
 import math
 import platform
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from threading import Thread
 from typing import TypeVar
 
@@ -24,8 +26,10 @@ R = TypeVar("R")
 
 # With fewer batches for each worker, the cores that finish first would idle for too long.
 _BATCHES_EACH = 2
+# A thread waits this long for the interpreter after each call into torch, and by default 5 ms.
+_SWITCH_SECONDS = 1e-4
 
-_lock = Lock()
+_lock, _background_lock = Lock(), Lock()
 
 
 def side_by_side(function: Callable[[T], R], batches: Sequence[T]) -> Iterator[R]:
@@ -52,6 +56,22 @@ def side_by_side(function: Callable[[T], R], batches: Sequence[T]) -> Iterator[R
         # glibc keeps what each thread has freed for that thread, though it has ended.
         if platform.libc_ver()[0] == "glibc":
             ctypes.CDLL(None).malloc_trim(0)
+
+
+def in_background(load: Callable[[], object]) -> Thread:
+    """Start ``load`` on one core. An error is left for whoever needs the same parts to meet."""
+
+    def run() -> None:
+        _limit_this_thread(1)
+        with _background_lock:
+            usual = sys.getswitchinterval()
+            sys.setswitchinterval(_SWITCH_SECONDS)
+            with suppress(Exception):
+                load()
+            sys.setswitchinterval(usual)
+
+    (thread := Thread(target=run, name="structscore loader")).start()
+    return thread
 
 
 def _limit_this_thread(threads: int) -> None:

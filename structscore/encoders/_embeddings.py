@@ -137,6 +137,11 @@ class Embeddings:
         keys = [f"{name}:{self._name(picture)}"]
         return self._fetch(keys, [picture], lambda batch: [compute(batch[0])], 1)[0]
 
+    def load_ahead(self) -> None:
+        """Load the model while the caller parses, unless a folder may hold all the vectors."""
+        if not isinstance(self._kept, Store):
+            self.model.load_ahead()
+
     def warn_of_long_texts(self) -> None:
         """Give one warning for all the texts so far that passed the model's token limit."""
         if self.too_long:

@@ -11,12 +11,14 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import torch
-
-from .._once import load_once
+from .._once import load_once, paused_gc
 from ._retention import loaded_models
-from ._tuned.int8 import has_int8, is_x86
-from ._tuned.packed import can_pack
+
+with paused_gc():
+    import torch
+
+    from ._tuned.int8 import has_int8, is_x86
+    from ._tuned.packed import can_pack
 
 logger = logging.getLogger("structscore")
 

@@ -70,6 +70,9 @@ class Model(ABC):
         """Name the runtime, the device and the precision, as far as they are known."""
         return {}
 
+    def load_ahead(self) -> None:  # noqa: B027
+        """Start to load both towers in the background, if that saves time."""
+
     def prepare_text(self, text: str, purpose: Purpose) -> str:
         """Return the string that the model is given, under which its vector is cached."""
         return str(text)

@@ -276,6 +276,8 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
         """Make every check, and return the items with the positions of the readable ones."""
         self._check_params()
         comparison.expect(samples)
+        if samples.has_images and count_workers(self.n_jobs) == 1:
+            comparison.embeddings.load_ahead()
         items, failures = self._read_items(samples)
         if failures:
             warnings.warn(

@@ -1,5 +1,8 @@
 """Batches run at once on their own cores, and nothing else about them changes."""
 
+import gc
+import shutil
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +12,7 @@ from numpy.testing import assert_allclose
 from toys import noise
 
 from structscore import CropSegmentScorer, Encoder, _once, make_pairs
-from structscore.encoders._cores import side_by_side
+from structscore.encoders._cores import in_background, side_by_side
 from structscore.encoders.families._siglip import Siglip
 
 pytestmark = pytest.mark.skipif(not torch.backends.openmp.is_available(), reason="no OpenMP")
@@ -61,6 +64,53 @@ def test_scores_do_not_depend_on_the_cores(
     (alone, first), (shared, both) = results
     assert_allclose(shared, alone, atol=1e-5)
     assert len(set(alone)) == 9 and both == 2 * first
+
+
+@pytest.mark.parametrize("in_a_folder", [False, True])
+def test_the_towers_load_in_the_background_unless_a_folder_may_have_the_vectors(
+    tiny_siglip, use_cores, monkeypatch, tmp_path, in_a_folder
+):
+    use_cores(2)
+    threads, parts = [], Siglip._tuned_parts
+
+    def recorded(*args):
+        threads.append(threading.current_thread().name)
+        return parts(*args)
+
+    monkeypatch.setattr(Siglip, "_tuned_parts", recorded)
+    load_ahead = Siglip.load_ahead
+
+    def load_and_wait(model):
+        """Otherwise the caller might come first to a part."""
+        load_ahead(model)
+        model._part("loader", None).join()
+
+    monkeypatch.setattr(Siglip, "load_ahead", load_and_wait)
+    copy = shutil.copytree(tiny_siglip, tmp_path / "model")
+    encoder = Encoder(copy, device="cpu", cache=in_a_folder and tmp_path / "cache")
+    if encoder.describe()["runtime"] != "tuned":
+        pytest.skip("no oneDNN")
+    CropSegmentScorer(encoder).similarity([noise(0)], ["a cat"])
+    assert [name == "structscore loader" for name in threads] == [not in_a_folder] * 3
+
+
+def test_a_background_load_that_fails_leaves_the_process_as_it_was(use_cores):
+    use_cores(2)
+    usual, seen = sys.getswitchinterval(), []
+    in_background(lambda: seen.append(torch.get_num_threads()) or 1 / 0).join()
+    assert (seen, sys.getswitchinterval(), torch.get_num_threads()) == ([1], usual, 2)
+
+
+@pytest.mark.parametrize("state", ["enabled", "disabled", "frozen"])
+def test_an_import_leaves_the_collector_as_the_program_set_it(state, request):
+    request.addfinalizer(gc.enable)
+    request.addfinalizer(gc.unfreeze)
+    {"enabled": gc.enable, "disabled": gc.disable, "frozen": gc.freeze}[state]()
+    with pytest.raises(ImportError), _once.paused_gc():
+        assert gc.isenabled() == (state == "frozen")
+        raise ImportError
+    assert gc.isenabled() == (state != "disabled")
+    assert (gc.get_freeze_count() > 10_000) == (state == "frozen")
 
 
 def test_the_crops_of_several_images_share_a_batch(tiny_siglip, monkeypatch):

@@ -11,6 +11,7 @@ import torch
 from PIL import Image
 from torch.nn import functional
 
+from .._cores import in_background
 from .._frame import FRAME, coverage
 from .._identity import DEFAULT_IDENTITY
 from .._loaded import Snapshot
@@ -59,6 +60,15 @@ class Siglip(SquareFamily, PoolingModel):
         is_same = own.shape == ours.shape and torch.allclose(own, ours, atol=rounding)
         return self if is_same else NaFlex(self.checkpoint, self.hardware)
 
+    def load_ahead(self) -> None:
+        def load() -> object:
+            return self.tokenizer, self._tower("text"), self._tower("vision"), self._head
+
+        # A download stays in the caller's thread, where it can be interrupted.
+        is_on_disk = self.checkpoint.optional_file("model.safetensors", download=False)
+        if is_on_disk and self.hardware.is_tuned and torch.get_num_threads() > 1:
+            self._part("loader", lambda: in_background(load))
+
     def known_texts(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
         if not (self.hardware.takes_shortcuts and any(t.startswith(WORD_PROMPT) for t in texts)):
             return {}
@@ -92,7 +102,7 @@ class Siglip(SquareFamily, PoolingModel):
         ids = torch.tensor(self.tokenizer.pad(rows, self.length, self.tokenizer.pads_left))
         if not self.hardware.is_tuned:
             return self._features("text", input_ids=ids)
-        return self._part("text tower", lambda: TextTower(*self._tuned_parts("text")))(ids)
+        return self._tower("text")(ids)
 
     def _encode_pixels(self, pixels: torch.Tensor) -> torch.Tensor:
         patches = self._trunk(pixels)
@@ -102,7 +112,11 @@ class Siglip(SquareFamily, PoolingModel):
     def _trunk(self, pixels: torch.Tensor) -> torch.Tensor:
         if not self.hardware.is_tuned:
             return self._network.vision_model(pixel_values=pixels.to(self.hardware.dtype))[0]
-        return self._part("vision tower", lambda: VisionTower(*self._tuned_parts("vision")))(pixels)
+        return self._tower("vision")(pixels)
+
+    def _tower(self, name: str) -> Function:
+        kind = TextTower if name == "text" else VisionTower
+        return self._part(f"{name} tower", lambda: kind(*self._tuned_parts(name)))
 
     @property
     def _head(self) -> RegionHead | ModuleHead:

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin
 
-from ..._once import load_once
+from ..._locks import Lock
+from ..._once import load_once, paused_gc
 from .fetch import ResourceError, download, fetch, resource_folder, unzip
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 DEFAULT_PIPELINE = "en_core_web_sm"
 
 _PUBLISHED_NAME = re.compile(r"[a-z]{2,3}_(core|dep)_[a-z]+_(sm|md|lg|trf)")
+# The default pipeline does not use torch, so it may load while a model does.
+_default_lock = Lock()
 
 
 def load_pipeline(name: str | os.PathLike[str] = DEFAULT_PIPELINE) -> Language:
@@ -43,11 +46,14 @@ def load_pipeline(name: str | os.PathLike[str] = DEFAULT_PIPELINE) -> Language:
     """
     name = os.fspath(name)
 
+    @paused_gc()
     def load() -> Language:
         import spacy
 
         return spacy.load(find_pipeline(name), exclude=["ner", "lemmatizer"])
 
+    if name == DEFAULT_PIPELINE:
+        return load_once(("spacy", name), load, lock=_default_lock)
     return load_once(("spacy", name), load)
 
 
