@@ -15,6 +15,7 @@ from ._encoder import (
 )
 from ._frame import FRAME, WHOLE, Box, center_frame, coverage, to_pixels
 from ._identity import DEFAULT_ENCODER, model_identity
+from ._migration import weights_revision
 from ._store import Store
 from ._words import WORD_PROMPT
 
@@ -60,6 +61,7 @@ __all__ = [
     "open_embeddings",
     "side_by_side",
     "to_pixels",
+    "weights_revision",
     "without_process_cache",
 ]
 

@@ -25,10 +25,10 @@ from ..samples._api import (
 )
 from ._cache import Cache
 from ._checkpoint import find_checkpoint
-from ._embeddings import Embeddings, key_prefix
+from ._embeddings import Embeddings
 from ._identity import DEFAULT_ENCODER, DEFAULT_IDENTITY, identity_of
 from ._loaded import LoadedModel
-from ._migration import StoreWithAlias, date_old_entries, dated_name, delete_word_vectors
+from ._migration import delete_word_vectors, upgrade
 from ._model import Model, OwnModel, OwnPatchModel
 from ._sentence import SentenceModel, is_sentence_transformer
 from ._store import Store
@@ -315,28 +315,25 @@ def open_embeddings(encoder: Any) -> Embeddings:
             "a transformers model, use Encoder.from_model(model, processor)."
         )
     delete_word_vectors()
-    kept, memory = open_caches(cache, model.key, encoder)
-    if isinstance(kept, Store) and model.checkpoint:
-        name = dated_name(model.checkpoint, _folder(cache))
-        if name not in (None, model.identity):
-            prefixes = key_prefix(str(model.key)), key_prefix(f"{name}:{model.variant}")
-            kept = StoreWithAlias(_folder(cache), *prefixes)
-    return Embeddings(model, kept, memory)
+    return Embeddings(model, *open_caches(cache, model.key, encoder, model))
 
 
-def open_caches(cache: Any, key: str | None, owner: Any = None) -> tuple[Cache | Store, Cache]:
+def open_caches(
+    cache: Any, key: str | None, owner: Any = None, model: Model | None = None
+) -> tuple[Cache | Store, Cache]:
     """Return the store for a model's outputs, and one in memory for what is derived from them.
 
     A model without a ``key`` may change unseen, so nothing of it outlasts the call. Within
-    ``keep_embeddings`` it is known by ``owner``, the object that the user passed.
+    ``keep_embeddings`` it is known by ``owner``, the object that the user passed. A folder's
+    entries that an earlier release made with ``model`` are upgraded.
     """
     _check_cache(cache)
     if cache is not False and key is not None:
         memory = load_once("embeddings", lambda: Cache(_PROCESS_MEMORY_BYTES, _SPILL_BYTES))
         if cache is True:
             return memory, memory
-        date_old_entries(_folder(cache))
-        return Store(_folder(cache)), memory
+        upgrade(folder := Path(cache).expanduser().resolve(), model)
+        return Store(folder), memory
     if (caches := _block_caches.get(None)) is None:
         memory = Cache(_CALL_MEMORY_BYTES, _SPILL_BYTES)
     else:
@@ -348,10 +345,6 @@ def open_caches(cache: Any, key: str | None, owner: Any = None) -> tuple[Cache |
 def _check_cache(cache: Any) -> None:
     if not isinstance(cache, (bool, str, os.PathLike)) or cache == "":
         raise TypeError(f"cache must be True, False or a folder; got {cache!r}.")
-
-
-def _folder(cache: Any) -> Path:
-    return Path(cache).expanduser().resolve()
 
 
 def without_process_cache(encoder: Any) -> Any:

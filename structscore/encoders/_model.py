@@ -12,7 +12,6 @@ from PIL import Image
 from ._checkpoint import Checkpoint
 from ._frame import Crop
 from ._identity import DEFAULT_ENCODER, DEFAULT_IDENTITY, identity_of
-from ._migration import weights_revision
 
 Purpose = Literal["query", "document"]
 
@@ -48,11 +47,6 @@ class Model(ABC):
     def key(self) -> str | None:
         """What differs between any two models whose vectors differ; None if that is unknown."""
         return self.identity and f"{self.identity}:{self.variant}"
-
-    @property
-    def revision(self) -> str | None:
-        """What an index of format 1 or 2 records in place of the identity."""
-        return weights_revision(self.checkpoint) if self.checkpoint else self.identity
 
     @property
     def known_as(self) -> str:

@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from ..encoders._api import weights_revision
 from ..regions._api import find_discs
 from ..samples._api import Picture, identify_images
 from ..scoring._api import BaseScorer
@@ -82,7 +83,7 @@ def with_identity(
         return settings
     embeddings, vectors = scorer._open().embeddings, dict(settings["vectors"])
     model, revision = embeddings.model, vectors.pop("revision")
-    is_same = revision == (model.revision or model.name)
+    is_same = revision == (weights_revision(model) or model.name)
     vectors["identity"] = (model.identity or model.name) if is_same else revision
     entries = storage.entries().items() if to_write and is_same else ()
     key = next((k for k, e in entries if e.stamp and e.stamp == stamp_of(e.path or str(k))), None)

@@ -269,6 +269,9 @@ def test_a_cache_of_an_earlier_release_is_read_where_it_must_be_right(
     true = Plain(folder).texts(["a cat", "a dog"])
     is_read = form == "hub" or (form == "folder" and os.name != "nt")
     assert_allclose([known, new], [marked if is_read else true[0], true[1]], atol=1e-4)
+    if is_read and form == "folder":  # The entry now belongs to the model, wherever it lies.
+        moved = Encoder(folder.rename(tmp_path / "moved"), precision="float32", cache=cache)
+        assert_array_equal(moved.encode_texts(["a cat"])[0], marked)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="no such permissions")
