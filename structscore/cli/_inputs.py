@@ -92,15 +92,15 @@ def _fit(pipeline: Any, table: pd.DataFrame, args: Namespace) -> None:
 
 def make_judge(args: Namespace) -> Judge | None:
     """Return the judge that the options describe, if they name one."""
-    given = {name: getattr(args, option, None) for option, name in _JUDGE_OPTIONS.items()}
-    given = {name: value for name, value in given.items() if value is not None}
-    judge = getattr(args, "judge", None)
+    options = vars(args)  # index has no judge, and search has no device or cache.
+    given = {name: options[o] for o, name in _JUDGE_OPTIONS.items() if options.get(o) is not None}
+    judge = options.get("judge")
     if given and not isinstance(judge, str):
         raise ValueError("The other --judge options need the model's name, as in --judge NAME.")
     if judge is None:
         return None
     name = [] if judge is True else [judge]
-    cache, device = getattr(args, "cache", None) or True, getattr(args, "device", "auto")
+    cache, device = options.get("cache") or True, options.get("device", "auto")
     return Judge(*name, device=device, cache=cache, **given)
 
 

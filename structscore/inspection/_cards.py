@@ -108,4 +108,4 @@ def _runs(
         colors[claim["start"] or 0 : claim["end"] or 0] = color
     letters = zip(caption.replace("\n", " "), in_span, colors, strict=True)
     runs = groupby(letters, key=lambda letter: letter[1:])
-    return [("".join(letter[0] for letter in run), *style) for style, run in runs]
+    return [("".join(letter[0] for letter in run), flag, color) for (flag, color), run in runs]

@@ -19,7 +19,7 @@ from ..samples._api import (
     read_samples,
     text_of,
 )
-from ..scoring._api import BaseScorer, ScoreBreakdown, claim_table, open_for
+from ..scoring._api import BaseScorer, ScoreBreakdown, claim_table
 from ._display import COLORS, add_legend, chart, new_axes, wrapped
 
 _BOX = ["left", "top", "right", "bottom"]
@@ -63,7 +63,8 @@ def explain(estimator: Any, image: Any, caption: str | Caption) -> Explanation:
         raise ValueError(f"image is the text {image!r:.60}. Pass an image, or a path that exists.")
     if isinstance(picture := samples.pictures[0], ImageError):
         raise picture
-    comparison, pixels = open_for(scorer, samples), picture.read()
+    comparison, pixels = scorer._open_fitted(), picture.read()
+    scorer._begin(comparison, samples)  # This makes the checks that ``similarity`` makes.
     [text] = samples.texts
     breakdown = comparison.breakdown(picture, text, original_size(pixels))
     comparison.embeddings.warn_of_long_texts()

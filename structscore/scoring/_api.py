@@ -7,7 +7,6 @@ import copy
 import numpy as np
 
 from ..encoders._api import without_process_cache
-from ..samples._api import Samples
 from ._base import BaseScorer, Comparison
 from ._breakdown import ScoreBreakdown, Share
 from ._claims import claim_table
@@ -25,7 +24,6 @@ __all__ = [
     "for_encoding",
     "needs_pixels",
     "open_fitted",
-    "open_for",
     "open_unfitted",
     "preferring",
     "restore_fitted",
@@ -40,12 +38,6 @@ def open_unfitted(scorer: BaseScorer) -> Comparison:
 def open_fitted(scorer: BaseScorer) -> Comparison:
     """Return the same with what ``fit`` learnt, which scores need."""
     return scorer._open_fitted()
-
-
-def open_for(scorer: BaseScorer, samples: Samples) -> Comparison:
-    """Return ``open_fitted`` after every check that ``similarity`` makes of these samples."""
-    scorer._begin(comparison := scorer._open_fitted(), samples)
-    return comparison
 
 
 def fitted_arrays(scorer: BaseScorer) -> dict[str, np.ndarray]:

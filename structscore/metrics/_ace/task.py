@@ -55,7 +55,7 @@ class Task:
         if samples.layout == "retrieval":
             self.items, self.positions = map(first_positions, (samples.item_ids, samples.text_ids))
             self.relevant = relevance(samples, pairs)
-        self.captions = [samples.texts[i] for i in self.positions]
+        self.captions: list[Any] = [samples.texts[i] for i in self.positions]
 
     def score_blocks(self, captions: list[Any]) -> Iterator[tuple[slice, NDArray]]:
         """Yield a span of the captions, and its scores with shape (items, span)."""
