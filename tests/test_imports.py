@@ -102,9 +102,12 @@ def test_only_documented_names_are_exported(package):
     names = {n for n in dir(module) if n[0] != "_" and not ismodule(getattr(module, n))}
     assert names == set(module.__all__)
     reference = (ROOT.parent / "docs" / "api.rst").read_text(encoding="utf-8")
-    if f"automodule:: {module.__name__}" not in reference:
-        unlisted = {name for name in names if f"{module.__name__}.{name}" not in reference}
-        assert unlisted <= set(structscore.__all__)
+    listed = set(re.findall(r"py:data:: (\S+)", reference))
+    for section in reference.split(".. currentmodule:: ")[1:]:
+        home = section.split()[0]
+        listed |= {f"{home}.{name}" for name in re.findall(r"(?m)^   ([\w.]+)$", section)}
+    unlisted = {name for name in names if f"{module.__name__}.{name}" not in listed}
+    assert {name for name in unlisted if f"structscore.{name}" not in listed} == set()
 
 
 def test_packages_import_only_from_those_above():
