@@ -137,6 +137,7 @@ class ContrastiveEditor(TextStep):
         Returns
         -------
         ContrastiveEditor
+            An unfitted editor.
 
         Examples
         --------
@@ -172,6 +173,7 @@ class ContrastiveEditor(TextStep):
         Parameters
         ----------
         X : texts, pair table or images
+            The captions to edit, or the images whose captions are in ``y``.
 
         Returns
         -------
@@ -271,8 +273,8 @@ class ContrastiveEditor(TextStep):
         return places, captions
 
     @property
-    def _minds_meaning(self) -> bool:
-        """A user's own edit is about the very words that it names, so it never does."""
+    def _keeps_meaning(self) -> bool:
+        """Whether `_meaning` applies. A user's own edit changes exactly the words that it names."""
         return self.keep_grammar and isinstance(self.edit, str)
 
     def _words(self, texts: list[Any]) -> list[tuple[TaggedWord, ...]]:
@@ -283,11 +285,11 @@ class ContrastiveEditor(TextStep):
                     f"{str(text.text)!r}. Put editors before the Segmenter."
                 )
         tagged = words_of(texts)
-        return list(map(with_names_joined, texts, tagged)) if self._minds_meaning else tagged
+        return list(map(with_names_joined, texts, tagged)) if self._keeps_meaning else tagged
 
     def _select(self, rule: Rule, text: str, words: tuple[TaggedWord, ...]) -> list[TaggedWord]:
         selected = rule.select(words)
-        if self._minds_meaning and self.pos == "num":
+        if self._keeps_meaning and self.pos == "num":
             selected = [w for w in selected if is_count(text, words, words.index(w))]
         return [w for w in selected if w.tag == "NN"] if self.scope == "singular" else selected
 
@@ -312,7 +314,7 @@ class ContrastiveEditor(TextStep):
                 change = change._replace(replacement=form)
             if change.replacement.lower() != word.text:
                 changes.append(change)
-        if self._minds_meaning:
+        if self._keeps_meaning:
             changes = without_reorderings(text, words, changes)
         changes = changes[:1] if self.scope == "single" else changes
         if self.keep_grammar and changes:

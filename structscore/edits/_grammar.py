@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
@@ -12,11 +11,6 @@ from ._rules import Change
 from ._wordnet import PLURAL_ONLY, base_forms
 from ._words import TaggedWord
 
-_TAKES_AN = re.compile(
-    r"""(?!e[uw]|one\b|once|uni(?![dmn])|unanim|u[bcfklrstv][aeiou]|ukr)[aeiouàáâäèéêëíîóôöú]
-    |h(?:our|onest|onou?r|eir)|[fhlmnrsx](?:-|$)|8|1[18](?!\d)""",
-    re.VERBOSE,
-)
 _PLURAL_VERBS = {"is": "are", "was": "were", "has": "have", "does": "do"}
 _OPENERS = lexicon.CONJUNCTIONS | lexicon.CLAUSE_OPENERS
 _BEFORE_SUBJECT = ("just", "only", "the")
@@ -80,9 +74,7 @@ def _article(
         ):
             break
         if following := (change.replacement if change else words[j].text):
-            if following == "many":
-                return ""
-            return "an" if _TAKES_AN.match(following.lower()) else "a"
+            return "" if following == "many" else lexicon.article_for(following)
     return words[i].text
 
 

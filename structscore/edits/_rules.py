@@ -9,6 +9,7 @@ import copy
 import random
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ._matching import ColourGraph, Graph, WordNetGraph, farthest, match, named_colours
@@ -28,11 +29,11 @@ class Change(NamedTuple):
     agreement: bool = False
 
 
+@dataclass(eq=False)
 class Rule:
     """An edit of one part of speech. A vocabulary is a set of (word, tag) pairs."""
 
-    def __init__(self, pos: str) -> None:
-        self.pos = pos
+    pos: str
 
     def select(self, words: Sequence[TaggedWord]) -> list[TaggedWord]:
         """Return the words of a caption that the edit is about."""
@@ -51,12 +52,11 @@ class Rule:
         raise NotImplementedError
 
 
+@dataclass(eq=False)
 class Substitute(Rule):
     """Replace each word by what a function of the word and its part of speech finds."""
 
-    def __init__(self, pos: str, find: Callable[[str, str], Replacement]) -> None:
-        super().__init__(pos)
-        self.find = find
+    find: Callable[[str, str], Replacement]
 
     def fit(self, vocabulary: set[tuple[str, str]]) -> dict[Any, str]:
         words = sorted({text for text, _ in vocabulary})
@@ -176,12 +176,11 @@ _SPELLINGS = {
 }
 
 
+@dataclass(eq=False)
 class Permute(Rule):
     """Shuffle a caption's words, or those of each tag, so that as many as possible change."""
 
-    def __init__(self, pos: str, by_tag: bool = False) -> None:
-        super().__init__(pos)
-        self.by_tag = by_tag
+    by_tag: bool = False
 
     def changes(self, words: list[TaggedWord], seed: str) -> list[Change]:
         draw = random.Random(seed).random

@@ -125,17 +125,11 @@ def _descendants(words: Sequence[str], pos: str) -> dict[str, list[tuple[int, in
 
 @lru_cache(_CACHE_SIZE)
 def _ancestors(word: str, pos: str) -> tuple[tuple[str, int], ...]:
-    steps: dict[str, int] = {}
-    level, depth = [first_sense(word, pos)], 0
+    """Return each ancestor of a word's first sense, and the steps to it, as NLTK counts them."""
     with WORDNET_LOCK:
-        while level := [sense for sense in level if sense.name() not in steps]:
-            steps.update((sense.name(), depth) for sense in level)
-            level = [up for s in level for up in (*s.hypernyms(), *s.instance_hypernyms())]
-            depth += 1
-    if pos != "noun":
-        # Only nouns share a root. NLTK joins the others one step above their farthest ancestor.
-        steps["*ROOT*"] = depth
-    return tuple(steps.items())
+        # Only nouns share a root. NLTK simulates one for the other parts of speech.
+        steps = first_sense(word, pos)._shortest_hypernym_paths(simulate_root=pos != "noun")
+        return tuple((ancestor.name(), count) for ancestor, count in steps.items())
 
 
 def _offsets(form: str, pos: str) -> list[int]:

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import sys
-from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+
+from cachetools import LRUCache
 
 from .._locks import Lock
 from .._progress import progress
 from ..samples._api import normalise
 from ..text._api import Role, lexicon, load_pipeline, roles, span_restorer, tag_words
-
-MEMO_SIZE = 100_000
 
 _DETERMINING = (Role.DETERMINER, Role.NUMBER, Role.POSSESSIVE)
 _INDEFINITES = ("somebody", "someone", "something")
@@ -35,22 +34,18 @@ class TaggedWord(NamedTuple):
     end: int
 
 
-_memo: OrderedDict[str, tuple[TaggedWord, ...]] = OrderedDict()
+_memo: LRUCache[str, tuple[TaggedWord, ...]] = LRUCache(100_000)
 _lock = Lock()
 
 
 def words_of(texts: Sequence[str]) -> list[tuple[TaggedWord, ...]]:
     """Return the words of each text. Those of no editable part of speech have the pos "other"."""
     with _lock:
-        new = [str(text) for text in dict.fromkeys(texts) if text not in _memo]
-        if new:
-            _memo.update(dict(zip(new, _tag(new), strict=True)))
-        found = [_memo[text] for text in texts]
-        for text in texts:
-            _memo.move_to_end(text)
-        while len(_memo) > MEMO_SIZE:
-            _memo.popitem(last=False)
-    return found
+        found = {text: _memo[text] for text in texts if text in _memo}
+        if new := [str(text) for text in dict.fromkeys(texts) if text not in found]:
+            found.update(zip(new, _tag(new), strict=True))
+        _memo.update((str(text), found[text]) for text in texts)
+    return [found[text] for text in texts]
 
 
 def _tag(texts: list[str]) -> Iterator[tuple[TaggedWord, ...]]:

@@ -1,6 +1,6 @@
 """From a caption to its objects, attributes and relations, and from those to segments."""
 
-from ._llm import LLMParser
+from ._llm.parser import LLMParser
 from ._resources import ResourceError
 from ._segmenter import Segmenter
 from ._segments import Segments

@@ -6,13 +6,14 @@ import re
 from typing import NamedTuple
 
 from ..samples._api import normalise
-from ._claims import Claim, with_true_counts
+from ._claims import Claim
 from ._english import words
 from ._english.syntax import sentences
 from ._graph import SceneGraph, Span, span_of
 from ._markup import DENIED_LABEL, NONE, REFUTED, without_markup
 from ._offsets import span_restorer
 from ._render import in_full
+from ._things import with_exact_counts
 
 _NOTHING = "a photo"
 _SMALL_WORDS = words.DETERMINERS | words.CONJUNCTIONS | words.COPULAS | words.RELATIVES
@@ -40,7 +41,7 @@ def affirmed(text: str, graph: SceneGraph, within: Span | None = None) -> str:
     >>> affirmed(text := "a street with no cars", Segments.from_graph(text, objects).graph)
     'a street'
     """
-    graph, prose = with_true_counts(graph, text), without_markup(text)
+    graph, prose = with_exact_counts(graph, text), without_markup(text)
     part = slice(*within) if within else slice(None)
     cuts = _denied_spans(graph) + [label.span() for label in DENIED_LABEL.finditer(prose)]
     prose = prose.replace(REFUTED, " ")
@@ -58,7 +59,7 @@ def affirmed(text: str, graph: SceneGraph, within: Span | None = None) -> str:
         kept += before
     left = _tidy(" ".join([*kept, rest]))
     is_all_denied = all(item.negated and item.stance == "asserted" for item in graph.objects)
-    is_empty = is_all_denied and all(map(_only_frames, re.findall(r"\w+", left.lower())))
+    is_empty = is_all_denied and all(map(_is_filler, re.findall(r"\w+", left.lower())))
     return _NOTHING if is_empty or not left else left
 
 
@@ -84,15 +85,14 @@ def sentence_spans(text: str) -> list[Span]:
 
 def affirmed_sentences(text: str, graph: SceneGraph, claims: list[Claim]) -> list[Sentence]:
     """Return the sentences that make a claim. A caption of one sentence stays whole."""
-    spans, whole = sentence_spans(text), affirmed(text, graph)
-    starts = [claim.span[0] for claim in claims if claim.span]
-    if len(spans) == 1 or any(claim.kind == "caption" for claim in claims):
-        return [Sentence((spans[0][0], spans[-1][1]), whole)]
-    found = []
-    for span in (span for span in spans if any(span[0] <= start < span[1] for start in starts)):
-        part = affirmed(text, graph, span).strip()
-        found.append(Sentence(span, part * (part != _NOTHING and any(map(str.isalpha, part)))))
-    return found or [Sentence((spans[0][0], spans[-1][1]), whole)]
+    spans, found = sentence_spans(text), []
+    if len(spans) > 1 and all(claim.kind != "caption" for claim in claims):
+        for start, end in spans:
+            if any(claim.span and start <= claim.span[0] < end for claim in claims):
+                part = affirmed(text, graph, (start, end)).strip()
+                is_empty = part == _NOTHING or not any(map(str.isalpha, part))
+                found.append(Sentence((start, end), "" if is_empty else part))
+    return found or [Sentence((spans[0][0], spans[-1][1]), affirmed(text, graph))]
 
 
 def _tidy(prose: str) -> str:
@@ -117,7 +117,7 @@ def _denied_spans(graph: SceneGraph) -> list[Span]:
     return list(filter(None, spans))
 
 
-def _only_frames(word: str) -> bool:
+def _is_filler(word: str) -> bool:
     """Tell what is left of "the image shows no dog" from what is left of "tools but no saw"."""
     from spacy.lang.en.stop_words import STOP_WORDS
 

@@ -1,8 +1,9 @@
 """What the other packages use of this one, beside its public names."""
 
 from ._affirmed import Sentence, affirmed, affirmed_sentences, sentence_spans
-from ._claims import Check, Claim, Thing, attribute_test, find_claims, things_in, unclaimed_phrases
-from ._cutting import cut
+from ._claim_finder import find_claims
+from ._claims import Check, Claim, Thing
+from ._cutting.repair import cut
 from ._english import roles
 from ._english import words as lexicon
 from ._english.language import is_english
@@ -14,6 +15,7 @@ from ._llm.server import chat_server, check_base_url
 from ._offsets import span_restorer
 from ._repetition import repeated_span
 from ._resources import WORDNET_LOCK, load_pipeline, load_wordnet
+from ._things import attribute_test, things_in, unclaimed_phrases
 
 __all__ = [
     "WORDNET_LOCK",

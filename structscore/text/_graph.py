@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
-from ._english.words import is_quantifier
+from ._english.words import GENITIVES, is_quantifier
 
 Span = tuple[int, int]
 Stance = Literal["asserted", "guessed", "mentioned"]
@@ -78,6 +78,16 @@ class SceneObject:
     def name(self) -> str:
         """The name, without attributes."""
         return self.head.text
+
+    @property
+    def is_claimed(self) -> bool:
+        """Whether the caption asserts or denies it, and a picture could bear that out."""
+        return self.stance == "asserted" and not self.proper
+
+    @property
+    def is_present(self) -> bool:
+        """Whether the caption says outright that this very object is in the picture."""
+        return self.is_claimed and not self.negated and self.choice is None
 
     @property
     def attribute_pieces(self) -> tuple[Piece, ...]:
@@ -209,8 +219,7 @@ class SceneGraph:
 def join(pieces: Iterable[Piece]) -> str:
     """Join pieces with spaces, keeping a possessive ending on its noun."""
     return "".join(
-        piece.text if piece.text in ("'s", "\u2019s", "'", "\u2019") else f" {piece.text}"
-        for piece in pieces
+        piece.text if piece.text in GENITIVES else f" {piece.text}" for piece in pieces
     ).strip()
 
 

@@ -116,14 +116,13 @@ def _read_relation(entry: Any, name: str, items: list[SceneObject], finder: _Wor
     _check_string(entry[1], f"The predicate of {name}")
     subject = _position(entry[0], name, items)
     target = None if entry[2] is None else _position(entry[2], name, items)
-    words = entry[1].lower().split()
     verb, preposition = (
         (finder.find(part, items[subject].head, after=True),) if part else ()
         for part in split_predicate(entry[1])
     )
-    denials = (*lexicon.NEGATIONS, "without")
-    negated = any(word in denials or word.endswith(("n't", "n\u2019t")) for word in words)
-    negated = negated or ("no" in words and is_english(finder.text))
+    denials = set(filter(lexicon.DENIAL.fullmatch, entry[1].lower().split()))
+    # In Portuguese, "no" is a preposition.
+    negated = bool(denials) and (denials != {"no"} or is_english(finder.text))
     mutual = lexicon.is_mutual(*split_predicate(entry[1].lower()))
     return Link(subject, verb, preposition, target, negated, mutual=mutual)
 

@@ -1,12 +1,17 @@
-"""The way back from the normalised caption, which is parsed, to the caption's own offsets."""
+"""Keep track of a caption's own offsets while its text is blanked out and normalised."""
 
 from __future__ import annotations
 
-import unicodedata
+import re
 from collections.abc import Callable, Iterator
 
 from ..samples._api import WORD, normalise
 from ._graph import Piece, SceneGraph, Span
+
+
+def blank(pattern: re.Pattern[str], text: str, mark: str = " ") -> str:
+    """Replace each match by ``mark`` and then spaces, so that the text keeps its length."""
+    return pattern.sub(lambda match: mark.ljust(len(match[0])), text)
 
 
 def span_restorer(text: str) -> Callable[[Span], Span]:
@@ -31,18 +36,10 @@ def _keeps_offsets(text: str) -> bool:
 
 def _origins(text: str) -> Iterator[Span]:
     """Yield, for each character of the normalised text, the span that it came from."""
+    import regex  # type: ignore[import-untyped]
+
     for word in WORD.finditer(text):
-        origins: list[Span] = []
-        start = word.start()
-        for end in range(start + 1, word.end() + 1):
-            if end == word.end() or not _combines(text[start:end], text[end]):
-                origins += [(start, end)] * len(normalise(text[start:end]))
-                start = end
-        length = len(normalise(word.group()))
-        yield from origins if len(origins) == length else [word.span()] * length
+        # Normalising may join or split characters, but only within one grapheme cluster.
+        for cluster in regex.finditer(r"\X", text, pos=word.start(), endpos=word.end()):
+            yield from [cluster.span()] * len(normalise(cluster[0]))
         yield (word.end(), word.end())
-
-
-def _combines(cluster: str, character: str) -> bool:
-    apart = len(normalise(cluster)) + len(normalise(character))
-    return bool(unicodedata.combining(character)) or len(normalise(cluster + character)) < apart

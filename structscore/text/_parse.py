@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
@@ -16,15 +15,14 @@ from ..samples._api import normalise
 from ._english.reading import read_english
 from ._graph import SceneGraph
 from ._markup import without_markup
-from ._offsets import restore_spans
+from ._offsets import blank, restore_spans
+from ._resources.pipelines import BATCH_SIZE, analyse
 from ._universal import graph_from_tree
 
 if TYPE_CHECKING:
     from spacy.language import Language
-    from spacy.tokens import Doc
 
 MEMO_SIZE = 50_000
-_BATCH_SIZE = 128
 
 _memos: WeakKeyDictionary[Language, LRUCache[str, SceneGraph]] = WeakKeyDictionary()
 _memo_lock = Lock(delays_fork=True)
@@ -49,31 +47,14 @@ def parse(texts: Sequence[str], pipeline: Language) -> list[SceneGraph]:
 
 
 def _parse_new(texts: list[str], pipeline: Language) -> Iterator[SceneGraph]:
-    analyse = partial(_analyse, pipeline)
-    for start in range(0, len(texts), _BATCH_SIZE):
-        batch = [blank_runs(text) for text in texts[start : start + _BATCH_SIZE]]
+    for start in range(0, len(texts), BATCH_SIZE):
+        batch = [blank_runs(text) for text in texts[start : start + BATCH_SIZE]]
         if pipeline.lang == "en":
-            yield from read_english(batch, pipeline.make_doc, analyse)
+            yield from read_english(batch, pipeline)
         else:
-            yield from map(graph_from_tree, analyse([pipeline.make_doc(text) for text in batch]))
+            yield from map(graph_from_tree, analyse(pipeline, list(map(pipeline.make_doc, batch))))
 
 
 def blank_runs(text: str) -> str:
     """Blank out long runs of symbols, on which spaCy's tokeniser takes quadratic time."""
-    return re.sub(r"(?<=[^\w\s]{8})[^\w\s]+", lambda run: " " * len(run[0]), text)
-
-
-def _analyse(pipeline: Language, docs: list[Doc]) -> Iterator[Doc]:
-    lengths = [len(doc) for doc in docs]
-    for length, doc in zip(lengths, pipeline.pipe(docs, batch_size=_BATCH_SIZE), strict=True):
-        if not (doc.has_annotation("POS") and doc.has_annotation("DEP")):
-            raise ValueError(
-                "The spaCy pipeline given as `parser` does not tag and parse. "
-                "Pass a trained pipeline, such as 'en_core_web_sm'."
-            )
-        if len(doc) != length and pipeline.lang == "en":
-            raise ValueError(
-                "The spaCy pipeline given as `parser` merges or splits tokens. "
-                "Remove that component, for example with nlp.remove_pipe('merge_entities')."
-            )
-        yield doc
+    return blank(re.compile(r"(?<=[^\w\s]{8})[^\w\s]+"), text)

@@ -11,7 +11,7 @@ from typing import Any
 from .._validation import check_option
 from ..samples._api import Caption, TextStep, normalise, text_of
 from ._graph import SceneGraph
-from ._llm import LLMParser
+from ._llm.parser import LLMParser
 from ._parse import parse
 from ._render import GRANULARITIES
 from ._resources import DEFAULT_PIPELINE, load_pipeline

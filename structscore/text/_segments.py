@@ -86,6 +86,7 @@ class Segments(Caption):
         Returns
         -------
         Segments
+            The caption with its graph, and the segments rendered from that.
 
         Examples
         --------

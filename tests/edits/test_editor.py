@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from cachetools import LRUCache
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sklearn.base import clone
@@ -116,12 +117,12 @@ def test_a_generator_is_drawn_from_once_in_fit():
 
 def test_captions_are_tagged_once_and_the_memo_is_bounded(monkeypatch):
     tagged, tag = [], _words._tag
-    monkeypatch.setattr(_words, "_memo", type(_words._memo)())
+    monkeypatch.setattr(_words, "_memo", LRUCache(100))
     monkeypatch.setattr(_words, "_tag", lambda texts: tagged.extend(texts) or tag(texts))
     for code in ("ADJ-B", "NOUN-P"):
         clone(ContrastiveEditor.from_code(code)).fit(TEXTS * 2).trace(TEXTS)
     assert tagged == TEXTS
-    monkeypatch.setattr(_words, "MEMO_SIZE", 2)
+    monkeypatch.setattr(_words, "_memo", LRUCache(2))
     assert ContrastiveEditor("adj", "blank").fit(TEXTS).count_changes(TEXTS).tolist() == [
         2,
         2,

@@ -16,7 +16,7 @@ from structscore.datasets import load_sample_scenes
 from structscore.edits import CODES
 from structscore.samples._captions import MAX_CHARACTERS
 from structscore.samples._images import is_image
-from structscore.text._claims import find_claims
+from structscore.text._api import find_claims
 
 WORDS = "a two red big cat dogs and on left of without is not 's , . -"
 PIECES = st.sampled_from(WORDS.split()) | st.text(st.characters(exclude_categories=()), max_size=4)

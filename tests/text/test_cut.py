@@ -79,6 +79,7 @@ A bus waits. There are two «cups»; => A bus waits.
 There is a beach with two «people» flying a kite. => There is a beach.
 A man is in a room, enjoying a «meal» or waiting for a bus. => A man is in a room.
 A man without a «hat». => A man.
+A «no parking» sign near a bus. => A sign near a bus.
 A bus near a «train or a plane». => A bus.
 A «dog» is on a sofa. => None
 a fox, («giraffe»:1.2), forest --ar 2:3 => a fox, forest --ar 2:3

@@ -1,10 +1,6 @@
 """Delete the unsupported parts of a caption, and keep its grammar whole.
 
-``outline`` cuts each sentence into chunks, ``edits`` proposes deletions from the smallest to the
+``outline`` cuts each sentence into phrases, ``deletions`` proposes cuts from the smallest to the
 largest, ``references`` finds what refers back to a thing, and ``draft`` holds the edited text.
 ``repair`` takes the first deletion after which the parser finds no new claim.
 """
-
-from .repair import cut
-
-__all__ = ["cut"]

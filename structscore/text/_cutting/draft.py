@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from itertools import groupby
 from typing import NamedTuple
 
+from .._english.words import article_for
 from .._graph import Span
 from .._markup import NONE, without_markup
 from .._markup.containers import ESCAPE, EXCHANGE, without_containers
 
-_AN = re.compile(
-    r"(?!uni|us[eu]|ut|eu|one|ur[ia])[aeiou]|hour|hon[eo][sr]|8|1[18]\b", re.IGNORECASE
-)
 _BRACKET = re.compile(r"\(|\[|(?:: ?-?[\d.]+)?[)\]]|\*\*|\\?[\"\u201c\u201d]")
 # Syntax that is left with nothing to apply to.
 _EMPTY = re.compile(
@@ -51,8 +48,8 @@ class Draft:
     def apply(self, edits: Iterable[Edit]) -> None:
         """Make the edits, and mend the capital or the article that each one disturbs."""
         for start, end, new in sorted(edits, reverse=True):
-            kept = [i for i in range(start, end) if self.origins[i] in self.locked]
-            kept = sorted({*kept, *self._unpaired(start, end)})
+            locked = (i for i in range(start, end) if self.origins[i] in self.locked)
+            kept = sorted({*locked, *self._unpaired(start, end)})
             first = re.search(r"[^\W\d]", self.text[start:end])
             opens = not re.search(r"[\w,] *$", self.text[max(0, start - 3) : start])
             left = "".join(self.text[i] for i in kept)
@@ -63,10 +60,8 @@ class Draft:
                 self._splice(Edit(at, at + 1, self.text[at].upper()), [self.origins[at]])
             article = re.search(r"\b([Aa])n? ?$", self.text[max(0, start - 4) : start])
             if following and article:
-                at = start - len(article[0]) + 1
-                self._splice(
-                    Edit(at, at + ("n" in article[0]), "n" * bool(_AN.match(following[1])))
-                )
+                at, ending = start - len(article[0]) + 1, article_for(following[1])[1:]
+                self._splice(Edit(at, at + ("n" in article[0]), ending))
 
     def _splice(self, edit: Edit, origins: Iterable[int] = ()) -> None:
         if self.text[edit.start : edit.end] != edit.new:
@@ -114,12 +109,8 @@ class Draft:
 
     def removed(self) -> list[Span]:
         """Return the spans of the original whose words are gone, without their outer spaces."""
-        left, spans = set(self.origins), []
-        for is_left, run in groupby(range(len(self.original)), left.__contains__):
-            places = list(run)
-            found = re.compile(r"\S(?:.*\S)?", re.DOTALL).search(
-                self.original, places[0], places[-1] + 1
-            )
-            if found and not is_left and re.search(r"\w", found[0]) and found[0] != "n":
-                spans.append(found.span())
-        return spans
+        left = set(self.origins)
+        gone = "".join("\0" if i in left else each for i, each in enumerate(self.original))
+        runs = re.finditer(r"[^\0\s](?:[^\0]*[^\0\s])?", gone)
+        # An "an" that became "a" has lost no word.
+        return [run.span() for run in runs if re.search(r"\w", run[0]) and run[0] != "n"]

@@ -1,4 +1,4 @@
-"""Cut a text into sentences, and each sentence into chunks with a letter for each one's role."""
+"""Cut a text into sentences, and each sentence into phrases with a letter for each one's role."""
 
 from __future__ import annotations
 
@@ -11,16 +11,16 @@ from itertools import pairwise
 from ...samples._api import normalise
 from .._english import words as lexicon
 from .._english.framing import without_framing
-from .._english.lists import part_keywords
+from .._english.lists import split_keywords
 from .._english.phrases import Phrase, group
-from .._english.reading import neutral, read_words
+from .._english.reading import tag_sentences
 from .._english.roles import Role, Word
 from .._english.syntax import Sentence, sentences
 from .._graph import Span
 from .._markup import without_markup
 from .._offsets import span_restorer
 from .._parse import PIPELINE_LOCK, blank_runs
-from .._resources import DEFAULT_PIPELINE, load_pipeline
+from .._resources import load_pipeline
 
 _LETTERS = {
     Role.ADJECTIVE: "A",
@@ -36,8 +36,8 @@ _LETTERS = {
 }
 _CONNECTIVES = {"such as": "I", "including": "I", "as well as": "P", "along with": "P"}
 _WORDS = {**_CONNECTIVES, "of": "O", "being": "G", ",": ",", ";": ";", ":": ";"}
-ITEM = r"[Nn](?:[SO][Nn])*"
-_LIST = re.compile(rf"{ITEM}(?:(?:,{ITEM})*(?:,?&{ITEM})+|(?:,N){{2,}})")
+_ITEM = r"[Nn](?:[SO][Nn])*"
+_LIST = re.compile(rf"{_ITEM}(?:(?:,{_ITEM})*(?:,?&{_ITEM})+|(?:,N){{2,}})")
 _FRONTED = re.compile(r",?(?:[PFGB][^,VXT]*,(?=.*[Nn]))*")
 # The start of a main clause, up to its verb. A "that" opens a clause that cannot stand alone.
 _SUBJECT = r",?(?:[PF][^R]*)?(?:T|[Nn](?:[^R]*[^R&,])?[VX])$"
@@ -101,7 +101,7 @@ class Outline:
         scope = (body, end) if i >= body else (start, body)
         lists = (found.span() for found in _LIST.finditer(self.code, *scope))
         within = next((span for span in lists if span[0] <= i < span[1]), None)
-        items = [item.span() for item in re.compile(ITEM).finditer(self.code, *(within or scope))]
+        items = [item.span() for item in re.compile(_ITEM).finditer(self.code, *(within or scope))]
         return items if within else [item for item in items if item[0] <= i < item[1]]
 
 
@@ -120,8 +120,8 @@ def outlines(text: str) -> list[Outline]:
             end - len(prose[start:end].lstrip()),
             start + len(prose[start:end].rstrip(" ;")),
         )
-        phrases = group(part_keywords(list(_with_connectives(words))))
-        without_framing(phrases)
+        phrases = group(split_keywords(list(_with_connectives(words))))
+        without_framing(phrases)  # This marks the nouns that are not visible.
         starts = [_start(text, words, phrases, i) for i in range(len(phrases))]
         code = "".join(_letter(prose[starts[i] :], phrases, i) for i in range(len(phrases)))
         found.append(Outline((start, end), phrases, [*starts, end], code))
@@ -130,10 +130,8 @@ def outlines(text: str) -> list[Outline]:
 
 @lru_cache(2**10)
 def _words(sentence: Sentence) -> list[Word]:
-    pipeline = load_pipeline(DEFAULT_PIPELINE)
     with PIPELINE_LOCK:
-        doc = pipeline.make_doc(sentence.text)
-        return read_words(sentence, doc, pipeline(neutral(doc)))
+        return next(tag_sentences([sentence], load_pipeline()))
 
 
 def _with_connectives(words: list[Word]) -> Iterator[Word]:
@@ -166,8 +164,6 @@ def _letter(ahead: str, phrases: list[Phrase], i: int) -> str:
     if letter == "X" and ahead[:6].lower() == "there ":
         return "T"
     is_first = all(each.role not in (Role.VERB, Role.AUXILIARY) for each in phrases[:i])
-    is_participle = phrase.words[0].is_participle and not (
-        is_first and phrase.words[0].tag == "VBD"
-    )
+    is_participle = phrase.words[0].is_participle and (phrase.words[0].tag != "VBD" or not is_first)
     is_governed = i > 0 and (phrases[i - 1].text == "to" or phrases[i - 1].role is Role.AUXILIARY)
     return "G" if letter == "V" and (is_participle or is_governed) else letter

@@ -55,16 +55,14 @@ def _antecedents(
     if phrase.text.startswith("the other") and not phrase.item.plural:
         return [p for p in near if p.text.startswith("one")][:1]
     if said & _PERSON:
-        return [p for p in near + named[::-1] if not p.item.plural and lexicon.is_animate(p.last)][
-            :1
-        ]
+        people = (p for p in near + named[::-1] if lexicon.is_animate(p.last))
+        return [p for p in people if not p.item.plural][:1]
     if said & _THING:
         return [p for p in near if not p.item.plural and p.last not in lexicon.PEOPLE][:1]
-    if said & _MANY or (
-        (is_pronoun or phrase.last == "others") and (said & _PARTITIVE or not is_pronoun)
-    ):
+    if said & _MANY or (said & _PARTITIVE if is_pronoun else phrase.last == "others"):
         plurals = [] if said == {"another"} else [p for p in near if p.item.plural]
         return (plurals or near)[:1]
+    same = [p for p in named if noun_of(p) == noun_of(phrase)]
     if said & {"both", "this", "these", "those"} and not topics and noun_of(phrase) not in _FRAMES:
-        return [p for p in named if noun_of(p) == noun_of(phrase)] or previous[:1]
-    return [p for p in named if noun_of(p) == noun_of(phrase)] if phrase.is_another else []
+        return same or previous[:1]
+    return same if phrase.is_another else []

@@ -12,9 +12,9 @@ from .._markup import without_markup
 from .._markup.containers import without_containers
 from .._markup.questions import QUESTION
 from .._parse import parse
-from .._resources import DEFAULT_PIPELINE, load_pipeline
+from .._resources import load_pipeline
+from .deletions import deletions
 from .draft import Draft, Edit
-from .edits import deletions
 from .outline import Outline, outlines
 from .references import noun_of, references
 
@@ -75,7 +75,7 @@ def cut(
     for phrase, mentions in references(sentences):
         if all(draft.find(each.words[-1].start) is None for each in mentions):
             _repair(draft, (phrase.words[-1].start, phrase.words[-1].end))
-    _cut_new_claims(draft, graph)
+    _cut_new_claims(draft)
     rest = outlines(draft.text) if sentences and draft.find(sentences[0].span[0]) is None else []
     if rest and (opening := _CONTINUATION.match(draft.text, rest[0].span[0])):
         draft.apply([Edit(*opening.span())])
@@ -88,36 +88,27 @@ def cut(
 
 
 def _graph(text: str) -> SceneGraph:
-    return parse([text], load_pipeline(DEFAULT_PIPELINE))[0]
+    return parse([text], load_pipeline())[0]
 
 
 def _mentions(sentences: list[Outline], graph: SceneGraph, span: Span, kind: str) -> list[Span]:
     """Return the words at a span, and the places where the text says the same again."""
     nouns = [phrase for sentence in sentences for phrase in sentence.phrases if phrase.item.name]
     names = {item.head.span: item.name for item in graph.objects}
-    found = []
+    found: list[Span] = []
     for phrase in nouns:
-        last, is_denied = phrase.words[-1], phrase.item.negated
-        twins = [
+        same = [
             each
             for each in nouns
-            if each is phrase
-            or (
-                kind != "count"
-                and noun_of(each) == noun_of(phrase)
-                and each.item.negated == is_denied
-                and names.get(each.item.head.span, phrase.item.name) == phrase.item.name
-            )
+            if (noun_of(each), each.item.negated) == (noun_of(phrase), phrase.item.negated)
+            and names.get(each.item.head.span, phrase.item.name) == phrase.item.name
         ]
-        if span[0] <= last.start < span[1] and kind not in ("attribute", "text"):
-            found += [(each.words[-1].start, each.words[-1].end) for each in twins]
-        for piece in (piece for piece in phrase.item.modifiers if piece.span == span):
-            found += [
-                p.span
-                for each in twins
-                for p in each.item.modifiers
-                if p.span and p.text == piece.text
-            ]
+        mentions = [phrase] if kind == "count" else [phrase, *same]
+        if span[0] <= phrase.words[-1].start < span[1] and kind not in ("attribute", "text"):
+            found += [(each.words[-1].start, each.words[-1].end) for each in mentions]
+        said = [piece.text for piece in phrase.item.modifiers if piece.span == span]
+        modifiers = (piece for each in mentions for piece in each.item.modifiers)
+        found += [piece.span for piece in modifiers if piece.span and piece.text in said]
     return found or [span]
 
 
@@ -133,29 +124,24 @@ def _repair(draft: Draft, target: Span) -> None:
     if not sentences:
         return draft.apply([Edit(*span)])
     sentence = max(sentences, key=lambda each: (start < each.span[1], each.span[0]))
-    prose = without_markup(text)
-    known = _facts(_graph(prose[slice(*sentence.span)]))
+    first, last = sentence.span
     for edits in deletions(text, sentence, span):
-        trial = Draft(prose[slice(*sentence.span)])
-        offset = sentence.span[0]
-        trial.apply(
-            Edit(max(0, a - offset), min(b, sentence.span[1]) - offset, new) for a, b, new in edits
-        )
-        if trial.find(start - offset) is None and _facts(_graph(trial.text)).keys() <= known.keys():
+        trial = Draft(without_markup(text)[first:last])
+        trial.apply(Edit(max(a, first) - first, min(b, last) - first, new) for a, b, new in edits)
+        if trial.find(start - first) is None and not _new_facts(trial.text, trial.original):
             return draft.apply(edits)
     return _cut_sentence(draft, sentence)
 
 
 def _cut_sentence(draft: Draft, sentence: Outline) -> None:
-    start, end = sentence.span
-    stop = re.compile(r"(?:[ *]*[.!?;]+[\"\u201d)]?)?").match(draft.text, end)
-    before, after = draft.text[:start], draft.text[stop.end() if stop else end :]
-    start, end = len(before), len(draft.text) - len(after)
+    """Delete a sentence with its closing punctuation, and with the space on one side."""
+    before, after = draft.text[: sentence.span[0]], draft.text[sentence.span[1] :]
+    after = re.sub(r"^[ *]*[.!?;]+[\"\u201d)]?", "", after)
     if re.search(r"[.!?] +$", before):
-        start = len(before.rstrip(" "))
+        before = before.rstrip(" ")
     else:
-        end = len(draft.text) - len(after.removeprefix(",").lstrip(" "))
-    draft.apply([Edit(start, end)])
+        after = after.removeprefix(",").lstrip(" ")
+    draft.apply([Edit(len(before), len(draft.text) - len(after))])
 
 
 def _cut_loop(draft: Draft, span: Span) -> None:
@@ -166,36 +152,35 @@ def _cut_loop(draft: Draft, span: Span) -> None:
     draft.apply([Edit(len(kept), span[1])])
 
 
-def _cut_new_claims(draft: Draft, graph: SceneGraph) -> None:
+def _new_facts(text: str, original: str) -> list[Span | None]:
+    """Return the places of what a text asserts and its original does not."""
+    known = dict(_facts(_graph(original)))
+    return [span for fact, span in dict(_facts(_graph(text))).items() if fact not in known]
+
+
+def _cut_new_claims(draft: Draft) -> None:
     """Delete each sentence that now says something new, as when "it" has a new antecedent."""
-    known = _facts(graph)
     for _ in range(len(outlines(draft.text))):
-        new = [
-            span for fact, span in _facts(_graph(draft.text)).items() if fact not in known and span
-        ]
+        new = list(filter(None, _new_facts(draft.text, draft.original)))
         holding = [s for s in outlines(draft.text) if new and s.span[0] <= new[0][0] <= s.span[1]]
         if not holding:
             return
         _cut_sentence(draft, holding[-1])
 
 
-def _facts(graph: SceneGraph) -> dict[tuple[object, ...], Span | None]:
-    """Return what a graph asserts, in parts that a deletion does not reword, with their places."""
+def _facts(graph: SceneGraph) -> Iterator[tuple[tuple[object, ...], Span | None]]:
+    """Yield what a graph asserts, in parts that a deletion does not reword, with their places."""
     nouns = [vocabulary.singular(item.name.rpartition(" ")[2]) for item in graph.objects]
-
-    def facts() -> Iterator[tuple[tuple[object, ...], Span | None]]:
-        for noun, item in zip(nouns, graph.objects, strict=True):
-            if item.stance == "asserted":
-                denied = item.negated and item.attributes
-                yield (noun, denied, item.negated or item.choice is None), item.head.span
-                yield from (((noun, "is", piece.text), piece.span) for piece in item.modifiers)
-                yield from (((noun, "is not", piece.text), piece.span) for piece in item.denied)
-        for link in (link for link in graph.links if link.stance == "asserted"):
-            subject, said = nouns[link.subject], link.verb + link.preposition
-            if link.verb:
-                yield (subject, link.verb[0].text, link.negated), said[0].span
-            if link.object is not None or link.preposition:
-                target = None if link.object is None else nouns[link.object]
-                yield (subject, join(link.preposition), target, link.negated), said[0].span
-
-    return dict(facts())
+    for noun, item in zip(nouns, graph.objects, strict=True):
+        if item.stance == "asserted":
+            denied = item.negated and item.attributes
+            yield (noun, denied, item.negated or item.choice is None), item.head.span
+            yield from (((noun, "is", piece.text), piece.span) for piece in item.modifiers)
+            yield from (((noun, "is not", piece.text), piece.span) for piece in item.denied)
+    for link in (link for link in graph.links if link.stance == "asserted"):
+        subject, said = nouns[link.subject], link.verb + link.preposition
+        if link.verb:
+            yield (subject, link.verb[0].text, link.negated), said[0].span
+        if link.object is not None or link.preposition:
+            target = None if link.object is None else nouns[link.object]
+            yield (subject, join(link.preposition), target, link.negated), said[0].span

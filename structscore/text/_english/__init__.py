@@ -5,11 +5,11 @@ supplies tags and a hint of where each preposition attaches. ``reading`` runs th
 
 1. ``syntax`` cuts the caption into sentences, and blanks out measures, codes and
    ``quotations``. ``language`` keeps the sentences that are English descriptions.
-2. ``tagging``, ``corrections`` and ``rereading`` give each word a role.
-3. ``lists`` parts tags and keywords, and ``phrases`` groups the words.
+2. ``tagging`` and ``corrections`` give each word a role.
+3. ``lists`` separates tags and keywords, and ``phrases`` groups the words.
 4. ``framing`` and ``titles`` set aside what claims nothing about the picture.
-5. ``linking`` relates the phrases of a sentence, ``denials`` spreads each denial, and ``stance``
-   marks guesses, mentions and alternatives.
+5. ``linking`` relates the phrases of a sentence, and ``stance`` marks guesses, mentions,
+   alternatives and what a denial extends to.
 6. ``merging`` makes one graph of all the sentences.
 
 ``words`` holds the closed word classes, and ``vocabulary`` those that come from WordNet.

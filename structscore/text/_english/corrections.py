@@ -1,9 +1,18 @@
-"""Correct spaCy's tags where they cannot hold."""
+"""Correct spaCy's tags where they cannot hold, in two passes.
+
+`correct` looks only at a word's neighbours. The edits and the scene graph both use it.
+`correct_with_wordnet` then also asks what kind of word it is, for the scene graph alone.
+"""
 
 from __future__ import annotations
 
+from . import vocabulary
 from . import words as lexicon
 from .roles import NOMINAL, OPENERS, Role, Word, at, word_before
+from .vocabulary import Kind
+
+_STARTS_PHRASE = (Role.DETERMINER, Role.NUMBER)
+_EXCEPTIONS = ("apart from", "aside from", "besides", "except", "except for", "other than")
 
 
 def correct(words: list[Word]) -> list[Word]:
@@ -30,8 +39,9 @@ def _corrected_role(words: list[Word], i: int) -> Role:
         return Role.ADJECTIVE
     if word.text == "other" and before.role is Role.NUMBER and after.role in NOMINAL:
         return Role.ADJECTIVE
-    if _is_state(words, i):
-        return Role.ADJECTIVE
+    ends = after.role is Role.BREAK or (after.text, at(words, i + 2).text) == ("and", "the")
+    if word.text in lexicon.STATES and before.text in lexicon.COPULAS and ends:
+        return Role.ADJECTIVE  # "the lid is up"
     if word.role is Role.NOUN:
         if after.role in NOMINAL and before.role is not Role.NOUN and _looks_like_adjective(word):
             return Role.ADJECTIVE
@@ -43,25 +53,16 @@ def _corrected_role(words: list[Word], i: int) -> Role:
         return Role.NOUN if is_noun else Role.ADJECTIVE
     if word.text == "can" and word.role is Role.AUXILIARY:
         # "a red can", "a trash can on the street"
-        helps = after.role in (Role.AUXILIARY, Role.NEGATION) or before.role is Role.PRONOUN
-        leads_on = after.tag == "VB" or after.text.endswith(("ly", "also", "still"))
+        leads_on = after.tag == "VB" or after.role in (Role.NEGATION, Role.ADVERB)
         is_named = before.role in OPENERS or lexicon.is_name(before.text, word.text)
-        return Role.AUXILIARY if helps or (leads_on and not is_named) else Role.NOUN
+        return (
+            Role.AUXILIARY
+            if (leads_on and not is_named) or before.role is Role.PRONOUN
+            else Role.NOUN
+        )
     if word.text in ("one", "ones") and before.role is Role.ADJECTIVE and after.role not in NOMINAL:
         return Role.NOUN
     return word.role
-
-
-def _is_state(words: list[Word], i: int) -> bool:
-    """Whether a particle ends "the lid is up" or "with her arms out"."""
-    after = at(words, i + 1)
-    ends = after.role is Role.BREAK or (after.text, at(words, i + 2).text) == ("and", "the")
-    if words[i].text not in lexicon.STATES or not ends:
-        return False
-    follows_noun = at(words, i - 1).role is Role.NOUN and words[i].role is not Role.NOUN
-    opener = word_before(words, i, skipping=(*NOMINAL, Role.DETERMINER, Role.NUMBER))
-    is_had = follows_noun and opener.text in ("has", "have", "with")
-    return is_had or at(words, i - 1).text in lexicon.COPULAS
 
 
 def _looks_like_adjective(word: Word) -> bool:
@@ -94,8 +95,6 @@ def _role_of_verb(words: list[Word], i: int) -> Role:
         return Role.VERB if is_verb and not continues else Role.ADJECTIVE
     if before.text == "to" or word.text in lexicon.POSSESSION or _follows_copula(words, i):
         return Role.VERB
-    if before.text in lexicon.COLOURS and at(words, i - 2).text in ("in", "wearing"):
-        return Role.VERB if after.role is not Role.NOUN else Role.ADJECTIVE
     if before.role in OPENERS:
         if not word.is_participle or word.text in lexicon.ING_NOUNS:
             return Role.NOUN
@@ -119,32 +118,132 @@ def _follows_copula(words: list[Word], i: int) -> bool:
     return word_before(words, i, skipping=glue).role is Role.AUXILIARY
 
 
-def _starts_action(words: list[Word], i: int) -> bool:
-    """Whether word ``i`` is a verb in "-ing" that no noun follows."""
-    text = at(words, i).text
-    is_gerund = text.endswith("ing") and text not in lexicon.ING_NOUNS
-    return is_gerund and at(words, i + 1).role not in NOMINAL
-
-
 def _adjective_is_noun(words: list[Word], i: int) -> bool:
     """Whether the word ends a noun phrase that has no other noun: "a red orange", "in white"."""
-    before, word, after = at(words, i - 1), words[i], at(words, i + 1)
-    worn = before.text in ("in", "wearing") or before.role is Role.CONJUNCTION
-    acts = lexicon.is_action(after.text) and at(words, i + 2).role is not Role.NOUN
-    acts = _starts_action(words, i + 1) or (acts and before.role is not Role.CONJUNCTION)
-    if worn and acts and word.text in lexicon.COLOURS:
-        return True
+    before, word, after, beyond = (at(words, i + step) for step in (-1, 0, 1, 2))
     is_gerund = after.text.endswith("ing") and after.text not in lexicon.ING_NOUNS
     if is_gerund and word.text in lexicon.ANIMATE:
         return True  # "a female eating pizza"
+    acts = is_gerund and beyond.role not in NOMINAL
+    is_worn = before.text in ("in", "wearing")
+    if word.text in lexicon.COLOURS and (is_worn or before.role is Role.CONJUNCTION):
+        is_action = is_worn and lexicon.is_action(after.text) and beyond.role is not Role.NOUN
+        if is_action or acts:
+            return True  # "a girl in purple jumps", "a man in black skiing"
     if after.role in (*NOMINAL, Role.NUMBER) or _follows_copula(words, i):
         return False
-    if after.role in (Role.CONJUNCTION, Role.COMMA):
-        following = at(words, i + 2 + (at(words, i + 2).role is Role.CONJUNCTION))
-        if following.role in (Role.ADJECTIVE, Role.ADVERB) or following.is_participle:
-            known = word.text in lexicon.DESCRIPTIVE or "-" in word.text
-            return not known and before.text in lexicon.DESCRIPTIVE and after.text != ","
     if after.role in (Role.VERB, Role.ADVERB):
         # In "a red slide", the next word is the noun, whatever its tag.
-        return before.role in OPENERS and _starts_action(words, i + 1)
+        return before.role in OPENERS and acts
+    if after.role in (Role.CONJUNCTION, Role.COMMA):
+        following = at(words, i + 2 + (beyond.role is Role.CONJUNCTION))
+        if following.role in (Role.ADJECTIVE, Role.ADVERB) or following.is_participle:
+            return False
     return before.role in (*OPENERS, Role.PREPOSITION) or before.text in ("wearing", "wears")
+
+
+def correct_with_wordnet(words: list[Word]) -> list[Word]:
+    """Correct further roles in place, by what WordNet says of each word, and return the words."""
+    for i, word in enumerate(words):
+        word.role = (
+            _operator_role(words, i)
+            or _noun_role(words, i)
+            or _predicate_role(words, i)
+            or word.role
+        )
+    return words
+
+
+def _operator_role(words: list[Word], i: int) -> Role | None:
+    """Find the words that deny, exclude or compare."""
+    before, word, after = at(words, i - 1), words[i], at(words, i + 1)
+    pair = f"{word.text} {after.text}"
+    if (pair in _EXCEPTIONS or word.text in _EXCEPTIONS) and not _excludes(words, i):
+        after.role = Role.OTHER if pair in _EXCEPTIONS else after.role
+        return Role.BREAK
+    is_comparison = pair.endswith("er than") and word.text != "other"
+    if is_comparison or (pair in lexicon.EXCLUSIONS and before.role not in OPENERS):
+        after.role = Role.PREPOSITION
+        return Role.PREPOSITION
+    if word.text in lexicon.EXCLUSIONS and before.role is not Role.DETERMINER:
+        return Role.PREPOSITION if after.role in (*NOMINAL, *_STARTS_PHRASE) else None
+    if word.role is Role.NEGATION and after.text in ("just", "only"):
+        return Role.OTHER
+    if word.text == "neither":
+        return Role.NEGATION
+    if word.text == "nobody" or (before.text, word.text) == ("no", "one"):
+        return Role.NOUN
+    return None
+
+
+def _excludes(words: list[Word], i: int) -> bool:
+    """Tell "animals other than dogs" from "no animals other than dogs" and "empty but for"."""
+    before = at(words, i - 1 - (at(words, i - 1).text == ","))
+    if words[i].text == "besides" and at(words, i + 1).role in _STARTS_PHRASE:
+        return False  # It is often written for "beside".
+    is_denied = any(word.text in ("no", "nothing", *lexicon.NEGATIONS) for word in words[:i])
+    return (before.role is Role.NOUN or before.text.endswith("thing")) and not is_denied
+
+
+def _noun_role(words: list[Word], i: int) -> Role | None:
+    """Find the nouns that were taken for something else."""
+    before, word, after = at(words, i - 1), words[i], at(words, i + 1)
+    if word.role not in (Role.ADJECTIVE, Role.VERB, Role.ADVERB, Role.OTHER):
+        return None
+    if after.role is Role.NOUN and not any(vocabulary.is_word(w.text) for w in (word, after)):
+        return Role.NOUN if word.text.isalpha() else None  # "a shiba inu"
+    is_placed = (
+        at(words, i - 2).text in lexicon.BEFORE_PREPOSITION or word.text in lexicon.ING_NOUNS
+    )
+    if before.text == "to" and word.role is Role.VERB and is_placed:
+        return Role.NOUN if vocabulary.kind_of(word.text) is Kind.THING else None  # "next to sink"
+    is_breed = vocabulary.is_opinion(word.text) and lexicon.is_animate(after.text)
+    if is_breed and lexicon.is_name(word.text, after.text):
+        return Role.NOUN  # "a german shepherd"
+    ends = after.role not in (*NOMINAL, *_STARTS_PHRASE)
+    if word.text in lexicon.ANIMATE and after.text in lexicon.PREDICATES:
+        after.role = Role.ADJECTIVE
+        return Role.NOUN  # "a baby asleep"
+    if before.role is Role.NOUN and ends and lexicon.is_name(before.text, word.text):
+        acts = word.role is Role.VERB and lexicon.is_animate(before.text)
+        return None if acts or word.text in lexicon.COLOURS else Role.NOUN
+    if not vocabulary.is_thing(word.text) or word.text.endswith("ing"):
+        return None
+    if word.text in lexicon.COLOURS | lexicon.QUALITIES:
+        listed = before.role in (Role.BREAK, Role.COMMA) and after.role is not Role.CONJUNCTION
+        return Role.NOUN if word.text in lexicon.FRUITS and listed and ends else None
+    if word.role is Role.ADJECTIVE and word.text not in lexicon.MATERIALS | lexicon.FEATURES:
+        # "pizza box" is a name, and the "remote" of "remote on couch" is a thing.
+        alone = before.role in (Role.BREAK, Role.CONJUNCTION) and after.role is Role.PREPOSITION
+        alone = alone or len(words) == 1
+        return Role.NOUN if alone or not vocabulary.is_adjective(word.text) else None
+    opens = before.role is Role.BREAK and before.text in ("", ",", ";")
+    return Role.NOUN if opens and after.role is Role.BREAK else None
+
+
+def _predicate_role(words: list[Word], i: int) -> Role | None:
+    """Find the verbs and other predicates that were taken for something else."""
+    before, word, after = at(words, i - 1), words[i], at(words, i + 1)
+    if word.text in lexicon.PREDICATES and after.role in (Role.BREAK, Role.PREPOSITION):
+        said = before.role in (Role.NOUN, Role.AUXILIARY) and after.text != "of"
+        return Role.ADJECTIVE if said else None
+    if word.text in ("has", "have") and after.role in (*NOMINAL, *_STARTS_PHRASE):
+        return Role.VERB
+    if word.role is Role.NOUN and before.text in lexicon.ANIMATE and word.text.endswith("s"):
+        is_only_verb = vocabulary.is_verb(word.text) and not vocabulary.is_thing(word.text)
+        if is_only_verb and before.role in NOMINAL:
+            before.role = Role.NOUN
+            return Role.VERB  # "a baby laughs"
+    may_be_verb = before.role is word.role is Role.NOUN and vocabulary.is_verb(word.text)
+    if not may_be_verb or lexicon.is_name(before.text, word.text):
+        return None
+    leads_on = after.role in (Role.PREPOSITION, Role.ADVERB) and after.text != "of"
+    is_action = word.text.removesuffix("s") in lexicon.POSTURES or lexicon.is_action(word.text)
+    if leads_on and (before.text in lexicon.PEOPLE or (is_action and word.text != "stand")):
+        return Role.VERB  # "a man skis down a hill", "the bus drives past"
+    is_singular = word_before(words, i, skipping=NOMINAL).text in ("a", "an")
+    # A plural is seldom the first half of a name: "finches perch on a fence".
+    plural = before.tag == "NNS" and vocabulary.kind_of(before.text) in (Kind.BEING, Kind.THING)
+    follows = after.role in (Role.PREPOSITION, Role.ADVERB, Role.DETERMINER) and after.text != "of"
+    agrees = not word.text.endswith("s") and not is_singular
+    return Role.VERB if plural and follows and agrees else None

@@ -11,41 +11,48 @@ from .phrases import Phrase, phrase_at
 from .roles import Role
 from .vocabulary import Kind
 
-_GLUE = (Role.AUXILIARY, Role.NEGATION, Role.PRONOUN)
+_BEFORE_VERB = (Role.AUXILIARY, Role.NEGATION, Role.PRONOUN)
 _FRAMES = lexicon.CRAFT | lexicon.GENERIC | lexicon.MAKERS | lexicon.MEDIA | lexicon.PLACES
-_SURE = lexicon.ANIMATE | lexicon.MATERIALS | lexicon.ING_NOUNS
+_ALWAYS_THINGS = lexicon.ANIMATE | lexicon.MATERIALS | lexicon.ING_NOUNS
 
 
 def without_framing(phrases: list[Phrase]) -> list[Phrase]:
     """Return a sentence's phrases without those that only frame the scene.
 
-    A noun that cannot be seen stays if the sentence needs it, and is marked as not ``seen``.
+    A noun that cannot be seen stays if the sentence needs it, and is marked as not ``is_visible``.
     """
     clauses = [list(run) for _, run in groupby(phrases, lambda each: each.role is Role.BREAK)]
     for clause in clauses:
-        _mark_unseen(clause, is_listed=len(clauses) > 1)
+        _mark_invisible(clause, is_listed=len(clauses) > 1)
     return [phrase for clause in clauses for phrase in _trimmed(clause)]
 
 
 def unclaimed(phrases: list[Phrase]) -> Iterator[Phrase]:
-    """Yield the nouns that are unseen or in doubt, other than frames, names and what is denied."""
+    """Yield the nouns that are invisible or in doubt, other than frames, names and denials."""
     is_denied = False
     for i, phrase in enumerate(phrases):
         item, before, after = phrase.item, phrase_at(phrases, i - 1), phrase_at(phrases, i + 1)
         denies = phrase.role is Role.NEGATION or phrase.text in lexicon.EXCLUSIONS or item.negated
         is_denied = denies or (is_denied and phrase.role is not Role.BREAK)
-        if phrase.role is not Role.NOUN or (phrase.seen and item.stance == "asserted"):
+        if (
+            is_denied
+            or phrase.role is not Role.NOUN
+            or (phrase.is_visible and item.stance == "asserted")
+        ):
             continue
         # "In addition, ...", "the presence of a dog"
-        is_glue = (i == 1 and before.role is Role.PREPOSITION and _is_bare(phrase)) or (
-            after.text == "of" or after.role is Role.POSSESSIVE
+        is_connective = (
+            after.text == "of"
+            or after.role is Role.POSSESSIVE
+            or (i == 1 and before.role is Role.PREPOSITION and _is_bare(phrase))
         )
         is_frame = phrase.is_frame or vocabulary.singular(phrase.last) in _FRAMES
-        if not (is_denied or is_glue or is_frame or item.proper or item.choice is not None):
+        if not (is_connective or is_frame or item.proper or item.choice is not None):
             yield phrase
 
 
-def _mark_unseen(clause: list[Phrase], is_listed: bool) -> None:
+def _mark_invisible(clause: list[Phrase], is_listed: bool) -> None:
+    """Mark each noun that is a frame, an abstraction, a proper name or a doubtful reading."""
     abstract = evoked = False
     for i, phrase in enumerate(clause):
         before = phrase_at(clause, i - 1)
@@ -57,18 +64,18 @@ def _mark_unseen(clause: list[Phrase], is_listed: bool) -> None:
             is_tag = is_listed and i == 0 and not phrase.determiner
             is_frame = _is_the_picture(clause, i) or _is_no_sign_of(clause, i) or _is_layout(phrase)
             if is_frame or (is_tag and _is_style(clause)):
-                phrase.seen, phrase.is_frame = False, True
+                phrase.is_visible, phrase.is_frame = False, True
             else:
                 # "depth of field" names no field.
                 idiom = abstract and before.text == "of" and _is_bare(phrase)
-                phrase.seen = not idiom and _can_be_seen(phrase, abstract, is_tag)
-                abstract = not phrase.seen
+                phrase.is_visible = not idiom and _is_visible(phrase, abstract, is_tag)
+                abstract = not phrase.is_visible
                 phrase.is_frame = idiom or evoked or (abstract and is_tag and len(clause) == 1)
-            if not phrase.seen and before.role is Role.POSSESSIVE:
-                phrase_at(clause, i - 2).seen = False
-            if phrase.seen and _is_proper(phrase):
+            if not phrase.is_visible and before.role is Role.POSSESSIVE:
+                phrase_at(clause, i - 2).is_visible = False
+            if phrase.is_visible and _is_proper(phrase):
                 phrase.update(proper=True)
-            elif phrase.seen and _is_doubtful(phrase, phrase_at(clause, i + 1)):
+            elif phrase.is_visible and _is_doubtful(phrase, phrase_at(clause, i + 1)):
                 phrase.update(stance="guessed")
 
 
@@ -113,9 +120,9 @@ def _is_style(clause: list[Phrase]) -> bool:
     """Whether a tag is about how the picture is made, or is a feature such as "oven safe"."""
     phrase, after = clause[0], phrase_at(clause, 1)
     if len(clause) == 2 and (after.role is Role.ADJECTIVE or after.text.endswith("ed")):
-        return (
-            after.last not in lexicon.DESCRIPTIVE | lexicon.PREDICATES
-            and not lexicon.is_animate(phrase.last)
+        return not (
+            after.last in lexicon.DESCRIPTIVE | lexicon.PREDICATES
+            or lexicon.is_animate(phrase.last)
         )
     if (len(clause) > 1 and after.role is not Role.PRONOUN) or _is_coloured(phrase):
         return False
@@ -133,10 +140,9 @@ def _is_coloured(phrase: Phrase) -> bool:
     return any(lexicon.class_of(word.text) in ("colour", "material") for word in phrase.words[:-1])
 
 
-def _can_be_seen(phrase: Phrase, abstract: bool, is_tag: bool) -> bool:
+def _is_visible(phrase: Phrase, abstract: bool, is_tag: bool) -> bool:
     if not lexicon.CRAFT.isdisjoint((phrase.last, vocabulary.singular(phrase.last))):
-        spelled_apart = "".join(phrase.item.name.split()[-2:])  # "run way"
-        return spelled_apart != phrase.last and vocabulary.listed_kind(spelled_apart) is Kind.THING
+        return False
     if vocabulary.singular(phrase.last) in lexicon.GENERIC:
         return _is_described(phrase) or bool(phrase.item.quantity)
     kind = Kind.THING if _is_name(phrase) else vocabulary.kind_of(phrase.last)
@@ -153,7 +159,7 @@ def _is_doubtful(phrase: Phrase, after: Phrase) -> bool:
     is_maker = phrase.determiner == "the" and word in lexicon.MAKERS and not _is_described(phrase)
     if is_maker or len(word) == 1 or (word in lexicon.FIGURES and after.text == "of"):
         return True
-    if _is_name(phrase) or word in _SURE:
+    if _is_name(phrase) or word in _ALWAYS_THINGS:
         return False
     kind = vocabulary.kind_of(word)
     if kind is None:
@@ -185,25 +191,33 @@ def _trimmed(clause: list[Phrase]) -> list[Phrase]:
     kept: list[Phrase] = []
     for i, phrase in enumerate(clause):
         before = phrase_at(kept, len(kept) - 1)
-        unseen = phrase.role is Role.NOUN and not phrase.seen
-        if phrase.text == "of" and before.role is Role.NOUN and not before.seen:
+        is_invisible = phrase.role is Role.NOUN and not phrase.is_visible
+        if phrase.text == "of" and before.role is Role.NOUN and not before.is_visible:
             if kept.pop().item.negated:  # "no sign of a dog"
                 phrase_at(clause, i + 1).update(negated=True)
-        elif unseen and before.role is Role.PREPOSITION and phrase_at(clause, i + 1).text != "of":
+        elif (
+            is_invisible
+            and before.role is Role.PREPOSITION
+            and phrase_at(clause, i + 1).text != "of"
+        ):
             kept.pop()
             position = Phrase(Role.PREPOSITION, before.words[:-1] or before.words)
             if phrase.last in lexicon.MEDIA and lexicon.POSITION.search(position.text):
                 kept.append(position)  # "on the left of the picture"
         elif phrase.role is Role.VERB and phrase.text.startswith(lexicon.SHOWING):
             start = len(kept)
-            while start and kept[start - 1].role in _GLUE:
+            while start and kept[start - 1].role in _BEFORE_VERB:
                 start -= 1
             subject = phrase_at(kept, start - 1)
-            if subject.seen and start and not any(each.text in ("we", "you") for each in kept):
+            if (
+                subject.is_visible
+                and start
+                and not any(each.text in ("we", "you") for each in kept)
+            ):
                 kept.append(phrase)
             else:
                 denial = [each for each in kept[start:] if each.role is Role.NEGATION]
-                kept[start - (not subject.seen) :] = [Phrase(Role.AUXILIARY), *denial]
+                kept[start - (not subject.is_visible) :] = [Phrase(Role.AUXILIARY), *denial]
         else:
             kept.append(phrase)
     return kept

@@ -14,6 +14,7 @@ from .roles import Role
 # How many listed subjects share one predicate, so that links grow in step with the caption.
 _MAX_SHARED = 8
 _OBJECT_PRONOUNS = ("her", "him", "it", "them")
+_SHOWN = ("pictured", "seen", "shown")
 
 
 class LinkedSentence(NamedTuple):
@@ -68,9 +69,10 @@ class Linker:
         """The most recent noun, with those listed before it."""
         self.actors: list[int] = []
         """The subjects of the most recent verb."""
-        self.open: _Predicate | None = None
-        self.filled: _Predicate | None = None
-        """The predicate that ``latest`` completed."""
+        self.pending: _Predicate | None = None
+        """The predicate that waits for its object."""
+        self.completed: _Predicate | None = None
+        """The predicate whose object is ``latest``."""
         self.has_verb = False
         self.clause_start = len(self.predicates)
 
@@ -91,7 +93,7 @@ class Linker:
             if phrase.role in handlers:
                 handlers[phrase.role](i)
             elif phrase.role in (Role.COMMA, Role.CONJUNCTION):
-                self.open = None
+                self.pending = None
         links = [link for predicate in self.predicates for link in predicate.links()]
         return LinkedSentence(self.mentions, links)
 
@@ -100,7 +102,7 @@ class Linker:
         tags = self.at(i).text in (",", ";") and after.role is Role.PREPOSITION
         is_tag = tags and self.at(i + 3).role is Role.BREAK and not self.at(i + 2).determiner
         if after.role in (Role.VERB, Role.PREPOSITION, Role.NEGATION) and not is_tag:
-            self.open = None  # "while running" keeps its subject.
+            self.pending = None  # "while running" keeps its subject.
         else:
             self.start_clause()
 
@@ -119,16 +121,16 @@ class Linker:
             return  # In "the dog's collar", the collar takes the place in the sentence.
         before = self.at(first - 1)
         listed = before.role in (Role.CONJUNCTION, Role.COMMA) and bool(self.latest)
-        if self.open and not self.open.is_position:
+        if self.pending and not self.pending.is_position:
             if phrase.determiner == "no":
-                self.open.preposition += (piece_of(phrase.words[:1]),)
-                self.open.negated = True
-            self.open.objects.append((index, None))
-            self.filled, self.open, self.latest = self.open, None, [index]
+                self.pending.preposition += (piece_of(phrase.words[:1]),)
+                self.pending.negated = True
+            self.pending.objects.append((index, None))
+            self.completed, self.pending, self.latest = self.pending, None, [index]
         elif listed and not self.starts_clause(i):
             self.latest = [*self.latest, index]
-            if self.filled:
-                self.filled = self.continued(self.filled, index, before)
+            if self.completed:
+                self.completed = self.continued(self.completed, index, before)
             else:
                 self.subjects = self.latest
         else:
@@ -175,51 +177,56 @@ class Linker:
         index = len(self.mentions)
         if phrase.item.name in ("one", "ones") and self.mentions:
             named = self.mentions[(self.subjects or [-1])[-1]]
-            phrase.item, phrase.seen = replace(phrase.item, head=named.item.head), named.seen
+            phrase.item, phrase.is_visible = (
+                replace(phrase.item, head=named.item.head),
+                named.is_visible,
+            )
         self.mentions.append(phrase)
-        if phrase.seen and not (phrase.item.negated or (self.open and self.open.negated)):
+        if phrase.is_visible and not (
+            phrase.item.negated or (self.pending and self.pending.negated)
+        ):
             self.owners.update({word.index: [index] for word in phrase.words})
         return index
 
     def starts_clause(self, i: int) -> bool:
         """Whether the noun after "and" is a new subject, and no further item of a list."""
         phrase, after = self.at(i), self.at(i + 1)
-        if self.filled is None:
+        if self.completed is None:
             said = self.predicates[self.clause_start :]
             return self.has_verb or any(each.subjects == self.subjects for each in said)
         finite = after.role is Role.VERB and not after.words[0].is_participle
-        is_parted = self.at(i - 2).role is Role.COMMA and len(self.latest) == 1
-        if (self.has_verb or is_parted) and (finite or after.role is Role.AUXILIARY):
+        follows_comma = self.at(i - 2).role is Role.COMMA and len(self.latest) == 1
+        if (self.has_verb or follows_comma) and (finite or after.role is Role.AUXILIARY):
             return True
         if any(self.mentions[subject].last == phrase.last for subject in self.subjects):
             return True
         # "a cup on a table and a book on a chair"
         parallel = after.role in (Role.PREPOSITION, Role.VERB) and after.text != "of"
-        return parallel and after.text == (self.filled.verb + self.filled.preposition)[0].text
+        return parallel and after.text == (self.completed.verb + self.completed.preposition)[0].text
 
     def is_animate(self, index: int) -> bool:
         return lexicon.is_animate(self.mentions[index].item.name)
 
     def pronoun(self, i: int) -> None:
         phrase = self.at(i)
-        if not self.open and phrase.text in ("he", "it", "she", "they"):
+        if not self.pending and phrase.text in ("he", "it", "she", "they"):
             self.new_subject(self.add_mention(phrase))
-        elif self.open and phrase.text in _OBJECT_PRONOUNS:
-            others = [index for index in self.subjects if index not in self.open.subjects]
+        elif self.pending and phrase.text in _OBJECT_PRONOUNS:
+            others = [index for index in self.subjects if index not in self.pending.subjects]
             if not others or (phrase.text == "it" and lexicon.places_in(self.at(i - 1).text)):
                 others = [self.add_mention(phrase)]
-                self.filled, self.latest = self.open, others
-            self.open.objects += [(index, None) for index in others]
-        elif self.open and self.at(i).text == "each other" and len(self.open.subjects) == 2:
-            first, second = self.open.subjects
-            self.open.subjects, self.open.objects = [first], [(second, None)]
-        self.open = None
+                self.completed, self.latest = self.pending, others
+            self.pending.objects += [(index, None) for index in others]
+        elif self.pending and self.at(i).text == "each other" and len(self.pending.subjects) == 2:
+            first, second = self.pending.subjects
+            self.pending.subjects, self.pending.objects = [first], [(second, None)]
+        self.pending = None
 
     def auxiliary(self, i: int) -> None:
         if self.at(i - 1).role not in (Role.AUXILIARY, Role.NEGATION):
             relative = self.at(i - 1).role is Role.RELATIVE or self.at(i).text == "being"
             self.actors = self.latest[-1:] if relative else self.subjects
-        self.open, self.filled, self.has_verb = None, None, True
+        self.pending, self.completed, self.has_verb = None, None, True
 
     def adjective(self, i: int) -> None:
         """Give "is black" or "painted red" to the objects that it is said of."""
@@ -234,20 +241,20 @@ class Linker:
             colours = (piece_of([word]) for word in phrase.words if word.text in lexicon.COLOURS)
             painted = SceneObject(Piece(""), tuple(colours))
             self.describe(wearers[-1:] or near, phrase.item if wearers else painted)
-            self.open = None
+            self.pending = None
         elif before.role is Role.AUXILIARY or (before.role is Role.VERB and is_colour):
             self.describe(self.actors, phrase.item)
         elif before.role is Role.NOUN:
             self.describe(self.latest[-1:], phrase.item)
         elif before.role is self.at(i + 1).role is Role.BREAK and lexicon.class_of(phrase.last):
             # A colour that is a tag of its own belongs to the one thing that has been named.
-            things = [index for index, mention in enumerate(self.mentions) if mention.seen]
+            things = [index for index, mention in enumerate(self.mentions) if mention.is_visible]
             self.describe(things if len(things) == 1 else [], phrase.item)
 
     def deny(self, indices: list[int], phrase: Phrase) -> None:
         """Record "is not red", or "is not visible", which denies the thing itself."""
         for mention in (self.mentions[index] for index in indices[-_MAX_SHARED:]):
-            if phrase.last in ("absent", "missing", "present", "visible"):
+            if phrase.last in ("absent", "missing", "present", "visible", *_SHOWN):
                 mention.update(negated=True)
             else:
                 mention.update(denied=mention.item.denied + phrase.item.modifiers)
@@ -269,12 +276,12 @@ class Linker:
         negated = before.role is Role.NEGATION
         if not self.subjects and self.fronted() and not phrase.words[0].is_participle:
             self.auxiliary(i)  # "next to the sofa stands a chair"
-        elif negated and phrase.text in ("pictured", "seen", "shown"):
-            self.deny(self.actors, Phrase(words=[replace(phrase.words[0], text="visible")]))
-        elif self.open and self.open.verb and not self.open.objects and not negated:
+        elif negated and phrase.text in _SHOWN:
+            self.deny(self.actors, phrase)
+        elif self.pending and self.pending.verb and not self.pending.objects and not negated:
             # "trying to catch", "stands holding"
-            chain = self.open.verb + self.open.preposition
-            self.open.verb, self.open.preposition = (*chain, phrase.piece), ()
+            chain = self.pending.verb + self.pending.preposition
+            self.pending.verb, self.pending.preposition = (*chain, phrase.piece), ()
         elif phrase.text.endswith("ed") and not negated and self.at(i + 1).role is Role.BREAK:
             # "the paint is chipped", "with her arms crossed"
             state = SceneObject(Piece(""), (phrase.piece,))
@@ -283,8 +290,8 @@ class Linker:
             self.actors = self.subjects_of_verb(i - negated, phrase)
             infinitive = (before.piece,) if before.text == "to" else ()
             verb = (*self.negation(i), *infinitive, phrase.piece)
-            self.open = _Predicate(self.actors, verb, negated=negated)
-            self.predicates.append(self.open)
+            self.pending = _Predicate(self.actors, verb, negated=negated)
+            self.predicates.append(self.pending)
         self.owners[phrase.words[0].index] = self.actors
         self.has_verb = self.has_verb or not phrase.words[0].is_participle
 
@@ -304,20 +311,20 @@ class Linker:
         if before.role is not Role.NOUN:
             return self.actors or self.subjects
         is_alive = any(map(self.is_animate, self.latest[-1:]))
-        if self.filled and word.is_participle and (is_alive or not word.text.endswith("ing")):
+        if self.completed and word.is_participle and (is_alive or not word.text.endswith("ing")):
             return self.subjects if word.text == "dressed" and not is_alive else self.latest[-1:]
         return self.actors if self.actors and word.is_participle else self.subjects
 
     def preposition(self, i: int) -> None:
         phrase, before = self.at(i), self.at(i - 1)
         negated = phrase.text in lexicon.EXCLUSIONS or before.role is Role.NEGATION
-        if self.open and before.role is Role.VERB:
-            self.open.preposition += (phrase.piece,)
-            self.open.negated |= negated
+        if self.pending and before.role is Role.VERB:
+            self.pending.preposition += (phrase.piece,)
+            self.pending.negated |= negated
         else:
             preposition = (*self.negation(i), phrase.piece)
-            self.open = _Predicate(self.subjects_of_preposition(i), (), preposition, negated)
-            self.predicates.append(self.open)
+            self.pending = _Predicate(self.subjects_of_preposition(i), (), preposition, negated)
+            self.predicates.append(self.pending)
 
     def subjects_of_preposition(self, i: int) -> list[int]:
         phrase, after = self.at(i), self.at(i + 1)
@@ -325,9 +332,9 @@ class Linker:
             return self.actors or self.subjects
         if phrase.text == "of":
             return self.latest[-1:]
-        if self.filled and after.text in ("it", "them"):
+        if self.completed and after.text in ("it", "them"):
             return self.latest
-        if self.filled:
+        if self.completed:
             return self.owners.get(phrase.words[0].head) or self.actors or self.subjects
         # "a cat and a dog on a sofa", but "a cat and a man with a hat" and "a spoon next to it"
         last = self.latest[-1:]

@@ -74,7 +74,7 @@ class _GraphBuilder:
             if mention.text == "it":  # "It is sunny" is about no thing.
                 looks = (piece for piece in item.modifiers if lexicon.class_of(piece.text))
                 item = replace(item, modifiers=tuple(looks))
-        elif not mention.seen or (item.negated and mention.is_another):
+        elif not mention.is_visible or (item.negated and mention.is_another):
             return None
         else:
             index = self.earlier(mention, places, side)

@@ -23,15 +23,15 @@ class Phrase:
     """Adjacent words with one role.
 
     A NOUN phrase has ``item``. An ADJECTIVE phrase has no noun, and has its attributes in
-    ``item`` under an empty name. ``seen`` is False for a noun that names nothing in the picture,
-    ``is_frame`` is True for one that speaks of the picture itself or of its mood, and ``is_tag`` is
-    True for one that stands alone in a list.
+    ``item`` under an empty name. ``is_visible`` is False for a noun that names nothing in the
+    picture, ``is_frame`` is True for one that speaks of the picture itself or of its mood, and
+    ``is_tag`` is True for one that stands alone in a list.
     """
 
     role: Role = Role.BREAK
     words: list[Word] = field(default_factory=lambda: [Word()])
     item: SceneObject = field(default_factory=lambda: SceneObject(Piece("")))
-    seen: bool = True
+    is_visible: bool = True
     is_frame: bool = False
     is_tag: bool = False
 
@@ -59,7 +59,7 @@ class Phrase:
     @property
     def is_thing(self) -> bool:
         """Whether the phrase names something in the picture."""
-        return self.role is Role.NOUN and self.seen
+        return self.role is Role.NOUN and self.is_visible
 
     @property
     def is_another(self) -> bool:
@@ -101,13 +101,12 @@ def group(words: list[Word]) -> list[Phrase]:
         elif (end := _noun_phrase_end(words, i)) > i:
             phrase = _noun_phrase(words[i:end])
         else:
-            end = i + 1
-            phrase = Phrase(words[i].role, words[i:end])
+            phrase = Phrase(words[i].role, [words[i]])
         if phrase.role not in (Role.OTHER, Role.ADVERB):
             phrases.append(phrase)
-        if phrase.role is Role.PREPOSITION and at(words, end - 2).text in _ITS:
-            phrases.append(Phrase(Role.PRONOUN, [replace(words[end - 2], text="it")]))
-        i = end
+        i += len(phrase.words)
+        if phrase.role is Role.PREPOSITION and at(words, i - 2).text in _ITS:
+            phrases.append(Phrase(Role.PRONOUN, [replace(words[i - 2], text="it")]))
     return phrases
 
 

@@ -1,4 +1,4 @@
-"""Find what a sentence only guesses or mentions, and which of its things are alternatives.
+"""Find what a sentence does not say outright: its guesses, mentions, alternatives and denials.
 
 A cue such as "probably" or "like" opens a scope, and the words in it are not asserted. A definite
 noun is taken for granted, and so escapes: "perhaps asleep on the sofa" still claims the sofa.
@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .._graph import Piece, Stance
+from .._graph import Link, Piece, Stance
 from . import vocabulary
 from . import words as lexicon
 from .linking import LinkedSentence
@@ -81,7 +81,11 @@ def _scopes(words: list[Word]) -> Iterator[tuple[Stance, list[Word]]]:
             yield "mentioned", _scope(words, i, i + cue[0].count(" "))
         elif before.text == "," and word.role is not Role.NOUN and _COMMENT.match(ahead):
             yield "guessed", _scope(words, i, i + 1, is_clause=True)
-        elif word.text == "as" and before.text not in ("such", "well") and _is_role(words, i):
+        elif (
+            word.text == "as"
+            and before.text not in ("such", "well")
+            and _precedes_lone_noun(words, i)
+        ):
             yield "mentioned", _scope(words, i, i + 1)
         elif word.text == "to" and _is_infinitive(before, after):
             yield "guessed", _scope(words, i, i + 2)  # An aim may or may not be in the picture.
@@ -90,7 +94,7 @@ def _scopes(words: list[Word]) -> Iterator[tuple[Stance, list[Word]]]:
             yield "guessed", words[run_start(words, end, _IN_NOUN_PHRASE) : i]
         elif word.text == "or" and before.role is after.role and before.role not in NOMINAL:
             yield "guessed", [before, after]  # "sitting or standing"
-        elif _EXCEPTION.match(ahead) and (word.text != "but" or _is_role(words, i)):
+        elif _EXCEPTION.match(ahead) and (word.text != "but" or _precedes_lone_noun(words, i)):
             start = run_start(words, i, _IN_NOUN_PHRASE)
             if words[start].text == "no" and after.role is not Role.AUXILIARY:
                 yield "mentioned", words[start:i]  # "no animals but a dog" denies no animals.
@@ -103,8 +107,8 @@ def _is_infinitive(before: Word, word: Word) -> bool:
     return before.role is Role.NOUN and vocabulary.is_verb(word.text) and word.text[-1] != "s"
 
 
-def _is_role(words: list[Word], i: int) -> bool:
-    """Tell "dressed as a pirate" from "as a pirate watches"."""
+def _precedes_lone_noun(words: list[Word], i: int) -> bool:
+    """Whether a noun with no verb follows: "dressed as a pirate", not "as a pirate watches"."""
     end = run_end(words, i + 1, _IN_NOUN_PHRASE)
     return at(words, end - 1).role is Role.NOUN and not _is_finite(words, end)
 
@@ -128,10 +132,9 @@ def _scope(words: list[Word], cue: int, start: int, *, is_clause: bool = False) 
         is_next = word.text == "and" and after.role is Role.DETERMINER and not (named and is_clause)
         if (is_break and not listed) or is_predicate or is_next:
             break
-        if named and not is_clause and word.role in (Role.PREPOSITION, Role.VERB):
-            goes_on = word.role is Role.VERB and before.role is Role.CONJUNCTION
-            if word.text != "of" and not (goes_on and words[cue].text == "to"):
-                break
+        starts_phrase = word.role in (Role.PREPOSITION, Role.VERB) and word.text != "of"
+        if named and starts_phrase and not is_clause:
+            break
         if word.text in lexicon.DEFINITE and word.role is Role.DETERMINER:
             placed = before.role is Role.PREPOSITION and before.text not in _NO_PLACE
             owned = word.text in lexicon.POSSESSIVES and words[cue].text == "to"
@@ -142,27 +145,23 @@ def _scope(words: list[Word], cue: int, start: int, *, is_clause: bool = False) 
     return scope
 
 
-def with_stances(reading: LinkedSentence, stances: Stances) -> LinkedSentence:
+def mark_stances(sentence: LinkedSentence, stances: Stances) -> None:
     """Give each thing and link the stance of its words, and drop the attributes not asserted."""
 
-    def stance_of(*pieces: Piece) -> Stance | None:
+    def stance_of(*pieces: Piece) -> Stance:
         found = (stances.get(piece.span[0]) for piece in pieces if piece.span)
-        return max(filter(None, found), default=None)
+        return max(filter(None, found), default="asserted")
 
-    for mention in reading.mentions:
-        item = mention.item
+    for mention in sentence.mentions:
         if stance := stances.get(mention.words[-1].start):
             mention.update(stance=stance)
         else:
             mention.update(
-                modifiers=tuple(piece for piece in item.modifiers if not stance_of(piece)),
-                denied=tuple(piece for piece in item.denied if not stance_of(piece)),
+                modifiers=tuple(p for p in mention.item.modifiers if stance_of(p) == "asserted"),
+                denied=tuple(p for p in mention.item.denied if stance_of(p) == "asserted"),
             )
-    links = [
-        replace(link, stance=stance_of(*link.verb, *link.preposition) or "asserted")
-        for link in reading.links
-    ]
-    return LinkedSentence(reading.mentions, links)
+    for i, link in enumerate(sentence.links):
+        sentence.links[i] = replace(link, stance=stance_of(*link.verb, *link.preposition))
 
 
 def mark_choices(phrases: list[Phrase]) -> None:
@@ -187,3 +186,37 @@ def mark_choices(phrases: list[Phrase]) -> None:
         for option in options:
             stance = option.item.stance if all(each.is_thing for each in options) else "guessed"
             option.update(choice=choice, stance=stance)
+
+
+def spread_denials(sentence: LinkedSentence) -> None:
+    """Mark as absent each thing that a sentence names only under a denial."""
+    for i, link in enumerate(sentence.links):
+        if link.object is not None:
+            subject, target = sentence.mentions[link.subject], sentence.mentions[link.object]
+            is_part = subject.item.negated and _depends(link, target)
+            if is_part or (link.negated and _is_denied(link, target)):
+                target.update(negated=True)
+            sentence.links[i] = replace(link, negated=link.negated or target.item.negated)
+
+
+def _is_possession(link: Link) -> bool:
+    excluded = link.predicate.endswith(tuple(lexicon.EXCLUSIONS))
+    return excluded or not lexicon.POSSESSION.isdisjoint(link.predicate.split())
+
+
+def _depends(link: Link, target: Phrase) -> bool:
+    """Tell the honey in "no jar of honey" from the beach in "no dogs on the beach"."""
+    belongs = link.predicate == "of" or _is_possession(link) or not link.preposition
+    return belongs and target.determiner not in lexicon.DEFINITE
+
+
+def _is_denied(link: Link, target: Phrase) -> bool:
+    """Tell "not riding a horse" and "not in the water" from "not riding his horse"."""
+    if _is_possession(link):
+        return True
+    # "not to the left of a cup" says where the subject is, and the cup is there to say it by.
+    if lexicon.places_in(link.predicate):
+        return False
+    if link.preposition and not link.mutual:
+        return target.determiner not in lexicon.POSSESSIVES
+    return target.determiner not in lexicon.DEFINITE

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .._markup import DENIED_LABEL
+from .._offsets import blank
 from . import vocabulary
 from .quotations import quotations
 from .words import ADJECTIVE_ENDINGS, COLOURS, FEATURES, SHADES, is_only_thing
@@ -63,12 +64,11 @@ _LONG_WORD = re.compile(r"[^\s,;]{61,}")
 _SEPARATOR = re.compile(r"[|;\u2022\u00b7]|(?<= )(?:-+|[/\u2013\u2014])(?= )")
 _SYMBOLS = re.compile(r"[()\[\]{}#*]|[^\w\s\x21-\x7e\u0300-\u036f\u2019\u00ac]|[+=~^<>\\]")
 _REPEATS = re.compile(r"(?<=[^\w\s]{2})[^\w\s]+")
-_DENIED = re.compile(
-    r"(?:(?<!\S)(?:--|\u2014)no\b|\bnegative prompt:)(.*?)(?=\s(?:--|\u2014)[a-z]|$)"
-)
-_EXCLUDED = [
+# The ways to list what is not to be in the picture. The last group that matches holds the words.
+_DENIED = [
     re.compile(pattern)
     for pattern in (
+        r"(?:(?<!\S)(?:--|\u2014)no\b|\bnegative prompt:)(.*?)(?=\s(?:--|\u2014)[a-z]|$)",
         r"(?:(?<!\S)!|(?<= )-|^-(?=\"))(?:([a-z]+)\b|[\"\u201c]([^\"\u201d]{1,80})[\"\u201d])",
         r"(?<![\w-])(?!alcohol|dairy|fat|gluten|hands|sugar)([a-z]+)-free\b",
         r"\bnon-([a-z]+)\b",
@@ -113,11 +113,10 @@ def sentences(caption: str) -> Iterator[Sentence]:
         denials.append((part, match.start(match.lastindex or 0)))
         return GAP.ljust(len(match[0]))
 
-    text = _blank(_LONG_WORD, caption)
+    text = blank(_LONG_WORD, caption, GAP)
     for start, end, _ in quotations(text):
         text = text[:start] + GAP.ljust(end - start) + text[end:]
-    text = _DENIED.sub(keep_denied, text)
-    for pattern in _EXCLUDED:
+    for pattern in _DENIED:
         text = pattern.sub(keep_denied, text)
     yield from _split(text, 0, denied=False)
     for part, start in denials:
@@ -127,17 +126,17 @@ def sentences(caption: str) -> Iterator[Sentence]:
 def _split(text: str, offset: int, *, denied: bool) -> Iterator[Sentence]:
     # Millimetres alone are more often a lens in a prompt.
     is_measured = any(not match[0].endswith("mm") for match in _MEASURE.finditer(text))
-    sold = (
+    is_product = (
         is_measured
         or _VARIANT.search(text)
         or re.match(r"(?:\S+ ){0,2}(?:wo)?men['\u2019]?s ", text)
     )
-    is_title = bool(sold) and not re.search(r"\b(?:an?|the|is|are) ", text)
+    is_title = bool(is_product) and not re.search(r"\b(?:an?|the|is|are) ", text)
     if is_title:
-        text = _blank(_BUYER, text)
-    text = _blank(_SEPARATOR, _blank(_NOISE, _rejoined(text)), SEPARATOR).replace("_", " ")
-    text = _blank(_CODE, _blank(_MEASURE, text))
-    text = _blank(_REPEATS, _blank(_SYMBOLS, text), " ")
+        text = blank(_BUYER, text, GAP)
+    text = blank(_SEPARATOR, blank(_NOISE, _rejoined(text), GAP), SEPARATOR).replace("_", " ")
+    for pattern, mark in ((_MEASURE, GAP), (_CODE, GAP), (_SYMBOLS, GAP), (_REPEATS, " ")):
+        text = blank(pattern, text, mark)
     text = re.sub(r"(?<=[a-z])/(?=[a-z])", ",", text)
     start = 0
     for stop in (*(match.start() for match in _END.finditer(text)), len(text)):
@@ -166,7 +165,3 @@ def _cut(text: str, start: int) -> int:
     end = start + _MAX_SENTENCE
     places = (text.rfind(mark, start + _MAX_SENTENCE // 2, end) for mark in ", ")
     return next((place for place in places if place > 0), end)
-
-
-def _blank(pattern: re.Pattern[str], text: str, mark: str = GAP) -> str:
-    return pattern.sub(lambda match: mark.ljust(len(match[0])), text)

@@ -13,6 +13,11 @@ def word_set(text: str) -> frozenset[str]:
 
 
 ARTICLES = word_set("a an the")
+_TAKES_AN = re.compile(
+    r"""(?!e[uw]|one\b|once|uni(?![dmn])|unanim|u[bcfklrstv][aeiou]|ukr)[aeiouàáâäèéêëíîóôöú]
+    |h(?:our|onest|onou?r|eir)|[fhlmnrsx](?:-|$)|8|1[18](?!\d)""",
+    re.VERBOSE,
+)
 DETERMINERS = ARTICLES | word_set(
     "all another any each every his her its my no other our some their these this those your"
 )
@@ -199,6 +204,9 @@ PLACING = word_set(
 """Words that say only that their subject is there."""
 POSSESSION = word_set("has have having holding holds wear wearing wears with without")
 """Words whose denial says that their object is absent."""
+GENITIVES = word_set("'s ' \u2019s \u2019")
+OWNING = POSSESSION | GENITIVES | {"dressed", "in"}
+"""The words of a relation whose subject has or wears its object."""
 MUTUAL_PREPOSITIONS = frozenset(
     {"across from", "adjacent to", "alongside", "beside", "besides", "by", "close to", "far from"}
     | {"near", "near to", "next to", "opposite", "with"}
@@ -249,12 +257,16 @@ TECHNIQUES = word_set(
 """Nouns that, as a tag of their own, say how a picture was made."""
 
 
+def article_for(word: str) -> str:
+    """Return the indefinite article that goes before a word: "a unit", "an hour"."""
+    return "an" if _TAKES_AN.match(word.lower()) else "a"
+
+
 def is_visible_attribute(text: str) -> bool:
     """Whether a picture could show the attribute: "red" and "wet", but not "famous"."""
     last = text.lower().rpartition(" ")[2]
-    if last in DESCRIPTIVE or last in SIZES:
-        return True
-    return last not in PLACING and not vocabulary.is_opinion(last)
+    is_opinion = vocabulary.is_opinion(last) and last not in DESCRIPTIVE and last not in SIZES
+    return not is_opinion and last not in PLACING
 
 
 def class_of(attribute: str) -> str | None:

@@ -105,7 +105,7 @@ class LLMParser(MigratingEstimator):
         Parameters
         ----------
         captions : iterable of str
-            Those that differ only in case and spacing cost one request.
+            The captions. Those that differ only in case and spacing cost one request.
 
         Returns
         -------

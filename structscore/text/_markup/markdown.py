@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from .._offsets import blank
+
 NONE = r" {0,6}: {0,6}(?:none|no|absent|not (?:visible|present|shown))(?: visible| present| shown)?"
 """What follows a label to say that there is no such thing."""
 DENIED_LABEL = re.compile(
@@ -21,29 +23,29 @@ _HEADING = re.compile(
 )
 _BULLET = re.compile(r"^[ \t]*(?:[-*+>\u2022]|#{1,6}|\d{1,2}[.)]) (?=.*\w)", _FLAGS)
 _NAME = r"\w[\w/&'-]{0,30}(?: [\w/&'-]{1,30}){0,3}"
-_STRESSED_LABEL = re.compile(rf"(\*\*?|__){_NAME}(?::\1|\1:)")
+_EMPHASISED_LABEL = re.compile(rf"(\*\*?|__){_NAME}(?::\1|\1:)")
 _LABEL = re.compile(rf"(?:^|(?<=\0))(?!negative prompt|steps){_NAME}:(?= )", _FLAGS)
 _LEAD_IN = re.compile(r"\b(?:(?:final )?answer|assistant|caption|description|step \d+):", _FLAGS)
-_STRESS = re.compile(r"\*+|`+|__+")
+_EMPHASIS = re.compile(r"\*+|`+|__+")
 _DENYING = re.compile(rf"[\w\s/&'*-]+?{NONE.replace(' {0,6}', '[ *_]*')}\b(?! \w)", _FLAGS)
 
 
 def without_markdown(text: str) -> str:
     """Return the text at the same length, with a full stop after each item of a list."""
-    marked = _blank(_TAG, _blank(_REASONING, text))
-    if any(map(str.isalpha, body := _blank(_HEADING, marked))):
+    marked = _fill(_TAG, _fill(_REASONING, text))
+    if any(map(str.isalpha, body := _fill(_HEADING, marked))):
         marked = body
-    marked = _blank(_STRESSED_LABEL, _blank(_BULLET, _blank(_LEAD_IN, marked)))
+    marked = _fill(_EMPHASISED_LABEL, _fill(_BULLET, _fill(_LEAD_IN, marked)))
     # One "Tokyo: a street at night" is a caption, and several such lines are a form.
     if len(_LABEL.findall(marked)) > 1 or marked != text:
-        marked = _blank(_LABEL, marked)
-    marked = _STRESS.sub(lambda match: " " * len(match[0]), marked)
+        marked = _fill(_LABEL, marked)
+    marked = blank(_EMPHASIS, marked)
     if marked == text and not re.search(rf"\0|{NONE}\s*$", text, _FLAGS):
         return text
     return re.sub(r"(?<=[\w\")])(?:[^\S\n](?= *[\0\n])|\n)", ".", marked).replace("\0", " ")
 
 
-def _blank(pattern: re.Pattern[str], text: str) -> str:
+def _fill(pattern: re.Pattern[str], text: str) -> str:
     """Fill each match with NUL. The label of "Vehicles: None" stays, to be denied."""
 
     def fill(match: re.Match[str]) -> str:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from .._offsets import blank
+
 _WEIGHT = r"(?P<weight>-?(?:\d+(?:\.\d+)?|\.\d+))"
 _WEIGHTED = [
     re.compile(pattern)
@@ -46,8 +48,7 @@ def without_prompt_syntax(text: str) -> str:
     """Blank out what describes nothing, and write a negative weight as "giraffe:no;"."""
     for pattern in _WEIGHTED:
         text = pattern.sub(_weighted, text)
-    text = _NOISE.sub(lambda noise: " " * len(noise[0]), text)
-    return _BREAK.sub(";    ", text)
+    return blank(_BREAK, blank(_NOISE, text), ";")
 
 
 def _weighted(match: re.Match[str]) -> str:

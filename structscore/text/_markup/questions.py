@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from .._offsets import blank
+
 REFUTED = "\u00ac"
 """Opens a statement whose predicate is denied: "Is the car red? No." """
 
@@ -18,7 +20,7 @@ QUESTION = re.compile(
 _EXISTS = re.compile(
     r"(?:\w+ (?:there|you (?:see|spot|find))|do\w* th\w+ (?:image|photo\w*|picture|scene) \w+"
     r"|(?:is|are) (?:this|that|it|these|they)(?= an? )|(?:is|are)(?= (?:an?|any) ))"
-    r"(?: an?\b| any\b)?",
+    r"(?: (?P<article>an?)\b| any\b)?",
     re.IGNORECASE,
 )
 _COLOUR = re.compile(r"wh\w+ (?:is the )?colou?r (?:is|are|of) ", re.IGNORECASE)
@@ -28,32 +30,30 @@ _YES = re.compile(r"(?:\A|(?<=[.!?;\n])|(?<=  )) ?yes(?: ?[.,!;]|\s*\Z)", re.IGN
 
 def with_answers(text: str) -> str:
     """Blank out each question, or make of it and its answer what the two assert."""
-    return _YES.sub(lambda yes: " " * len(yes[0]), QUESTION.sub(_statement, text))
+    return blank(_YES, QUESTION.sub(_rewritten, text))
 
 
-def _statement(match: re.Match[str]) -> str:
+def _rewritten(match: re.Match[str]) -> str:
+    """Return the statement at the length of the match, with the question's words in place."""
     question, answer = match["question"], (match["answer"] or "").lower()
-    indent, rest = (
-        " " * (match.start("question") - match.start()),
-        match.string[match.end("question") + 1 : match.end()],
-    )
-    said = ""
+    said, rest = "", match.string[match.end("question") + 1 : match.end()]
     if answer in ("yes", "no"):
-        rest = ""
-        if not (verb := re.match(rf"{_AUXILIARY}(?= )", question, re.IGNORECASE)):
-            said = ""
-        elif exists := _EXISTS.match(question):
-            article = re.search(r"\b(?:an?)?$", exists[0].lower())
-            lead = "no" if answer == "no" else article[0] if article else ""
-            said = f"{lead.rjust(exists.end())}{question[exists.end() :]}."
-        else:
-            said = f"{(REFUTED * (answer == 'no')).ljust(verb.end())}{question[verb.end() :]}."
+        said, rest = _statement(question, is_denied=answer == "no"), ""
     elif answer and (colour := _COLOUR.match(question)):
-        said, rest = (
-            " " * colour.end() + question[colour.end() :],
-            re.sub(r"^[\s.;]+", lambda gap: " " * len(gap[0]), rest),
-        )
+        said = question[colour.end() :].rjust(len(question))
+        rest = blank(re.compile(r"^[\s.;]+"), rest)
     elif 0 < len(answer) < 9 and (count := _HOW_MANY.fullmatch(question)):
         number = "no" if answer == "none" else answer
         said, rest = f"{number.rjust(count.end(1))}{count[2]}.", ""
+    indent = " " * (match.start("question") - match.start())
     return (indent + said.ljust(len(question) + 1) + rest).ljust(len(match[0]))
+
+
+def _statement(question: str, is_denied: bool) -> str:
+    """Turn "is there a dog" into "a dog." or "no dog.", and "is it red" into "it red."."""
+    if not (verb := re.match(rf"{_AUXILIARY}(?= )", question, re.IGNORECASE)):
+        return ""
+    if exists := _EXISTS.match(question):
+        article = "no" if is_denied else exists["article"] or ""
+        return f"{article.lower().rjust(exists.end())}{question[exists.end() :]}."
+    return f"{(REFUTED * is_denied).ljust(verb.end())}{question[verb.end() :]}."

@@ -1,10 +1,11 @@
-"""Find, fetch and load spaCy pipelines."""
+"""Find, fetch, load and run spaCy pipelines."""
 
 from __future__ import annotations
 
 import json
 import os
 import re
+from collections.abc import Iterator
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -17,8 +18,10 @@ from .fetch import ResourceError, download, fetch, resource_folder, unzip
 
 if TYPE_CHECKING:
     from spacy.language import Language
+    from spacy.tokens import Doc
 
 DEFAULT_PIPELINE = "en_core_web_sm"
+BATCH_SIZE = 128
 
 _PUBLISHED_NAME = re.compile(r"[a-z]{2,3}_(core|dep)_[a-z]+_(sm|md|lg|trf)")
 # The default pipeline does not use torch, so it may load while a model does.
@@ -55,6 +58,23 @@ def load_pipeline(name: str | os.PathLike[str] = DEFAULT_PIPELINE) -> Language:
     if name == DEFAULT_PIPELINE:
         return load_once(("spacy", name), load, lock=_default_lock)
     return load_once(("spacy", name), load)
+
+
+def analyse(pipeline: Language, docs: list[Doc]) -> Iterator[Doc]:
+    """Tag and parse, and raise if the pipeline cannot give what the rules need."""
+    lengths = [len(doc) for doc in docs]
+    for length, doc in zip(lengths, pipeline.pipe(docs, batch_size=BATCH_SIZE), strict=True):
+        if not (doc.has_annotation("POS") and doc.has_annotation("DEP")):
+            raise ValueError(
+                "The spaCy pipeline given as `parser` does not tag and parse. "
+                "Pass a trained pipeline, such as 'en_core_web_sm'."
+            )
+        if len(doc) != length and pipeline.lang == "en":
+            raise ValueError(
+                "The spaCy pipeline given as `parser` merges or splits tokens. "
+                "Remove that component, for example with nlp.remove_pipe('merge_entities')."
+            )
+        yield doc
 
 
 def find_pipeline(name: str) -> str | Path:

@@ -1,10 +1,13 @@
-"""The deletions that take some words out of a sentence, from the smallest to the largest."""
+"""The deletions that take some words out of a sentence, from the smallest to the largest.
+
+The patterns here are written in the letters of `Outline.code`, one for each phrase.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import chain, pairwise
+from itertools import pairwise
 
 from .._english import vocabulary
 from .._english import words as lexicon
@@ -53,6 +56,7 @@ class _Cutter:
         self.is_run_on = len(words) > max(_RUN_ON_WORDS, _RUN_ON_PART_WORDS * n_parts)
 
     def of_words(self, i: int, span: Span) -> Iterator[list[Edit]]:
+        """Yield every deletion of the words at ``span``, which start in phrase ``i``."""
         self.first, self.last = self.sentence.clause(i)
         if (opening := self.enumeration()) <= i:
             if re.fullmatch("[^!]*[VXT][^!]*[Nn][^!]*", self.code[:opening]):
@@ -60,21 +64,21 @@ class _Cutter:
             return
         letter, name = self.code[i], self.phrases[i].item.head.span
         if letter in "NA" and not (name and span[1] > name[0]):
-            yield from self.modifier(i, span)
+            yield from self.of_modifier(i, span)
         if letter in "NnS":
-            yield from self.noun(i - (letter == "S"))
+            yield from self.of_noun(i - (letter == "S"))
         if self.is_run_on:
             return
         if letter in "PFO":
-            yield from self.prepositional(i, self.object_end(i + 1) if letter != "F" else i + 1)
+            yield from self.of_preposition(i, self.object_end(i + 1) if letter != "F" else i + 1)
         elif letter in "GV!A":
             verb = i + (letter == "!")
             is_free = self.at(i - 1) in "NX" and self.phrases[i - 1].text != "be"
             is_alone = letter == "G" and span[1] <= self.phrases[i].words[-1].end
             if is_free and is_alone and self.is_place(i + 1):  # "a dog (lying calmly) on a bench"
                 yield [Edit(self.sentence.starts[i], self.phrases[i + 1].words[0].start)]
-            yield from self.verbal(verb, self.object_end(verb + 1 + (self.at(verb + 1) == "P")))
-        yield from self.clause()
+            yield from self.of_verb(verb, self.object_end(verb + 1 + (self.at(verb + 1) == "P")))
+        yield from self.of_clause()
 
     def enumeration(self) -> int:
         """Return where ", one near a door and another further away" starts. It cannot be parted."""
@@ -105,7 +109,7 @@ class _Cutter:
             return Edit(left, right)
         return Edit(len(self.text[:left].rstrip(" ")), len(self.text[:right].rstrip(" ")))
 
-    def tail(self, end: int) -> int:
+    def modifiers_end(self, end: int) -> int:
         """Return where all that may describe the phrase before ``end`` stops."""
         for i in range(end, self.last):
             passed, following = self.code[end:i], self.at(i + 1)
@@ -120,17 +124,19 @@ class _Cutter:
         """Return where a deletion may stop: at once, if what follows can describe another thing."""
         is_free = self.at(end) not in "AORNnI" and self.code[end : end + 2] not in (",R", ",I")
         is_actor = self.at(end) == "G" and lexicon.is_animate(self.phrases[end - 1].last)
-        stops = [end] * (is_free and not is_actor) + [self.tail(end)] * (not self.is_run_on)
+        stops = [end] * (is_free and not is_actor) + [self.modifiers_end(end)] * (
+            not self.is_run_on
+        )
         return list(dict.fromkeys(stops))
 
-    def modifier(self, i: int, span: Span) -> Iterator[list[Edit]]:
+    def of_modifier(self, i: int, span: Span) -> Iterator[list[Edit]]:
         """Delete an adjective, a count or a quotation from its phrase."""
         phrase = self.phrases[i]
         words, name = phrase.words, phrase.item.head.span
         inside = [k for k, word in enumerate(words) if span[0] <= word.start < span[1]]
         if not inside:
-            if name and span[1] <= name[0]:
-                yield [Edit(span[0] - 1, span[1] + 2)]
+            if name and span[1] <= name[0]:  # The writing in "a no parking sign" is no word here.
+                yield [Edit(span[0], next(word.start for word in words if word.start >= span[1]))]
             return
         first, last = inside[0], inside[-1]
         while first and (words[first - 1].role is Role.ADVERB or words[last].text == "dozen"):
@@ -139,17 +145,18 @@ class _Cutter:
         if phrase.last in ("one", "ones") or words[first].text in ("one", "1"):
             return
         if after := re.match("&+w", joined[last + 1 :]):
-            edits = [Edit(words[first].start, words[last + after.end()].start)]
             # "red, white, and blue" loses its last comma with its third item.
             if first and joined[first - 1] == "&" and after.end() == 3:
-                edits = [Edit(words[first - 1].start, words[last + 1].end)]
-            yield edits
+                yield [Edit(words[first - 1].start, words[last + 1].end)]
+            else:
+                yield [Edit(words[first].start, words[last + after.end()].start)]
         elif before := re.search("w&+$", joined[:first]):
             yield [Edit(words[before.start()].end, words[last].end)]
         elif name and last + 1 < len(words):
             yield [Edit(words[first].start, words[last + 1].start)]
 
-    def noun(self, i: int) -> Iterator[list[Edit]]:
+    def of_noun(self, i: int) -> Iterator[list[Edit]]:
+        """Delete a noun from its list, or else with the preposition or verb that governs it."""
         if not (items := self.sentence.items(i)):
             return
         place = next(k for k, (_, end) in enumerate(items) if i < end)
@@ -160,13 +167,11 @@ class _Cutter:
             if is_thing and holder.determiner != "the" and vocabulary.is_thing(holder.last):
                 yield from ([self.delete(i - 1, stop)] for stop in self.ends(end))
         opener = self.phrases[items[0][0] - 1].text if items[0][0] else ""
-        is_pair = (
-            re.search("between|both", f"{opener} {self.phrases[items[0][0]].text}") is not None
-        )
+        is_pair = bool(re.search("between|both", f"{opener} {self.phrases[items[0][0]].text}"))
         # In "including a salad with carrots, meats and desserts", the list starts with the salad.
         is_nested = place == 0 and self.code[:start].endswith("INP")
         if len(items) > 1 + is_pair and not is_nested:
-            yield from self.item(items, place)
+            yield from self.of_item(items, place)
         if self.is_run_on:
             return
         start = items[0][0]
@@ -179,21 +184,19 @@ class _Cutter:
         is_misread = re.search(",[AGV],?&$", self.code[:start])  # "cups, forks (a verb) and knives"
         for stop in dict.fromkeys([end] * (place == 0 and not is_pair) + [items[-1][1]]):
             if self.at(start - 1) in "PIO":
-                yield from self.prepositional(start - 1, stop)
+                yield from self.of_preposition(start - 1, stop)
             elif self.at(start - 1) in "GV":
-                yield from self.verbal(start - 1, stop)
+                yield from self.of_verb(start - 1, stop)
                 if stop == items[-1][1] and _NO_OBJECT.fullmatch(self.phrases[start - 1].text):
-                    yield from self.optional(start, self.ends(stop)[0])
-            elif self.at(start - 1) in "X!":
-                yield from self.verbal(start, stop)
+                    yield from self.of_adjunct(start, self.ends(stop)[0])
             elif self.at(start - 1) == "B" and start < self.sentence.body(start):
-                yield from self.optional(start - 1, stop)  # "Besides the sofa, ..."
+                yield from self.of_adjunct(start - 1, stop)  # "Besides the sofa, ..."
             elif (
                 self.at(start - 1) in ",&" and start > self.sentence.body(start) and not is_misread
             ):
-                yield from self.optional(start, self.tail(stop))
+                yield from self.of_adjunct(start, self.modifiers_end(stop))
 
-    def item(self, items: list[Span], place: int) -> Iterator[list[Edit]]:
+    def of_item(self, items: list[Span], place: int) -> Iterator[list[Edit]]:
         """Delete one item of a list, if the verb agrees with those that are left."""
         (start, end), left = items[place], items[:place] + items[place + 1 :]
         is_plural = bool(self.phrases[left[0][0]].item.plural)
@@ -210,18 +213,7 @@ class _Cutter:
         comma = items[-2][1]
         oxford = [self.delete(comma, comma + 1)] * (len(left) == 2 and joints[-1] == ",&")
         if place == 0:
-            edit, this, following = (
-                self.delete(start, left[0][0]),
-                self.phrases[start],
-                self.phrases[left[0][0]],
-            )
-            is_bare = not (following.determiner or following.item.count)
-            is_counted = (
-                not following.item.plural and following.last not in _UNCOUNTED | lexicon.PAIRED
-            )
-            if this.determiner and is_bare and (is_counted or this.determiner not in ("a", "an")):
-                edit = Edit(this.words[1].start, following.words[0].start)  # "a cup and fork"
-            yield [edit, *oxford]
+            yield [self.without_first_item(start, left[0][0]), *oxford]
             return
         before = items[place - 1][1]
         for stop in self.ends(end):
@@ -235,60 +227,66 @@ class _Cutter:
                     edits.append(Edit(at + kept, at + 1, f" {self.phrases[start - 1].text}"))
             yield edits
 
-    def prepositional(self, start: int, end: int) -> Iterator[list[Edit]]:
+    def without_first_item(self, start: int, second: int) -> Edit:
+        """Delete a list's first item. In "a cup and fork", the article stays for the second."""
+        this, following = self.phrases[start], self.phrases[second]
+        is_bare = not (following.determiner or following.item.count)
+        is_counted = not following.item.plural and following.last not in _UNCOUNTED | lexicon.PAIRED
+        if this.determiner and is_bare and (is_counted or this.determiner not in ("a", "an")):
+            return Edit(this.words[1].start, following.words[0].start)
+        return self.delete(start, second)
+
+    def of_preposition(self, start: int, end: int) -> Iterator[list[Edit]]:
+        """Delete a prepositional phrase, or else the verb that needs it."""
         before = self.at(start - 1)
         is_placed = before == "X" or self.phrases[start - 1].last in lexicon.PLACING
         if self.at(end) == "&" and self.at(end + 1) in "PF":
             yield [self.delete(start, end + 1)]
         if before in ".,&B" or (self.is_complete(start - 1) and self.at(start) != "O"):
             # What follows "with a dog" is about the dog, or the parser cannot tell.
-            is_vague = self.at(end) == "P" and self.at(end + 1) in "Nn"
-            is_vague = self.at(end) == "F" or (is_vague and not self.phrases[end + 1].is_thing)
+            has_object = self.at(end) == "P" and self.at(end + 1) in "Nn"
+            is_vague = self.at(end) == "F" or (has_object and not self.phrases[end + 1].is_thing)
             is_absolute = before == "," or (self.phrases[start].text == "with" and is_vague)
             for stop in self.ends(end)[-1 if is_absolute else 0 :]:
-                yield from self.optional(start, stop)
+                yield from self.of_adjunct(start, stop)
         elif is_placed and self.is_place(start) and self.is_place(end):
-            yield from self.optional(start, end)
+            yield from self.of_adjunct(start, end)
         if before in "GVA":
-            yield from self.verbal(start - 1, end)
+            yield from self.of_verb(start - 1, end)
         elif before in "X!":
-            yield from self.verbal(start, end)
-        elif before == "P":
-            yield from self.prepositional(start - 1, end)
+            yield from self.of_verb(start, end)
 
-    def verbal(self, start: int, end: int) -> Iterator[list[Edit]]:
+    def of_verb(self, start: int, end: int) -> Iterator[list[Edit]]:
         """Delete a verb or a predicate with what it governs."""
         opening = start
         while self.at(opening - 1) in "X!":
             opening -= 1
-        before, stop = self.at(opening - 1), self.tail(end)
+        before, stop = self.at(opening - 1), self.modifiers_end(end)
         is_finite = self.at(opening) in "VX"
         if before == "," and self.code[stop : stop + 2] == "&G":
-            stop = self.tail(stop + 1)  # ", enjoying a meal or waiting" goes whole.
+            stop = self.modifiers_end(stop + 1)  # ", enjoying a meal or waiting" goes whole.
         elif self.at(stop) == "&" and before not in "&,":
             if self.at(stop + 1) == self.at(start) == "G":
-                yield from self.optional(start, stop + 1)
+                yield from self.of_adjunct(start, stop + 1)
             elif is_finite and self.at(stop + 1) in "VX":
                 yield [self.delete(opening, stop + 1)]
         # "a man is (riding a horse) on a beach", but not "a man is (holding a cake) on a plate"
         is_activity = self.at(start) == "G" and self.is_complete(start)
         if is_activity and self.at(start - 1) in "NX" and self.is_place(end):
-            yield from self.optional(start, end)
+            yield from self.of_adjunct(start, end)
         if self.code[:opening].endswith(("nOR", ",PN", ",Pn")) and before != ".":
             # ", one of which is red" and ", with a man waving" go whole.
-            yield from self.optional(opening - 2 - (before == "R"), stop)
+            yield from self.of_adjunct(opening - 2 - (before == "R"), stop)
         elif before in "R&" or (
             not is_finite and (before in ".,B" or self.is_complete(opening - 1))
         ):
-            yield from self.optional(opening, stop)
+            yield from self.of_adjunct(opening, stop)
         elif before in "PI":
-            yield from self.prepositional(opening - 1, stop)
+            yield from self.of_preposition(opening - 1, stop)
         elif before in "GV":
-            yield from self.verbal(opening - 1, stop)
-        elif before == "A" and not is_finite:
-            yield from self.optional(opening, stop)
+            yield from self.of_verb(opening - 1, stop)
 
-    def optional(self, start: int, end: int) -> Iterator[list[Edit]]:
+    def of_adjunct(self, start: int, end: int) -> Iterator[list[Edit]]:
         """Delete phrases that the clause can do without, with the connectives that lead to them."""
         while self.at(start - 1) in ",&RB" and start != self.sentence.body(start):
             start -= 1
@@ -306,12 +304,12 @@ class _Cutter:
         else:
             yield [self.delete(start, end)]
 
-    def clause(self) -> Iterator[list[Edit]]:
+    def of_clause(self) -> Iterator[list[Edit]]:
         """Delete the clause or the tag, if another can stand without it."""
         clauses = self.sentence.clauses
         before = [end for _, end in clauses if end <= self.first][-1:]
         after = [start for start, _ in clauses if start >= self.last][:1]
-        joint = [each.text for each in self.phrases[self.last : min(chain(after, [self.last + 2]))]]
+        joint = [each.text for each in self.phrases[self.last : min([*after, self.last + 2])]]
         is_weighted = self.text.startswith("::", self.sentence.starts[self.last])
         if before and not (is_weighted and after) and self.code[0] != "B":
             yield [self.delete(before[0], self.last)]
