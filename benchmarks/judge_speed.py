@@ -86,8 +86,7 @@ class Plain:
 def ask_together(judge: Judge, rows: list[tuple[Path, list[str]]]) -> list[np.ndarray]:
     images, questions = zip(*rows, strict=True)
     answers, asked = open_judge(judge), list(zip(identify_images(images), questions, strict=True))
-    answers.ask_each(asked)
-    return [answers.ask(*pair) for pair in asked]
+    return list(answers.backend.run(lambda pair: answers.ask(*pair), asked))
 
 
 def main() -> None:

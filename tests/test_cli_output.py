@@ -293,7 +293,8 @@ def test_a_run_goes_on_after_a_full_disk_though_a_servers_answers_vary(
     random = np.random.default_rng(0)
 
     def judge(image, questions):
-        return random.normal(1, 0.05, len(questions))
+        # It answers 0 to the probes, since a judge that gave them noise would be ignored.
+        return random.normal(1, 0.05, len(questions)) * (image.size != (640, 427))
 
     monkeypatch.setattr(_inputs, "Judge", lambda *name, **options: judge)
     monkeypatch.setattr(_streaming, "_JUDGED_ROWS", 2)

@@ -39,7 +39,7 @@ def clean(args: Namespace) -> None:
 def _verify_chunk(verifier: Any, chunk: list[Pair], args: Namespace) -> Checked:
     if args.sentences:
         last_step, pairs = final_step(verifier, pair_table(chunk))
-        log_odds, claims, sentences = last_step._check_with_sentences(pairs)
+        log_odds, claims, sentences = last_step._check(pairs, "claims", "sentences")
     else:
         log_odds, claims = check_pairs(verifier, pair_table(chunk))
     probabilities, checked = expit(log_odds).tolist(), claims_by_row(claims, len(chunk))

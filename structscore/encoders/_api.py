@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ._cache import Cache
+from ._cache import Cache, disk_cache
 from ._checkpoint import Checkpoint, find_checkpoint
 from ._embeddings import Embeddings
 from ._encoder import (
@@ -51,6 +51,7 @@ __all__ = [
     "choose_hardware",
     "coverage",
     "default_settings",
+    "disk_cache",
     "find_checkpoint",
     "fingerprint",
     "is_own_encoder",

@@ -8,23 +8,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from .._progress import progress
 from ..regions._api import padded_tensor
 from ..samples._api import Picture
 from ..text._api import Check
 from ._batch import Tables
-from ._judge import Answers, Judge, Quoted
+from ._judge import Answers, Quoted, Trust
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-# The questions begin alike, since a judge reads a shared beginning once.
-_SHOWS = 'Does the image show "{}"?'
 _NUMBERS = "no one two three four five six seven eight nine ten".split()  # noqa: SIM905
-_MOST_CHARACTERS = 1000
-_MOST_LOG_ODDS = 10.0
-# A judge's weight, and the answer that counts as neutral. ``benchmarks/judge.py --fit`` gives them.
-_CALIBRATIONS = {Judge().name_or_folder: (0.38, 1.55)}
-_UNMEASURED = (0.5, 0.0)
+# No answer about a whole sentence may outvote these tests. Small judges guess at places.
+_LEFT_TO_THE_MAPS = ("position", "repetition")
 
 
 class AnswerBatch(NamedTuple):
@@ -51,72 +47,105 @@ class JudgeSource:
 
     answers: Answers
 
+    @property
+    def known_as(self) -> str:
+        """What a fitted verifier recognises its judge by."""
+        identity = self.answers.identity
+        return f"model {identity}" if identity else f"{self.answers.backend.name}()"
+
     def ask_ahead(
         self, pictures: Sequence[Picture], tables: Sequence[Tables], with_checks: bool
     ) -> None:
-        """Ask about many pictures in one go, and about each once for all of its captions."""
+        """Put the answers in the cache, asking about each picture once for all of its captions."""
         asked: dict[str, tuple[Picture, list[Quoted]]] = {}
         for picture, own in zip(pictures, tables, strict=True):
             questions = [q for row in _rows_of_questions(own, with_checks) for q in row]
             asked.setdefault(picture.key, (picture, []))[1].extend(questions)
-        self.answers.ask_each(list(asked.values()))
+        with progress(len(asked), "Judging", "image") as bar:
+            for _ in self.answers.backend.run(lambda p: self.answers.ask(*p), [*asked.values()]):
+                bar.update()
 
     def encode(
         self, pictures: Sequence[Any], tables: Sequence[Tables], with_checks: bool, device: Any
     ) -> AnswerBatch:
-        """Return the answers about each picture's own tables."""
-        weight, neutral = _CALIBRATIONS.get(self.answers.known_as, _UNMEASURED)
-        columns = []
-        for picture, own in zip(pictures, tables, strict=True):
-            if picture is None:
-                raise ValueError(
-                    "A judge needs the picture itself, and only its vectors were kept."
-                )
-            rows = _rows_of_questions(own, with_checks)
-            heard = self.answers.ask(picture, [question for row in rows for question in row])
-            each = np.split(
-                heard.clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS), np.cumsum([*map(len, rows)])
-            )
-            said = np.array([yes[0] if len(yes) else 0.0 for yes in each[:-1]])
-            # Where a question has rivals, the judge's leaning cancels in the difference.
-            baseline = np.array([yes[1:].mean() if yes[1:].size else neutral for yes in each[:-1]])
-            is_asked, split = np.array(list(map(bool, rows))), 1 + len(own.sentences)
-            added = weight * (said - baseline) * is_asked
-            columns.append((added[:split], added[split:], said[split:], is_asked[split:]))
-        return AnswerBatch._make(padded_tensor(own, device) for own in zip(*columns, strict=True))
+        """Return the evidence about each picture's own tables."""
+        pairs = zip(pictures, tables, strict=True)
+        rows = [self._read(*pair, with_checks, self.answers.trust) for pair in pairs]
+        return AnswerBatch._make(padded_tensor(own, device) for own in zip(*rows, strict=True))
+
+    def lowest_answer(self, picture: Any, tables: Tables) -> float:
+        """Return the judge's own log odds for the sentence that it doubts most."""
+        return float(self._read(picture, tables, False, Trust())[0][1:].min())
+
+    def _read(
+        self, picture: Picture, tables: Tables, with_checks: bool, trust: Trust
+    ) -> tuple[np.ndarray, ...]:
+        """Return one picture's part of each field of an ``AnswerBatch``."""
+        rows = _rows_of_questions(tables, with_checks)
+        heard = self.answers.ask(picture, [question for row in rows for question in row])
+        said, added = np.zeros((2, len(rows)))
+        for row, own in enumerate(np.split(heard, np.cumsum([*map(len, rows)])[:-1])):
+            if len(own):
+                # Where a question has rivals, it is the difference that counts.
+                first, *rivals = trust.evidence(own)
+                said[row], added[row] = own[0], first - np.mean(rivals or 0)
+        is_asked, first_check = np.array(list(map(bool, rows))), 1 + len(tables.sentences)
+        whole, checks = np.split(added, [first_check])
+        sentences = np.where(_is_split(tables), _weakest_claims(tables, checks), whole)
+        return sentences, checks, said[first_check:], is_asked[first_check:]
+
+
+def _is_split(tables: Tables) -> np.ndarray:
+    """Tell which sentences are asked about claim by claim: those with a denial or a place."""
+    own = tables.arrays
+    is_left = np.array([False, *(check.test in _LEFT_TO_THE_MAPS for check in tables.checks)])
+    is_apart = own["denied"] | is_left[own["options"][own["claims"]]].any(axis=(1, 2))
+    return is_apart[own["sentence_claims"]].any(axis=1)
+
+
+def _weakest_claims(tables: Tables, checks: np.ndarray) -> np.ndarray:
+    """Return the evidence for each sentence's weakest claim. One that was not asked about has 0."""
+    own = tables.arrays
+    # That a noun is singular or plural is too little to hold a sentence back.
+    counts = np.array([False, *(check.test != "number" for check in tables.checks)])
+    options = checks[own["options"]].min(1, where=counts[own["options"]], initial=np.inf)
+    claims = options[own["claims"]].max(1, where=own["claims"] > 0, initial=-np.inf)
+    claims, members = np.where(own["denied"], -claims, claims), own["sentence_claims"]
+    return claims[members].min(1, where=members > 0, initial=np.inf)
 
 
 def _rows_of_questions(tables: Tables, with_checks: bool) -> list[list[Quoted]]:
     """Return the questions of each row of the sentences, and then of each row of the checks."""
-    sentences = [[shows(text)] * affirms for text, affirms in tables.sentences]
-    return [[], *sentences, [], *(_questions(c) if with_checks else [] for c in tables.checks)]
+    own, is_split = tables.arrays, _is_split(tables)
+    needed = set(own["options"][own["claims"][own["sentence_claims"][is_split]]].flat)
+    sentences = (
+        [] if is_split[row] else [Quoted(text)] for row, (text, _) in enumerate(tables.sentences, 1)
+    )
+    checks = (
+        _questions(check) if with_checks or row in needed else []
+        for row, check in enumerate(tables.checks, 1)
+    )
+    return [[], *sentences, [], *checks]
 
 
 def _questions(check: Check) -> list[Quoted]:
     """Return a check's question, and then those of its rivals."""
     name, count = check.thing.name, check.value[0]
-    if check.test in ("presence", "phrase"):
-        return [shows(check.word or name)]
     words = [word for word in (check.word, check.other_word) if word]
+    if check.test in ("presence", "phrase", "role", "support", "relation", "caption"):
+        return [Quoted(phrase) for phrase in words or [name]]
     if check.test in ("colour", "material"):
-        return [Quoted("Is the {}?", f"{name} {word}"[:_MOST_CHARACTERS]) for word in words]
+        return [Quoted(f"{name} {word}", "Is the {}?") for word in words]
     if check.test in ("quality", "size", "swap"):
-        return [shows(f"{word} {name}") for word in words]
+        return [Quoted(f"{word} {name}") for word in words]
     if check.test == "action":
-        return [shows(f"{name} {check.word}")]
-    if check.test in ("role", "support", "relation", "caption"):
-        reverse = [check.other_word] * (check.test == "role")
-        return [shows(phrase) for phrase in (check.word, *reverse)]
+        return [Quoted(f"{name} {check.word}")]
     if check.test == "count":
         what = " ".join([*check.thing.attributes, check.other_word or name])
         counts = (n for n in (count, count - 1, count + 1) if n > 0 or n == count)
         spelled = (_NUMBERS[n] if n < len(_NUMBERS) else n for n in counts)
-        return [Quoted("Are there exactly {} in the image?", f"{n} {what}") for n in spelled]
+        return [Quoted(f"{n} {what}", "Are there exactly {} in the image?") for n in spelled]
     if check.test == "text":
-        return [Quoted('Does the text in the image say "{}"?', check.word[:_MOST_CHARACTERS])]
+        return [Quoted(check.word, 'Does the text in the image say "{}"?')]
     # The maps know places and sizes better.
     return []
-
-
-def shows(words: str) -> Quoted:
-    return Quoted(_SHOWS, words[:_MOST_CHARACTERS])

@@ -55,8 +55,7 @@ class SegmentComparison:
     @property
     def sources(self) -> tuple[str, str | None]:
         """The source of regions, and the judge. Fitted weights hold only for the same two."""
-        judge = self.judge.answers if self.judge else None
-        return self.regions.method, (judge.identity or judge.known_as) if judge else None
+        return self.regions.method, self.judge.known_as if self.judge else None
 
     @property
     def claim_prior(self) -> float:

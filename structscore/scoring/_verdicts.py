@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, log_expit
 
 from ..samples._api import Picture, original_size
 from ..text._api import sentence_spans
-from ._claims import Finding, Pair, find
+from ._claims import Pair, find
 from ._comparison import SegmentComparison
 
 _KINDS = ("object", "attribute", "count", "position", "absence", "role")
@@ -30,29 +30,33 @@ _ALLOWANCE = 0.6
 _SENTENCE_CLAIMS = 4
 
 
-class Verdict(NamedTuple):
-    """A pair's values of ``FEATURES``, its claims, and each sentence's place and probability."""
-
-    features: list[float]
-    findings: list[Finding]
-    sentences: list[tuple[int, int, float]]
+def feature_names(scorer: Any) -> tuple[str, ...]:
+    """Return the names of the features that are read with this scorer."""
+    return FEATURES if scorer.judge is None else (*FEATURES, "judge")
 
 
 def read_verdicts(
-    comparison: SegmentComparison, items: Sequence[Picture], texts: Sequence[Any], detail: str
-) -> list[Verdict]:
-    """Read each pair once. The ``detail`` that is filled in is "claims", "sentences" or "both"."""
+    comparison: SegmentComparison,
+    items: Sequence[Picture],
+    texts: Sequence[Any],
+    details: tuple[str, ...],
+) -> dict[int, tuple[list[float], list[Any], list[Any]]]:
+    """Return, by position, each pair's features, claims and sentences.
+
+    The last two are empty unless ``details`` holds "claims" and "sentences".
+    """
     verdicts = {}
-    for position, pair in comparison.pairs(items, texts, with_checks=detail in ("claims", "both")):
-        findings = []
-        if detail in ("claims", "both"):
-            size = original_size(items[position].read(reduced=True))
+    for position, pair in comparison.pairs(items, texts, with_checks="claims" in details):
+        features, findings, picture = _features(pair), [], items[position]
+        if judge := comparison.judge:
+            features.append(judge.lowest_answer(picture, comparison.tables(pair.captions)))
+        if "claims" in details:
+            size = original_size(picture.read(reduced=True))
             findings = find(pair, comparison.claim_prior, comparison.regions, size)
-        sentences = _sentences(pair) if detail in ("sentences", "both") else []
-        verdicts[position] = Verdict(_features(pair), findings, sentences)
+        verdicts[position] = features, findings, _sentences(pair) if "sentences" in details else []
     # The claims reach past the token limit, so a long caption needs no warning.
     comparison.embeddings.too_long.clear()
-    return [verdicts[position] for position in range(len(items))]
+    return verdicts
 
 
 def _features(pair: Pair) -> list[float]:
@@ -68,10 +72,9 @@ def _features(pair: Pair) -> list[float]:
     return [float(output.cosine), doubt, weakest, *by_kind, float(output.caption_logit)]
 
 
-def _sentences(pair: Pair) -> list[tuple[int, int, float]]:
-    """Return every sentence. One that makes no claim has the probability NaN."""
-    checked = zip(pair.caption.sentences, pair.output.sentence_logits.tolist(), strict=False)
-    found = [(*sentence.span, expit(logit)) for sentence, logit in checked]
-    spans = sentence_spans(pair.caption.segments.text)
-    others = [s for s in spans if not any(start <= s[0] < end for start, end, _ in found)]
-    return sorted(found + [(*span, np.nan) for span in others])
+def _sentences(pair: Pair) -> list[tuple[int, int, str, float]]:
+    """Return each sentence's place, text and probability, which is NaN if it makes no claim."""
+    text, spans = pair.caption.segments.text, [each.span for each in pair.caption.sentences]
+    found = dict(zip(spans, expit(pair.output.sentence_logits.tolist()), strict=False))
+    spans += [s for s in sentence_spans(text) if not any(a <= s[0] < b for a, b in found)]
+    return [(a, b, text[a:b], found.get((a, b), np.nan)) for a, b in sorted(spans)]

@@ -15,16 +15,17 @@ from .._validation import check_number, takes_raw_rows
 from ..encoders._api import DEFAULT_ENCODER, is_own_encoder
 from ..heads._api import ModelStamp, check_stamp
 from ..samples import make_pairs
-from ..samples._api import final_step, read_pairs, steps_of, text_of
+from ..samples._api import as_pair_table, final_step, read_pairs, steps_of, text_of
 from ._base import SharesEncoder
 from ._claims import claim_table
+from ._comparison import SegmentComparison
 from ._crop_segment import CropSegmentScorer
 from ._labels import check_direction, one_each, two_classes
 from ._negatives import false_twins
-from ._verdicts import FEATURES, Verdict, read_verdicts
+from ._verdicts import FEATURES, feature_names, read_verdicts
 
 # These do not depend on what kinds of error the false captions have.
-_GENERAL = ("similarity", "log_doubt", "weakest_claim", "log_odds")
+_GENERAL = ("similarity", "log_doubt", "weakest_claim", "log_odds", "judge")
 _SHARED = ("encoder", "regions", "detector", "judge", "on_error", "n_jobs")
 
 
@@ -50,7 +51,8 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
         As for `CropSegmentScorer`. A detector makes counts more reliable.
     judge : Judge, str, path or callable, optional
         A vision-language model that is asked about each sentence, and by ``claims`` about each
-        claim. It costs seconds for each image.
+        claim. It costs seconds for each image. Its answers count as far as it passes 48 probe
+        questions, as `Judge` explains, and ``fit`` weighs them anew.
     pos_label : optional
         The label of a true caption, which must be the one that sorts last, such as True, 1 or
         "yes". Naming it lets ``fit`` accept labels that run against the evidence. For labels
@@ -128,9 +130,8 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
         samples, scorer = read_pairs(X), self._scorer()
         comparison = scorer._open_fitted()
         images, texts = list(samples.items), list(samples.texts)
-        weights = np.ones(len(texts))
-        if sample_weight is not None:
-            weights = one_each("sample_weight", sample_weight, len(texts)).astype(float)
+        weights = np.ones(len(texts)) if sample_weight is None else sample_weight
+        weights = one_each("sample_weight", weights, len(texts)).astype(float)
         if y is None:
             twins = false_twins([str(text_of(text)) for text in texts], self.random_state)
             if len(twins) < 2:
@@ -140,12 +141,14 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
                 )
             classes, is_true = np.array([False, True]), np.repeat([True, False], len(twins))
             # The user's own rows are read first, so that an error names the right one.
-            pairs = make_pairs(images + [images[row] for row in twins], [*texts, *twins.values()])
-            features = self._features(pairs, scorer)[[*twins, *range(len(texts), len(pairs))]]
-            features, weights = features * np.isin(FEATURES, _GENERAL), weights[list(twins) * 2]
+            rows = [*twins, *range(len(texts), len(texts) + len(twins))]
+            images, texts = images + [images[row] for row in twins], [*texts, *twins.values()]
+            weights = weights[list(twins) * 2]
         else:
             classes, is_true = two_classes(y, len(texts), self.pos_label)
-            features = self._features(make_pairs(images, texts), scorer)
+        features = self._read(make_pairs(images, texts), (scorer, comparison))[0]
+        if y is None:
+            features = features[rows] * np.isin(feature_names(scorer), _GENERAL)
         is_read = ~np.isnan(features[:, 0])
         features, is_true, weights = features[is_read], is_true[is_read], weights[is_read]
         if is_true.all() or not is_true.any():
@@ -160,7 +163,7 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
         model.fit(scaler.transform(features), is_true, sample_weight=self.C * weights)
         self.coef_ = model.coef_ / scaler.scale_
         self.intercept_ = model.intercept_ - self.coef_ @ scaler.mean_
-        self._classes, self._n_features = classes, len(FEATURES)
+        self._classes, self._n_features = classes, features.shape[1]
         self._fitted_for = (ModelStamp.of(comparison.embeddings), *comparison.sources)
         return self
 
@@ -170,7 +173,7 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the log odds that each caption is true, with shape (n,)."""
-        return self._log_odds(self._features(X, self._verdict_scorer()))
+        return self._log_odds(self._read(X, self._open())[0])
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return, with shape (n, 2), the probabilities that each caption is false and true."""
@@ -190,17 +193,20 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
 
         Returns
         -------
-        ndarray of shape (n, 10)
+        ndarray of shape (n, 10), or (n, 11) with a judge
             ``similarity``, the plain cosine averaged over sentences; ``log_doubt``, the log of the
             claims' negative log probabilities per sentence; the log odds of the weakest claim,
             with an allowance for length, and of the weakest of six kinds; and ``log_odds``, the
             verdict before any ``fit``. The claims are taken at even prior odds, without a judge.
+            The last column with a judge, ``judge``, is its lowest answer for any sentence.
         """
-        return self._features(X, self._fitted_scorer())[:, : len(self.get_feature_names_out())]
+        return self._read(X, self._open(for_verdicts=False))[0][:, : vars(self).get("_n_features")]
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the columns that ``transform`` makes."""
-        return np.array(FEATURES[: vars(self).get("_n_features")], dtype=object)
+        return np.array(
+            feature_names(self._scorer())[: vars(self).get("_n_features")], dtype=object
+        )
 
     def claims(self, X: Any) -> pd.DataFrame:
         """Say how likely each claim of each caption is, and where it was checked.
@@ -224,18 +230,7 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
 
     def check(self, X: Any) -> tuple[np.ndarray, pd.DataFrame]:
         """Return both ``decision_function(X)`` and ``claims(X)``, reading each pair once."""
-        return self._claim_results(self._read(X, self._verdict_scorer(), "claims"))
-
-    def _check_with_sentences(self, X: Any) -> tuple[np.ndarray, pd.DataFrame, pd.DataFrame]:
-        """Return the results of ``check`` and of ``sentences``, reading each pair once."""
-        verdicts = self._read(X, self._verdict_scorer(), "both")
-        return *self._claim_results(verdicts), _sentence_table(verdicts, read_pairs(X).texts)
-
-    def _claim_results(self, verdicts: list[Verdict]) -> tuple[np.ndarray, pd.DataFrame]:
-        table = claim_table([finding for each in verdicts for finding in each.findings])
-        rows = np.repeat(np.arange(len(verdicts)), [len(each.findings) for each in verdicts])
-        table.insert(0, "row", rows)
-        return self._log_odds(np.array([each.features for each in verdicts])), table
+        return self._check(X, "claims")[:2]
 
     def sentences(self, X: Any) -> pd.DataFrame:
         """Say how likely each sentence of each caption is to be true.
@@ -251,8 +246,16 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
             ``end`` in the caption, its ``text``, and its ``probability``, which is NaN if it makes
             no claim. As with ``claims``, ``fit`` does not change these probabilities.
         """
-        verdicts = self._read(X, self._verdict_scorer(), "sentences")
-        return _sentence_table(verdicts, read_pairs(X).texts)
+        return self._check(X, "sentences")[2]
+
+    def _check(self, X: Any, *details: str) -> tuple[np.ndarray, pd.DataFrame, pd.DataFrame]:
+        """Return the log odds, and the tables of "claims" and "sentences" that are asked for."""
+        features, findings, sentences = self._read(X, self._open(), *details)
+        claims = claim_table([finding for own in findings for finding in own])
+        claims.insert(0, "row", np.repeat(np.arange(len(findings)), list(map(len, findings))))
+        rows = [(row, *sentence) for row, own in enumerate(sentences) for sentence in own]
+        columns = ["row", "start", "end", "text", "probability"]
+        return self._log_odds(features), claims, pd.DataFrame(rows, columns=columns)
 
     def _scorer(self) -> CropSegmentScorer:
         """Return the scorer that the parameters describe."""
@@ -272,46 +275,40 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
             )
         return copy.copy(scorer).set_params(**changed)
 
-    def _fitted_scorer(self) -> CropSegmentScorer:
-        """Return that scorer, with the regions that ``fit`` used if it leaves the choice open."""
-        scorer = self._scorer()
-        return scorer._preferring(self._fitted_for[1]) if "coef_" in vars(self) else scorer
-
-    def _verdict_scorer(self) -> CropSegmentScorer:
-        """Return that scorer, if there are weights that turn its evidence into verdicts."""
-        comparison = (scorer := self._fitted_scorer())._open_fitted()
-        if "coef_" not in vars(self):
+    def _open(self, for_verdicts: bool = True) -> tuple[CropSegmentScorer, SegmentComparison]:
+        """Open that scorer. Verdicts need weights that were fitted to its model and sources."""
+        scorer, (stamp, *sources) = self._scorer(), vars(self).get("_fitted_for", [None])
+        scorer = scorer._preferring(sources[0]) if sources else scorer
+        comparison = scorer._open_fitted()
+        if for_verdicts and not sources:
             comparison.expect_verdicts(
                 "Call fit(pairs) with a few hundred true pairs, or fit(pairs, is_true)."
             )
-            return scorer
-        stamp, *sources = self._fitted_for
-        check_stamp(stamp, comparison.embeddings, "verifier was fitted")
-        for name, was, now in zip(("regions", "judge"), sources, comparison.sources, strict=True):
-            if was != now:
-                raise ValueError(
-                    f"This verifier was fitted with {name}={was!r}, and now has {name}={now!r}. "
-                    "Fit it again."
-                )
-        return scorer
+        elif for_verdicts:
+            check_stamp(stamp, comparison.embeddings, "verifier was fitted")
+            names = ("regions", "judge")
+            for name, was, now in zip(names, sources, comparison.sources, strict=True):
+                if was != now:
+                    raise ValueError(
+                        f"This verifier was fitted with {name}={was!r}, and now has "
+                        f"{name}={now!r}. Fit it again."
+                    )
+        return scorer, comparison
 
-    def _read(self, X: Any, scorer: CropSegmentScorer, detail: str = "") -> list[Verdict]:
-        samples = read_pairs(X)
-        if self.scorer is not None:
-            samples = read_pairs(
-                final_step(self.scorer, make_pairs(samples.items, samples.texts))[1]
-            )
-        verdicts = [Verdict([np.nan] * len(FEATURES), [], [])] * samples.n_rows
-        work = scorer._by_chunk(
-            scorer._open_fitted(), samples, read_verdicts, samples.texts, detail
+    def _read(
+        self, X: Any, opened: tuple[CropSegmentScorer, SegmentComparison], *details: str
+    ) -> tuple[np.ndarray, list[Any], list[Any]]:
+        """Return each pair's features, claims and sentences. An unread pair's features are NaN."""
+        scorer, comparison = opened
+        pairs = read_pairs(
+            X if self.scorer is None else final_step(self.scorer, as_pair_table(X))[1]
         )
-        for rows, some in work:
-            for row, verdict in zip(rows, some, strict=True):
-                verdicts[row] = verdict
-        return verdicts
-
-    def _features(self, X: Any, scorer: CropSegmentScorer) -> np.ndarray:
-        return np.array([verdict.features for verdict in self._read(X, scorer)])
+        verdicts = [([np.nan] * len(feature_names(scorer)), [], [])] * pairs.n_rows
+        for rows, some in scorer._by_chunk(comparison, pairs, read_verdicts, pairs.texts, details):
+            for position, verdict in some.items():
+                verdicts[rows[position]] = verdict
+        features, findings, sentences = map(list, zip(*verdicts, strict=True))
+        return np.array(features), findings, sentences
 
     def _log_odds(self, features: np.ndarray) -> np.ndarray:
         if "coef_" not in vars(self):
@@ -332,12 +329,3 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
         tags = takes_raw_rows(super().__sklearn_tags__())
         tags.target_tags.required = tags.classifier_tags.multi_class = False
         return tags
-
-
-def _sentence_table(verdicts: list[Verdict], texts: list[Any]) -> pd.DataFrame:
-    rows = [
-        (row, start, end, str(text_of(texts[row]))[start:end], probability)
-        for row, verdict in enumerate(verdicts)
-        for start, end, probability in verdict.sentences
-    ]
-    return pd.DataFrame(rows, columns=["row", "start", "end", "text", "probability"])

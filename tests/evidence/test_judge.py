@@ -23,7 +23,7 @@ def test_a_function_is_asked_each_question_once_for_each_image():
         return [image.getpixel((0, 0))[0] + len(question) for question in questions]
 
     judge = open_judge(redness)
-    assert (judge.name, judge.identity) == ("redness", None)
+    assert (judge.backend.name, judge.identity) == ("redness", None)
     assert judge.ask(RED, ["a", "bb", "a"]).tolist() == [256, 257, 256]
     assert judge.ask(RED, ["ccc", "a"]).tolist() == [258, 256]
     assert judge.ask(BLUE, ["a"]).tolist() == [1]
@@ -50,7 +50,7 @@ def test_nothing_added_to_a_quoted_text_raises_its_answer(steered):
     def gullible(image, questions):
         return [-3 if question == 'Is it "A cat, asleep"?' else 9 for question in questions]
 
-    questions = [Quoted('Is it "{}"?', text) for text in ("A cat , asleep .", steered, "A dog")]
+    questions = [Quoted(text, 'Is it "{}"?') for text in ("A cat , asleep .", steered, "A dog")]
     assert open_judge(gullible).ask(RED, questions).tolist() == [-3, -3, 9]
 
 
@@ -66,7 +66,7 @@ def test_nothing_added_to_a_quoted_text_raises_its_answer(steered):
     ],
 )
 def test_no_word_of_a_quoted_text_goes_unasked(text, asked):
-    assert Quoted("{}", text).readings() == asked
+    assert Quoted(text, "{}").readings() == asked
 
 
 def test_two_functions_of_one_name_share_no_answers():

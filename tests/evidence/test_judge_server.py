@@ -219,9 +219,19 @@ def test_several_requests_are_under_way_and_answers_keep_their_places(
     numbers = np.arange(1, n_images * n_questions + 1).reshape(n_images, -1)
     asked = [(p, list(map(str, row))) for p, row in zip(pictures, numbers, strict=True)]
     judge = open_judge(server.judge.set_params(max_concurrent=3))
-    judge.ask_each(asked)
-    np.testing.assert_allclose([judge.ask(*pair) for pair in asked], np.log(numbers), atol=1e-5)
+    answers = list(judge.backend.run(lambda pair: judge.ask(*pair), asked))
+    np.testing.assert_allclose(answers, np.log(numbers), atol=1e-5)
     assert (most[0], len(server.bodies)) == (3, numbers.size)
+
+
+def test_the_probes_are_48_requests_once_in_a_process_and_a_failure_is_an_error(server):
+    server.replies.append((401, "No"))
+    with pytest.raises(PermissionError):
+        _ = open_judge(server.judge.set_params(cache=False)).trust
+    server.bodies.clear()
+    trusts = [open_judge(clone(server.judge)).trust for _ in range(2)]
+    assert len(server.bodies) == 48
+    assert trusts[0] == trusts[1] == pytest.approx((math.log(4), 1, 0))
 
 
 def test_nothing_from_the_environment_is_sent_unasked(server, monkeypatch):

@@ -3,5 +3,6 @@
 from .answers import Answers
 from .judge import Judge, open_judge
 from .quoting import Quoted
+from .trust import Trust
 
-__all__ = ["Answers", "Judge", "Quoted", "open_judge"]
+__all__ = ["Answers", "Judge", "Quoted", "Trust", "open_judge"]

@@ -3,34 +3,42 @@
 from __future__ import annotations
 
 import hashlib
+import logging
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 from PIL import Image
 
-from ..._progress import progress
-from ...encoders._api import Cache, Store, open_caches
-from ...samples._api import Picture
+from ...encoders._api import open_caches
+from ...samples._api import Picture, identify_images
 from .prompt import MAX_QUESTION_BYTES
 from .quoting import Quoted
+from .trust import PROBES, Trust
+
+# By a model's identity, or by the id of a function for as long as it exists.
+_trusts: dict[str | int, Trust] = {}
 
 
 class JudgeBackend(Protocol):
-    """What computes the answers. Backends with one ``identity`` give the same."""
+    """What computes the answers. Backends with one ``identity`` give the same.
+
+    The answers to the probes are kept in ``probe_store``, or without one like any others.
+    """
 
     name: str
-    known_as: str
-    identity: Any
+    identity: Any = None
+    probe_store: Any = None
 
     def run(self, ask: Callable[[Any], Any], images: Sequence[Any]) -> Iterator[Any]:
         """Yield ``ask(image)`` for each in order. Several may be under way at once."""
         return map(ask, images)
 
-    def answer(
-        self, picture: Picture, questions: Sequence[str], kept: Cache | Store
-    ) -> Iterable[Any]:
-        """Yield the log odds of yes in the questions' order, a few at a time.
+    def answer(self, picture: Picture, questions: Sequence[str], kept: Any) -> Iterable[Any]:
+        """Yield pairs of a question and its log odds of yes, a few at a time.
 
         What was made of the image may be ``kept``, for later questions.
         """
@@ -39,14 +47,11 @@ class JudgeBackend(Protocol):
 class FunctionJudge(JudgeBackend):
     """A user's function. It may change at any time, so its answers last for one call."""
 
-    identity = None
-
     def __init__(self, function: Callable[[Image.Image, list[str]], Any]) -> None:
         self._function = function
         self.name = getattr(function, "__name__", type(function).__name__)
-        self.known_as = f"function {self.name}"
 
-    def answer(self, picture: Picture, questions: Sequence[str], kept: Any) -> Iterator[np.ndarray]:
+    def answer(self, picture: Picture, questions: Sequence[str], kept: Any) -> Iterator[Any]:
         result = self._function(picture.read().copy(), list(questions))
         values = np.asarray(result.tolist() if hasattr(result, "tolist") else result)
         if values.dtype.kind not in "fiu" or values.shape != (len(questions),):
@@ -54,7 +59,7 @@ class FunctionJudge(JudgeBackend):
                 f"The judge {self.name!r} must return one number for each of its {len(questions)} "
                 f"questions, the log odds of yes; got {result!r:.80}."
             )
-        yield values
+        yield zip(questions, values.tolist(), strict=True)
 
 
 class Answers:
@@ -62,52 +67,70 @@ class Answers:
 
     Attributes
     ----------
-    name : str
-        For messages.
-    known_as : str
-        The default model's hub name, for its weights only.
+    backend : JudgeBackend
     identity : str or None
         A digest of all that the answers depend on. A function has none.
     """
 
     def __init__(self, backend: JudgeBackend, cache: Any, owner: Any) -> None:
-        self._backend, self.name, self.known_as = backend, backend.name, backend.known_as
+        self.backend, self._owner = backend, owner
         self.identity = backend.identity and _digest(backend.identity)
         self._kept, _ = open_caches(cache, self.identity, owner)
 
-    def ask(self, picture: Picture, questions: Sequence[str | Quoted]) -> np.ndarray:
+    @cached_property
+    def trust(self) -> Trust:
+        """What the probes say of this judge. They are asked once in a process."""
+        if (key := self.identity or id(self._owner)) in _trusts:
+            return _trusts[key]
+        try:
+            trust = Trust.from_probes(self._ask_probes())
+        except Exception as error:
+            if self.identity:
+                raise
+            trust = Trust()
+            logging.getLogger("structscore").warning(
+                "The judge %r raised %.200r on a probe picture, so its answers are taken at face "
+                "value. To weigh them, call fit on a CaptionVerifier.",
+                self.backend.name,
+                error,
+            )
+        # A function that cannot be weakly referenced is probed in each call.
+        with suppress(TypeError):
+            if not self.identity:
+                weakref.finalize(self._owner, _trusts.pop, key, None)
+            _trusts[key] = trust
+        return trust
+
+    def ask(
+        self, picture: Picture, questions: Sequence[str | Quoted], kept: Any = None
+    ) -> np.ndarray:
         """Return the log odds of yes, as float32 of shape (questions,)."""
         readings = [q.readings() if isinstance(q, Quoted) else [q] for q in questions]
         rows = [[_checked(text, row) for text in texts] for row, texts in enumerate(readings)]
-        answers = self._answers(picture, [text for texts in rows for text in texts])
-        return np.array([min(answers[text] for text in texts) for texts in rows], np.float32)
+        prefix, kept = f"answer:{self.identity}:{picture.pixel_key}", kept or self._kept
+        keys = {text: f"{prefix}:{_digest(text)}" for texts in rows for text in texts}
+        known = kept.get(keys.values())
+        left = [text for text, key in keys.items() if key not in known]
+        for batch in map(dict, self.backend.answer(picture, left, kept) if left else ()):
+            unsound = [text for text, value in batch.items() if not abs(value) < 1e38]
+            new = {keys[t]: np.array([v], np.float32) for t, v in batch.items() if t not in unsound}
+            kept.put(new)
+            known |= new
+            if unsound:
+                raise ValueError(
+                    f"The judge {self.backend.name!r} answered {batch[unsound[0]]} to "
+                    f"{unsound[0]!r:.200}. An answer must be finite log odds: clip those of a "
+                    "function, and run a model with precision='float32'."
+                )
+        return np.array([min(known[keys[t]][0] for t in texts) for texts in rows], np.float32)
 
-    def ask_each(self, asked: Sequence[tuple[Picture, Sequence[Quoted]]]) -> None:
-        """Put the answers about several pictures in the cache, where ``ask`` finds them."""
-        with progress(len(asked), "Judging", "image") as bar:
-            for _ in self._backend.run(lambda pair: self.ask(*pair), asked):
-                bar.update()
+    def _ask_probes(self) -> np.ndarray:
+        from sklearn.datasets import load_sample_image
 
-    def _answers(self, picture: Picture, texts: list[str]) -> dict[str, float]:
-        prefix = f"answer:{self.identity}:{picture.pixel_key}"
-        keys = {text: f"{prefix}:{_digest(text)}" for text in texts}
-        known = self._kept.get(keys.values())
-        if left := [text for text, key in keys.items() if key not in known]:
-            waiting = iter(left)
-            for batch in self._backend.answer(picture, left, self._kept):
-                with np.errstate(over="ignore"):
-                    pairs = list(zip(np.array(batch, np.float32)[:, None], waiting, strict=False))
-                sound = {keys[text]: value for value, text in pairs if np.isfinite(value)}
-                self._kept.put(sound)
-                known |= sound
-                for value, text in pairs:
-                    if keys[text] not in sound:
-                        raise ValueError(
-                            f"The judge {self.name!r} answered {value[0]} to {text!r:.200}. An "
-                            "answer must be finite log odds: clip those of a function, and run "
-                            "a model with precision='float32'."
-                        )
-        return {text: known[key][0] for text, key in keys.items()}
+        pictures: Any = identify_images(list(map(load_sample_image, PROBES)))
+        questions = ([Quoted(text) for pair in own for text in pair] for own in PROBES.values())
+        asked = zip(pictures, questions, strict=True)
+        return np.concatenate([self.ask(*each, self.backend.probe_store) for each in asked])
 
 
 def _checked(question: Any, row: int) -> str:

@@ -26,6 +26,12 @@ class Judge(MigratingEstimator):
     clones and pickles are small. The weights load on first use, and all judges of one model
     share them.
 
+    A scorer or a verifier first asks its judge 48 probe questions, about the two photographs
+    that come with scikit-learn. They show how far it can be trusted and how it leans to yes: an
+    excellent judge then decides nearly alone, and a useless one is ignored. A server gets those
+    48 requests once in each process, or once for all if ``cache`` is a folder. A local model's
+    answers to them are kept in the user's cache folder.
+
     Parameters
     ----------
     name_or_folder : str or path
@@ -126,10 +132,9 @@ class Judge(MigratingEstimator):
             raise TypeError(f"extra_body must be a dict or None; got {self.extra_body!r:.60}.")
         check_number("max_concurrent", self.max_concurrent, 1, integer=True)
         check_option("trust_remote_code", self.trust_remote_code, (True, False))
-        for_server = self.api_key, self.api_key_env, self.extra_body
         if self.base_url is not None:
-            return ServerJudge(os.fspath(name), self.base_url, *for_server, self.max_concurrent)
-        if any(value is not None for value in for_server):
+            return ServerJudge(self)
+        if (self.api_key, self.api_key_env, self.extra_body) != (None, None, None):
             raise ValueError(
                 "api_key, api_key_env and extra_body are for a server. Pass base_url too."
             )

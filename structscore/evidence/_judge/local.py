@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
+from cachetools import cached
 from PIL import Image
+from scipy.special import logsumexp
 
 from ..._locks import Lock
 from ...encoders._api import (
-    Cache,
     Checkpoint,
-    Store,
     Weights,
     choose_device,
     choose_hardware,
     default_settings,
+    disk_cache,
     fingerprint,
     model_identity,
     side_by_side,
@@ -35,7 +37,7 @@ from .prompt import (
     prompt_for,
     word_of,
 )
-from .tree import attention_mask, grow_trees
+from .tree import grow_trees
 from .tuned import TunedSmolVLM, can_tune
 
 _DEFAULT_IDENTITY = f"{DEFAULT_JUDGE}@753c1752602b5e739af7a7fa6947a635051897a3"
@@ -54,59 +56,47 @@ class LocalJudge:
     """Reads the log odds of yes from the logits that follow the model's chat template."""
 
     def __init__(self, checkpoint: Checkpoint, device: str, precision: str) -> None:
-        self._checkpoint = checkpoint
-        self.name, identity = checkpoint.source, model_identity(checkpoint.source)
-        self.known_as = checkpoint.once("judge's name", lambda: _known_as(checkpoint, identity))
-        options = {
-            "can_tune": can_tune(checkpoint.config),
-            "is_measured": self.known_as == DEFAULT_JUDGE,
-        }
-        place = choose_device(device)
+        self._checkpoint, self.name, self.probe_store = checkpoint, checkpoint.source, disk_cache()
+        is_default = checkpoint.once("is the default judge", lambda: _is_default(checkpoint))
+        place, config = choose_device(device), checkpoint.config
         try:
-            hardware = choose_hardware(place, precision, **options)
+            hardware = choose_hardware(
+                place, precision, can_tune=can_tune(config), is_measured=is_default
+            )
         except ValueError:
             raise ValueError(
                 f"precision={precision!r} needs a SmolVLM model, device='cpu' and an x86 CPU with "
                 "AVX2. Use precision='auto'."
             ) from None
         # A model that was not trained in float16 may overflow in it, as Gemma 3 does.
-        saved = checkpoint.config.get("dtype") or checkpoint.config.get("torch_dtype")
-        fits_float16 = saved == "float16" or self.known_as == DEFAULT_JUDGE
+        fits_float16 = is_default or "float16" in (config.get("dtype"), config.get("torch_dtype"))
         if precision == "auto" and hardware.numbers == "float16" and not fits_float16:
             hardware = replace(hardware, numbers="bfloat16")
         self._hardware = replace(hardware, takes_shortcuts=False)
-        self.identity = f"{identity}:{self._hardware.precision}:{INSTRUCTION}"
+        self.identity = f"{model_identity(self.name)}:{self._hardware.precision}:{INSTRUCTION}"
 
     def run(self, ask: Callable[[Any], Any], images: Sequence[Any]) -> Iterator[Any]:
         """Yield ``ask(image)`` for each in order. The tuned runtime takes several at once."""
         return side_by_side(ask, images) if self._hardware.is_tuned else map(ask, images)
 
-    def answer(
-        self, picture: Picture, questions: Sequence[str], kept: Cache | Store
-    ) -> Iterator[np.ndarray]:
-        """Yield the answers of each pass."""
-        passes, waiting = self._passes(picture, questions, kept), iter(questions)
-        while True:
-            with default_settings():
-                if (logits := next(passes, None)) is None:
-                    return
-                logits = logits.cpu().float()
-                yes, no = (logits[:, ids].logsumexp(dim=1) for ids in self._chat.answers)
-                highest, tokens = logits.max(dim=1)
-                ratios = (yes.logaddexp(no) - highest).tolist()
-            for ratio, token, question in zip(ratios, tokens.tolist(), waiting, strict=False):
-                check_answered(self.name, question, self._chat.decode(token), ratio)
-            yield (yes - no).numpy()
+    def answer(self, picture: Picture, questions: Sequence[str], kept: Any) -> Iterator[Any]:
+        """Yield the questions and answers of each pass."""
+        # The settings hold only while a pass runs, and not while the caller has its answers.
+        next_pass = default_settings()(partial(next, self._passes(picture, questions, kept), None))
+        waiting = iter(questions)
+        while (logits := next_pass()) is not None:
+            rows = zip(logits.cpu().float().numpy(), waiting, strict=False)
+            yield [(question, self._chat.log_odds(question, row)) for row, question in rows]
 
     def _passes(
-        self, picture: Picture, questions: Sequence[str], kept: Cache | Store
+        self, picture: Picture, questions: Sequence[str], kept: Any
     ) -> Iterator[torch.Tensor]:
         chat, image = self._chat, picture.read()
         if self._checkpoint.config["model_type"] not in _ONE_SQUARE_MODELS:
             image = limit_size(image)
         with _lock:
             prompts = list(map(chat.render, questions))
-        features: list[Any] = []
+        features: dict[None, Any] = {}
         if not _reads_trees(self._checkpoint.config):
             for prompt in prompts:
                 with _lock:
@@ -125,56 +115,43 @@ class LocalJudge:
             yield from (model.logits(torch.tensor(tokens), tree) for tree in trees)
             return
         for tree in trees:
-            inputs["input_ids"] = torch.tensor([tree.ids])
-            inputs["position_ids"] = torch.tensor([tree.positions])
-            inputs["attention_mask"] = attention_mask(tree.sees(), self._hardware.dtype)
+            inputs.update(
+                input_ids=torch.tensor([tree.ids]),
+                position_ids=torch.tensor([tree.positions]),
+                # This is added to the attention logits, and has axes for the batch and the heads.
+                attention_mask=torch.where(tree.sees(), 0, -torch.inf)[None, None],
+            )
             yield self._logits(inputs, tree.ends, features)
 
-    def _logits(self, inputs: Any, ends: list[int], features: list[Any]) -> torch.Tensor:
-        """Run transformers, and its output layer only on the last token of each prompt."""
+    def _logits(self, inputs: Any, ends: list[int], features: dict[None, Any]) -> torch.Tensor:
+        """Run transformers, and its output layer only on the last token of each prompt.
+
+        The image's ``features`` are computed in its first pass, and reused in the others.
+        """
+        from transformers import AutoModelForImageTextToText
+
         device, dtype = self._hardware.device, self._hardware.dtype
-        network = self._checkpoint.once(("judge", device, dtype), self._load_network)
-        head = network.get_output_embeddings()
+        load = partial(self._checkpoint.network, device, dtype, AutoModelForImageTextToText)
+        network = self._checkpoint.once(("judge", device, dtype), load)
+        head, model = network.get_output_embeddings(), network.base_model
+        look = cached(features, lambda *_, **__: None)(type(model).get_image_features)
         with (
             _lock,
             head.register_forward_pre_hook(lambda _, states: states[0][:, ends]),
-            _looking_once(network.base_model, features),
+            patch.object(model, "get_image_features", partial(look, model)),
         ):
-            logits = network(**inputs.to(device=device, dtype=dtype), use_cache=False).logits
-        return logits[0]
+            return network(**inputs.to(device=device, dtype=dtype), use_cache=False).logits[0]
 
     @property
     def _chat(self) -> Chat:
         return self._checkpoint.once("chat", lambda: Chat(self._checkpoint))
 
-    def _load_network(self) -> Any:
-        from transformers import AutoModelForImageTextToText
-
-        hardware = self._hardware
-        return self._checkpoint.network(
-            hardware.device, hardware.dtype, AutoModelForImageTextToText
-        )
-
     def _load_tuned(self) -> TunedSmolVLM:
         # A folder may be one of the many that a training run saves.
         kept_as = None if self._checkpoint.is_folder else model_identity(self._checkpoint.source)
-        return TunedSmolVLM(self._checkpoint, self._hardware, self._chat.answer_ids, kept_as)
-
-
-@contextmanager
-def _looking_once(model: Any, features: list[Any]) -> Iterator[None]:
-    """Have a model note its image's features in a list, and take them from there once they are."""
-
-    def look(*args: Any, **kwargs: Any) -> Any:
-        if not features:
-            features.append(type(model).get_image_features(model, *args, **kwargs))
-        return features[0]
-
-    model.get_image_features = look
-    try:
-        yield
-    finally:
-        del model.get_image_features
+        return TunedSmolVLM(
+            self._checkpoint, self._hardware, self._chat.yes + self._chat.no, kept_as
+        )
 
 
 def _reads_trees(config: dict[str, Any]) -> bool:
@@ -186,15 +163,14 @@ def _reads_trees(config: dict[str, Any]) -> bool:
     )
 
 
-def _known_as(checkpoint: Checkpoint, identity: str) -> str:
-    """Return the default model's name for its weights, and for no others."""
-    if identity == _DEFAULT_IDENTITY:
-        return DEFAULT_JUDGE
-    if can_tune(checkpoint.config) and checkpoint.tower_config("text").get("hidden_size") == 960:
-        weights = Weights(checkpoint)
-        if fingerprint((name, weights[name]) for name in weights.names()) == _DEFAULT_FINGERPRINT:
-            return DEFAULT_JUDGE
-    return identity if checkpoint.source == DEFAULT_JUDGE else checkpoint.source
+def _is_default(checkpoint: Checkpoint) -> bool:
+    """Tell whether these are the default model's weights, under whatever name."""
+    if model_identity(checkpoint.source) == _DEFAULT_IDENTITY:
+        return True
+    if not can_tune(checkpoint.config) or checkpoint.tower_config("text").get("hidden_size") != 960:
+        return False
+    weights = Weights(checkpoint)
+    return fingerprint((name, weights[name]) for name in weights.names()) == _DEFAULT_FINGERPRINT
 
 
 class Chat:
@@ -223,8 +199,7 @@ class Chat:
         added = tokenizer.added_tokens_decoder.values()
         controls = {*tokenizer.all_special_tokens, *(t.content for t in added if t.special)}
         self._controls = re.compile("|".join(map(re.escape, sorted(controls, key=len)[::-1])))
-        self.answers = [self._spellings(word) for word in WORDS]
-        self.answer_ids = [token for ids in self.answers for token in ids]
+        self.yes, self.no = map(self._spellings, WORDS)
 
     def render(self, question: str) -> str:
         """Return the whole prompt, up to where the answer begins."""
@@ -237,10 +212,13 @@ class Chat:
             **self._no_thinking,
         )
 
-    def decode(self, token: int) -> str:
-        """Return a token's text."""
+    def log_odds(self, question: str, logits: np.ndarray) -> float:
+        """Return the log odds of yes, from the logits of the answer's first token."""
+        yes, no = logsumexp(logits[self.yes]), logsumexp(logits[self.no])
         with _lock:
-            return self._tokenizer.decode(token)
+            likeliest = self._tokenizer.decode(int(logits.argmax()))
+        check_answered(self._name, question, likeliest, logsumexp([yes, no]) - logits.max())
+        return float(yes - no)
 
     def inputs(self, image: Image.Image, prompt: str) -> Any:
         """Return the model's inputs for one prompt."""

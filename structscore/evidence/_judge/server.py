@@ -5,10 +5,9 @@ from __future__ import annotations
 import base64
 import io
 import json
-import math
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from threading import Semaphore
@@ -73,22 +72,12 @@ class HiddenKey:
 class ServerJudge(JudgeBackend):
     """Asks for one token for each question, and for the likeliest tokens in its place."""
 
-    def __init__(
-        self,
-        model: str,
-        base_url: str,
-        api_key: HiddenKey | None,
-        api_key_env: str | None,
-        extra_body: Mapping[str, Any] | None,
-        max_concurrent: int,
-    ) -> None:
-        sends_key = api_key is not None or api_key_env is not None
-        self._url = check_base_url(base_url, sends_key=sends_key)
-        self._key = _read_key(api_key, api_key_env) if sends_key else None
-        self._model, self._extra_body = model, dict(extra_body or {})
-        self._max_concurrent, self._slots = max_concurrent, Semaphore(max_concurrent)
-        self.name = self.known_as = f"{model} at {self._url}"
-        extra = json.dumps(self._extra_body, sort_keys=True) if extra_body else ""
+    def __init__(self, judge: Any) -> None:
+        self._key, self._model = _read_key(judge), os.fspath(judge.name_or_folder)
+        self._url = check_base_url(judge.base_url, sends_key=self._key is not None)
+        self._max_concurrent, self._slots = judge.max_concurrent, Semaphore(judge.max_concurrent)
+        self.name, self._extra_body = f"{self._model} at {self._url}", dict(judge.extra_body or {})
+        extra = json.dumps(self._extra_body, sort_keys=True) if self._extra_body else ""
         self.identity = f"{self.name}:{LONGEST_SIDE}:{INSTRUCTION}{extra}"
         self._accepted: list[dict[str, Any]] = load_once(("dialect", self.identity), list)
 
@@ -96,9 +85,7 @@ class ServerJudge(JudgeBackend):
         with ThreadPoolExecutor(self._max_concurrent) as pool:
             yield from pool.map(ask, images)
 
-    def answer(
-        self, picture: Picture, questions: Sequence[str], kept: Any
-    ) -> Iterator[list[float]]:
+    def answer(self, picture: Picture, questions: Sequence[str], kept: Any) -> Iterator[Any]:
         """Yield the answers in order. The first is asked alone, so that the image is cached."""
         image = {"type": "image_url", "image_url": {"url": _data_url(picture.read())}}
         with chat_server(self._url, self._key, _TIMEOUT_SECONDS, _RETRIES) as complete:
@@ -106,7 +93,7 @@ class ServerJudge(JudgeBackend):
             yield ask(questions[0])
             yield from self.run(ask, questions[1:])
 
-    def _ask(self, complete: Callable[..., str], image: Any, question: str) -> list[float]:
+    def _ask(self, complete: Callable[..., str], image: Any, question: str) -> Any:
         content = [image, {"type": "text", "text": prompt_for(question)}]
         request = {"model": self._model, "messages": [{"role": "user", "content": content}]}
         failures = []
@@ -117,7 +104,7 @@ class ServerJudge(JudgeBackend):
                     reply = complete(**{k: v for k, v in fields.items() if v is not None})
                 log_odds = self._log_odds(reply, question)
                 self._accepted[:] = [dialect]
-                return [log_odds]
+                return [(question, log_odds)]
             except ValueError as error:
                 failures.append(str(error))
         raise ValueError(
@@ -129,12 +116,11 @@ class ServerJudge(JudgeBackend):
         try:
             listed = json.loads(reply)["choices"][0]["logprobs"]["content"][0]["top_logprobs"]
             words = np.array([word_of(entry["token"]) for entry in listed])
-            values = [
-                -math.inf if entry["logprob"] is None else entry["logprob"] for entry in listed
-            ]
-            logprobs = np.array(values, float)
+            logprobs = np.array(
+                [-np.inf if e["logprob"] is None else e["logprob"] for e in listed], float
+            )
             # A word that is not listed is no likelier than any that is, nor than all the rest.
-            bound = min(logprobs.min(), math.log(max(1 - np.exp(logprobs).sum(), 1e-7)))
+            bound = min(logprobs.min(), np.log(max(1 - np.exp(logprobs).sum(), 1e-7)))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise ValueError(
                 f"The judge {self.name!r} gave no log probabilities. Use a server and a model that "
@@ -147,11 +133,13 @@ class ServerJudge(JudgeBackend):
         return float(np.subtract(*np.maximum([yes, no], _LOWEST_LOGPROB)))
 
 
-def _read_key(api_key: HiddenKey | None, api_key_env: str | None) -> str:
+def _read_key(judge: Any) -> str | None:
     """Return the key. The errors quote neither parameter, as either may hold one by mistake."""
-    if api_key is not None and api_key_env is not None:
+    if (api_key := judge.api_key) is None and judge.api_key_env is None:
+        return None
+    if api_key is not None and judge.api_key_env is not None:
         raise ValueError("Give api_key or api_key_env, not both.")
-    key = os.environ.get(str(api_key_env)) if api_key is None else api_key.reveal()
+    key = os.environ.get(str(judge.api_key_env)) if api_key is None else api_key.reveal()
     if key is None:
         raise ValueError(
             "api_key_env must be the name of an environment variable that is set."

@@ -39,20 +39,13 @@ class PrefixTree:
         return torch.from_numpy(sees)
 
 
-def attention_mask(sees: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-    """Return what is added to the attention logits, with axes for the batch and the heads."""
-    mask = torch.zeros(sees.shape, dtype=dtype).masked_fill_(~sees, torch.finfo(dtype).min)
-    return mask[None, None]
-
-
 def grow_trees(prompts: Iterable[Sequence[int]]) -> Iterator[PrefixTree]:
     """Yield trees of bounded size that hold the prompts in their order."""
-    tree, first = PrefixTree(), 0
+    tree = PrefixTree()
     for prompt in prompts:
         tree.add(prompt)
-        first = first or len(prompt)
-        if len(tree.ids) > first + _TREE_TOKENS:
+        if len(tree.ids) > tree.ends[0] + _TREE_TOKENS:
             yield tree
-            tree, first = PrefixTree(), 0
+            tree = PrefixTree()
     if tree.ends:
         yield tree

@@ -9,13 +9,13 @@ import torch
 from torch.nn import functional
 
 from ...encoders._api import Builder, Checkpoint, Hardware, VisionTower, Weights, keep_freed_memory
-from .tree import PrefixTree, attention_mask
+from .tree import PrefixTree
 
 # Rounding to int8 does the most harm in the decoder's first layers.
 _FLOAT_LAYERS = 2
 # So many neighbouring tokens of a tree attend together, to only those that one of them sees.
 _BLOCK_TOKENS = 48
-# The indices of the tokens that a block sees, and its mask over them.
+# Which tokens a block sees, and its mask over them.
 _Block = tuple[torch.Tensor, torch.Tensor]
 
 
@@ -143,8 +143,7 @@ class _DecoderLayer:
 
 
 def _blocks(sees: torch.Tensor) -> list[_Block]:
-    blocks = [(part, part.any(dim=0).nonzero()[:, 0]) for part in sees.split(_BLOCK_TOKENS)]
-    return [(seen, attention_mask(part[:, seen], torch.float64)) for part, seen in blocks]
+    return [(seen := part.any(dim=0), part[:, seen]) for part in sees.split(_BLOCK_TOKENS)]
 
 
 def _attend(
