@@ -47,6 +47,6 @@ def splice(real: Contents, count: int, seed: int) -> list[Encoded]:
     mixed = mean + mixed / math.hypot(1, _NOISE)
     mixed = (mixed / np.linalg.norm(mixed, axis=1, keepdims=True)).astype("<f4")
     return [
-        Encoded(whole.tobytes(), record.tobytes())
+        Encoded(real.layout, whole.tobytes(), record.tobytes())
         for whole, record in zip(mixed, result, strict=True)
     ]

@@ -32,7 +32,7 @@ from joblib import Parallel, delayed
 from structscore import CropSegmentScorer, GlobalScorer, ImageIndex, make_pairs
 from structscore.metrics import group_score
 from structscore.search._catalogue import Entry
-from structscore.search._ranking import rank_texts
+from structscore.search._ranking import rank
 from structscore.search._storage import Storage
 
 PARTS = ("build", "storage", "recall", "time")
@@ -45,7 +45,7 @@ class Bench:
     def __init__(self, args: argparse.Namespace) -> None:
         self.args, self.scorer = args, CropSegmentScorer(make_encoder(args))
         self.photos = sorted((args.data / "photos" / "images").glob("*.jpg"))
-        self.queries = Half(args.data, True).rows("queries.jsonl")
+        self.queries = Half(args.data, True).rows("queries.jsonl")[:: args.every]
         self.texts = [row["query"] for row in self.queries]
 
     def real(self, name: str, images: list) -> ImageIndex:
@@ -62,9 +62,10 @@ class Bench:
             storage, spent = Storage(folder), {"storing": 0.0}
             for start in range(len(storage.read().ids), size, BATCH):
                 ids = range(start, min(start + BATCH, size))
-                entries = dict(zip(map(str, ids), splice(real, len(ids), start), strict=True))
+                # The shortlist was tuned on the filler that the seed ``start`` gives.
+                entries = dict(zip(map(str, ids), splice(real, len(ids), start + 1), strict=True))
                 rows = {key: Entry(str(key)) for key in ids}
-                spent["storing"] += seconds(storage.add, rows, real.layout, entries)
+                spent["storing"] += seconds(storage.add, rows, entries)
             spent["codes"] = seconds(storage.finish)
             notes.write_text(json.dumps(spent))
         return ImageIndex.load(folder, self.scorer)
@@ -123,35 +124,37 @@ def recall(bench: Bench) -> None:
     relevant = [np.flatnonzero(np.isin(names, row["relevant"])) for row in bench.queries]
 
     # Scoring all the filler takes minutes, so it is kept for as long as the scorer stays the same.
-    key, starts = (
-        zlib.crc32(exact[:, :4].round(3).tobytes()),
-        range(len(names), bench.args.among, BATCH),
-    )
+    key, size = zlib.crc32(exact[:, :4].round(3).tobytes()), bench.args.among
     files = {
-        range(start, min(start + BATCH, bench.args.among)): bench.args.work
-        / f"all-{key}-{start}.npy"
-        for start in starts
+        range(start, min(start + BATCH, size)): bench.args.work / f"all-{key}-{start}.npy"
+        for start in range(len(names), size, BATCH)
     }
-    bench.open(bench.args.among)
+    index = bench.open(size)
     missing, jobs = [item for item in files.items() if not item[1].exists()], bench.args.jobs
     Parallel(jobs)(delayed(score_filler)(bench.args, dict(missing[i::jobs])) for i in range(jobs))
     everything = np.hstack([exact, *map(np.load, files.values())])
 
-    columns = (*sorted(set(tags)), "all", "of the exhaustive ten")
+    best = np.argsort(-everything[:, :size])[:, :10]
+    tuning = Half(bench.args.data, False).photos
+    is_held_out = ~np.isin(best, [bench.photos.index(photo) for photo in tuning])
+    searches = {
+        "plain model": lambda: np.argsort(-words @ index.vectors_[:size].T)[:, :10],
+        "exhaustive scorer": lambda: best,
+    }
+    for n in bench.args.shortlists:
+        searches[f"index, shortlist={n}"] = lambda n=n: index.set_params(shortlist=n).search(
+            bench.texts
+        )[0]
+    columns = (*sorted(set(tags)), "all", "of the exhaustive ten", "of those held out", "CPU, ms")
     print_row("images", "search", *columns, header=True)
-    for size in (bench.args.among,):
-        index = bench.open(size)
-        searches = {
-            "plain model": np.argsort(-words @ index.vectors_[:size].T)[:, :10],
-            "exhaustive scorer": (best := np.argsort(-everything[:, :size])[:, :10]),
-            "index": index.search(bench.texts)[0],
-            "index, shortlist=160": index.set_params(shortlist=160).search(bench.texts)[0],
-        }
-        for name, found in searches.items():
-            right = np.array([np.isin(*pair).mean() for pair in zip(found, relevant, strict=True)])
-            shares = [right[tags == tag].mean() for tag in sorted(set(tags))]
-            shares += [right.mean(), overlap(found, best)]
-            print_row(f"{size:,}", name, *(f"{100 * share:.1f}" for share in shares))
+    for name, search in searches.items():
+        start, found = time.process_time(), search()
+        milliseconds = 1000 * (time.process_time() - start) / len(found)
+        right = np.array([np.isin(*pair).mean() for pair in zip(found, relevant, strict=True)])
+        is_found = np.array([np.isin(*pair) for pair in zip(best, found, strict=True)])
+        shares = [right[tags == tag].mean() for tag in sorted(set(tags))]
+        shares += [right.mean(), is_found.mean(), is_found[is_held_out].mean()]
+        print_row(f"{size:,}", name, *(f"{100 * s:.1f}" for s in shares), round(milliseconds))
 
 
 def overlap(found: object, best: object) -> float:
@@ -166,7 +169,7 @@ def time_one(args: argparse.Namespace, size: int) -> tuple:
     bench.scorer.set_params(encoder__cache=False).similarity(bench.photos[:1], ["a dog"])
     start = time.perf_counter()
     index = bench.open(size)
-    index._storage.codes  # noqa: B018
+    index._storage.approximate  # noqa: B018
     opening = time.perf_counter() - start
     with_text = [seconds(index.search, text) for text in bench.texts[::20]]
 
@@ -177,11 +180,11 @@ def time_one(args: argparse.Namespace, size: int) -> tuple:
     found, times = [], []
     for query in queries:
         start = time.perf_counter()
-        found.append(rank_texts(index._storage, comparison, query, 10, index.shortlist)[0][0, :10])
+        found.append(rank(index._storage, comparison, query, 10, index.shortlist)[0][0, :10])
         times.append(time.perf_counter() - start)
     peak = peak_gigabytes()
 
-    vars(index._storage)["codes"] = None
+    vars(index._storage)["approximate"] = None
     agreement = overlap(found, index.search(bench.texts)[0])
     plain = faiss.IndexFlatIP(index._read().layout.width)
     plain.add(index._read().wholes.unchecked.view("<f4"))
@@ -208,8 +211,8 @@ def time_building(bench: Bench, size: int) -> tuple:
     pixels = list(np.random.default_rng().integers(256, size=(1000, 2, 2, 3), dtype=np.uint8))
     ids, entries = range(size, size + len(pixels)), iter(splice(real, len(pixels), 0))
 
-    def spliced(scorer: object, identity: str, pictures: list, compress: bool) -> tuple:
-        return real.layout, {picture.key: next(entries) for picture in pictures}
+    def spliced(scorer: object, identity: str, pictures: list, *options: object) -> dict:
+        return {picture.key: next(entries) for picture in pictures}
 
     with mock.patch("structscore.search._building._encode", spliced):
         adding = seconds(lambda: index.set_params(path=folder).partial_fit(pixels, ids=ids))
@@ -231,10 +234,12 @@ def times(bench: Bench) -> None:
 
 def main() -> None:
     parser = make_parser(__doc__)
+    parser.add_argument("--every", type=int, default=1, help="use one query in so many")
     parser.add_argument("work", type=Path, help="the folder for the indexes")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
     parser.add_argument("--among", type=int, default=100_000, help="the size for `recall`")
+    parser.add_argument("--shortlists", type=int, nargs="+", default=[48, 96], help="for `recall`")
     parser.add_argument("--jobs", type=int, default=1, help="processes that score all the filler")
     bench = Bench(args := parser.parse_args())
     print(describe_machine(bench.scorer.encoder))

@@ -29,9 +29,8 @@ from ._tests import TESTS, checks_in, claims_in
 _ATTRIBUTE_WEIGHT = 0.6
 _OWNER_WEIGHT = 0.3
 # Beside the whole caption, whose weight is 1.
-_OBJECT_WEIGHT = 0.25
-_SINGLED_OUT_WEIGHT = 0.5
-_MOST_SINGLED_OUT = 3
+_DENIED_WEIGHT = 0.25
+_PARTS_WEIGHT = 0.6
 
 Mixture = tuple[tuple[str, float], ...]
 """Texts with weights. It stands for the weighted sum of their vectors."""
@@ -153,29 +152,28 @@ def terms_of(check: Check) -> tuple[Mixture, Mixture, Mixture, Mixture]:
     return _thing(check.thing), mixture(check.word), _thing(check.other), mixture(check.other_word)
 
 
-def shortlist_terms(captions: Captions, caption: ParsedCaption) -> np.ndarray:
-    """Return rows that the whole vectors of the caption's best images are likely to be near.
+def shortlist_terms(captions: Captions, caption: ParsedCaption, centre_weight: float) -> np.ndarray:
+    """Return the rows from which an index estimates the caption's score.
 
-    The first is the affirmed caption, drawn towards each object and away from each denied one.
-    Each further row singles out one object or one alternative, which another may otherwise drown.
+    The estimate is the first row's product with the whole image, plus each other row's highest
+    product with a region. The first row is the affirmed caption, less what it denies and less the
+    head's ``centre_weight`` times the centre. The others are its segments and its things.
     """
-    query = captions.phrase(caption.phrases[-1])
-    wanted: list[Any] = []
-    alternatives: list[Any] = []
-    for claim in caption.claims:
-        if claim.checks[0].test != "presence":
-            continue
-        # "No red collar" leads away from what is red and a collar.
+    query, embed = captions.phrase(caption.phrases[-1]), captions.phrase
+    if captions.reference:
+        query, embed = query - centre_weight * captions.reference.centre, captions.term
+    parts = list(map(embed, caption.phrases))
+    for claim in (claim for claim in caption.claims if claim.checks[0].test == "presence"):
+        # "No red collar" denies what is both red and a collar.
         things = [
-            sum(captions.term(terms_of(check)[bool(check.word)]) for check in option)
-            / len(option) ** 0.5
+            sum(embed(terms_of(check)[bool(check.word)]) for check in option) / len(option) ** 0.5
             for option in (claim.checks, *claim.alternatives)
         ]
-        query = query + (-1 if claim.denied else 1 / len(things)) * _OBJECT_WEIGHT * sum(things)
-        if not claim.denied:
-            (alternatives if claim.alternatives else wanted).extend(things)
-    singled_out = alternatives + (wanted[:_MOST_SINGLED_OUT] if len(wanted) > 1 else [])
-    return np.stack([query, *(query + _SINGLED_OUT_WEIGHT * thing for thing in singled_out)])
+        if claim.denied:
+            query = query - _DENIED_WEIGHT * sum(things)
+        else:
+            parts += things
+    return np.vstack([query, _PARTS_WEIGHT / len(parts) * np.array(parts)], dtype=np.float32)
 
 
 def _thing(thing: Thing | None) -> Mixture:

@@ -1,7 +1,7 @@
 """What the other packages use of this one."""
 
 from ._batch import ImageBatch, ThingBatch, encode_images, padded_tensor
-from ._compression import PATCH_RANK, factorise, factorise_patches, restore_patches
+from ._compression import PATCH_RANK, factorise, factorise_patches, patch_factors, restore_patches
 from ._crops import PUBLISHED_SIZES, make_boxes
 from ._outline import find_discs
 from ._regions import Regions
@@ -20,5 +20,6 @@ __all__ = [
     "find_discs",
     "make_boxes",
     "padded_tensor",
+    "patch_factors",
     "restore_patches",
 ]

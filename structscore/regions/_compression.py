@@ -33,12 +33,18 @@ def factorise_patches(rows: np.ndarray, rank: int) -> dict[str, np.ndarray]:
     return fields | {"basis": to_nibbles(basis), "mix": to_nibbles(mix)}
 
 
+def patch_factors(fields: Any, patches: int, width: int) -> tuple[np.ndarray, ...]:
+    """Unpack the fields of ``factorise_patches``. The patches are ``mix @ basis + centre``."""
+    zeros, scales = (np.float32(fields[name]) for name in ("zeros", "scales"))
+    mix = (from_nibbles(fields["mix"], patches).T - zeros) * scales
+    basis = from_nibbles(fields["basis"], width) - np.float32(7.5)
+    return mix, basis, fields["centre"] * np.float32(fields["step"])
+
+
 def restore_patches(fields: Any, patches: int, width: int) -> np.ndarray:
     """Return the rows that the fields of ``factorise_patches`` stand for."""
-    zeros, scales = (np.float32(fields[name]) for name in ("zeros", "scales"))
-    mix = from_nibbles(fields["mix"], patches).T - zeros
-    basis = from_nibbles(fields["basis"], width) - np.float32(7.5)
-    return mix * scales @ basis + fields["centre"] * np.float32(fields["step"])
+    mix, basis, centre = patch_factors(fields, patches, width)
+    return mix @ basis + centre
 
 
 def to_nibbles(numbers: np.ndarray) -> np.ndarray:

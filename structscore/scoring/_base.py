@@ -17,7 +17,7 @@ from .._validation import check_option, takes_raw_rows
 from .._wording import worded
 from ..encoders._api import Embeddings, is_own_encoder
 from ..metrics._api import check_measurable, default_metric, measure
-from ..regions._api import Regions, View
+from ..regions._api import Regions
 from ..samples._api import (
     ImageError,
     Picture,
@@ -56,12 +56,6 @@ class Comparison(Protocol):
 
     def matrix(self, items: Sequence[Any], queries: Any) -> np.ndarray:
         """Compare every item with every text that was embedded."""
-
-    def scores(self, views: Iterable[View], queries: Any) -> np.ndarray:
-        """Compare some images, which need not have their pixels, with every embedded text."""
-
-    def log_odds(self, views: Iterable[View], queries: Any) -> np.ndarray:
-        """Say how likely each text is to be true of each image, if embedded ``with_claims``."""
 
     def paired(self, items: Sequence[Any], texts: Sequence[Sequence[Any]]) -> np.ndarray:
         """Compare each item with its own texts, of which all have equally many."""

@@ -102,7 +102,8 @@ class SegmentComparison:
         )
 
     def shortlist_vectors(self, queries: Captions) -> list[np.ndarray]:
-        return [shortlist_terms(queries, caption) for caption in queries.each]
+        weight = self.head.weights.get("hubness.centre", 0.0) if self._hubs else 0.0
+        return [shortlist_terms(queries, caption, weight) for caption in queries.each]
 
     def tables(self, captions: Captions) -> Tables:
         return Tables(captions, partial(self._hubness, of="images"))
@@ -157,7 +158,6 @@ class SegmentComparison:
         return self._against_all(views, self.tables(queries), "score")
 
     def log_odds(self, views: Iterable[View], queries: Captions) -> np.ndarray:
-        self.expect_verdicts("Use CropSegmentScorer(learn=True), fitted to some true pairs.")
         return self._against_all(views, self.tables(queries), "caption_logit")
 
     def paired(self, items: Sequence[Picture], texts: Sequence[Sequence[Any]]) -> np.ndarray:

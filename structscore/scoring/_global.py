@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..encoders._api import DEFAULT_ENCODER, Embeddings, open_embeddings
-from ..regions._api import View
 from ..samples._api import Picture, Samples, text_of
 from ._base import BaseScorer
 from ._breakdown import ScoreBreakdown, Share
@@ -71,12 +70,6 @@ class WholeComparison:
         if len(queries) < len(columns):
             result = result.take(columns, axis=1)
         return result[rows] if len(candidates) < len(rows) else result
-
-    def scores(self, views: Iterable[View], queries: np.ndarray) -> np.ndarray:
-        return np.array([queries @ view.whole for view in views])
-
-    def log_odds(self, views: Iterable[View], queries: np.ndarray) -> np.ndarray:
-        raise ValueError("GlobalScorer gives no probabilities. Use CropSegmentScorer.")
 
     def paired(self, items: Sequence[Any], texts: Sequence[Sequence[Any]]) -> np.ndarray:
         queries = self.embed([text for row in texts for text in row])

@@ -52,7 +52,7 @@ def read_among(among: Any) -> list[Id]:
 
 
 def read_texts(texts: Any) -> tuple[list[Any], bool]:
-    """Return the captions, and whether there was one alone that stood in no sequence."""
+    """Return the captions, and whether a single one was given in place of a sequence."""
     is_single = isinstance(texts, (str, Caption)) or _is_one_image(texts)
     rows = [texts] if is_single else as_rows(texts, "texts")
     for row, text in enumerate(rows):
@@ -67,7 +67,7 @@ def read_texts(texts: Any) -> tuple[list[Any], bool]:
 
 
 def read_pictures(images: Any) -> tuple[list[Any], bool]:
-    """Return the pictures, and whether there was one alone that stood in no sequence."""
+    """Return the pictures, and whether a single one was given in place of a sequence."""
     is_single = isinstance(images, str) or _is_one_image(images)
     rows = [images] if is_single else as_rows(images, "images")
     pictures = list(identify_images(rows))

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+import math
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from .._parallel import count_workers, run, share_out
@@ -13,24 +15,22 @@ from ..samples._api import ImageError, Picture, identify_images, locatable
 from ..scoring._api import for_encoding
 from ._catalogue import Entry, Id
 from ._files import Disk, stamp_of
-from ._records import Encoded, RecordLayout, encode
+from ._records import Encoded, encode
 from ._storage import Storage
 
-BATCH = 16
-"""How many images are encoded between two commits."""
+MIN_BATCH = 16
+"""The fewest images that are encoded between two commits."""
 
 # This many batches for each worker are checked before any of them is encoded.
-_WAVE = 64
-
-ByPixels = dict[str, dict[Id, Entry]]
+_CHECKED_BATCHES = 64
 
 
 @dataclass
 class Builder:
     """Brings the images of an index up to date, one committed batch at a time.
 
-    The ids in ``protected`` may not replace another image. ``skipped`` gets the reason for each
-    image that is left out.
+    ``rank`` is that of the records that the index already has. The ids in ``protected`` may not
+    replace another image. ``skipped`` gets the reason for each image that is left out.
     """
 
     storage: Storage
@@ -38,65 +38,61 @@ class Builder:
     compress: bool
     on_error: str
     n_jobs: int | None
+    rank: int | None = None
     protected: Container[Id] = ()
     skipped: dict[Id, str] = field(default_factory=dict)
 
     def add(self, images: dict[Id, Any]) -> None:
         """Enter these images under their ids."""
-        ids, size = list(images), _WAVE * BATCH * count_workers(self.n_jobs)
-        with progress(len(ids), "Indexing", "image") as bar:
-            for wave in (ids[start : start + size] for start in range(0, len(ids), size)):
-                new, pictures = self._check({key: images[key] for key in wave})
-                bar.update(len(wave) - len(new))
-                for layout, results in self._encode_all(pictures):
-                    self._store(new, layout, results)
+        scorer, identity = for_encoding(self.scorer), self.storage.settings()["vectors"]["identity"]
+        # A commit holds a whole number of the encoder's batches.
+        batch_size = self.scorer._open().embeddings.model.image_batch
+        batch_size *= math.ceil(MIN_BATCH / batch_size)
+        chunk_size = _CHECKED_BATCHES * batch_size * count_workers(self.n_jobs)
+        with progress(len(images), "Indexing", "image") as bar:
+            for ids in share_out(list(images), 1, chunk_size):
+                new, pictures = self._check({key: images[key] for key in ids})
+                bar.update(len(ids) - len(pictures))
+                batches = share_out(pictures, self.n_jobs, batch_size)
+                tasks = ((scorer, identity, batch, self.compress, self.rank) for batch in batches)
+                for results in run(_encode, tasks, self.n_jobs):
+                    self._store(new, results)
                     bar.update(len(results))
 
-    def _check(self, images: dict[Id, Any]) -> tuple[ByPixels, list[Picture]]:
-        """Enter the images whose pixels are known. Return the others, and a picture for each."""
+    def _check(self, images: dict[Id, Any]) -> tuple[dict[Id, Entry], list[Picture]]:
+        """Enter the images whose pixels are known. Return the others, and their pictures."""
         disk, old = Disk(), self.storage.entries(images)
-        files = {key: disk.describe(image) for key, image in images.items()}
-        untouched = {
-            key: files[key]._replace(pixels=entry.pixels)
-            for key, entry in old.items()
-            if entry.stamp and entry.stamp == files[key].stamp
-        }
-        self.storage.add({key: entry for key, entry in untouched.items() if entry != old[key]})
+        entries = {key: disk.describe(image) for key, image in images.items()}
+        unchanged = {key for key in old if old[key].stamp and old[key].stamp == entries[key].stamp}
+        entries |= {key: entries[key]._replace(pixels=old[key].pixels) for key in unchanged}
 
-        unknown = [key for key in images if key not in untouched]
-        tasks = share_out([locatable(images[key]) for key in unknown], self.n_jobs, len(images))
+        unread = [key for key in images if key not in unchanged]
+        tasks = share_out([locatable(images[key]) for key in unread], self.n_jobs, len(images))
         # A local process that loaded the model after a light task would be taken for a leak.
         found = run(_identify, ((task,) for task in tasks), self.n_jobs, prefer="threads")
-        entries: ByPixels = {}
         pictures: dict[str, Picture] = {}
-        for key, picture in zip(unknown, (p for task in found for p in task), strict=True):
+        for key, picture in zip(unread, chain.from_iterable(found), strict=True):
             if isinstance(picture, Picture):
-                entries.setdefault(picture.key, {})[key] = files[key]._replace(pixels=picture.key)
+                entries[key] = entries[key]._replace(pixels=picture.key)
                 pictures.setdefault(picture.key, picture)
             else:
                 self._skip(key, picture)
-        new = {digest: entries.pop(digest) for digest in self.storage.lacking(entries)}
-        self.storage.add(_joined(entries.values()), protected=self.protected)
-        return new, [pictures[digest] for digest in new]
+        new = {digest: pictures[digest] for digest in self.storage.missing(pictures)}
+        changed = {key: e for key, e in entries.items() if e.pixels and e != old.get(key)}
+        known = {key: changed.pop(key) for key in list(changed) if changed[key].pixels not in new}
+        self.storage.add(known, protected=self.protected)
+        return changed, list(new.values())
 
-    def _encode_all(self, pictures: list[Picture]) -> Iterator[Any]:
-        scorer, identity = for_encoding(self.scorer), self.storage.settings()["vectors"]["identity"]
-        batches = share_out(pictures, self.n_jobs, BATCH)
-        return run(_encode, ((scorer, identity, b, self.compress) for b in batches), self.n_jobs)
-
-    def _store(self, entries: ByPixels, layout: RecordLayout, results: dict[str, Any]) -> None:
+    def _store(self, entries: dict[Id, Entry], results: dict[str, Any]) -> None:
         """Commit one batch, but for the files that have changed or gone since their check."""
-        encoded = {}
-        for digest, result in results.items():
-            file = next(iter(entries[digest].values()))
-            if isinstance(result, Encoded) and stamp_of(file.path) not in (file.stamp, None):
-                result = ImageError(f"{file.path!r} changed while it was read. Run again.")
-            if isinstance(result, Encoded):
-                encoded[digest] = result
-            else:
-                for key in entries[digest]:
-                    self._skip(key, result)
-        self.storage.add(_joined(entries[d] for d in encoded), layout, encoded, self.protected)
+        batch = {key: entry for key, entry in entries.items() if entry.pixels in results}
+        for digest, stamp, path, _ in batch.values():
+            if isinstance(results[digest], Encoded) and stamp_of(path) not in (stamp, None):
+                results[digest] = ImageError(f"{path!r} changed while it was read. Run again.")
+        encoded = {digest: r for digest, r in results.items() if isinstance(r, Encoded)}
+        for key in [key for key in batch if batch[key].pixels not in encoded]:
+            self._skip(key, results[batch.pop(key).pixels])
+        self.storage.add(batch, encoded, self.protected)
 
     def _skip(self, key: Id, error: ImageError) -> None:
         if self.on_error != "skip":
@@ -105,17 +101,13 @@ class Builder:
         self.skipped[key] = str(error)
 
 
-def _joined(parts: Iterable[dict[Id, Entry]]) -> dict[Id, Entry]:
-    return {key: entry for part in parts for key, entry in part.items()}
-
-
 def _identify(images: Sequence[Any]) -> list[Picture | ImageError]:
     return list(identify_images(images))
 
 
 def _encode(
-    scorer: Any, identity: str, pictures: list[Picture], compress: bool
-) -> tuple[RecordLayout | None, dict[str, Any]]:
+    scorer: Any, identity: str, pictures: list[Picture], compress: bool, rank: int | None
+) -> dict[str, Any]:
     """Return what is stored of each picture, by its digest, or the error if its file has gone."""
     comparison = scorer._open()
     model = comparison.embeddings.model
@@ -125,10 +117,8 @@ def _encode(
             f"{found}. Keep the model unchanged, and the same on every worker, and run again."
         )
     try:
-        return encode(comparison, pictures, compress)
+        return encode(comparison, pictures, compress, rank)
     except ImageError as error:
         if len(pictures) == 1:
-            return None, {pictures[0].key: type(error)(*error.args)}
-    each = [_encode(scorer, identity, [picture], compress) for picture in pictures]
-    layout = next((layout for layout, _ in each if layout), None)
-    return layout, {digest: result for _, one in each for digest, result in one.items()}
+            return {pictures[0].key: type(error)(*error.args)}
+    return {p.key: _encode(scorer, identity, [p], compress, rank)[p.key] for p in pictures}

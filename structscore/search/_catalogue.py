@@ -15,7 +15,7 @@ from .._locks import Lock
 Id = str | int
 
 CATALOGUE = "catalogue.sqlite"
-TABLES = {
+_TABLES = {
     "settings": "json TEXT NOT NULL",
     "fitted": "npz BLOB NOT NULL",
     "layout": "width INTEGER, boxes INTEGER, rank INTEGER, nibbles INTEGER",
@@ -42,7 +42,7 @@ class Entry(NamedTuple):
     pixels : str
         A digest of the image.
     stamp : str or None
-        The size, times and inode that its file had.
+        The size, times and inode that its file had. If they are the same, it has not changed.
     path, drive : str or None
         The file's absolute path, and the folder at which its drive was mounted.
     """
@@ -98,21 +98,19 @@ def list_tables(database: sqlite3.Connection) -> list[str]:
     return [name for [name] in database.execute("SELECT name FROM main.sqlite_master")]
 
 
-def make_tables(database: sqlite3.Connection, generation: int, source: str | None = None) -> None:
-    """Make the tables anew: empty, or with the rows of those whose names begin with ``source``."""
+def make_tables(database: sqlite3.Connection, generation: int, from_draft: bool = False) -> None:
+    """Make the tables anew: empty, or with the rows of the attached draft."""
     database.execute("CREATE TABLE IF NOT EXISTS main.spent (generation INTEGER)")
-    for table, columns in TABLES.items():
+    for table, columns in _TABLES.items():
         database.execute(f"DROP TABLE IF EXISTS main.{table}")
         database.execute(f"CREATE TABLE main.{table} ({columns})")
-        if source:
-            names = ",".join(column.split()[0] for column in columns.split(","))
-            rows = f"SELECT {names} FROM {source}{table} ORDER BY rowid"
-            database.execute(f"INSERT INTO main.{table} {rows}")
+        if from_draft:
+            database.execute(f"INSERT INTO main.{table} SELECT * FROM draft.{table} ORDER BY rowid")
     database.execute(f"PRAGMA main.user_version = {generation}")
 
 
 def read_generation(database: sqlite3.Connection, schema: str = "main") -> int:
-    """Return the number in the names of the flat files."""
+    """Return the number in the names of the flat files, which each rewrite raises."""
     return int(database.execute(f"PRAGMA {schema}.user_version").fetchone()[0])
 
 
@@ -121,8 +119,8 @@ def count_slots(database: sqlite3.Connection) -> int:
     return int(database.execute("SELECT coalesce(max(slot) + 1, 0) FROM slots").fetchone()[0])
 
 
-def list_images(database: sqlite3.Connection) -> tuple[list[Id], list[int]]:
-    """Return the checked ids and their slots, oldest first."""
+def read_slots(database: sqlite3.Connection) -> tuple[list[Id], list[int]]:
+    """Return the ids and their slots, oldest first, after verifying their checksums."""
     rows = database.execute("SELECT id, slot, crc32 FROM images ORDER BY rowid").fetchall()
     if any(row_checksum(text, slot) != checksum for text, slot, checksum in rows):
         raise sqlite3.DatabaseError("a row fails its checksum")

@@ -1,6 +1,6 @@
 """Which id a file gets, and which images an update takes out.
 
-The rule in docs/index-format.md holds: an index never loses an image, or another index, unasked.
+The rule is that an index loses an image only if the user asks for that, or the file is gone.
 """
 
 from __future__ import annotations
@@ -37,29 +37,21 @@ class Update:
         self, before: Entries, folder: Path | None, skipped: Iterable[Any], replaces: bool
     ) -> None:
         self.before, self.replaces, self.disk = before, replaces, Disk()
-        self._top = self.disk.identity(os.path.abspath(folder)) if folder else None
-        self._skipped = {self.disk.identity(os.path.abspath(name)) for name in skipped}
+        self._folder = self.disk.folder_key(os.path.abspath(folder)) if folder else None
+        self._skipped = {self.disk.folder_key(os.path.abspath(name)) for name in skipped}
 
     def name_files(self, images: Mapping[Id, Any]) -> dict[Id, Any]:
         """Take images by their default ids, and give each file one id that is no other file's."""
-        known = {} if self.replaces else ids_by_place(self.before, self.disk)
-        # An earlier format did not record where a relative path began.
-        unplaced = {
-            (entry.stamp, name_of(key)): key
-            for key, entry in self.before.items()
-            if entry.stamp and not entry.path and not self.replaces
-        }
+        known = {} if self.replaces else ids_by_file(self.before, self.disk)
         named: dict[Id, Any] = {}
         seen: set[Hashable] = set()
         for key, image in images.items():
             if path := path_of(image):
-                if (place := self.disk.place(path)) in seen:
+                if (file := self.disk.file_key(path)) in seen:
                     continue
-                seen.add(place)
-                if place in known:
-                    key = known[place]
-                elif unplaced and (file := (stamp_of(path), name_of(path))) in unplaced:
-                    key = unplaced.pop(file)
+                seen.add(file)
+                if file in known:
+                    key = known[file]
                 elif key in self.before and self._keeps_its_id(self.before[key], path):
                     key = path
             named[key] = image
@@ -72,32 +64,29 @@ class Update:
         """
         if not given:
             return {}
-        places = {self.disk.place(entry.path) for entry in given.values() if entry.path}
-        failed = {self.disk.place(path) for image in unread.values() if (path := path_of(image))}
+        files = {self.disk.file_key(entry.path) for entry in given.values() if entry.path}
+        failed = {self.disk.file_key(path) for path in map(path_of, unread.values()) if path}
         arrived = {(entry.pixels, inode_of(entry.stamp)) for entry in given.values() if entry.stamp}
-        untouched = {(e.stamp, name_of(e.path)) for e in given.values() if e.path}
-        gone, offline, start = {}, [], self._working_folder(given)
+        gone, offline = {}, []
         for key, entry in self.before.items():
             if key in given or key in unread:
                 continue
-            path = entry.path or os.path.abspath(os.path.join(start, str(key)))
-            is_placed = entry.path or (entry.stamp, name_of(path)) in untouched
             # The files of a drive's clone look just like files that have been moved.
             has_moved = (entry.pixels, inode_of(entry.stamp)) in arrived
             has_moved = has_moved and not self.disk.is_unmounted(entry.drive)
-            if not entry.stamp or not (self.replaces or (is_placed and _is_path(key, path))):
-                leaves = self.replaces
-            elif self.disk.place(path) in failed or self._lies_in(path, self._skipped):
-                leaves = False
+            if not (path := entry.path) or not (self.replaces or _is_path(key, path)):
+                is_gone = self.replaces
+            elif self.disk.file_key(path) in failed or self._lies_in(path, self._skipped):
+                is_gone = False
             elif os.path.exists(path):
                 # A file that the listing leaves out, such as a hidden one, was added by name.
-                leaves = self.replaces or self.disk.place(path) in places
-            elif not self._lies_in(path, {self._top}):
-                leaves = self.replaces or has_moved
+                is_gone = self.replaces or self.disk.file_key(path) in files
+            elif not self._lies_in(path, {self._folder}):
+                is_gone = self.replaces or has_moved
             else:
-                leaves = has_moved or not self.disk.is_offline(path, entry.drive)
-                offline += [] if leaves else [path]
-            if leaves:
+                is_gone = has_moved or not self.disk.is_offline(path, entry.drive)
+                offline += [] if is_gone else [path]
+            if is_gone:
                 gone[key] = entry
         if offline:
             warnings.warn(
@@ -112,12 +101,12 @@ class Update:
         """Tell whether an image keeps the id that the file at ``path`` would have had."""
         if not old.stamp or not (stamp := stamp_of(path)):
             return False
-        if old.path and self.disk.place(old.path) == self.disk.place(path):
+        if old.path and self.disk.file_key(old.path) == self.disk.file_key(path):
             return False
-        if self.replaces:
-            was = old.path or path
-            is_offline = self._lies_in(was, {self._top}) and self.disk.is_offline(was, old.drive)
-            return is_offline or self._lies_in(was, self._skipped)
+        if self.replaces and old.path:
+            is_inside = self._lies_in(old.path, {self._folder})
+            is_offline = is_inside and self.disk.is_offline(old.path, old.drive)
+            return is_offline or self._lies_in(old.path, self._skipped)
         if old.path is None and old.stamp.split(":")[-1] == stamp.split(":")[-1]:
             return False  # It has been edited in place.
         if old.path and (os.path.exists(old.path) or self.disk.is_offline(old.path, old.drive)):
@@ -126,23 +115,14 @@ class Update:
         [picture] = identify_images([path])
         return not (isinstance(picture, Picture) and picture.key == old.pixels)
 
-    def _working_folder(self, given: Entries) -> str:
-        """Return where the relative ids of an earlier format began, by a file that is untouched."""
-        paths = {entry.stamp: entry.path for entry in given.values() if entry.path}
-        for key, entry in self.before.items():
-            end = os.sep + os.path.normpath(str(key)) if entry.stamp and not entry.path else None
-            if end and (path := paths.get(entry.stamp, "")).endswith(end):
-                return path.removesuffix(end) or os.sep
-        return os.curdir
-
     def _lies_in(self, path: str, folders: set[Hashable]) -> bool:
-        return not folders.isdisjoint(self.disk.lineage(os.path.dirname(path)))
+        return not folders.isdisjoint(self.disk.ancestors(os.path.dirname(path)))
 
 
-def ids_by_place(entries: Entries, disk: Disk) -> dict[Hashable, Id]:
-    """Return the id of each file that is known by a spelling of its path."""
+def ids_by_file(entries: Entries, disk: Disk) -> dict[Hashable, Id]:
+    """Return the ids that are paths, by the keys of their files."""
     return {
-        disk.place(e.path): key for key, e in entries.items() if e.path and _is_path(key, e.path)
+        disk.file_key(e.path): key for key, e in entries.items() if e.path and _is_path(key, e.path)
     }
 
 
@@ -160,5 +140,5 @@ def check_nothing_lost(
 
 
 def _is_path(key: Id, path: str) -> bool:
-    """Tell a path from an id of the user's own, whose file may only have been a stopover."""
+    """Tell an id that is its file's path from one that the user chose, as for an upload."""
     return name_of(key) == name_of(path)

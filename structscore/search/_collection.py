@@ -7,7 +7,7 @@ import os
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 from PIL import Image
@@ -15,20 +15,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._pickles import MigratingEstimator
 from .._validation import check_number, check_option
-from ..samples._api import Carrier, ImageError, final_step
+from ..samples._api import Carrier, final_step
 from ..scoring import CropSegmentScorer
 from ..scoring._api import BaseScorer
 from . import _settings
 from ._arguments import default_id, read_ids, read_images
 from ._building import Builder
 from ._catalogue import Entry, Id
-from ._changes import Update, check_nothing_lost, ids_by_place
+from ._changes import Update, check_nothing_lost, ids_by_file
 from ._contents import Contents
-from ._files import Disk, path_of, stamp_of
-from ._migration import open_storage, upgrade, with_identity
+from ._files import Disk, path_of
+from ._migration import encode_again, open_storage, upgrade, with_identity, with_paths
 from ._scratch import Scratch
 from ._settings import Fitted, Settings
-from ._storage import State, Storage
+from ._storage import Storage
 
 Self = TypeVar("Self", bound="ImageCollection")
 
@@ -46,7 +46,7 @@ class ImageCollection(MigratingEstimator):
         scorer: Any = None,
         *,
         path: str | os.PathLike[str] | None = None,
-        shortlist: int = 80,
+        shortlist: int = 48,
         compress: bool = True,
         on_error: str = "raise",
         n_jobs: int | None = None,
@@ -78,7 +78,7 @@ class ImageCollection(MigratingEstimator):
         """
         state = dict(vars(self))  # This also keeps the earlier temporary folder until the end.
         try:
-            self._add(X, ids, restart=True)
+            self._add(X, ids, replace=True)
         except BaseException:
             if self.path is None and "_storage" in state:
                 self.__dict__.update({"_scratch": None} | state)
@@ -107,14 +107,14 @@ class ImageCollection(MigratingEstimator):
         """
         keys = read_ids(ids, "ids")
         check_is_fitted(self)
-        keys = self._own_ids(keys, self._storage.entries(keys))
+        keys = self._stored_ids(keys, self._storage.entries(keys))
         found = self._storage.entries(keys)
         if unknown := set(keys) - found.keys():
             raise KeyError(
                 f"The index has no id {unknown.pop()!r}, so nothing was removed. See ids_."
             )
-        self._writable(restart=False).remove(found)
-        self._note_dropped(found)
+        self._writable(replace=False).remove(found)
+        self._note_removed(found)
         return self
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -193,18 +193,20 @@ class ImageCollection(MigratingEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "_storage" in state:
-            own = state.get("_scratch") if self.path is None else None
-            self._storage = own.storage if own else open_storage(self._storage.folder)
+            scratch = state.get("_scratch") if self.path is None else None
+            self._storage = scratch.storage if scratch else open_storage(self._storage.folder)
 
     # Reading the images
 
-    def _own_ids(self, keys: list[Id], known: Mapping[Id, Any]) -> list[Id]:
-        """Return the ids, with each other spelling of a file's path changed to that file's id."""
+    def _stored_ids(self, keys: list[Id], known: Mapping[Id, Any]) -> list[Id]:
+        """Return the ids, with any other path that leads to an indexed file changed to its id."""
         if all(key in known or isinstance(key, int) for key in keys):
             return keys
         disk = Disk()
-        ids = ids_by_place(self._storage.namesakes(keys), disk)
-        return [k if k in known else ids.get(disk.place(os.path.abspath(str(k))), k) for k in keys]
+        ids = ids_by_file(self._storage.entries_named_like(keys), disk)
+        return [
+            k if k in known else ids.get(disk.file_key(os.path.abspath(str(k))), k) for k in keys
+        ]
 
     def _paths(self, ids: list[Id]) -> list[str | None]:
         entries = self._storage.entries(ids)
@@ -220,8 +222,11 @@ class ImageCollection(MigratingEstimator):
 
     # Changing the images
 
-    def _add(self, X: Any, ids: Any = None, restart: bool = False, prune: bool = False) -> None:
-        """Add images. ``restart`` takes out all others, and ``prune`` those that left ``X``."""
+    def _add(self, X: Any, ids: Any = None, replace: bool = False, prune: bool = False) -> None:
+        """Add images.
+
+        ``replace`` takes out all others. ``prune`` takes out those that have left the folder ``X``.
+        """
         check_option("on_error", self.on_error, ("raise", "skip"))
         check_number("shortlist", self.shortlist, 1, integer=True)
         images, folder, skipped = read_images(X, self.on_error)
@@ -231,43 +236,57 @@ class ImageCollection(MigratingEstimator):
                 f"ids has {len(set(keys))} distinct values in {len(keys)} rows, and X has "
                 f"{len(images)} images. Give each image an id of its own."
             )
-        earlier = self._earlier() if restart else None
-        storage = self._writable(restart, earlier)
-        first = 0 if restart else storage.next_position()
+
+        # Open the folder, and give each image its id.
+        earlier = self._replaced() if replace else None
+        storage = self._writable(replace, earlier)
+        first = 0 if replace else storage.next_position()
         keys = keys or [default_id(image, place) for place, image in enumerate(images, first)]
         wanted: dict[Id, Any] = dict(zip(keys, images, strict=True))
         # Positions, and names within an archive, which another call may give to other images.
-        generic = {key for key in keys if ids is None and path_of(wanted[key]) is None}
-        has_paths = ids is None and len(generic) < len(wanted)
-        if restart or prune:
+        ambiguous = {key for key in keys if ids is None and path_of(wanted[key]) is None}
+        has_paths = ids is None and len(ambiguous) < len(wanted)
+        if replace or prune:
             before = (earlier or storage).entries()
         else:
-            before = storage.namesakes(keys) if has_paths else storage.entries(keys)
-        update = Update(before, folder, skipped, restart)
+            before = storage.entries_named_like(keys) if has_paths else storage.entries(keys)
+        update = Update(with_paths(before, images, replace), folder, skipped, replace)
         wanted = update.name_files(wanted) if has_paths else wanted
 
+        # Encode and enter the images.
         stored = storage.settings()
         writer = Storage(storage.folder, stored["vectors"])
-        options = self.compress, self.on_error, self.n_jobs, () if restart else generic, skipped
-        Builder(writer, self._scorer(stored), *options).add(wanted)
+        Builder(
+            writer,
+            self._scorer(stored),
+            self.compress,
+            self.on_error,
+            self.n_jobs,
+            rank=(earlier or storage).rank(),
+            protected=() if replace else ambiguous,
+            skipped=skipped,
+        ).add(wanted)
+
+        # Take out those that are gone.
         given = storage.entries(key for key in wanted if key not in skipped)
         # A position now stands for another image, so its old one is not kept for it.
         unread = {
             key: wanted[key]
             for key in skipped
-            if key in wanted and not (isinstance(key, int) and key in generic)
+            if key in wanted and not (isinstance(key, int) and key in ambiguous)
         }
-        gone = update.gone(given, unread) if restart or prune else {}
+        gone = update.gone(given, unread) if replace or prune else {}
         if earlier:
             earlier.copy_to(writer, only=before.keys() - given.keys() - gone.keys())
         storage.remove(gone)
         known = {key: before[key] for key in given if key in before}
         changed = {key: old for key, old in known.items() if not old.is_same_image(given[key])}
-        self._note_dropped(gone | changed)
+        self._note_removed(gone | changed)
         # Only now, so that a call that was cut short gives the same positions when it is repeated.
         storage.set_next_position(first + len(images))
-        if (restart or prune) and _is_pooled(stored) and not _is_pooled(self._describe(None)):
-            self._replace_pooled_regions(storage, wanted)
+        if (replace or prune) and _is_pooled(stored) and not _is_pooled(self._describe(None)):
+            builder = Builder(storage, self._scorer(None), self.compress, "skip", self.n_jobs)
+            encode_again(builder, self._describe(None), wanted)
         storage.finish()
 
         self.skipped_ = skipped
@@ -282,38 +301,18 @@ class ImageCollection(MigratingEstimator):
                 stacklevel=3,
             )
 
-    def _note_dropped(self, images: Mapping[Id, Entry]) -> None:
+    def _note_removed(self, images: Mapping[Id, Entry]) -> None:
         """Remember what was taken out on purpose, which ``save`` may take out of a folder too."""
         self._dropped = self._dropped | {(key, entry.pixels) for key, entry in images.items()}
 
-    def _replace_pooled_regions(self, storage: Storage, images: Mapping[Id, Any]) -> None:
-        """Encode each image again, with the regions that the scorer chooses, if none is lost."""
-        held = (state := cast(State, storage.state())).entries
-        sources = {key: images.get(key, entry.path or str(key)) for key, entry in held.items()}
-        lost = [k for k in held if k not in images and not (held[k].stamp and stamp_of(sources[k]))]
-        if not lost:
-            logger.warning("Upgrading %s: each image is encoded again.", storage.folder)
-            drafting = storage.drafting(self._describe(None), self._fitted, state, resume=True)
-            with suppress(ImageError), drafting as draft:
-                Builder(draft, self._scorer(None), self.compress, "skip", self.n_jobs).add(sources)
-                new = draft.entries()
-                if lost := [k for k in held if k not in new or not held[k].is_same_image(new[k])]:
-                    raise ImageError  # The draft is kept for the next call.
-                draft.remove({key: entry for key, entry in new.items() if key not in held})
-                draft.set_next_position(storage.next_position())
-        if lost:
-            warnings.warn(
-                f"The index keeps its pooled regions, because {len(lost):,} of its images "
-                f"cannot be encoded again, such as {lost[0]!r}. To finish the upgrade, "
-                "make them readable or remove them, and run again.",
-                stacklevel=4,
-            )
-
     # The folder
 
-    def _writable(self, restart: bool, earlier: Storage | None = None) -> Storage:
-        """Return the folder that changes go to. That of ``load`` is copied first."""
-        old = None if restart else vars(self).get("_storage")
+    def _writable(self, replace: bool, earlier: Storage | None = None) -> Storage:
+        """Return the storage that changes go to: that of ``path``, or else a temporary one.
+
+        An index that is held elsewhere, as after ``load``, is copied there first.
+        """
+        old = None if replace else vars(self).get("_storage")
         scratch = vars(self).get("_scratch")
         if self.path is not None:
             storage = self._named_storage(self.path)
@@ -339,7 +338,7 @@ class ImageCollection(MigratingEstimator):
         self._named = os.fspath(path), storage.folder
         return storage
 
-    def _earlier(self) -> Storage | None:
+    def _replaced(self) -> Storage | None:
         """Return the index that a ``fit`` with no path replaces, if it has the same vectors."""
         if self.path is None and self.__sklearn_is_fitted__():
             with suppress(ValueError, FileNotFoundError):
@@ -375,7 +374,7 @@ class ImageCollection(MigratingEstimator):
     def _fitted(self) -> Fitted:
         return self._scorer(None)._fitted_arrays()
 
-    def _split(self) -> tuple[BaseScorer, Carrier]:
+    def _final_step(self) -> tuple[BaseScorer, Carrier]:
         """Return the scorer, and the text steps before it."""
         images = [Image.new("RGB", (1, 1))]
         scorer, carrier = final_step(self._estimator, images)
@@ -394,7 +393,7 @@ class ImageCollection(MigratingEstimator):
 
     def _scorer(self, stored: Settings | None) -> BaseScorer:
         """Return the scorer that reads an index of these settings."""
-        scorer = self._split()[0]
+        scorer = self._final_step()[0]
         return scorer._preferring("pooled") if stored and _is_pooled(stored) else scorer
 
     def _describe(self, stored: Settings | None) -> Settings:

@@ -1,11 +1,11 @@
-"""What an index held at one moment: its ids, over flat files that are checked as they are used."""
+"""A snapshot of an index: its ids, and its vectors in memory-mapped files with checksums."""
 
 from __future__ import annotations
 
 import mmap
 import os
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -32,6 +32,9 @@ class FlatFile:
         self.unchecked = np.ndarray((len(checksums), size), np.uint8, self._mapping)
         self._is_checked = np.zeros(len(checksums), dtype=bool)
 
+    def __len__(self) -> int:
+        return len(self.checksums)
+
     def row(self, slot: int) -> np.ndarray:
         """Return a slot's bytes, checked."""
         if zlib.crc32((data := self.unchecked[slot]).data) != self.checksums[slot]:
@@ -39,7 +42,7 @@ class FlatFile:
         return data
 
     def check(self, slots: np.ndarray) -> None:
-        """Check those of these slots that this has not been called for before."""
+        """Verify the checksums of these slots, each only the first time."""
         for slot in slots[~self._is_checked[slots]].tolist():
             self.row(slot)
             self._is_checked[slot] = True
@@ -52,14 +55,18 @@ class FlatFile:
                 self._mapping.madvise(mmap.MADV_WILLNEED, slot * self.size - skew, self.size + skew)
 
     def release(self) -> None:
-        """Leave what has been read to the system's file cache, so the process does not grow."""
+        """Unmap the pages that were read, so that they count as file cache and not as ours."""
         if self._mapping and hasattr(mmap, "MADV_DONTNEED"):
             self._mapping.madvise(mmap.MADV_DONTNEED)
 
 
 @dataclass(frozen=True, eq=False)
 class Contents:
-    """The images, oldest first. Those with the same pixels share a slot of the two files."""
+    """The images, oldest first.
+
+    A *position* is an index into ``ids``. A *slot* is a row of the two flat files, which hold the
+    whole images' vectors and the records of their regions. Images with equal pixels share a slot.
+    """
 
     settings: Settings
     layout: RecordLayout
@@ -73,14 +80,15 @@ class Contents:
         """Where each id stands in ``ids``."""
         return {key: position for position, key in enumerate(self.ids.tolist())}
 
-    def slot_of(self, key: Id) -> int:
-        """Return the row that an image has in the flat files."""
-        return int(self.slots[self.positions[key]])
+    def slots_of(self, ids: Iterable[Id]) -> np.ndarray:
+        """Return the slot of each image."""
+        return self.slots[[self.positions[key] for key in ids]]
 
-    def view(self, slot: int, regions: Any) -> View:
-        """Return a stored image as the scorer reads it."""
-        whole = self.wholes.row(slot).view("<f4")
-        return self.layout.unpack(whole, self.records.row(slot), regions)
+    def views(self, slots: Iterable[int], regions: Any) -> Iterator[View]:
+        """Yield the stored images as the scorer reads them."""
+        for slot in slots:
+            whole = self.wholes.row(slot).view("<f4")
+            yield self.layout.unpack(whole, self.records.row(slot), regions)
 
     def vectors(self, slots: np.ndarray) -> np.ndarray:
         """Return the whole vectors in these slots."""

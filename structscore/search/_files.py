@@ -23,7 +23,7 @@ def name_of(path: Id) -> str:
 
 
 def stamp_of(path: str | None) -> str | None:
-    """Return what changes when a file is written or replaced; None if there is no file."""
+    """Return a file's *stamp*, which changes when it is written or replaced; None if missing."""
     try:
         stat = os.stat(path or "")
     except (OSError, ValueError):
@@ -42,16 +42,16 @@ def nearest_folder(folder: str) -> str:
 
 
 class Disk:
-    """The file system, of which each folder is looked at once."""
+    """Answers questions about paths, and caches what it learns of each folder."""
 
     def __init__(self) -> None:
-        self.identity, self.drive = cache(_identity), cache(_drive)
-        self.lineage, self._is_blank = cache(self._lineage), cache(_is_blank)
+        self.folder_key, self.drive = cache(_folder_key), cache(_drive)
+        self.ancestors, self._is_empty = cache(self._ancestors), cache(_is_empty)
         self._is_mounted = cache(os.path.ismount)
 
-    def place(self, path: str) -> Hashable:
-        """Return what all the spellings of a file's absolute path share."""
-        return self.identity(os.path.dirname(path)), name_of(path)
+    def file_key(self, path: str) -> Hashable:
+        """Return a key that is equal for all the absolute paths that lead to one file."""
+        return self.folder_key(os.path.dirname(path)), name_of(path)
 
     def describe(self, image: Any) -> Entry:
         """Return the entry of an image, but for its pixels."""
@@ -63,19 +63,20 @@ class Disk:
         """Tell whether a file is missing in the way that those of an unplugged drive are."""
         if os.path.exists(path):
             return False
-        return self.is_unmounted(drive) or self._is_blank(os.path.dirname(path))
+        return self.is_unmounted(drive) or self._is_empty(os.path.dirname(path))
 
     def is_unmounted(self, drive: str | None) -> bool:
         """Tell whether no drive is mounted at a folder where one was."""
         return drive is not None and not self._is_mounted(drive)
 
-    def _lineage(self, folder: str) -> frozenset[Hashable]:
-        """Return the identities of a folder and of all that it lies in, by name or in fact."""
+    def _ancestors(self, folder: str) -> frozenset[Hashable]:
+        """Return the keys of a folder and of its parents, with links resolved and without."""
         ends = Path(folder), Path(os.path.realpath(folder))
-        return frozenset(self.identity(str(p)) for end in ends for p in (end, *end.parents))
+        return frozenset(self.folder_key(str(p)) for end in ends for p in (end, *end.parents))
 
 
-def _identity(folder: str) -> Hashable:
+def _folder_key(folder: str) -> Hashable:
+    """Return a key that is equal for all the paths that lead to one folder."""
     try:
         stat = os.stat(folder)
     except (OSError, ValueError):
@@ -89,7 +90,7 @@ def _drive(folder: str) -> str | None:
     return next((str(p) for p in (real, *real.parents) if os.path.ismount(p)), None)
 
 
-def _is_blank(folder: str) -> bool:
+def _is_empty(folder: str) -> bool:
     """Tell whether the nearest folder that is there is empty, or cannot be read."""
     try:
         return all(map(is_hidden, os.listdir(nearest_folder(folder))))

@@ -1,10 +1,9 @@
-"""``ImageIndex``, and the ways to search it. Its base class stores the images."""
+"""``ImageIndex`` and its queries. Its base class, ``ImageCollection``, stores the images."""
 
 from __future__ import annotations
 
 import copy
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,20 +11,22 @@ import numpy as np
 from .._validation import check_number, check_option
 from ..samples import make_pairs
 from ..samples._api import as_rows, is_image
+from ..scoring import GlobalScorer
 from ..scoring._api import BaseScorer
 from . import _ranking
 from ._arguments import read_among, read_ids, read_pictures, read_texts
 from ._collection import ImageCollection
 
-_MOST_QUERIES = 1024  # In memory at once.
-_MORE_JUDGED = 10  # A judge takes seconds for each image, so it sees only these beyond ``k``.
+_MAX_QUERIES = 1024  # In memory at once.
+_EXTRA_JUDGED = 10  # A judge takes seconds for each image, so it sees only these beyond ``k``.
 
 
 class ImageIndex(ImageCollection):
     """Search a collection of images by text, or by another image.
 
-    A query's caption and objects are compared with each image's whole vector, and the best
-    images are then scored in full. ``len(index)`` is the number of images.
+    A query is first compared with each image's whole vector. The nearest images get a quick
+    estimate from their regions, and the best of those, the shortlist, are scored in full.
+    ``len(index)`` is the number of images.
 
     Parameters
     ----------
@@ -34,8 +35,9 @@ class ImageIndex(ImageCollection):
     path : path, optional
         A folder that gets each batch as it is finished, so that indexing resumes after any
         interruption. By default the index is in a temporary folder until ``save``.
-    shortlist : int, default=80
-        How many images a query scores in full, or ``k`` if that is more.
+    shortlist : int, default=48
+        How many images a query scores in full, or ``k`` if that is more. Ten times as many get the
+        quick estimate. A longer shortlist misses less and takes longer.
     compress : bool, default=True
         Store the regions in few bits: under 24 kB an image in place of 606 kB, with the default
         scorer.
@@ -109,34 +111,32 @@ class ImageIndex(ImageCollection):
             Only with ``return_probability``.
         """
         check_number("shortlist", self.shortlist, 1, integer=True)
-        check_number("min_probability", least := min_probability or 0, 0, 1)
+        check_number("min_probability", min_probability or 0, 0, 1)
         rows, is_single = read_texts(texts)
         positions = self._check_search(k, among, min_score, distinct)
-        scorer, captions = self._searching_scorer(), self._split()[1].apply(rows)
-        comparison, storage = scorer._open_fitted(), self._storage
+        scorer, captions = self._searching_scorer(), self._final_step()[1].apply(rows)
+        comparison: Any = scorer._open_fitted()
         needs_verdicts = min_probability is not None or return_probability
         if (needs_verdicts or judge is not None) and comparison.regions is None:
             raise ValueError(
                 "An index of a GlobalScorer has no probabilities, and takes no judge. Use "
                 "min_score, or index with a CropSegmentScorer."
             )
+        if needs_verdicts:
+            comparison.expect_verdicts("Use CropSegmentScorer(learn=True), fitted to true pairs.")
         options, blocks = (k, max(k, self.shortlist), positions, distinct), []
-        for start in range(0, len(captions), _MOST_QUERIES):
-            queries = comparison.embed(captions[start : start + _MOST_QUERIES])
-            blocks.append(_ranking.rank_texts(storage, comparison, queries, *options))
+        for start in range(0, len(captions), _MAX_QUERIES):
+            queries = comparison.embed(captions[start : start + _MAX_QUERIES])
+            blocks.append(_ranking.rank(self._storage, comparison, queries, *options))
         comparison.embeddings.warn_of_long_texts()
         found = tuple(map(np.concatenate, zip(*blocks, strict=True)))
         if judge is not None:
-            ids = _ranking.top(k + _MORE_JUDGED, found)[0]
+            ids = _ranking.top(k + _EXTRA_JUDGED, found)[0]
             comparison = copy.copy(scorer).set_params(judge=judge)._open_fitted()
-            found = _ranking.judged(
-                storage, comparison, captions, ids, least if needs_verdicts else None
-            )
+            found = _ranking.judge_results(self._storage, comparison, captions, ids)
         elif needs_verdicts:
-            found = _ranking.stored_probabilities(
-                storage.contents, comparison, captions, found, least
-            )
-        found = _ranking.top(k, found, min_score)[: 3 if return_probability else 2]
+            found += (_ranking.stored_probabilities(self._read(), comparison, captions, *found),)
+        found = _ranking.top(k, found, min_score, min_probability)[: 3 if return_probability else 2]
         return tuple(rows[0] for rows in found) if is_single else found
 
     def search_images(
@@ -165,11 +165,9 @@ class ImageIndex(ImageCollection):
         """
         positions = self._check_search(k, among, min_score, distinct)
         pictures, is_single = read_pictures(images)
-        vectors = self._searching_scorer()._open().embeddings.images(pictures)
-        score = partial(_ranking.score_wholes, self._read(), vectors)
-        found = _ranking.rank(
-            self._storage, list(vectors[:, None]), score, k, k, positions, distinct
-        )
+        comparison = GlobalScorer(self._searching_scorer().encoder)._open()
+        vectors = comparison.embeddings.images(pictures)
+        found = _ranking.rank(self._storage, comparison, vectors, k, k, positions, distinct)
         found = _ranking.top(k, found, min_score)
         return tuple(rows[0] for rows in found) if is_single else found
 
@@ -192,28 +190,27 @@ class ImageIndex(ImageCollection):
         """
         if k is not None:
             check_number("k", k, 1, integer=True)
-        captions = self._split()[1].apply(read_texts(as_rows(texts, "texts"))[0])
+        captions = self._final_step()[1].apply(read_texts(as_rows(texts, "texts"))[0])
         scorer = self._searching_scorer()
         rows = [read_ids(row, "A row of candidates") for row in as_rows(candidates, "candidates")]
         if len(rows) != len(captions) or len(set(map(len, rows))) > 1:
             raise ValueError("candidates needs one row for each text, and all of one length.")
-        contents = self._read() if self.__sklearn_is_fitted__() else None
-        known = contents.positions if contents else {}
+        known = self._read().positions if self.__sklearn_is_fitted__() else {}
         ids = np.array(rows, dtype=object)
-        positions = np.array([[known.get(key, -1) for key in row] for row in rows])
-        scores, is_new = np.empty(ids.shape, dtype=np.float32), positions < 0
-        if is_new.any():
-            if unknown := [key for key in ids[is_new] if not is_image(key)]:
+        is_known = np.array([[key in known for key in row] for row in rows])
+        scores = np.empty(ids.shape, dtype=np.float32)
+        if paths := ids[~is_known].tolist():
+            if unknown := [key for key in paths if not is_image(key)]:
                 raise KeyError(
                     f"The candidate {unknown[0]!r} is no id of this index and no image's path."
                 )
-            pairs = make_pairs(ids[is_new], [captions[row] for row in np.nonzero(is_new)[0]])
-            scores[is_new] = scorer.decision_function(pairs)
-        if contents is not None and not is_new.all():
-            comparison = scorer._open_fitted()
-            slots = [contents.slots[row[row >= 0]] for row in positions]
+            pairs = make_pairs(paths, [captions[row] for row in np.nonzero(~is_known)[0]])
+            scores[~is_known] = scorer.decision_function(pairs)
+        if is_known.any():
+            contents, comparison = self._read(), scorer._open_fitted()
+            slots = [contents.slots_of(key for key in row if key in known) for row in rows]
             stored = _ranking.score_stored(contents, comparison, comparison.embed(captions), slots)
-            scores[~is_new] = np.concatenate(stored)
+            scores[is_known] = np.concatenate(stored)
             comparison.embeddings.warn_of_long_texts()
         return _ranking.best_first(k, ids, scores)
 
@@ -230,7 +227,7 @@ class ImageIndex(ImageCollection):
         if among is None:
             return None
         positions = self._read().positions
-        keys = self._own_ids(read_among(among), positions)
+        keys = self._stored_ids(read_among(among), positions)
         if unknown := [key for key in keys if key not in positions]:
             raise KeyError(f"among holds {unknown[0]!r}, which is no id of this index. See ids_.")
         return np.unique(np.array([positions[key] for key in keys], np.intp))

@@ -1,44 +1,49 @@
-"""Everything that knows formats 1 and 2 of an index. Nothing writes those formats.
+"""Upgrading the indexes of earlier releases. No other module knows formats 1 and 2.
 
-Reading must not change a folder, so ``OldStorage`` presents it as if it had the current format.
-Before the first write, ``upgrade`` makes that true on disk.
+Each has one step to the next: ``_upgrade_record`` from 1 to 2, and ``_upgrade_catalogue`` from 2
+to 3. Reading must not change a folder, so ``OldStorage`` applies the steps as it reads. Before the
+first write, ``upgrade`` stores their result.
+
+Those formats lack three things that only the model or the image files can give. The functions at
+the end add them when they can: the model's identity, the files' paths, and patches.
 """
 
 from __future__ import annotations
 
 import json
+import logging
 import os
 import sqlite3
-from collections.abc import Container, Iterator
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import astuple, replace
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from ..encoders._api import weights_revision
-from ..regions._api import find_discs
-from ..samples._api import Picture, identify_images
+from ..samples._api import ImageError, Picture, identify_images
 from ..scoring._api import BaseScorer
-from ._catalogue import TABLES, Id, damaged, list_tables, make_tables, read_generation
+from ._building import Builder
+from ._catalogue import Entry, Id, damaged, list_tables, read_generation
 from ._contents import Contents, FlatFile
-from ._files import stamp_of
-from ._records import Encoded, RecordLayout
+from ._files import name_of, path_of, stamp_of
+from ._records import DISCS_DTYPE, pack_discs
 from ._settings import VERSION, VERSION_FILE, Settings, are_near, dumps, loads
-from ._storage import Storage
+from ._storage import State, Storage
 
-_BANK = "calibration.npz"
+_CALIBRATION = "calibration.npz"
 _EDGE_SIDE = 56
 _SAME_MODEL = 0.2  # A distance, for a cosine of 0.98. int8 stays above 0.995.
 _VIEWS = {
     "settings": "SELECT read_settings() AS json",
-    "fitted": "SELECT read_bank() AS npz WHERE has_bank()",
+    "fitted": "SELECT read_calibration() AS npz WHERE {is_calibrated}",
     "layout": "SELECT width, boxes, rank, {nibbles} AS nibbles FROM main.layout",
     "counter": "SELECT * FROM main.counter",
     "slots": "SELECT *, NULL AS thumbnail FROM main.slots",
-    # The working folder of a relative path was not recorded.
+    # The working folder of a relative path was not recorded. See ``with_paths``.
     "images": """SELECT rowid AS rowid, *, NULL AS drive,
         CASE WHEN stamp IS NOT NULL AND is_absolute(id) THEN id END AS path FROM main.images""",
 }
@@ -54,21 +59,68 @@ def open_storage(path: str | os.PathLike[str]) -> Storage:
 
 
 def upgrade(storage: Storage, settings: Settings) -> None:
-    """Bring a folder to the current format in one step, with these settings."""
-    if (version := storage.settings()["version"]) == VERSION:
-        return
-    fitted = storage.fitted()
-    if version == 1:
-        storage.rewrite(storage, settings, fitted, storage.state())
-    else:  # The flat files stay as they are.
-        with storage.transaction() as database:
-            for table in TABLES:
-                database.execute(f"CREATE TEMP TABLE old_{table} AS SELECT * FROM {table}")
-            make_tables(database, read_generation(database), "temp.old_")
-            database.execute("UPDATE main.settings SET json = ?", (dumps(settings),))
-    storage.tidy()
-    if fitted:
-        (storage.folder / _BANK).unlink(missing_ok=True)
+    """Write a folder of an earlier format anew, in the current one and with these settings."""
+    if storage.settings()["version"] < VERSION:
+        storage.rewrite(storage, settings, fitted := storage.fitted(), storage.state())
+        if fitted:
+            (storage.folder / _CALIBRATION).unlink(missing_ok=True)
+
+
+class OldStorage(Storage):
+    """A folder that had format 1 or 2 when it was opened. It may have been upgraded since."""
+
+    @contextmanager
+    def transaction(self, **options: Any) -> Iterator[sqlite3.Connection]:
+        """Open the catalogue, with the tables of the current format."""
+        with super().transaction(**options) as database:
+            if (tables := list_tables(database)) and "settings" not in tables:
+                _upgrade_catalogue(database, self.folder)
+            yield database
+
+    def _read(self, database: sqlite3.Connection) -> Contents:
+        contents = super()._read(database)
+        if contents.settings["version"] > 1 or not (records := contents.records).size:
+            return contents
+        size = records.size - DISCS_DTYPE.itemsize + _EDGE_SIDE**2
+        return replace(contents, records=_OldRecords(records.path, size, records.checksums))
+
+
+class _OldRecords(FlatFile):
+    def row(self, slot: int) -> np.ndarray:
+        return _upgrade_record(super().row(slot))
+
+
+def _upgrade_record(record: np.ndarray) -> np.ndarray:
+    """From format 1 to 2: replace the edge map at the end of a record by its discs."""
+    regions, edges = np.split(record, [-(_EDGE_SIDE**2)])
+    discs = pack_discs(edges.reshape(_EDGE_SIDE, _EDGE_SIDE))
+    return np.concatenate([regions, np.frombuffer(discs, np.uint8)])
+
+
+def _upgrade_catalogue(database: sqlite3.Connection, folder: Path) -> None:
+    """From format 2 to 3: show the old tables and two files as the new tables, through views."""
+    settings = _read_settings(folder, read_generation(database))
+    if (is_calibrated := settings.pop("calibrated")) and not (folder / _CALIBRATION).is_file():
+        raise damaged(folder / _CALIBRATION, "it is missing")
+    # The model's name stands for its identity until ``with_identity`` is given the model.
+    settings |= {"probe": None, "vectors": {"identity": settings["model"]} | settings["vectors"]}
+    database.create_function("read_settings", 0, lambda: dumps(settings))
+    database.create_function("read_calibration", 0, (folder / _CALIBRATION).read_bytes)
+    database.create_function("is_absolute", 1, lambda text: os.path.isabs(str(json.loads(text))))
+    nibbles = "nibbles" if settings["version"] > 1 else 0
+    for name, view in _VIEWS.items():
+        query = view.format(nibbles=nibbles, is_calibrated=int(is_calibrated))
+        database.execute(f"CREATE TEMP VIEW {name} AS {query}")
+
+
+def _read_settings(folder: Path, generation: int) -> Settings:
+    # A writer of format 2 that was killed may have left the latest settings under a draft's name.
+    with suppress(OSError, ValueError):
+        if generation:
+            return loads((path := folder / f"index-{generation}.json").read_bytes(), path)
+    if not (path := folder / VERSION_FILE).exists():
+        raise damaged(path, "it is missing")
+    return loads(path.read_bytes(), path)
 
 
 def with_identity(
@@ -88,7 +140,7 @@ def with_identity(
     entries = storage.entries().items() if to_write and is_same else ()
     key = next((k for k, e in entries if e.stamp and e.stamp == stamp_of(e.path or str(k))), None)
     if key is not None and isinstance(picture := next(identify_images([str(key)])), Picture):
-        stored = (contents := storage.read()).vectors(np.array([contents.slot_of(key)]))
+        stored = (contents := storage.read()).vectors(contents.slots_of([key]))
         if not are_near(stored, embeddings.images([picture]), _SAME_MODEL):
             raise ValueError(
                 f"The index in {storage.folder} was made with a model that gave {key!r} another "
@@ -97,73 +149,47 @@ def with_identity(
     return settings | {"vectors": vectors}
 
 
-class OldStorage(Storage):
-    """A folder that had format 1 or 2 when it was opened. It may have been upgraded since."""
+def with_paths(entries: dict[Id, Entry], images: Iterable[Any], guess: bool) -> dict[Id, Entry]:
+    """Give a path to each file that is known by a relative id alone, if it is among the images.
 
-    @contextmanager
-    def transaction(self, **options: Any) -> Iterator[sqlite3.Connection]:
-        """Open the catalogue, with temporary views in place of the tables that it lacks."""
-        with super().transaction(**options) as database:
-            if (tables := list_tables(database)) and "settings" not in tables:
-                _create_views(database, self.folder)
-            yield database
-
-    def copy_to(self, other: Storage, only: Container[Id] | None = None) -> None:
-        """Put these images in another index, through the ``_append`` that repacks old records."""
-        super().copy_to(OldStorage(other.folder, other.vectors), only)
-
-    def _append(self, database: sqlite3.Connection, layout: RecordLayout, new: Any) -> None:
-        if isinstance(old := layout, _FirstLayout):
-            layout = RecordLayout.choose(old.width, old.boxes, False, old.rank > 0)
-            new = {key: old.repack(own, layout) if old.boxes else own for key, own in new.items()}
-        super()._append(database, layout, new)
-
-    def _read(self, database: sqlite3.Connection) -> Contents:
-        if (contents := super()._read(database)).settings["version"] > 1:
-            return contents
-        layout = _FirstLayout(*astuple(contents.layout))
-        records = FlatFile(contents.records.path, layout.dtype.itemsize, contents.records.checksums)
-        return replace(contents, layout=layout, records=records)
+    With ``guess``, the others are taken to begin in the same working folder, or the current one.
+    """
+    if not (old := {key: e for key, e in entries.items() if e.stamp and not e.path}):
+        return entries
+    files = {(stamp_of(path), name_of(path)): path for path in map(path_of, images) if path}
+    paths = {key: files.get((entry.stamp, name_of(key)), "") for key, entry in old.items()}
+    if guess:
+        ends = ((path, os.sep + os.path.normpath(str(key))) for key, path in paths.items())
+        start = next((p.removesuffix(end) + os.sep for p, end in ends if p.endswith(end)), "")
+        paths = {k: p or os.path.abspath(os.path.join(start, str(k))) for k, p in paths.items()}
+    return entries | {key: old[key]._replace(path=path) for key, path in paths.items() if path}
 
 
-def _create_views(database: sqlite3.Connection, folder: Path) -> None:
-    settings = _read_settings(folder, read_generation(database))
-    if (has_bank := settings.pop("calibrated")) and not (folder / _BANK).is_file():
-        raise damaged(folder / _BANK, "it is missing")
-    # The model's name stands for its identity until ``with_identity`` is given the model.
-    settings |= {"probe": None, "vectors": {"identity": settings["model"]} | settings["vectors"]}
-    database.create_function("read_settings", 0, lambda: dumps(settings))
-    database.create_function("has_bank", 0, lambda: has_bank)
-    database.create_function("read_bank", 0, (folder / _BANK).read_bytes)
-    database.create_function("is_absolute", 1, lambda text: os.path.isabs(str(json.loads(text))))
-    nibbles = "nibbles" if settings["version"] > 1 else "0"
-    for name, query in _VIEWS.items():
-        database.execute(f"CREATE TEMP VIEW {name} AS {query.format(nibbles=nibbles)}")
+def encode_again(builder: Builder, settings: Settings, images: Mapping[Id, Any]) -> None:
+    """Replace the builder's index by one with these settings, if every image can still be read.
 
-
-def _read_settings(folder: Path, generation: int) -> Settings:
-    # A writer of format 2 that was killed may have left the latest settings under a draft's name.
-    with suppress(OSError, ValueError):
-        if generation:
-            return loads((path := folder / f"index-{generation}.json").read_bytes(), path)
-    if not (path := folder / VERSION_FILE).exists():
-        raise damaged(path, "it is missing")
-    return loads(path.read_bytes(), path)
-
-
-class _FirstLayout(RecordLayout):
-    """A record of format 1, which ends with an edge map in place of the discs."""
-
-    @cached_property
-    def dtype(self) -> np.dtype:
-        fields = RecordLayout(*astuple(self)).dtype.descr[:-2] if self.boxes else []
-        return np.dtype(fields and [*fields, ("edges", "u1", (_EDGE_SIDE, _EDGE_SIDE))])
-
-    def repack(self, old: Encoded, layout: RecordLayout) -> Encoded:
-        """Return an image's bytes in another layout."""
-        whole, record = np.frombuffer(old.whole, "<f4"), np.frombuffer(old.record, self.dtype)[0]
-        vectors = self._vectors(whole, record)
-        return Encoded(old.whole, layout.pack(whole, vectors, record["edges"]))
-
-    def _discs(self, record: Any) -> np.ndarray:
-        return find_discs(record["edges"])
+    Format 1 has pooled regions, where the default scorer now chooses patches.
+    """
+    storage = builder.storage
+    held = (state := cast(State, storage.state())).entries
+    sources = {key: images.get(key, entry.path or str(key)) for key, entry in held.items()}
+    lost = [k for k in held if k not in images and not (held[k].stamp and stamp_of(sources[k]))]
+    if not lost:
+        logging.getLogger("structscore").warning(
+            "Upgrading %s: each image is encoded again.", storage.folder
+        )
+        drafting = storage.drafting(settings, builder.scorer._fitted_arrays(), state, resume=True)
+        with suppress(ImageError), drafting as draft:
+            replace(builder, storage=draft).add(sources)
+            new = draft.entries()
+            if lost := [k for k in held if k not in new or not held[k].is_same_image(new[k])]:
+                raise ImageError  # The draft is kept for the next call.
+            draft.remove({key: entry for key, entry in new.items() if key not in held})
+            draft.set_next_position(storage.next_position())
+    if lost:
+        warnings.warn(
+            f"The index keeps its pooled regions, because {len(lost):,} of its images cannot be "
+            f"encoded again, such as {lost[0]!r}. To finish the upgrade, make them readable or "
+            "remove them, and run again.",
+            stacklevel=4,
+        )

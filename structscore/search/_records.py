@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from ..regions._api import (
     factorise,
     factorise_patches,
     find_discs,
-    restore_patches,
+    patch_factors,
 )
 from ..samples._api import Picture
 from ..scoring._api import Comparison
@@ -26,23 +26,16 @@ from ..scoring._api import Comparison
 _RANK = 24
 _FACTOR_BYTES = 20_000
 _DISCS = 48
+DISCS_DTYPE = np.dtype([("places", "u1", (_DISCS, 2)), ("radii", "<f2", (_DISCS,))])
 THUMBNAIL_SIDE = 8
-
-
-class Encoded(NamedTuple):
-    """An image's whole vector, its record, and the few pixels by which its copies are known."""
-
-    whole: bytes
-    record: bytes
-    thumbnail: bytes | None = None
 
 
 @dataclass(frozen=True)
 class RecordLayout:
     """The numbers that fix a record's bytes.
 
-    The regions are kept as factors of some rank, in bytes or in ``nibbles`` of four bits. A rank of
-    0 keeps them as they are.
+    The regions are stored as factors of some rank, in bytes or in ``nibbles`` of four bits. With a
+    rank of 0 they are not compressed.
     """
 
     width: int
@@ -75,15 +68,12 @@ class RecordLayout:
         elif rank:
             fields = [("scales", "<f4", (rank,)), ("basis", "i1", (rank, width))]
             fields += [("mix", "i1", (rank, boxes))]
-        return np.dtype([*fields, ("places", "u1", (_DISCS, 2)), ("radii", "<f2", (_DISCS,))])
+        return np.dtype(fields + DISCS_DTYPE.descr)
 
     @one_blas_thread()
     def pack(self, whole: np.ndarray, vectors: np.ndarray, edges: np.ndarray) -> bytes:
         """Return an image's record."""
         record = np.zeros((), self.dtype)
-        discs = find_discs(edges)[:_DISCS]
-        record["places"][: len(discs)] = discs[:, :2].round()
-        record["radii"][: len(discs)] = discs[:, 2]
         if self.nibbles:
             for name, value in factorise_patches(vectors, self.rank).items():
                 record[name] = value
@@ -91,42 +81,73 @@ class RecordLayout:
             record["scales"], record["basis"], record["mix"] = factorise(vectors - whole, self.rank)
         else:
             record["regions"] = vectors
-        return record.tobytes()
+        return record.tobytes()[: -DISCS_DTYPE.itemsize] + pack_discs(edges)
 
     def unpack(self, whole: np.ndarray, data: Any, regions: Any) -> View:
         """Return the view that the scorer reads."""
         record = np.frombuffer(data, self.dtype)[0]
-        return regions.stored(self._vectors(whole, record), whole, lambda: self._discs(record))
+        return regions.stored(self._regions(whole, record), whole, lambda: _unpack_discs(record))
 
-    def _discs(self, record: Any) -> np.ndarray:
-        rows = np.column_stack([record["places"], record["radii"]]).astype(float)
-        return rows[rows[:, 2] > 0]
+    def similarities(self, whole: np.ndarray, data: Any, vectors: np.ndarray) -> np.ndarray:
+        """Return the product of each region with each vector, without restoring the regions."""
+        record = np.frombuffer(data, self.dtype)[0]
+        return self._regions(whole, record, lambda rows: rows @ vectors.T)
 
-    def _vectors(self, whole: np.ndarray, record: Any) -> np.ndarray:
+    def _regions(
+        self, whole: np.ndarray, record: Any, project: Callable[..., np.ndarray] = np.asarray
+    ) -> np.ndarray:
+        """Return the regions' vectors, after a linear map that is applied to their factors."""
+        if not self.rank:
+            return project(record["regions"])
         if self.nibbles:
-            return restore_patches(record, self.boxes, self.width)
-        if self.rank:
-            return record["mix"].T * record["scales"] @ record["basis"].astype("f4") + whole
-        return record["regions"]
+            mix, basis, centre = patch_factors(record, self.boxes, self.width)
+        else:
+            mix, basis, centre = record["mix"].T * record["scales"], record["basis"], whole
+        return mix @ project(basis) + project(centre)
+
+
+class Encoded(NamedTuple):
+    """What is stored of an image. The thumbnail is a few pixels, by which copies are found."""
+
+    layout: RecordLayout
+    whole: bytes
+    record: bytes
+    thumbnail: bytes | None = None
 
 
 def encode(
-    comparison: Comparison, pictures: Sequence[Picture], compress: bool
-) -> tuple[RecordLayout, dict[str, Encoded]]:
-    """Return the layout, and what is stored of each of these distinct pictures, by its digest."""
+    comparison: Comparison, pictures: Sequence[Picture], compress: bool, rank: int | None
+) -> dict[str, Encoded]:
+    """Return what is stored of each of these distinct pictures, by its digest.
+
+    ``rank`` is that of the records that the index already has, if it has any.
+    """
     if (regions := comparison.regions) is None:
-        wholes = comparison.embeddings.images(pictures)
-        encoded = {p.key: _as_bytes(p, w, b"") for p, w in zip(pictures, wholes, strict=True)}
-        return RecordLayout(wholes.shape[1], 0, 0), encoded
+        pairs = zip(pictures, comparison.embeddings.images(pictures), strict=True)
+        return {p.key: _as_bytes(RecordLayout(len(w), 0, 0), p, w, b"") for p, w in pairs}
     encoded = {}
     for [position], view in regions.each(pictures):
         picture, (boxes, width) = pictures[position], view.vectors.shape
         layout = RecordLayout.choose(width, boxes, regions.is_grid, compress)
+        layout = replace(layout, rank=rank or layout.rank)
         record = layout.pack(view.whole, view.vectors, regions.edges(picture))
-        encoded[picture.key] = _as_bytes(picture, view.whole, record)
-    return layout, encoded
+        encoded[picture.key] = _as_bytes(layout, picture, view.whole, record)
+    return encoded
 
 
-def _as_bytes(picture: Picture, whole: np.ndarray, record: bytes) -> Encoded:
+def pack_discs(edges: np.ndarray) -> bytes:
+    """Return the end of a record: the discs around the separate things of an edge map."""
+    packed, discs = np.zeros((), DISCS_DTYPE), find_discs(edges)[:_DISCS]
+    packed["places"][: len(discs)] = discs[:, :2].round()
+    packed["radii"][: len(discs)] = discs[:, 2]
+    return packed.tobytes()
+
+
+def _unpack_discs(record: Any) -> np.ndarray:
+    rows = np.column_stack([record["places"], record["radii"]]).astype(float)
+    return rows[rows[:, 2] > 0]
+
+
+def _as_bytes(layout: RecordLayout, picture: Picture, whole: np.ndarray, record: bytes) -> Encoded:
     thumbnail = picture.read(reduced=True).resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BOX)
-    return Encoded(whole.astype("<f4").tobytes(), record, thumbnail.tobytes())
+    return Encoded(layout, whole.astype("<f4").tobytes(), record, thumbnail.tobytes())

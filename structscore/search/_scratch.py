@@ -1,4 +1,4 @@
-"""Where an index lives until it is saved."""
+"""The temporary folder in which an index without a ``path`` is kept."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ._migration import open_storage
 
 
 class Scratch:
-    """A temporary folder that goes with its owner. A pickle carries its files."""
+    """A temporary folder that is deleted with this object. A pickle carries its files."""
 
     def __init__(self, files: dict[str, bytes] | None = None) -> None:
         self.storage = open_storage(folder := tempfile.mkdtemp(prefix="structscore-index-"))

@@ -32,8 +32,8 @@ _CLASSES = {kind.__name__: kind for kind in (CropSegmentScorer, GlobalScorer, Se
 # These say how one machine runs the model, and so are not carried to the next.
 _LOCAL = ("device", "batch_size", "cache", "runtime", "n_jobs")
 _NAMES = ("encoder", "name_or_folder", "parser")  # Each may be a folder.
-# These change no score, or else change the vectors, which are checked apart.
-_NO_CHOICES = ("class", "encoder", "regions", "on_error")
+# These change no score, or else change the vectors, which ``check_same_vectors`` compares.
+_NOT_COMPARED = ("class", "encoder", "regions", "on_error")
 
 
 def describe_vectors(comparison: Comparison, compress: bool) -> Settings:
@@ -134,19 +134,22 @@ def rebuild_scorer(folder: Path, settings: Settings, fitted: Fitted) -> Any:
 
 
 def can_rebuild(steps: list[Any] | None) -> bool:
-    """Tell whether a record holds nothing of the user's own."""
+    """Tell whether the description of a scorer holds no object of the user's own."""
     return steps is not None and '{"own": ' not in json.dumps(steps)
 
 
 def merge_scorers(
-    folder: Path, old: Any, new: list[Any], learnt: Fitted, fitted: Fitted
+    folder: Path, old: Any, new: list[Any], old_fitted: Fitted, fitted: Fitted
 ) -> list[Any]:
-    """Return the fuller of two records of a scorer, or raise if they score differently."""
-    was, now = _choices(old or new), _choices(new)
+    """Return which of two descriptions of a scorer to store, or raise if they score differently.
+
+    That is the new one, unless only the old one can be rebuilt.
+    """
+    was, now = _non_defaults(old or new), _non_defaults(new)
     if key := next((key for key in was | now if was.get(key, ...) != now.get(key, ...)), None):
-        first, second = (repr(own[key]) if key in own else "the default" for own in (was, now))
+        first, second = (repr(its[key]) if key in its else "the default" for its in (was, now))
         difference = f"its {key} is {first}, and this one's is {second}"
-    elif not all(are_near(learnt[name], fitted.get(name), _REFIT_DISTANCE) for name in learnt):
+    elif not all(are_near(old_fitted[k], fitted.get(k), _REFIT_DISTANCE) for k in old_fitted):
         difference = "this one has not been fitted to the same data"
     else:
         return old if can_rebuild(old) and not can_rebuild(new) else new
@@ -157,16 +160,16 @@ def merge_scorers(
     )
 
 
-def _choices(steps: list[Any]) -> dict[str, Any]:
-    """Return what sets these steps apart from the default ones."""
+def _non_defaults(steps: list[Any]) -> dict[str, Any]:
+    """Return the parameters that are not at their defaults, and the steps of the user's own."""
     choices: dict[str, Any] = {}
     for step in steps:
         if "own" in step:
             choices[f"step {step['own']}"] = "present"
         else:
             defaults = _as_values(_CLASSES[step["class"]]())
-            own = (name for name in step if name not in _NO_CHOICES)
-            choices |= {name: step[name] for name in own if step[name] != defaults.get(name)}
+            names = (name for name in step if name not in _NOT_COMPARED)
+            choices |= {name: step[name] for name in names if step[name] != defaults.get(name)}
     return choices
 
 

@@ -1,4 +1,4 @@
-"""An index's folder: a SQLite catalogue over two flat files that only ever grow.
+"""An index's folder: a SQLite catalogue over two flat files that are only ever appended to.
 
 A batch is written past the files' committed ends, synced, and then entered in the catalogue, all
 under SQLite's write lock. A whole index is written as a draft, which one transaction then puts in
@@ -24,6 +24,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from filelock import FileLock
 
+from .._parallel import share_out
 from ._catalogue import (
     CATALOGUE,
     ENTRIES,
@@ -32,20 +33,22 @@ from ._catalogue import (
     as_entries,
     count_slots,
     damaged,
-    list_images,
     list_tables,
     make_tables,
     read_generation,
+    read_slots,
     row_checksum,
     transaction,
 )
 from ._contents import Contents, FlatFile, check_length, replace_file
 from ._files import name_of
-from ._nearest import Codes, codes_file, lacks_codes, open_codes
+from ._nearest import ApproximateIndex, faiss_file, needs_saving, open_approximate
 from ._records import Encoded, RecordLayout
 from ._settings import VERSION, VERSION_FILE, Fitted, Settings, dumps, loads, rebuild_scorer
 
 _DRAFT = ".structscore-draft"
+_COPIED_BYTES = 2**24  # In one transaction.
+_SETTINGS = "SELECT max(json) FROM settings"
 
 
 class State(NamedTuple):
@@ -59,8 +62,8 @@ class State(NamedTuple):
 class Storage:
     """Reads and changes a folder of the current format. Any number of processes may hold one.
 
-    A writer gives the settings of its ``vectors``, and is stopped if the index is replaced by one
-    of others.
+    A writer gives ``vectors``, the settings with which it encodes. It is stopped if another process
+    replaces the index by one with other settings.
     """
 
     folder: Path
@@ -79,20 +82,18 @@ class Storage:
         return loads(path.read_bytes(), path)["version"] if path.exists() else None
 
     def settings(self) -> Settings:
-        """Return the checked settings."""
+        """Return the settings, after verifying their checksum."""
         if not self.exists():
             raise FileNotFoundError(
                 f"{self.folder} holds no index. Pass the folder that was saved."
             )
-        with self.transaction(write=False) as database:
-            return self._settings(database)
+        return loads(self._value(_SETTINGS), self._catalogue)
 
     def fitted(self) -> Fitted:
         """Return what the recorded scorer had learnt."""
-        with self.transaction(write=False) as database:
-            row = database.execute("SELECT npz FROM fitted").fetchone()
+        npz = self._value("SELECT max(npz) FROM fitted")
         try:
-            return dict(np.load(io.BytesIO(row[0]), allow_pickle=False)) if row else {}
+            return {} if npz is None else dict(np.load(io.BytesIO(npz), allow_pickle=False))
         except Exception as error:  # zipfile, zlib and numpy each have their own.
             raise damaged(self.folder, f"its fitted scorer cannot be read ({error})") from None
 
@@ -107,6 +108,10 @@ class Storage:
         with self.transaction(write=False) as database:
             return self._state(database)
 
+    def rank(self) -> int | None:
+        """Return the rank of the records, if there are any."""
+        return self._value("SELECT max(rank) FROM layout")
+
     def create(self, settings: Settings, fitted: Fitted) -> None:
         """Start an index, unless another process has just done so."""
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -117,7 +122,7 @@ class Storage:
                 _record(database, settings, fitted)
                 for path in self._flat_files(read_generation(database)):
                     path.touch()
-        self.tidy()
+        self.clean_up()
 
     def record(self, settings: Settings, fitted: Fitted) -> None:
         """Record another scorer of the same vectors."""
@@ -150,7 +155,7 @@ class Storage:
             finally:
                 if not resume:
                     shutil.rmtree(draft.folder, ignore_errors=True)
-        self.tidy()
+        self.clean_up()
 
     def rewrite(
         self, source: Storage, settings: Settings, fitted: Fitted, expected: State | None
@@ -162,24 +167,22 @@ class Storage:
     def compact(self) -> None:
         """Free the space of the vectors that no image uses, if there are any."""
         query = "SELECT count(*) > (SELECT count(DISTINCT slot) FROM images) FROM slots"
-        with self.transaction(write=False) as database:
-            [has_spare_slots] = database.execute(query).fetchone()
-        if has_spare_slots and (state := self.state()):
+        if self._value(query) and (state := self.state()):
             self.rewrite(self, state.settings, self.fitted(), state)
 
     def finish(self) -> None:
-        """End a call that changed the index: tidy up, and save the codes if they lag behind."""
-        self.tidy()
+        """End a call that changed the index: clean up, and save the approximate index if due."""
+        self.clean_up()
         self.refresh()
         with self.transaction(write=False) as database:
             generation, slots = read_generation(database), count_slots(database)
-        if lacks_codes(self._flat_files(generation)[0], slots):
-            codes = Codes(self.read())
+        if needs_saving(self._flat_files(generation)[0], slots):
+            approximate = ApproximateIndex(self.read())
             with self.transaction() as database:
                 if read_generation(database) == generation:
-                    codes.save()
+                    approximate.save()
 
-    def tidy(self) -> None:
+    def clean_up(self) -> None:
         """Mark the folder with its version, and delete the flat files that a draft has replaced."""
         with self.transaction() as database:
             if self.marked_version() != VERSION:
@@ -193,11 +196,9 @@ class Storage:
 
     def next_position(self) -> int:
         """Return how many images the finished calls were given."""
-        with self.transaction(write=False) as database:
-            [number] = database.execute("SELECT max(given) FROM counter").fetchone()
-            if not isinstance(number, int):
-                raise sqlite3.DatabaseError("its counter is no number")
-            return number
+        if not isinstance(number := self._value("SELECT max(given) FROM counter"), int):
+            raise damaged(self._catalogue, "its counter is no number")
+        return number
 
     def set_next_position(self, number: int) -> None:
         """Record the next position."""
@@ -212,12 +213,11 @@ class Storage:
             query = f"{ENTRIES} WHERE id = ?"
             return as_entries([r for k in ids for r in database.execute(query, (json.dumps(k),))])
 
-    def namesakes(self, ids: Sequence[Id]) -> dict[Id, Entry]:
-        """Return the entries of these ids, and of all that end in the same file names."""
-        with self.transaction(write=False) as database:
-            held = ",".join(text for [text] in database.execute("SELECT id FROM images"))
+    def entries_named_like(self, ids: Sequence[Id]) -> dict[Id, Entry]:
+        """Return the entries whose ids end in the same file name as one of these."""
+        held = json.loads(f"[{self._value('SELECT group_concat(id) FROM images') or ''}]")
         names = set(map(name_of, ids))
-        return self.entries(key for key in json.loads(f"[{held}]") if name_of(key) in names)
+        return self.entries(key for key in held if name_of(key) in names)
 
     def thumbnails(self, ids: Iterable[Id]) -> list[bytes | None]:
         """Return the thumbnail of each id that has one."""
@@ -225,7 +225,7 @@ class Storage:
         with self.transaction(write=False) as database:
             return [database.execute(query, (json.dumps(key),)).fetchone()[0] for key in ids]
 
-    def lacking(self, pixels: Iterable[str]) -> list[str]:
+    def missing(self, pixels: Iterable[str]) -> list[str]:
         """Return the digests of pixels that have no slot."""
         with self.transaction(write=False) as database:
             return [digest for digest in pixels if _slot_of(database, digest) is None]
@@ -233,20 +233,18 @@ class Storage:
     def add(
         self,
         images: Mapping[Id, Entry],
-        layout: RecordLayout | None = None,
         encoded: Mapping[str, Encoded] | None = None,
         protected: Container[Id] = (),
     ) -> None:
-        """Enter images, and the vectors of their new pixels: all, or none.
+        """Enter images in one transaction. ``encoded`` has the vectors of new pixels, by digest.
 
         The ``protected`` ids may not replace another image.
         """
         with self.transaction() as database:
             if self.vectors:
                 self._check_vectors(database, self.vectors)
-            new = {k: v for k, v in (encoded or {}).items() if _slot_of(database, k) is None}
-            if new and layout:
-                self._append(database, layout, new)
+            if new := {k: v for k, v in (encoded or {}).items() if _slot_of(database, k) is None}:
+                self._append(database, new)
             for key, (pixels, stamp, *names) in images.items():
                 if (slot := _slot_of(database, pixels)) is None:
                     raise self._rewritten()
@@ -276,14 +274,14 @@ class Storage:
         return self.read()
 
     @cached_property
-    def codes(self) -> Codes | None:
+    def approximate(self) -> ApproximateIndex | None:
         """The approximate index of ``contents``, if it needs one."""
-        return open_codes(self.contents)
+        return open_approximate(self.contents)
 
     def refresh(self) -> None:
         """Let go of ``contents``, and so of its mapped files. The next use reads them again."""
         vars(self).pop("contents", None)
-        vars(self).pop("codes", None)
+        vars(self).pop("approximate", None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Storage, (self.folder,)
@@ -300,16 +298,15 @@ class Storage:
             contents, entries = self._read(database), self._state(database).entries
             thumbnails = dict(database.execute("SELECT slot, thumbnail FROM slots"))
 
-        def encoded(key: Id) -> Encoded:
-            slot = contents.slot_of(key)
+        def encoded(slot: int) -> Encoded:
             whole, record = contents.wholes.row(slot), contents.records.row(slot)
-            return Encoded(whole.tobytes(), record.tobytes(), thumbnails[slot])
+            return Encoded(contents.layout, whole.tobytes(), record.tobytes(), thumbnails[slot])
 
         ids = [key for key in contents.ids.tolist() if only is None or key in only]
-        step = max(1, 2**24 // (contents.records.size + 4096))
-        for start in range(0, len(ids), step):
-            batch = {key: entries[key] for key in ids[start : start + step]}
-            other.add(batch, contents.layout, {e.pixels: encoded(k) for k, e in batch.items()})
+        for keys in share_out(ids, 1, max(1, _COPIED_BYTES // (contents.records.size + 4096))):
+            batch = {key: entries[key] for key in keys}
+            pairs = zip(batch.values(), contents.slots_of(keys).tolist(), strict=True)
+            other.add(batch, {entry.pixels: encoded(slot) for entry, slot in pairs})
             contents.wholes.release()
             contents.records.release()
         other.set_next_position(max(self.next_position(), other.next_position()))
@@ -318,7 +315,12 @@ class Storage:
         """Open the catalogue for one transaction."""
         return transaction(self._catalogue, **options)
 
+    def _value(self, query: str) -> Any:
+        with self.transaction(write=False) as database:
+            return database.execute(query).fetchone()[0]
+
     def _adopt(self, draft: Storage, expected: State | None) -> None:
+        """Put a draft in the place of this index, unless another process has changed that."""
         with self.transaction(create=True, attach=draft._catalogue) as database:
             if (self._state(database) if list_tables(database) else None) != expected:
                 raise OSError(
@@ -326,7 +328,8 @@ class Storage:
                     "written anew. Nothing is lost: run again when that process has finished."
                 )
             old = read_generation(database)
-            make_tables(database, new := self._free_generation(old + bool(expected)), "draft.")
+            new = self._free_generation(old + bool(expected))
+            make_tables(database, new, from_draft=True)
             if expected:
                 database.execute("INSERT INTO spent VALUES (?)", (old,))
             drafts = draft._flat_files(read_generation(database, "draft"))
@@ -335,11 +338,10 @@ class Storage:
         self.refresh()
 
     def _settings(self, database: sqlite3.Connection) -> Settings:
-        [text] = database.execute("SELECT max(json) FROM settings").fetchone()
-        return loads(text, self._catalogue)
+        return loads(database.execute(_SETTINGS).fetchone()[0], self._catalogue)
 
     def _state(self, database: sqlite3.Connection) -> State:
-        list_images(database)
+        read_slots(database)
         return State(self._settings(database), as_entries(database.execute(ENTRIES).fetchall()))
 
     def _check_vectors(self, database: sqlite3.Connection, vectors: Settings) -> None:
@@ -353,7 +355,7 @@ class Storage:
         if (verdict := database.execute("PRAGMA main.quick_check(1)").fetchone()[0]) != "ok":
             raise sqlite3.DatabaseError(" ".join(verdict.split()))
         sizes = database.execute("SELECT * FROM layout").fetchone() or (0, 0, 0, 0)
-        (ids, slots), settings = list_images(database), self._settings(database)
+        (ids, slots), settings = read_slots(database), self._settings(database)
         query = "SELECT whole_crc32, record_crc32 FROM slots ORDER BY slot"
         sums = [checksum for row in database.execute(query) for checksum in row]
         are_sound = all(isinstance(number, int) and number >= 0 for number in (*sizes, *sums))
@@ -373,9 +375,8 @@ class Storage:
             FlatFile(records, layout.dtype.itemsize, np.array(sums[1::2], dtype=np.int64)),
         )
 
-    def _append(
-        self, database: sqlite3.Connection, layout: RecordLayout, new: Mapping[str, Encoded]
-    ) -> None:
+    def _append(self, database: sqlite3.Connection, new: Mapping[str, Encoded]) -> None:
+        (layout, *_), wholes, records, _ = zip(*new.values(), strict=True)
         if (stored := database.execute("SELECT * FROM layout").fetchone()) is None:
             database.execute("INSERT INTO layout VALUES (?, ?, ?, ?)", stored := astuple(layout))
         if (held := RecordLayout(*stored)) != layout:
@@ -383,8 +384,8 @@ class Storage:
                 f"The index in {self.folder} has {held}, and these images have "
                 f"{layout}. Use the same model, or another folder."
             )
-        first, columns = count_slots(database), zip(*new.values(), strict=True)
-        for path, parts in zip(self._flat_files(read_generation(database)), columns, strict=False):
+        first, paths = count_slots(database), self._flat_files(read_generation(database))
+        for path, parts in zip(paths, (wholes, records), strict=True):
             check_length(path, end := first * len(parts[0]))
             path.touch()
             with path.open("r+b") as file:
@@ -396,7 +397,7 @@ class Storage:
             "INSERT INTO slots VALUES (?, ?, ?, ?, ?)",
             (
                 (slot, key, zlib.crc32(whole), zlib.crc32(record), thumbnail)
-                for slot, (key, (whole, record, thumbnail)) in enumerate(new.items(), first)
+                for slot, (key, (_, whole, record, thumbnail)) in enumerate(new.items(), first)
             ),
         )
 
@@ -409,11 +410,11 @@ class Storage:
         return [self.folder / f"wholes{end}", self.folder / f"records{end}"]
 
     def _all_files(self, generation: int) -> list[Path]:
-        return [*(files := self._flat_files(generation)), codes_file(files[0])]
+        return [*(files := self._flat_files(generation)), faiss_file(files[0])]
 
-    def _free_generation(self, least: int) -> int:
-        """Pass over the names that are taken, since those files may be the user's."""
-        return next(n for n in count(least) if not any(map(os.path.lexists, self._all_files(n))))
+    def _free_generation(self, first: int) -> int:
+        """Return the first generation whose file names are free. The others may be the user's."""
+        return next(n for n in count(first) if not any(map(os.path.lexists, self._all_files(n))))
 
 
 def _slot_of(database: sqlite3.Connection, pixels: str) -> int | None:

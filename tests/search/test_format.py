@@ -85,6 +85,16 @@ def test_patches_and_discs_are_stored_as_documented():
     assert_allclose(discs, find_discs(edges), atol=0.05)
 
 
+@pytest.mark.parametrize(("is_grid", "compress"), [(True, True), (False, True), (True, False)])
+def test_a_record_gives_the_similarities_of_its_restored_regions(is_grid, compress):
+    rng, layout = np.random.default_rng(0), RecordLayout.choose(65, 49, is_grid, compress)
+    whole, *regions = rng.normal(size=(50, 65)).astype("f4")
+    data = layout.pack(whole, np.array(regions), np.zeros((56, 56), np.uint8))
+    restored = layout.unpack(whole, data, SimpleNamespace(stored=lambda *parts: parts[0]))
+    texts = rng.normal(size=(3, 65)).astype("f4")
+    assert_allclose(layout.similarities(whole, data, texts), restored @ texts.T, atol=1e-4)
+
+
 @pytest.mark.parametrize("spread", [0, 1])
 def test_patches_of_odd_sizes_and_of_a_blank_image(spread):
     rng, layout = np.random.default_rng(0), RecordLayout.choose(65, 49, True, True)

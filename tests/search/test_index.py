@@ -1,6 +1,7 @@
 """An index finds what the scorer would, and keeps up with a changing collection."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,9 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
-from toys import PIXELS, BagOfWords, noise, scene, swaps
+from toys import PIXELS, BagOfWords, Plain, noise, scene, swaps
 
-from structscore import CropSegmentScorer, GlobalScorer, ImageIndex, Segmenter, similarity
+from structscore import CropSegmentScorer, Encoder, GlobalScorer, ImageIndex, Segmenter, similarity
 from structscore.regions._api import factorise
 from structscore.search import _building
 from structscore.search._records import RecordLayout
@@ -120,12 +121,24 @@ def test_a_second_run_encodes_only_what_is_new_or_changed(folder, tmp_path):
 
 def test_a_call_that_failed_gives_the_same_positions_when_repeated(tmp_path, monkeypatch):
     bag = BagOfWords(str(tmp_path))
-    images, encode = [noise(seed, (8, 8)) for seed in range(24)], bag.encode_images
+    images, encode = [noise(seed, (8, 8)) for seed in range(40)], bag.encode_images
     index = ImageIndex(GlobalScorer(bag), path=tmp_path)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(bag, "encode_images", lambda batch: 1 / 0 if bag.n_images else encode(batch))
         index.partial_fit(images)
-    assert (index.partial_fit(images).ids_.tolist(), bag.n_images) == (list(range(24)), 24)
+    assert (index.partial_fit(images).ids_.tolist(), bag.n_images) == (list(range(40)), 40)
+
+
+@pytest.mark.parametrize(("batch_size", "expected"), [(7, [7] * 7 + [3]), (40, [40, 12])])
+@pytest.mark.parametrize("scorer", [GlobalScorer, partial(CropSegmentScorer, regions="patches")])
+def test_the_model_gets_batches_of_the_encoders_size(scorer, batch_size, expected, tiny_siglip):
+    plain, sizes = Plain(tiny_siglip), []
+    encoder = Encoder.from_model(plain.model, plain.processor, batch_size=batch_size)
+    plain.model.vision_model.encoder.register_forward_hook(
+        lambda _, __, output: sizes.append(len(output[0]))
+    )
+    ImageIndex(scorer(encoder)).fit([noise(seed, (8, 8)) for seed in range(52)])
+    assert [size for size in sizes if size > 1] == expected  # A probe of the model is one image.
 
 
 def test_a_file_that_changes_while_it_is_encoded_is_not_stored(folder):

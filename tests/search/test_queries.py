@@ -126,15 +126,16 @@ def test_the_shortlist_avoids_what_is_denied():
     assert index.search("a cat and no dog", 1)[0].item() == 3
 
 
-def test_the_shortlist_looks_for_each_object():
-    scorer = CropSegmentScorer(Spotter(), crop_sizes=[112], overlap=False)
-    mostly_cat = [Image.new("RGB", (8, 8), (250, 60 + i, 0)) for i in range(5)]
-    index = ImageIndex(scorer).fit([*mostly_cat, Image.new("RGB", (8, 8), (40, 250, 0))])
-    assert (
-        5
-        not in index.set_params(scorer__foil_weight=0, shortlist=5).search("a cat and a dog", 5)[0]
-    )
-    assert 5 in index.set_params(scorer__foil_weight=0.08).search("a cat and a dog", 5)[0]
+@pytest.mark.parametrize("foil_weight", [0, 0.08])
+def test_the_shortlist_looks_for_each_object_in_the_regions(foil_weight):
+    weights = {"global_weight": 0.25, "foil_weight": foil_weight}
+    scorer = CropSegmentScorer(Spotter(), crop_sizes=[112], overlap=False, **weights)
+    # A blend of the two colours is nearer to the query as a whole, but shows neither thing.
+    blends = [Image.new("RGB", (8, 8), (200, 200 + i, 0)) for i in range(5)]
+    images = [*blends, draw(("cat", 56, 56, 55), ("dog", 168, 168, 50))]
+    index, query = ImageIndex(scorer, shortlist=1).fit(images), "a cat and a dog"
+    assert GlobalScorer(Spotter()).similarity(images, [query]).argmin() == 5
+    assert index.search(query, 1)[0].item() == scorer.similarity(images, [query]).argmax() == 5
 
 
 class Scatter:
@@ -155,7 +156,7 @@ def large_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("large")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_nearest, "APPROXIMATE_FROM", 600)
-        patch.setattr("structscore.search._building.BATCH", 1000)
+        patch.setattr("structscore.search._building.MIN_BATCH", 1000)
         ImageIndex(GlobalScorer(Scatter()), path=folder, shortlist=3).fit(images)
     return folder
 
@@ -163,7 +164,7 @@ def large_folder(tmp_path_factory):
 @pytest.fixture
 def large(large_folder, tmp_path, monkeypatch):
     monkeypatch.setattr(_nearest, "APPROXIMATE_FROM", 600)
-    monkeypatch.setattr(_nearest, "_LEAST_PICKED", 80)
+    monkeypatch.setattr(_nearest, "_MIN_PICKED", 80)
     shutil.copytree(large_folder, tmp_path, dirs_exist_ok=True)
     return ImageIndex.load(tmp_path, GlobalScorer(Scatter())).set_params(path=tmp_path)
 
@@ -176,7 +177,7 @@ def check_finds_the_nearest(index, among=None):
     assert_array_equal(
         index.search(texts, 3, among=among)[0], index.ids_[(-scores).argsort()[:, :3]]
     )
-    assert index._storage.codes is not None
+    assert index._storage.approximate is not None
 
 
 def test_the_approximate_index_follows_changes(large, tmp_path):
@@ -211,7 +212,7 @@ def test_without_a_sound_faiss_the_scan_is_exact_and_says_so(large, monkeypatch,
         monkeypatch.setattr(_nearest, "find_spec", lambda name: None)
     with pytest.warns(UserWarning, match=r"structscore\[faiss\]"):
         assert large.search_images(np.zeros((1, 4), np.uint8), 1)[0].item() == 0
-    assert large._storage.codes is None
+    assert large._storage.approximate is None
 
 
 def test_on_macos_faiss_is_never_loaded(large, monkeypatch):
