@@ -60,6 +60,12 @@ def load_flickr(data: Path, photographs: str = "images") -> tuple[list[Path], li
     return images, [captions[f"{image.name}#4"] for image in images]
 
 
+def load_flickr_captions(data: Path) -> list[str]:
+    """Return all 40,460 captions of Flickr8k, five for each photograph in turn."""
+    lines = (data / "flickr8k" / "Flickr8k.token.txt").read_text(encoding="utf-8").splitlines()
+    return [line.split("\t")[1] for line in lines]
+
+
 def make_mosaics(data: Path, count: int) -> list[bytes]:
     """Return JPEG files of a phone camera's size, each of 64 full-size photographs."""
     paths = load_flickr(data, "full_size")[0]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from itertools import islice
 from numbers import Integral
@@ -36,11 +38,33 @@ def count_workers(n_jobs: int | None) -> int:
     return effective_n_jobs(n_jobs)
 
 
+def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """Yield lists of ``size`` items, of which the last may be shorter."""
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, size)), [])
+
+
+def ahead(
+    pool: Executor, function: Callable[..., T], items: Iterable[Any], most: int
+) -> Iterator[T]:
+    """Yield ``function(item)`` in order, with ``most`` more under way. Then shut the pool down."""
+    running: deque[Future[T]] = deque()
+    try:
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > most:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 def share_out(items: list[T], n_jobs: int | None, most: int) -> list[list[T]]:
     """Cut a list into tasks of at most ``most`` items, and smaller ones for several workers."""
     if (workers := count_workers(n_jobs)) > 1:
         most = min(most, _MOST_IN_A_TASK, math.ceil(len(items) / workers))
-    return [items[start : start + most] for start in range(0, len(items), max(most, 1))]
+    return list(batched(items, most))
 
 
 def run(
@@ -76,7 +100,7 @@ def one_blas_thread() -> Iterator[None]:
 def _in_rounds(parallel: Any, calls: Iterator[Any], size: int) -> Iterator[Any]:
     """Run on a backend that returns only whole lists, such as "multiprocessing"."""
     with parallel:
-        while some := list(islice(calls, size)):
+        for some in batched(calls, size):
             yield from parallel(some)
 
 

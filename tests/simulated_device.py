@@ -38,12 +38,13 @@ class SimulatedDevice(TorchFunctionMode):
 
     ``copies`` counts the blocking copies, by direction and by the line of structscore that caused
     them. Clear it after the weights have loaded. A copy with ``non_blocking=True`` is not counted.
+    ``shapes_to_host`` lists the shape of every tensor that was moved to the host.
     """
 
     def __init__(self, capability=(8, 0), memory=float("inf")):
         super().__init__()
         self.capability, self.memory = capability, memory
-        self.copies = Counter()
+        self.copies, self.shapes_to_host = Counter(), []
         self._storages = WeakValueDictionary()
         self._patches = ExitStack()
 
@@ -134,6 +135,7 @@ class SimulatedDevice(TorchFunctionMode):
             result = function(*("cpu" if _is_cuda(arg) else arg for arg in args), **on_host)
         if arrives != self._holds(source):
             result = result.clone()
+            self.shapes_to_host += [tuple(result.shape)] * (not arrives)
             if not (kwargs.get("non_blocking") or any(arg is True for arg in args)):
                 self._count("to device" if arrives else "to host")
         return self._allocate(result) if arrives else result

@@ -58,19 +58,16 @@ def test_skip_reports_each_bad_row_and_goes_on(run, pairs):
 
 
 class Meddled(GlobalScorer):
-    """Calls ``meddle`` between the check of a chunk's images and their encoding."""
+    """Calls ``meddle`` after a chunk's rows are loaded, and before its images are read."""
 
     def _begin(self, comparison, samples):
-        begun = super()._begin(comparison, samples)
+        super()._begin(comparison, samples)
         self.meddle(samples.texts)
-        return begun
 
 
 @pytest.fixture
 def meddle(monkeypatch, bag):
     monkeypatch.setattr(_streaming, "CHUNK_ROWS", 2)
-    # An image that stays decoded after its check is not read from its file again.
-    monkeypatch.setattr("structscore.samples._held._MOST_BYTES", 0)
     monkeypatch.setattr(_commands, "make_estimator", lambda *args: Meddled(bag))
     return lambda action: monkeypatch.setattr(Meddled, "meddle", action, raising=False)
 

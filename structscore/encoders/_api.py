@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ._arrays import stack_on, to_host
 from ._cache import Cache, disk_cache
 from ._checkpoint import Checkpoint, find_checkpoint
 from ._embeddings import Embeddings
@@ -61,6 +62,8 @@ __all__ = [
     "open_caches",
     "open_embeddings",
     "side_by_side",
+    "stack_on",
+    "to_host",
     "to_pixels",
     "weights_revision",
     "without_process_cache",

@@ -23,10 +23,10 @@ logger = logging.getLogger("structscore")
 class Cache:
     """Keep the most recently used arrays in memory, and spill the rest to a temporary file."""
 
-    def __init__(self, memory_bytes: int, disk_bytes: int) -> None:
+    def __init__(self, memory_bytes: int, disk_bytes: int, is_for_one_call: bool = False) -> None:
         self._memory: LRUCache[str, np.ndarray] = LRUCache(memory_bytes, _size)
         self._disk = Store(max_bytes=disk_bytes)
-        self._has_spilled = False
+        self._has_spilled, self.is_for_one_call = False, is_for_one_call
 
     def get(self, keys: Iterable[str]) -> dict[str, np.ndarray]:
         """Return the entries that exist."""

@@ -10,9 +10,8 @@ import ctypes
 import math
 import platform
 import sys
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from threading import Thread
 from typing import TypeVar
@@ -20,6 +19,7 @@ from typing import TypeVar
 import torch
 
 from .._locks import Lock
+from .._parallel import ahead
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -43,16 +43,9 @@ def side_by_side(function: Callable[[T], R], batches: Sequence[T]) -> Iterator[R
         yield from map(function, batches)
         return
     pool = ThreadPoolExecutor(workers, initializer=_limit_this_thread, initargs=(threads,))
-    running: deque[Future[R]] = deque()
     try:
-        for batch in batches:
-            running.append(pool.submit(function, batch))
-            if len(running) > _BATCHES_EACH * workers:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+        yield from ahead(pool, function, batches, _BATCHES_EACH * workers)
     finally:
-        pool.shutdown(cancel_futures=True)
         # glibc keeps what each thread has freed for that thread, though it has ended.
         if platform.libc_ver()[0] == "glibc":
             ctypes.CDLL(None).malloc_trim(0)

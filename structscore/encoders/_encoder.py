@@ -13,14 +13,17 @@ import numpy as np
 from sklearn.base import TransformerMixin, clone
 
 from .._once import load_once
+from .._parallel import batched
 from .._pickles import MigratingEstimator
 from .._validation import check_number, check_option, takes_raw_rows
 from ..samples._api import (
+    HELD_IMAGES,
     ImageError,
     as_rows,
     flatten_captions,
     holds_images,
     identify_images,
+    is_present,
     text_of,
 )
 from ._cache import Cache
@@ -216,12 +219,18 @@ class Encoder(TransformerMixin, MigratingEstimator):
         return self._texts(rows, "texts")
 
     def _images(self, rows: list[Any], name: str) -> np.ndarray:
-        embeddings, pictures = open_embeddings(self), []
-        for row, picture in enumerate(identify_images(rows)):
-            if isinstance(picture, ImageError):
-                raise type(picture)(f"Row {row} of {name}: {picture}")
-            pictures.append(picture)
-        return embeddings.images(pictures)
+        embeddings, blocks = open_embeddings(self), []
+        embeddings.is_last_use = True
+        absent = [row for row, image in enumerate(rows) if not is_present(image)]
+        size = max(HELD_IMAGES, embeddings.model.image_batch)
+        # A missing file is read first, so that it fails before any work.
+        for chunk in batched(absent[:1] or range(len(rows)), size):
+            pictures: Any = list(identify_images([rows[row] for row in chunk]))
+            for row, picture in zip(chunk, pictures, strict=True):
+                if isinstance(picture, ImageError):
+                    raise type(picture)(f"Row {row} of {name}: {picture}")
+            blocks.append(embeddings.images(pictures))
+        return np.concatenate(blocks)
 
     def _texts(self, rows: list[Any], name: str) -> np.ndarray:
         captions = flatten_captions(rows, name, documents=True)
@@ -335,7 +344,7 @@ def open_caches(
         upgrade(folder := Path(cache).expanduser().resolve(), model)
         return Store(folder), memory
     if (caches := _block_caches.get(None)) is None:
-        memory = Cache(_CALL_MEMORY_BYTES, _SPILL_BYTES)
+        memory = Cache(_CALL_MEMORY_BYTES, _SPILL_BYTES, is_for_one_call=True)
     else:
         new = owner, Cache(_PROCESS_MEMORY_BYTES, _SPILL_BYTES)
         memory = caches.setdefault(key or id(owner), new)[1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
@@ -9,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from PIL import Image
 
+from ._arrays import to_host
 from ._checkpoint import Checkpoint
 from ._frame import Crop
 from ._identity import DEFAULT_ENCODER, DEFAULT_IDENTITY, identity_of
@@ -29,12 +31,15 @@ class Model(ABC):
         What changes the vectors beside the identity, such as the precision.
     reads_reduced : bool
         Whether a large JPEG is decoded at a reduced size, for a pass over the whole of it.
+    prefers_patches : bool
+        Whether a model that cannot pool is to give patches unasked, in place of exact crops.
     """
 
     name: str
     checkpoint: Checkpoint | None = None
     variant: str = ""
     reads_reduced: bool = False
+    prefers_patches: bool = False
     image_batch: int = 32
     text_batch: int = 128
 
@@ -101,15 +106,7 @@ class Model(ABC):
 
 
 class PatchModel(Model):
-    """A model that gives a vector for each patch, in the same pass as that of the whole image.
-
-    Attributes
-    ----------
-    prefers_patches : bool
-        Whether they are to be used unasked, in place of exact crops.
-    """
-
-    prefers_patches = False
+    """A model that gives a vector for each patch, in the same pass as that of the whole image."""
 
     @abstractmethod
     def encode_patches(self, images: Sequence[Image.Image]) -> Any:
@@ -120,16 +117,16 @@ class PoolingModel(Model):
     """A model whose tokens, from one pass, give the whole image, its patches and any boxes."""
 
     @abstractmethod
-    def encode_tokens(self, images: Sequence[Image.Image]) -> np.ndarray:
-        """Return the trunk's tokens for prepared images, with shape (images, patches, width)."""
+    def encode_tokens(self, images: Sequence[Image.Image]) -> Any:
+        """Return the trunk's tokens on its device, as bytes, since a cache has no bfloat16."""
 
     @abstractmethod
-    def pool(self, tokens: np.ndarray, boxes: np.ndarray) -> Any:
-        """Return one row for each box of the frame, from one image's tokens."""
+    def pool(self, tokens: Any, boxes: np.ndarray) -> Any:
+        """Return a tensor of shape (images, boxes, width), for boxes of the frame."""
 
     @abstractmethod
-    def project(self, tokens: np.ndarray) -> Any:
-        """Return one row for each of an image's tokens, in the space of the text vectors."""
+    def project(self, tokens: Any) -> Any:
+        """Return a tensor of shape (images, patches, width), in the space of the text vectors."""
 
 
 class OwnModel(Model):
@@ -149,7 +146,7 @@ class OwnModel(Model):
         return None if self._cache_key is None else f"user:{self._cache_key}"
 
     def encode_texts(self, texts: Sequence[str]) -> Any:
-        return self._encoder.encode_texts(list(texts))
+        return self._rows(self._encoder.encode_texts(list(texts)), len(texts))
 
     def encode_images(self, images: Sequence[Image.Image]) -> Any:
         if not hasattr(self._encoder, "encode_images"):
@@ -157,7 +154,24 @@ class OwnModel(Model):
                 f"X holds images, but the encoder {self.name} has no encode_images method. "
                 "Add one that takes a list of PIL images."
             )
-        return self._encoder.encode_images(list(images))
+        return self._rows(self._encoder.encode_images(list(images)), len(images))
+
+    def _rows(self, output: Any, count: int) -> np.ndarray:
+        if (vectors := self._array(output)).ndim != 2 or len(vectors) != count:
+            raise ValueError(
+                f"The encoder {self.name} returned shape {vectors.shape} for {count} inputs. "
+                "It must return one row for each."
+            )
+        return vectors
+
+    def _array(self, output: Any) -> np.ndarray:
+        try:
+            return np.array(to_host(output), dtype=np.float32, order="C")
+        except (TypeError, ValueError) as error:
+            raise TypeError(
+                f"The encoder {self.name} must return an array or a tensor with one row for each "
+                f"input; got {type(output).__name__}."
+            ) from error
 
 
 class OwnPatchModel(OwnModel, PatchModel):
@@ -170,4 +184,18 @@ class OwnPatchModel(OwnModel, PatchModel):
         return bool(getattr(self._encoder, "center_crop", False))
 
     def encode_patches(self, images: Sequence[Image.Image]) -> Any:
-        return self._encoder.encode_patches(list(images))
+        output = self._encoder.encode_patches(list(images))
+        if not (isinstance(output, tuple) and len(output) == 2):
+            raise TypeError(
+                f"encode_patches of {self.name} must return a tuple of two arrays, for the whole "
+                f"images and for their patches; got {type(output).__name__}."
+            )
+        wholes, patches = self._rows(output[0], len(images)), self._array(output[1])
+        side = math.isqrt(patches.shape[1]) if patches.ndim == 3 else 0
+        if side < 2 or patches.shape != (len(wholes), side**2, wholes.shape[1]):
+            raise ValueError(
+                f"encode_patches of {self.name} returned patches of shape {patches.shape}, not "
+                f"({len(wholes)}, side * side, {wholes.shape[1]}). Give each image a square grid, "
+                "row by row and with no class token, in the space of the text vectors."
+            )
+        return wholes, patches

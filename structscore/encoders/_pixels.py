@@ -27,9 +27,7 @@ class Preprocessing:
         self._scale = settings["rescale_factor"] if settings["do_rescale"] else 1.0
         normalize = settings["do_normalize"]
         moments = (settings["image_mean"], settings["image_std"]) if normalize else (0, 1)
-        self._mean, self._std = (
-            torch.tensor(m, dtype=torch.float32).view(-1, 1, 1) for m in moments
-        )
+        self._moments = [torch.tensor(m, dtype=torch.float32).view(-1, 1, 1) for m in moments]
 
     def fit(self, image: Image.Image) -> Image.Image:
         """Bring an image to the model's size, as its processor does."""
@@ -68,8 +66,9 @@ class Preprocessing:
         return self._normalise(torch.cat(resized).round().clamp(0, 255))
 
     def _normalise(self, pixels: torch.Tensor) -> torch.Tensor:
-        return (pixels * self._scale - self._mean.to(pixels.device)) / self._std.to(pixels.device)
+        mean, std = (moment.to(pixels.device, non_blocking=True) for moment in self._moments)
+        return pixels.mul_(self._scale).sub_(mean).div_(std)
 
 
 def _upload(images: np.ndarray, device: torch.device) -> torch.Tensor:
-    return torch.from_numpy(images).to(device).permute(0, 3, 1, 2)
+    return torch.from_numpy(images).to(device, non_blocking=True).permute(0, 3, 1, 2)

@@ -67,7 +67,8 @@ class Head:
         new = TESTS.keys() - {name.split(".")[0] for name in self.weights}
         given = {f"{t}.{name}": w for t in sorted(new) for name, w in TESTS[t].weights.items()}
         spread = self.reference.spread if self.reference else None
-        module = HeadModule(given | self.weights, network, spread).float().to(device).eval()
+        module = HeadModule(given | self.weights, network, spread).float()
+        module.to(device, non_blocking=True).eval()
         # In float32, the claims' logic would round a pair differently from batch to batch.
         if module.weights.device.type != "mps":
             module.weights.data = module.weights.data.double()

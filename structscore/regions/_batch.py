@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..encoders._api import FRAME, coverage
+from ..encoders._api import FRAME, coverage, stack_on
 from ._view import Things, View, blur_matrix
 
 if TYPE_CHECKING:
@@ -64,13 +64,13 @@ class ImageBatch(NamedTuple):
 def encode_images(
     views: Sequence[View],
     device: Any,
-    extras: Collection[str] = (),
+    extras: Sequence[Collection[str]],
     encode_labels: Callable[[Sequence[str]], np.ndarray] | None = None,
 ) -> ImageBatch:
     """Stack the views of some images.
 
-    The ``extras`` are "whole", "outlines" and "detections". Each may cost a pass or a decoding, so
-    it is left blank unless it is named.
+    ``extras`` names, for each view, which of "whole", "outlines" and "detections" it needs. Each
+    may cost a pass or a decoding, so it is left blank unless it is named.
     """
 
     def stack_things(found: list[Things | None]) -> ThingBatch | None:
@@ -91,16 +91,18 @@ def encode_images(
     boxes, crops = views[0].boxes, views[0].crops
     grid: Any = (None, None)
     if crops is not None:
-        grid = _grid_matrices(crops.astype("<i8").tobytes(), math.isqrt(len(boxes)), device)
-    wholes = [view.whole if "whole" in extras else 0 * view.vectors[0] for view in views]
+        matrices = _grid_matrices(crops.astype("<i8").tobytes(), math.isqrt(len(boxes)))
+        grid = [padded_tensor([matrix], device)[0] for matrix in matrices]
+    wanted = list(zip(views, extras, strict=True))
+    blank = np.zeros(views[0].vectors.shape[1])
     return ImageBatch(
-        padded_tensor(wholes, device),
-        padded_tensor([view.vectors for view in views], device),
+        padded_tensor([view.whole if "whole" in own else blank for view, own in wanted], device),
+        stack_on(device, [view.vectors for view in views]).float(),
         padded_tensor([(boxes[:, :2] + boxes[:, 2:]) / (2 * FRAME) - 0.5], device)[0],
         grid[0],
         grid[1],
-        stack_things([view.things for view in views if "outlines" in extras]),
-        stack_things([view.detections for view in views if "detections" in extras]),
+        stack_things([view.things if "outlines" in own else None for view, own in wanted]),
+        stack_things([view.detections if "detections" in own else None for view, own in wanted]),
     )
 
 
@@ -116,7 +118,6 @@ def padded_tensor(arrays: Sequence[np.ndarray], device: Any) -> Tensor:
 
 
 @lru_cache(maxsize=8)
-def _grid_matrices(crops: bytes, side: int, device: Any) -> tuple[Tensor, Tensor]:
+def _grid_matrices(crops: bytes, side: int) -> tuple[np.ndarray, np.ndarray]:
     shares = coverage(np.frombuffer(crops, "<i8").reshape(-1, 4), side)
-    pooling = (shares / shares.sum(axis=1, keepdims=True)).T - 1 / side**2
-    return padded_tensor([blur_matrix(side)], device)[0], padded_tensor([pooling], device)[0]
+    return blur_matrix(side), (shares / shares.sum(axis=1, keepdims=True)).T - 1 / side**2

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from .._once import load_once
 from ..encoders._api import (
     FRAME,
     Checkpoint,
@@ -53,21 +52,23 @@ def check_detector(detector: Any) -> None:
 
 
 def detect(detector: Any, embeddings: Embeddings, picture: Picture, center_crop: bool) -> Things:
-    """Return what the detector finds. A named one's answers are cached with the embeddings."""
+    """Return what the detector finds.
 
-    def read(picture: Picture) -> Image.Image:
-        return center_frame(picture.read()) if center_crop else picture.read()
+    A named one runs on the encoder's device, and its answers are cached with the embeddings.
+    """
+
+    def run(picture: Picture) -> np.ndarray:
+        image, function = center_frame(picture.read()) if center_crop else picture.read(), detector
+        if not callable(detector):
+            checkpoint, device = find_checkpoint(detector).used_by(embeddings), embeddings.device
+            function = checkpoint.once(("detector", device), lambda: _load(checkpoint, device))
+        return _rows(function, image)
 
     if callable(detector):
-        rows = _rows(detector, read(picture))
+        rows = run(picture)
     else:
-        found = find_checkpoint(detector)
-        name = f"detections:{model_identity(detector)}"
-        rows = embeddings.from_pixels(
-            f"center-{name}" if center_crop else name,
-            picture,
-            lambda p: _rows(load_once(name, lambda: _load(found)), read(p)),
-        )
+        kind = "center-detections" if center_crop else "detections"
+        rows = embeddings.from_pixels(f"{kind}:{model_identity(detector)}", picture, run)
     labels = tuple(
         bytes(row[5:].astype(np.uint8)).rstrip(b"\0").decode(errors="ignore") for row in rows[1:]
     )
@@ -90,7 +91,7 @@ def _rows(detector: Detector, image: Image.Image) -> np.ndarray:
     return np.array(rows, dtype=np.float32)
 
 
-def _load(checkpoint: Checkpoint) -> Detector:
+def _load(checkpoint: Checkpoint, device: str) -> Detector:
     import torch
     import transformers
 
@@ -98,14 +99,16 @@ def _load(checkpoint: Checkpoint) -> Detector:
 
     with default_settings():
         architecture = _detr_without_timm(checkpoint) or transformers.AutoModelForObjectDetection
-        network = checkpoint.network("cpu", torch.float32, architecture)
+        network = checkpoint.network(device, torch.float32, architecture)
     processor = checkpoint.load(transformers.AutoImageProcessor.from_pretrained)
     size = {"shortest_edge": _LONGEST_SIDE, "longest_edge": _LONGEST_SIDE}
     options = {"size": size} if "shortest_edge" in dict(processor.size) else {}
 
     @default_settings()
     def run(image: Image.Image) -> list[Mapping[str, Any]]:
-        output = network(**processor(images=image, return_tensors="pt", **options))
+        inputs = processor(images=image, return_tensors="pt", **options)
+        output = network(**inputs.to(device, non_blocking=True))
+        output.logits, output.pred_boxes = output.logits.cpu(), output.pred_boxes.cpu()
         [found] = processor.post_process_object_detection(output, _LEAST_SCORE, [image.size[::-1]])
         names = network.config.id2label
         return [

@@ -47,7 +47,7 @@ class Regions:
         check_option("center_crop", center_crop, (True, False))
         check_detector(detector)
         if regions == "auto":
-            other = "patches" if embeddings.prefers_patches else "exact"
+            other = "patches" if embeddings.model.prefers_patches else "exact"
             regions = best if SOURCES[best].suits(embeddings) else other
         if not SOURCES[regions].suits(embeddings):
             others = ", a CLIP model or an encoder with encode_patches" * (regions == "patches")
@@ -79,19 +79,24 @@ class Regions:
                 if self.embeddings.has_patches and not cheaper
                 else ""
             )
-            self.embeddings.announce_before_crops(
+            self.embeddings.notice_before_crops = (
                 f"regions='exact' will encode up to {images * crops:,} crops ({crops} for each of "
                 f"{images:,} images) with {self.embeddings.model.name}: {crops} times the cost of "
                 f"whole images. For less, use {cheaper}overlap=False or fewer crop_sizes.{maps}"
             )
 
-    def each(self, pictures: Sequence[Picture]) -> Iterator[tuple[list[int], View]]:
-        """Yield, for each distinct picture, its positions and its view."""
+    def each(
+        self, pictures: Sequence[Picture], on_device: bool = False
+    ) -> Iterator[tuple[list[int], View]]:
+        """Yield, for each distinct picture, its positions and its view.
+
+        With ``on_device`` the views are for the head alone, and their vectors stay on a GPU.
+        """
         positions: dict[str, list[int]] = {}
         for position, picture in enumerate(pictures):
             positions.setdefault(picture.key, []).append(position)
         distinct = [pictures[first] for first, *_ in positions.values()]
-        request = Request(self.embeddings, distinct, self.boxes, self.center_crop)
+        request = Request(self.embeddings, distinct, self.boxes, self.center_crop, on_device)
         views = map(self._view, distinct, SOURCES[self.method].read(request))
         with progress(len(distinct), "Matching regions", "image") as bar:
             for pair in zip(positions.values(), views, strict=True):

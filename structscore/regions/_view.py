@@ -45,6 +45,7 @@ class View:
     boxes : ndarray of shape (regions, 4)
         Left, top, right and bottom in the frame.
     vectors : ndarray of shape (regions, width)
+        Or a tensor on the model's device, if ``Regions.each`` was asked to leave it there.
     crops : ndarray of shape (crops, 4) or None
         Given if the regions are a square grid of patches: the boxes that segments are matched to.
         Otherwise the regions are those boxes themselves.

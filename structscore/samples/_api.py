@@ -15,8 +15,16 @@ from ._captions import (
 from ._carrier import Carrier
 from ._display import printable
 from ._folders import is_hidden, list_images, walk
-from ._identity import DECODING_THREADS, Picture, file_version, identify_images, locatable
-from ._images import SUFFIXES, StoredImage, is_image, original_size, read_image
+from ._identity import (
+    DECODING_THREADS,
+    HELD_IMAGES,
+    Picture,
+    file_version,
+    identify_images,
+    label_of,
+    locatable,
+)
+from ._images import SUFFIXES, StoredImage, is_image, is_present, original_size, read_image
 from ._layout import Samples, read_pairs, read_samples
 from ._memory import check_array_fits
 from ._pixels import ImageError, is_array
@@ -35,6 +43,7 @@ from ._text_step import TextStep, check_step, transform_texts
 
 __all__ = [
     "DECODING_THREADS",
+    "HELD_IMAGES",
     "MAX_CHARACTERS",
     "SUFFIXES",
     "WORD",
@@ -69,6 +78,8 @@ __all__ = [
     "is_hidden",
     "is_image",
     "is_pair_table",
+    "is_present",
+    "label_of",
     "list_images",
     "locatable",
     "normalise",

@@ -3,25 +3,30 @@
 from __future__ import annotations
 
 import hashlib
-import io
 import math
 import os
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
+from pathlib import Path
+from threading import Lock
 from typing import Any
 
-from PIL import Image, JpegImagePlugin
+from cachetools import LRUCache
+from PIL import Image
 
+from .._parallel import batched
 from .._progress import progress
-from ._held import HeldImages, Recall
-from ._images import StoredImage, original_size, out_of_memory, read_image
-from ._pixels import ImageError, check_size
+from ._images import IS_REDUCED, StoredImage, original_size, out_of_memory, read_image
+from ._pixels import ImageError
 
-_CHUNK = 256
 DECODING_THREADS = min(8, os.cpu_count() or 1)
+HELD_IMAGES = 128
+"""The most images of one call of ``identify_images`` that stay decoded."""
+_HELD_BYTES = 400 * 2**20
 
 # A JPEG is large if it can be halved and keep this many pixels a side, twice the default model's.
 _REDUCED_SIDE = 448
@@ -34,13 +39,13 @@ class _Name:
     Attributes
     ----------
     key : str
-        A digest of the pixels, or of the bytes of a large JPEG.
+        A digest of the pixels, or of the encoded bytes.
     area : int
         The number of pixels at full size.
     reduced : str or None
         For a large JPEG, a digest of the reduced pixels.
     pixels : str or None
-        For a large JPEG, a digest of all the pixels, once that was needed.
+        A digest of all the pixels, if that is the key or has been needed.
     written : tuple or None
         For a file, its size and date.
     """
@@ -52,13 +57,25 @@ class _Name:
     written: tuple[int, ...] | None = None
 
 
+class _Held:
+    """The images that were decoded last, so that the model need not decode them again."""
+
+    def __init__(self) -> None:
+        self.lock = Lock()
+        self.images: LRUCache[tuple[str, bool], Image.Image] = LRUCache(_HELD_BYTES, _bytes_held)
+
+    def keep(self, key: str, image: Image.Image) -> None:
+        with self.lock, suppress(ValueError):  # One that is larger than the whole cache.
+            self.images[key, image.info.get(IS_REDUCED, False)] = image
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class Picture:
     """An image that was read once without error."""
 
     source: Any
     name: _Name
-    _recall: Recall | None = field(default=None, repr=False)
+    _held: _Held = field(default_factory=_Held, repr=False)
 
     @property
     def key(self) -> str:
@@ -67,33 +84,41 @@ class Picture:
 
     @property
     def pixel_key(self) -> str:
-        """A digest of the pixels at full size. For a large JPEG it costs a decoding."""
-        if self.name.reduced and not self.name.pixels:
-            self.name.pixels = _digest(self.read())
-        return self.name.pixels or self.key
+        """A digest of the pixels at full size. Unless that is the key, it may cost a decoding."""
+        self.name.pixels = self.name.pixels or _digest(self.read())
+        return self.name.pixels
 
     def read(self, reduced: bool = False) -> Image.Image:
         """Return the image, as ``read_image`` does. Only a large JPEG is ever ``reduced``."""
-        is_large = self.name.reduced is not None
-        if self._recall and (reduced or not is_large) and (image := self._recall()):
-            return image
-        image = read_image(self.source, _REDUCED_SIDE if reduced and is_large else None)
-        # Other pixels must never be scored, or cached, under this name.
-        if self.name.written not in (None, file_version(self.source)[:2]):
-            raise ImageError(f"{self.source} changed while it was being scored. Try again.")
-        return image
+        reduced = reduced and self.name.reduced is not None
+        with self._held.lock:
+            image = self._held.images.get((self.key, reduced))
+        if image is None:
+            image = read_image(self.source, _REDUCED_SIDE if reduced else None)
+            # Other pixels must never be scored, or cached, under this name.
+            if self.name.written not in (None, file_version(self.source)[:2]):
+                raise ImageError(f"{self.source} changed while it was being scored. Try again.")
+            self._held.keep(self.key, image)
+        # The user's own encoder or detector may draw on what it is given.
+        return image.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Picture, (self.source, self.name)
 
 
-def identify_images(sources: Sequence[Any]) -> Iterator[Picture | ImageError]:
-    """Yield each source as a ``Picture``, or as the error that reading it gave."""
-    held = HeldImages()
+def identify_images(
+    sources: Sequence[Any], by_pixels: bool = True
+) -> Iterator[Picture | ImageError]:
+    """Yield each source as a ``Picture``, or as the error that reading it gave.
+
+    A large JPEG is named by its bytes, which are quicker to hash than its pixels. So is every
+    encoded image without ``by_pixels``, and then it has another key than its decoded copy.
+    """
+    held = _Held()
 
     def identify(source: Any) -> Picture | ImageError:
         try:
-            return _identify(source, held)
+            return Picture(locatable(source), _name_of(source, by_pixels, held), held)
         except ImageError as error:
             # A fresh error holds no traceback, and so no half-decoded image.
             return type(error)(*error.args)
@@ -102,13 +127,18 @@ def identify_images(sources: Sequence[Any]) -> Iterator[Picture | ImageError]:
 
     pool = ThreadPoolExecutor(DECODING_THREADS)
     with pool, progress(len(sources), "Checking", "image") as bar:
-        for start in range(0, len(sources), _CHUNK):
-            chunk = sources[start : start + _CHUNK]
-            labels = [s if isinstance(s, (str, bytes)) else id(s) for s in chunk]
-            distinct = dict(zip(labels, chunk, strict=True))
+        for chunk in batched(sources, HELD_IMAGES):
+            distinct = {label_of(source): source for source in chunk}
             results = dict(zip(distinct, pool.map(identify, distinct.values()), strict=True))
-            yield from (results[label] for label in labels)
+            yield from (results[label_of(source)] for source in chunk)
             bar.update(len(chunk))
+
+
+def label_of(source: Any) -> Hashable:
+    """Return what two rows share if they hold the same path, bytes, picture or object."""
+    if isinstance(source, Picture):
+        return source.key
+    return source if isinstance(source, (str, bytes, Path)) else id(source)
 
 
 def pixel_labels(pictures: Sequence[Picture | ImageError]) -> list[Hashable]:
@@ -139,21 +169,21 @@ def locatable(source: Any) -> Any:
     return os.path.abspath(source) if is_file(source) else source
 
 
-def _identify(source: Any, held: HeldImages) -> Picture:
+def _name_of(source: Any, by_pixels: bool, held: _Held) -> _Name:
     version = file_version(source)
-    known = _name_of_file(os.fspath(source), version) if version else []
-    if known:
-        return Picture(locatable(source), known[0])
-    if name := _name_large_jpeg(source):
-        image = read_image(source, _REDUCED_SIDE)
-        name.reduced = _digest(image)
-    else:
-        image = read_image(source)
-        name = _Name(_digest(image), math.prod(original_size(image)))
-    name.written = version[:2] or None
-    known.append(name)
-    is_encoded = isinstance(source, (str, os.PathLike, bytes, bytearray, StoredImage))
-    return Picture(locatable(source), name, held.keep(image) if is_encoded else None)
+    known = _name_of_file(os.fspath(source), version, by_pixels) if version else []
+    if not known:
+        is_encoded = version or isinstance(source, (bytes, bytearray, StoredImage))
+        image = read_image(source, _REDUCED_SIDE if is_encoded else None)
+        reduced = _digest(image) if image.info.get(IS_REDUCED) else None
+        of_bytes = _digest_bytes(source) if reduced or not by_pixels else None
+        key = of_bytes or _digest(image)
+        pixels = None if of_bytes or reduced else key
+        known.append(
+            _Name(key, math.prod(original_size(image)), reduced, pixels, version[:2] or None)
+        )
+        held.keep(key, image)
+    return known[0]
 
 
 def file_version(source: Any) -> tuple[int, ...]:
@@ -168,26 +198,23 @@ def file_version(source: Any) -> tuple[int, ...]:
 
 
 @lru_cache(maxsize=2**16)
-def _name_of_file(path: str, version: tuple[int, ...]) -> list[_Name]:
+def _name_of_file(path: str, version: tuple[int, ...], by_pixels: bool) -> list[_Name]:
     """Return the list in which this file's name is remembered."""
     return []
 
 
-def _name_large_jpeg(source: Any) -> _Name | None:
-    try:
+def _digest_bytes(source: Any) -> str | None:
+    """Return a digest of an encoded image, or None if there are no bytes to read."""
+    with suppress(OSError):  # It has just vanished.
         data = source.load() if isinstance(source, StoredImage) else source
-        is_bytes = isinstance(data, (bytes, bytearray))
-        if not (is_bytes or is_file(data)):
-            return None
-        with io.BytesIO(data) if is_bytes else open(data, "rb") as file:
-            width, height = JpegImagePlugin.JpegImageFile(file).size
-            if min(width, height) < 2 * _REDUCED_SIDE:
-                return None
-            check_size(width, height)
-            file.seek(0)
-            return _Name(hashlib.sha256(file.read()).hexdigest()[:32], width * height)
-    except Exception:  # It is another format, or read_image will say what is wrong with it.
-        return None
+        data = Path(data).read_bytes() if is_file(data) else data
+        if isinstance(data, (bytes, bytearray)):
+            return hashlib.sha256(data).hexdigest()[:32]
+    return None
+
+
+def _bytes_held(image: Image.Image) -> int:
+    return max(4 * image.width * image.height, _HELD_BYTES // HELD_IMAGES)
 
 
 def _digest(image: Image.Image) -> str:

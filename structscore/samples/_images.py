@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from PIL import Image, UnidentifiedImageError
 
-from ._pixels import ImageError, as_viewed, from_array, is_array, lies_sideways
+from ._pixels import ImageError, as_viewed, check_size, from_array, is_array, lies_sideways
 
 SUFFIXES = (
     *(".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg"),
@@ -25,6 +25,8 @@ _HEIF = re.compile(rb"....ftyp(hei[cxms]|hev[cx]|m[is]f1)", re.DOTALL)
 # Larger images are scaled down once they are decoded, to below the size at which Pillow warns.
 _WORKING_PIXELS = 80_000_000
 _ORIGINAL_SIZE = "structscore_original_size"
+IS_REDUCED = "structscore_is_reduced"
+"""The key in an image's ``info`` that tells of a JPEG decoded at less than its size."""
 
 
 class MissingImageError(ImageError, FileNotFoundError):
@@ -50,6 +52,12 @@ def is_image(value: Any) -> bool:
         )
     kinds = (os.PathLike, Image.Image, bytes, bytearray, StoredImage)
     return isinstance(value, kinds) or is_array(value)
+
+
+def is_present(source: Any) -> bool:
+    """Tell, without reading it, whether ``source`` is an image or the path of something."""
+    is_path = isinstance(source, (str, os.PathLike))
+    return os.path.exists(os.path.expanduser(source)) if is_path else is_image(source)
 
 
 def read_image(source: Any, least_side: int | None = None) -> Image.Image:
@@ -130,9 +138,10 @@ def decode(file: IO[bytes], least_side: int | None) -> Image.Image:
     image = _open(file)
     if not (least_side and image.format in ("JPEG", "MPO")):
         return as_viewed(image)
-    size = image.size
+    check_size(*(size := image.size))
     image.draft(None, (least_side, least_side))
     reduced = as_viewed(image)
+    reduced.info[IS_REDUCED] = image.size != size
     reduced.info[_ORIGINAL_SIZE] = size[::-1] if lies_sideways(image) else size
     return reduced
 

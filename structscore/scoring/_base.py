@@ -3,35 +3,38 @@
 from __future__ import annotations
 
 import copy
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import Any, Protocol
 
 import numpy as np
 from sklearn.base import TransformerMixin
 
-from .._parallel import count_workers, run, share_out
+from .._parallel import ahead, count_workers, run, share_out
 from .._pickles import MigratingEstimator
 from .._progress import progress
 from .._validation import check_option, takes_raw_rows
-from .._wording import worded
 from ..encoders._api import Embeddings, is_own_encoder
 from ..metrics._api import check_measurable, default_metric, measure
 from ..regions._api import Regions
 from ..samples._api import (
+    HELD_IMAGES,
     ImageError,
     Picture,
     Samples,
     as_pair_table,
+    identify_images,
     is_pair_table,
+    is_present,
     read_pairs,
     read_samples,
 )
 from ._breakdown import ScoreBreakdown
+from ._stream import Chunk, Failures, check_items, make_chunks, score_chunk, warn_of
 
-# How many captions have their vectors in memory at once, and how many streamed items do.
+# How many captions have their vectors in memory at once.
 _TEXT_BLOCK = 16_384
-_ITEM_CHUNK = 256
 
 
 class Comparison(Protocol):
@@ -48,6 +51,9 @@ class Comparison(Protocol):
     def expect(self, samples: Samples) -> None:
         """Refuse samples that cannot be scored, before any image is read."""
 
+    def parse_ahead(self, rows: Sequence[Any]) -> None:
+        """Do, in another thread, the part of ``embed`` that needs no model."""
+
     def embed(self, texts: Sequence[Any], with_claims: bool = False) -> Any:
         """Turn texts into arrays, which can be sent to a worker."""
 
@@ -55,7 +61,7 @@ class Comparison(Protocol):
         """Return, for each embedded text, the vectors by which an index shortlists images."""
 
     def matrix(self, items: Sequence[Any], queries: Any) -> np.ndarray:
-        """Compare every item with every text that was embedded."""
+        """Compare every item with every text that was embedded. No picture may occur twice."""
 
     def paired(self, items: Sequence[Any], texts: Sequence[Sequence[Any]]) -> np.ndarray:
         """Compare each item with its own texts, of which all have equally many."""
@@ -106,7 +112,7 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
             paired = getattr(self, "learn", False) or not getattr(self, "calibrate", False)
             samples = read_samples(X, None if is_pair_table(X) else y, paired=paired, dense=False)
             comparison.expect(samples)
-            self._read_items(samples)
+            self._read_all(samples)
         self._fit(comparison, samples)
         return self
 
@@ -214,18 +220,27 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
 
     def _matrix(self, samples: Samples) -> np.ndarray:
         comparison = self._open_fitted()
-        items, readable = self._begin(comparison, samples)
+        self._begin(comparison, samples)
+        # Equal images must tie in a ranking, so all are named first, and each is scored once.
+        (items, failures), first = self._read_all(samples), dict[Any, int]()
+        warn_of(failures)
+        readable = [i for i, item in enumerate(items) if not isinstance(item, ImageError)]
+        readable = [i for i in readable if i not in samples.emptied]
+        originals = [first.setdefault(getattr(items[i], "key", i), i) for i in readable]
+        # A chunk's scores are held beside the result, so a large result is filled in parts.
+        most = max(2**20 // len(samples.texts), len(first) // 16, 256)
+        chunks = share_out(list(first.values()), self.n_jobs, most)
         result = np.full((len(items), len(samples.texts)), np.nan, dtype=np.float32)
         for start in range(0, len(samples.texts) if readable else 0, _TEXT_BLOCK):
             block = slice(start, start + _TEXT_BLOCK)
+            comparison.embeddings.is_last_use = block.stop >= len(samples.texts)
             queries = comparison.embed(samples.texts[block])
-            # A chunk's scores are held beside the result, so a large result is filled in parts.
-            most = max(2**20 // len(samples.texts), len(readable) // 16, _ITEM_CHUNK)
-            chunks = share_out(readable, self.n_jobs, most)
             tasks = (([items[i] for i in chunk], queries) for chunk in chunks)
             results = self._run(comparison, type(comparison).matrix, tasks)
             for chunk, scores in zip(chunks, results, strict=True):
                 result[chunk, block] = scores
+        for row, original in zip(readable, originals, strict=True):
+            result[row] = result[original]
         comparison.embeddings.warn_of_long_texts()
         return result
 
@@ -245,15 +260,36 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
         texts: Sequence[Any],
         *options: Any,
     ) -> Iterator[tuple[Any, Any]]:
-        """Yield some readable items' positions at a time, with a function's result for them."""
-        items, readable = self._begin(comparison, samples)
-        chunks = share_out(readable, self.n_jobs, _ITEM_CHUNK)
-        tasks = (([items[i] for i in c], [texts[i] for i in c], *options) for c in chunks)
-        with progress(len(readable), "Scoring", "image") as bar:
-            for chunk, result in zip(chunks, self._run(comparison, function, tasks), strict=True):
-                yield chunk, result
-                bar.update(len(chunk))
-        comparison.embeddings.warn_of_long_texts()
+        """Yield some readable items' positions at a time, with a function's result for them.
+
+        While one chunk is scored, the next is decoded and parsed. A worker reads its own chunks.
+        """
+        self._begin(comparison, samples)
+        if samples.has_images and self.on_error == "raise":
+            absent = [i for i, item in enumerate(samples.items) if not is_present(item)]
+            errors = identify_images([samples.items[i] for i in absent])
+            check_items(map(samples.row_of, absent), errors, "raise")
+        wanted = [i for i in range(len(samples.items)) if i not in samples.emptied]
+        embeddings, failures = comparison.embeddings, Failures()
+        shares = share_out(wanted, self.n_jobs, max(HELD_IMAGES, embeddings.model.image_batch))
+        chunks: Any = make_chunks(samples, texts, shares, embeddings.is_for_one_call)
+
+        def read(chunk: Chunk) -> Chunk:
+            if chunk.positions is not shares[0]:  # The model should not wait for the first parse.
+                comparison.parse_ahead(chunk.texts)
+            return chunk.read()
+
+        if count_workers(self.n_jobs) == 1:
+            chunks = ahead(ThreadPoolExecutor(1), read, chunks, 1)
+        tasks = ((chunk, self.on_error, function, *options) for chunk in chunks)
+        with closing(chunks), progress(len(wanted), "Scoring", "image") as bar:
+            for positions, result, failed in self._run(comparison, score_chunk, tasks):
+                if positions:
+                    yield positions, result
+                failures += failed
+                bar.update(len(positions) + len(failed))
+        warn_of(failures)
+        embeddings.warn_of_long_texts()
 
     def _run(
         self, comparison: Comparison, function: Callable[..., Any], tasks: Iterable[Any]
@@ -266,30 +302,16 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
             comparison.embeddings.too_long |= too_long
             yield result
 
-    def _begin(self, comparison: Comparison, samples: Samples) -> tuple[list[Any], list[int]]:
-        """Make every check, and return the items with the positions of the readable ones."""
+    def _begin(self, comparison: Comparison, samples: Samples) -> None:
+        """Make the checks that read no image, and start to load the model."""
         self._check_params()
         comparison.expect(samples)
         if samples.has_images and count_workers(self.n_jobs) == 1:
             comparison.embeddings.load_ahead()
-        items, failures = self._read_items(samples)
-        if failures:
-            warnings.warn(
-                f"{len(failures)} image(s) cannot be read and score NaN. {_describe(failures, 10)}",
-                stacklevel=5,
-            )
-        readable = [i for i, item in enumerate(items) if not isinstance(item, ImageError)]
-        return items, [i for i in readable if i not in samples.emptied]
 
-    def _read_items(self, samples: Samples) -> tuple[list[Any], list[tuple[int, ImageError]]]:
-        items: list[Any] = samples.pictures if samples.has_images else samples.items
-        failures = [
-            (samples.row_of(i), e) for i, e in enumerate(items) if isinstance(e, ImageError)
-        ]
-        if failures and self.on_error == "raise":
-            advice = worded("With on_error='nan', such pairs score NaN instead")
-            raise type(failures[0][1])(f"{_describe(failures, 1)} {advice}.")
-        return items, failures
+    def _read_all(self, samples: Samples) -> tuple[list[Any], Failures]:
+        items = samples.pictures if samples.has_images else samples.items
+        return items, check_items(map(samples.row_of, range(len(items))), items, self.on_error)
 
     def __sklearn_tags__(self) -> Any:
         return takes_raw_rows(super().__sklearn_tags__())
@@ -300,11 +322,3 @@ def _work(
 ) -> tuple[Any, dict[str, str]]:
     comparison = scorer._open_fitted()
     return function(comparison, *task), comparison.embeddings.too_long
-
-
-def _describe(failures: list[tuple[int, ImageError]], most: int) -> str:
-    lines = [f"Row {row} of X: {error}" for row, error in failures[:most]]
-    if others := [str(row) for row, _ in failures[most:]]:
-        rows = ", ".join(others[:20]) + (", ..." if len(others) > 20 else "")
-        lines.append(f"{len(others)} more cannot be read, in row(s) {rows}.")
-    return " ".join(lines)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import chain, islice, pairwise
+from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from .._parallel import one_blas_thread
+from .._parallel import batched, one_blas_thread
 from ..encoders._api import Embeddings
 from ..evidence._api import (
     CaptionBatch,
@@ -26,7 +26,8 @@ from ..evidence._api import (
 )
 from ..heads._api import Head, ScoreSettings
 from ..regions._api import ImageBatch, Regions, View, encode_images, padded_tensor
-from ..samples._api import Picture, Samples
+from ..samples._api import Picture, Samples, captions_in
+from ..text import Segmenter
 from ._breakdown import ScoreBreakdown, take_apart
 from ._calibration import Calibration
 from ._claims import Pair, find
@@ -62,9 +63,9 @@ class SegmentComparison:
         """The log odds that a claim is true, before its image is seen."""
         return self.head.weights.get("claim_prior", 0.0)
 
-    @cached_property
+    @property
     def device(self) -> str:
-        return self.embeddings.model.describe().get("device", "cpu")
+        return self.embeddings.device
 
     @cached_property
     def module(self) -> HeadModule:
@@ -93,6 +94,11 @@ class SegmentComparison:
     def expect(self, samples: Samples) -> None:
         self.regions.expect(samples)
 
+    def parse_ahead(self, rows: Sequence[Any]) -> None:
+        """Have the parser remember the plain strings among these rows of captions."""
+        plain = [text for row in rows for text in captions_in(row) if isinstance(text, str)]
+        Segmenter()._transform_texts(plain)
+
     def embed(self, texts: Sequence[Any], with_claims: bool = False) -> Captions:
         """Parse and encode captions. Their claims are found if the score or the caller asks."""
         with_claims, is_grid = with_claims or self.settings.foil_weight > 0, self.regions.is_grid
@@ -112,15 +118,14 @@ class SegmentComparison:
         self, views: Sequence[View], tables: Sequence[Tables]
     ) -> tuple[ImageBatch, Any]:
         """Return the batch, with what these captions need of it, and each image's hubness."""
-        extras = {need for own in tables for need in own.needs}
         # The paper's score alone needs no whole image, which would cost exact crops one more pass.
-        if self.settings.global_weight or self.regions.is_grid or self._hubs or tables[0].checks:
-            extras.add("whole")
-        labels = partial(self.reference.words, self.embeddings) if "detections" in extras else None
+        has_whole = self.settings.global_weight or self.regions.is_grid or self._hubs
+        extras = [own.needs | {"whole"} if has_whole or own.checks else set() for own in tables]
+        extras *= len(views) // len(tables)
         hubness = np.zeros(len(views))
         if self._hubs:
             hubness = self._hubness(np.stack([view.whole for view in views]), of="captions")
-        images = encode_images(views, self.device, extras, labels)
+        images = encode_images(views, self.device, extras, self._label_vectors)
         return images, padded_tensor([hubness], self.device)[0]
 
     def run(
@@ -144,15 +149,10 @@ class SegmentComparison:
             return self.module(images, captions, self.settings, hubness, answers)
 
     def matrix(self, items: Sequence[Picture], queries: Captions) -> np.ndarray:
-        tables, order = self.tables(queries), np.empty(len(items), np.intp)
+        tables = self.tables(queries)
         self._ask_judge(items, [tables] * len(items), False)
-
-        def views() -> Iterator[View]:
-            for row, (positions, view) in enumerate(self.regions.each(items)):
-                order[positions] = row
-                yield view
-
-        return self._against_all(views(), tables, "score")[order]
+        views = (view for _, view in self.regions.each(items, on_device=True))
+        return self._against_all(views, tables, "score")
 
     def scores(self, views: Iterable[View], queries: Captions) -> np.ndarray:
         return self._against_all(views, self.tables(queries), "score")
@@ -176,7 +176,7 @@ class SegmentComparison:
         """Yield, in any order, each picture's position and all that was found for its caption."""
         batches = self._each_with_its_own(items, [[t] for t in texts], with_claims, with_checks)
         for positions, views, captions, output in batches:
-            arrays: Any = [None if field is None else field.cpu().numpy() for field in output]
+            arrays = _on_host(output)
             for row, (position, view, own) in enumerate(
                 zip(positions, views, captions, strict=True)
             ):
@@ -190,9 +190,9 @@ class SegmentComparison:
 
     def _against_all(self, views: Iterable[View], tables: Tables, field: str) -> np.ndarray:
         """Return one field of the output, for each image and every caption."""
-        captions, views = encode_captions([tables], self.device), iter(views)
+        captions = encode_captions([tables], self.device)
         blocks = [np.empty((0, captions.wholes.shape[1]), np.float32)]
-        while some := list(islice(views, self._batch_size(tables))):
+        for some in batched(views, self._batch_size(tables)):
             blocks.append(getattr(self.run(some, [tables], captions), field).float().cpu().numpy())
         return np.concatenate(blocks)
 
@@ -204,7 +204,7 @@ class SegmentComparison:
         with_checks: bool,
     ) -> Iterator[tuple[list[int], Sequence[View], list[Captions], Output]]:
         """Yield batches of positions, with their views, their captions and the head's output."""
-        views = self.regions.each(items)
+        views = self.regions.each(items, on_device=not with_checks)
         # Once the first view is there, the model works on the next ones while the texts are parsed.
         first = next(views)
         captions = self.embed([text for row in texts for text in row], with_claims)
@@ -214,11 +214,13 @@ class SegmentComparison:
             tables = list(map(self.tables, own))
         self._ask_judge(items, tables, with_checks)
         each = ((p, view) for positions, view in chain([first], views) for p in positions)
-        size = min(map(self._batch_size, tables))
-        while some := list(islice(each, size)):
+        for some in batched(each, min(map(self._batch_size, tables))):
             positions, seen = [p for p, _ in some], [view for _, view in some]
             output = self.run(seen, [tables[p] for p in positions], with_checks=with_checks)
             yield positions, seen, [own[p] for p in positions], output
+
+    def _label_vectors(self, labels: Sequence[str]) -> np.ndarray:
+        return self.reference.words(self.embeddings, labels)
 
     def _batch_size(self, tables: Tables) -> int:
         images, values = _BATCH_LIMITS[self.device == "cpu"]
@@ -237,3 +239,13 @@ class SegmentComparison:
     def _hubness(self, vectors: np.ndarray, of: str) -> np.ndarray:
         others = getattr(self._hubs, of, None)
         return soft_maximum(vectors, others, self.head.weights["hubness.temperature"])
+
+
+def _on_host(fields: Sequence[Any]) -> list[Any]:
+    """Return each tensor as an array, from one copy of them all. None stays None."""
+    import torch
+
+    tensors = [field for field in fields if field is not None]
+    flat = torch.cat([tensor.flatten() for tensor in tensors]).cpu()
+    parts = iter(flat.split([tensor.numel() for tensor in tensors]))
+    return [f if f is None else next(parts).view(f.shape).to(f.dtype).numpy() for f in fields]

@@ -57,6 +57,9 @@ class WholeComparison:
     def expect(self, samples: Samples) -> None:
         """Accept images and texts alike."""
 
+    def parse_ahead(self, rows: Sequence[Any]) -> None:
+        """Parse nothing."""
+
     def embed(self, texts: Sequence[Any], with_claims: bool = False) -> np.ndarray:
         return self.embeddings.texts([text_of(text) for text in texts])
 

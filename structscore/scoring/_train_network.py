@@ -206,7 +206,7 @@ def _check_batch(
         Tables(captions, more_checks=[*own] or [Check("presence", Thing(""))]) for own in drawn
     ]
     return CheckBatch(
-        encode_images(views, device, ["whole"]),
+        encode_images(views, device, [["whole"]] * len(views)),
         encode_captions(tables, device),
         labels > 0,
         weights,

@@ -11,7 +11,7 @@ from typing import Any
 from .._parallel import count_workers, run, share_out
 from .._progress import progress
 from .._wording import worded
-from ..samples._api import ImageError, Picture, identify_images, locatable
+from ..samples._api import HELD_IMAGES, ImageError, Picture, identify_images, locatable
 from ..scoring._api import for_encoding
 from ._catalogue import Entry, Id
 from ._files import Disk, stamp_of
@@ -21,8 +21,8 @@ from ._storage import Storage
 MIN_BATCH = 16
 """The fewest images that are encoded between two commits."""
 
-# This many batches for each worker are checked before any of them is encoded.
-_CHECKED_BATCHES = 64
+# This many batches for each worker are checked before any is encoded. They stay decoded.
+_CHECKED_BATCHES = HELD_IMAGES // MIN_BATCH
 
 
 @dataclass

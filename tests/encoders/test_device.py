@@ -7,12 +7,24 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
+from safetensors.torch import load_file
 from simulated_device import SimulatedDevice
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
-from toys import Plain, noise, save_tiny_chinese_clip, save_tiny_naflex
+from toys import Plain, noise, save_tiny_chinese_clip, save_tiny_naflex, save_tiny_yolos
 
-from structscore import Encoder, GlobalScorer, _once
+from structscore import (
+    CaptionVerifier,
+    CropSegmentScorer,
+    Encoder,
+    GlobalScorer,
+    ImageIndex,
+    _once,
+    make_pairs,
+)
 from structscore.encoders._api import Checkpoint
+from structscore.encoders.families._siglip import RegionHead
+from structscore.inspection import explain
 
 IMAGES, TEXTS = [noise(seed) for seed in range(4)], ["a cat", "a dog", "red", "blue"]
 
@@ -141,3 +153,85 @@ def test_weights_that_do_not_fit_are_loaded_once_and_named(checkpoints, loads):
         # The traceback still holds the token ids, but no weights.
         assert caught.traceback and gpu.used_bytes < size / 100
     assert loads == folders[:1]
+
+
+CAPTIONS = [f"a red cat and {n} dogs" for n in range(2, 66)]
+PATHS = {
+    "pairs": lambda scorer, pairs: scorer.decision_function(pairs),
+    "matrix": lambda scorer, pairs: scorer.similarity(pairs["image"], pairs["text"][:3]),
+    "verdicts": lambda scorer, pairs: CaptionVerifier(scorer=scorer).transform(pairs),
+    "whole": lambda scorer, pairs: GlobalScorer(scorer.encoder).decision_function(pairs),
+}
+
+
+@pytest.mark.parametrize(
+    ("family", "regions", "path", "cache"),
+    [
+        *(("siglip", "patches", path, False) for path in PATHS),
+        ("siglip", "patches", "pairs", True),
+        ("siglip", "pooled", "pairs", False),
+        ("clip", "patches", "pairs", False),
+        ("clip", "patches", "pairs", True),
+    ],
+)
+def test_64_pairs_take_at_most_8_blocking_copies(
+    request, monkeypatch, loads, passes, family, regions, path, cache
+):
+    def run(device, images):
+        encoder.set_params(device=device)
+        return PATHS[path](scorer, make_pairs(images, CAPTIONS[: len(images)]))
+
+    folder = request.getfixturevalue(f"tiny_{family}")
+    encoder, images = on_gpu(folder), [noise(seed, (32, 32)) for seed in range(65)]
+    scorer = CropSegmentScorer(encoder, regions=regions)
+    expected, pooled, head = run("cpu", images[:64]), [], RegionHead.__call__
+    encoder.set_params(cache=cache)
+    with SimulatedDevice() as gpu:
+        run("cuda", images[64:])
+        gpu.copies.clear()
+        gpu.shapes_to_host.clear()
+        monkeypatch.setattr(
+            RegionHead, "__call__", lambda h, x, shares: pooled.append(len(x)) or head(h, x, shares)
+        )
+        assert_allclose(run("cuda", images[:64]), expected, atol=2e-3)
+        assert gpu.blocking_copies <= 8, gpu.copies
+        assert pooled == [64] * (family == "siglip")
+        # Only a cache needs an image's 16 patches on the host.
+        assert any(s[:-1] in ((64, 16), (64, 17)) for s in gpu.shapes_to_host) == cache
+
+
+@pytest.mark.parametrize(
+    ("family", "regions"), [("siglip", "patches"), ("clip", "patches"), ("siglip", "exact")]
+)
+def test_cached_and_new_images_share_a_batch_on_a_gpu(request, loads, tmp_path, family, regions):
+    encoder, pairs = on_gpu(request.getfixturevalue(f"tiny_{family}")), make_pairs(IMAGES, TEXTS)
+    verifier = CaptionVerifier(scorer=CropSegmentScorer(encoder, regions=regions, crop_sizes=112))
+
+    def results():
+        index = ImageIndex(verifier.scorer, compress=False).fit(IMAGES)
+        boxes = explain(verifier.scorer, IMAGES[0], "a red cat").claims["left"]
+        return np.r_[verifier.transform(pairs).ravel(), index.search("a cat")[1], boxes]
+
+    encoder.set_params(device="cpu")
+    expected = results()
+    with SimulatedDevice():
+        encoder.set_params(device="cuda", cache=tmp_path)
+        verifier.transform(pairs[1:3])
+        assert_allclose(results(), expected, atol=2e-3)
+
+
+def test_a_detector_runs_on_the_encoders_device_and_is_freed(checkpoints, loads, tmp_path):
+    (folders, size), detector = checkpoints, save_tiny_yolos(tmp_path / "detector")
+    scorer = CropSegmentScorer(on_gpu(folders[0]), regions="patches", detector=detector)
+    expected = clone(scorer).set_params(encoder__device="cpu").similarity(IMAGES[:1], ["two cats"])
+    with SimulatedDevice() as gpu:
+        scorer.similarity(IMAGES[:1], ["a cat"])
+        without = gpu.used_bytes
+        assert_allclose(scorer.similarity(IMAGES[:1], ["two cats"]), expected, atol=2e-3)
+        weights = sum(t.nbytes for t in load_file(detector / "model.safetensors").values())
+        assert gpu.used_bytes - without >= weights
+        del scorer
+        for folder in folders[1:3]:
+            GlobalScorer(on_gpu(folder)).similarity(IMAGES[:1], TEXTS[:1])
+        gc.collect()
+        assert gpu.used_bytes < 2 * size + weights / 2

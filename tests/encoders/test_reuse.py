@@ -1,10 +1,8 @@
 """Images are decoded once, and quantised weights outlive the process."""
 
-import errno
 import io
 import pickle
 import sqlite3
-import tempfile
 
 import numpy as np
 import pytest
@@ -19,7 +17,7 @@ from structscore.encoders._api import model_identity
 from structscore.encoders._store import FILE_NAME, Store
 from structscore.encoders._tuned import building, int8
 from structscore.encoders.families import _siglip
-from structscore.samples import _held, _identity, _images
+from structscore.samples import _identity, _images
 from structscore.samples._layout import read_samples
 
 
@@ -76,26 +74,13 @@ def test_each_image_is_decoded_once(tiny_siglip, measured, decodings, tmp_path, 
     assert sorted(decodings) == [450, 450, 800]
 
 
-@pytest.mark.parametrize(
-    ("room", "trouble", "count"),
-    [(2, None, 2), (1, None, 3), (2, "full disk", 4), (2, "short write", 4)],
-)
+@pytest.mark.parametrize(("room", "count"), [(2, 2), (0.5, 4)])
 def test_only_images_that_cannot_be_held_are_decoded_again(
-    tiny_siglip, measured, decodings, monkeypatch, room, trouble, count
+    tiny_siglip, measured, decodings, monkeypatch, room, count
 ):
-    class Disk(io.BytesIO):
-        def write(self, data):
-            if trouble == "full disk":
-                raise OSError(errno.ENOSPC, "No space left on device")
-            return super().write(data[:1000] if trouble else data)
-
     images, encoder = [jpeg(0), jpeg(1)], Encoder(tiny_siglip, device="cpu", cache=False)
     expected = encoder.encode_images(images)
-    monkeypatch.setattr(_held, "_MEMORY_BYTES", 1)
-    monkeypatch.setattr(_held, "_MOST_BYTES", room * 3 * 450**2)
-    monkeypatch.setattr(_identity, "DECODING_THREADS", 1)
-    if trouble:
-        monkeypatch.setattr(tempfile, "TemporaryFile", lambda **options: Disk())
+    monkeypatch.setattr(_identity, "_HELD_BYTES", room * 4 * 450**2)
     decodings.clear()
     assert_array_equal(encoder.encode_images(images), expected)
     assert decodings == [450] * count

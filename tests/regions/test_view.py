@@ -56,7 +56,7 @@ def test_a_segment_is_a_phrase_and_gains_what_its_best_crop_adds_to_the_whole_im
 
 def test_a_crops_similarity_weighs_the_patches_by_its_share_of_them():
     view = View(patch_boxes(4), np.ones((4, 1)), np.array([(0, 0, 168, 112)]), None, None)
-    a_map, pooling = torch.tensor([3.0, 6, 100, 100]), encode_images([view], "cpu").pooling
+    a_map, pooling = torch.tensor([3.0, 6, 100, 100]), encode_images([view], "cpu", [()]).pooling
     assert (a_map @ pooling + a_map.mean()).item() == pytest.approx(4)
 
 

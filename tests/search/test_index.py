@@ -169,7 +169,7 @@ def test_a_file_that_vanishes_before_it_is_encoded(scorer, folder, monkeypatch):
         return digests
 
     identify = _building._identify
-    monkeypatch.setattr("structscore.samples._held._MOST_BYTES", 0)
+    monkeypatch.setattr("structscore.samples._identity._HELD_BYTES", 0)
     monkeypatch.setattr(_building, "_identify", identify_then_delete)
     with pytest.warns(UserWarning, match="Skipped 1 image"):
         index = ImageIndex(scorer, on_error="skip").fit(folder)

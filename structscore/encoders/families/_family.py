@@ -98,8 +98,9 @@ class Family(Model):
 
     def _features(self, tower: str, **inputs: torch.Tensor) -> torch.Tensor:
         """Return the transformers model's own vectors, from its "image" or its "text" tower."""
+        device, dtype = self.hardware.device, self.hardware.dtype
         placed = {
-            name: x.to(self.hardware.device, self.hardware.dtype if x.is_floating_point() else None)
+            name: x.to(device, dtype if x.is_floating_point() else None, non_blocking=True)
             for name, x in inputs.items()
         }
         output = getattr(self._network, f"get_{tower}_features")(**placed)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -75,28 +76,25 @@ class Siglip(SquareFamily, PoolingModel):
         words = self._part("common words", self._common_words, shared=True)
         return words.get(texts) if words else {}
 
-    def encode_tokens(self, images: Sequence[Image.Image]) -> np.ndarray:
-        # numpy has no bfloat16, so tokens travel as their bytes.
-        return self._over_images(self._trunk, images).view(torch.uint8).cpu().numpy()
+    def encode_tokens(self, images: Sequence[Image.Image]) -> torch.Tensor:
+        return self._over_images(self._trunk, images).view(torch.uint8)
 
-    def pool(self, tokens: np.ndarray, boxes: np.ndarray) -> torch.Tensor:
-        config, grid = self.vision_config, math.isqrt(len(tokens))
+    def pool(self, tokens: torch.Tensor, boxes: np.ndarray) -> torch.Tensor:
+        config, grid = self.vision_config, math.isqrt(tokens.shape[1])
         # Where patches do not tile the input exactly, its last few pixels are never seen.
         extent = FRAME * grid * config["patch_size"] / config["image_size"]
         seen = np.minimum(boxes, [extent - 1, extent - 1, extent, extent])
         with self._running():
-            shares = torch.from_numpy(coverage(seen, grid, extent)).to(self.hardware.device)
-            return self._head(self._from_bytes(tokens), shares)
+            shares = torch.from_numpy(coverage(seen, grid, extent))
+            head = partial(self._head, shares=shares.to(tokens.device, non_blocking=True))
+            return self._image_batches.run(head, tokens.view(self.hardware.dtype))
 
-    def project(self, tokens: np.ndarray) -> torch.Tensor:
+    def project(self, tokens: torch.Tensor) -> torch.Tensor:
         with self._running():
-            return self._head.each_patch(self._from_bytes(tokens))
+            return self._head.each_patch(tokens.view(self.hardware.dtype))
 
     def _common_words(self) -> CommonWords | None:
         return CommonWords(path) if (path := file_of(self.known_as)).exists() else None
-
-    def _from_bytes(self, tokens: np.ndarray) -> torch.Tensor:
-        return torch.tensor(tokens, device=self.hardware.device).view(self.hardware.dtype)
 
     def _encode_ids(self, rows: list[list[int]]) -> torch.Tensor:
         ids = torch.tensor(self.tokenizer.pad(rows, self.length, self.tokenizer.pads_left))
@@ -107,7 +105,7 @@ class Siglip(SquareFamily, PoolingModel):
     def _encode_pixels(self, pixels: torch.Tensor) -> torch.Tensor:
         patches = self._trunk(pixels)
         whole = patches.new_ones(1, patches.shape[1], dtype=torch.float32)
-        return torch.cat([self._head(tokens, whole) for tokens in patches])
+        return self._head(patches, whole)[:, 0]
 
     def _trunk(self, pixels: torch.Tensor) -> torch.Tensor:
         if not self.hardware.is_tuned:
@@ -164,13 +162,13 @@ class RegionHead:
         self._logits, self._values, self._out, self._mlp = logits, values, out, mlp
 
     def __call__(self, patches: torch.Tensor, shares: torch.Tensor) -> torch.Tensor:
-        """Map tokens (patches, width) and shares (boxes, patches) to vectors (boxes, width)."""
+        """Map tokens (images, patches, width) and shares (boxes, patches) to each box's vector."""
         logits = patches.float() @ self._logits
-        weights = (logits - logits.amax(0)).clamp(min=_LOWEST_LOGIT).exp()
+        weights = (logits - logits.amax(1, keepdim=True)).clamp(min=_LOWEST_LOGIT).exp()
         values = self._values(patches).float().view(*weights.shape, -1)
-        sums = shares @ (weights[..., None] * values).flatten(1)
-        means = sums.view(len(shares), *values.shape[1:]) / (shares @ weights)[..., None]
-        pooled = self._out(means.flatten(1)).float()
+        sums = shares @ (weights[..., None] * values).flatten(2)
+        means = sums.unflatten(2, values.shape[2:]) / (shares @ weights)[..., None]
+        pooled = self._out(means.flatten(2)).float()
         return pooled + self._mlp(pooled)
 
     def each_patch(self, patches: torch.Tensor) -> torch.Tensor:
@@ -188,13 +186,15 @@ class ModuleHead:
         self._head = head
 
     def __call__(self, patches: torch.Tensor, shares: torch.Tensor) -> torch.Tensor:
-        head, tokens, bias = self._head, patches[None], shares.log().to(patches.dtype)
-        pooled = head.attention(head.probe.repeat(1, len(bias), 1), tokens, tokens, attn_mask=bias)
-        return (pooled[0] + head.mlp(head.layernorm(pooled[0])))[0]
+        head, bias = self._head, shares.log().to(patches.dtype)
+        probes = head.probe.repeat(len(patches), len(bias), 1)
+        pooled = head.attention(probes, patches, patches, attn_mask=bias)[0]
+        return pooled + head.mlp(head.layernorm(pooled))
 
     def each_patch(self, patches: torch.Tensor) -> torch.Tensor:
-        probes, alone = self._head.probe.repeat(len(patches), 1, 1), patches[:, None]
-        return self._head.attention(probes, alone, alone)[0][:, 0]
+        alone = patches.flatten(0, 1)[:, None]
+        probes = self._head.probe.repeat(len(alone), 1, 1)
+        return self._head.attention(probes, alone, alone)[0].reshape(patches.shape)
 
 
 def _logits(

@@ -1,0 +1,92 @@
+"""A call's pairs in chunks, which are read only shortly before they are scored."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from .._wording import worded
+from ..samples._api import ImageError, Samples, identify_images, label_of, locatable
+
+Failures = list[tuple[int, ImageError]]
+"""The row and the error of each image that cannot be read."""
+
+
+class Chunk(NamedTuple):
+    """Some items of a call.
+
+    Attributes
+    ----------
+    positions, rows, items, texts : list
+        Each item's position in the call, its row of ``X``, the item, and its captions.
+    is_last_use : bool
+        Whether none of the items occurs in a later chunk.
+    by_pixels : bool or None
+        How ``identify_images`` is to name the items. None for texts, and once they are read.
+    """
+
+    positions: list[int]
+    rows: list[int]
+    items: list[Any]
+    texts: list[Any]
+    is_last_use: bool
+    by_pixels: bool | None
+
+    def read(self) -> Chunk:
+        """Return the chunk with a ``Picture`` or an error in the place of each image."""
+        if self.by_pixels is None:
+            return self
+        return self._replace(items=[*identify_images(self.items, self.by_pixels)], by_pixels=None)
+
+
+def make_chunks(
+    samples: Samples, texts: Sequence[Any], shares: list[list[int]], is_for_one_call: bool
+) -> Iterator[Chunk]:
+    """Yield a chunk for each list of positions."""
+    items, by_pixels = vars(samples).get("pictures", samples.items), None
+    if samples.has_images and items is samples.items:
+        # Pixels are hashed only for a cache that outlasts the call, or for an instance's tie.
+        by_pixels = not is_for_one_call or samples.layout == "two_by_two"
+    last_use = {label_of(items[i]): i for positions in shares for i in positions}
+    for positions in shares:
+        # A worker has its own working folder.
+        own = [locatable(items[i]) if samples.has_images else items[i] for i in positions]
+        is_last_use = max(last_use[label_of(items[i])] for i in positions) == positions[-1]
+        rows = list(map(samples.row_of, positions))
+        yield Chunk(positions, rows, own, [texts[i] for i in positions], is_last_use, by_pixels)
+
+
+def score_chunk(
+    comparison: Any, chunk: Chunk, on_error: str, function: Callable[..., Any], *options: Any
+) -> tuple[list[int], Any, Failures]:
+    """Return the positions of the readable items, a function's result for them, and the errors."""
+    positions, rows, items, texts, comparison.embeddings.is_last_use, _ = chunk.read()
+    failures = check_items(rows, items, on_error)
+    kept = [k for k, item in enumerate(items) if not isinstance(item, ImageError)]
+    positions, items, texts = ([column[k] for k in kept] for column in (positions, items, texts))
+    return positions, function(comparison, items, texts, *options) if kept else None, failures
+
+
+def check_items(rows: Iterable[int], items: Iterable[Any], on_error: str) -> Failures:
+    """Raise for the items that could not be read or, with ``on_error="nan"``, return them."""
+    failures = [(row, e) for row, e in zip(rows, items, strict=True) if isinstance(e, ImageError)]
+    if failures and on_error == "raise":
+        advice = worded("With on_error='nan', such pairs score NaN instead")
+        raise type(failures[0][1])(f"{_describe(failures, 1)} {advice}.")
+    return failures
+
+
+def warn_of(failures: Failures) -> None:
+    """Give one warning for all the images of a call that could not be read."""
+    if failures:
+        notice = f"{len(failures)} image(s) cannot be read and score NaN."
+        warnings.warn(f"{notice} {_describe(failures, 10)}", stacklevel=5)
+
+
+def _describe(failures: Failures, most: int) -> str:
+    lines = [f"Row {row} of X: {error}" for row, error in failures[:most]]
+    if others := [str(row) for row, _ in failures[most:]]:
+        rows = ", ".join(others[:20]) + (", ..." if len(others) > 20 else "")
+        lines.append(f"{len(others)} more cannot be read, in row(s) {rows}.")
+    return " ".join(lines)
