@@ -1,9 +1,10 @@
 """Speed on the CPU against other tools, from JPEG files and captions to scores.
 
-Every method has the same weights and has loaded them. Unless its row says so, it starts with no
-vectors but the words that ship with the package. The methods take turns, so that a busy minute
-slows them all. Each peer has the better of two batch sizes. A peer that takes over three times as
-long as plain transformers is timed on its first batch alone.
+Every method has the same weights and has loaded them. It starts with no vectors but the words that
+ship with the package, and every turn has new photographs and captions. The methods take turns, so
+that a busy minute slows them all, and each ratio is also given turn by turn. Each peer has the
+better of two batch sizes. A peer that takes over three times as long as plain transformers is
+timed on two pairs alone.
 """
 
 import os
@@ -12,15 +13,19 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import product
 from pathlib import Path
 
+import numpy as np
 from _common import describe_machine, load_flickr, make_mosaics, make_parser, print_row, seconds
 from _peak import peak, tower_operations
-from _peers import Peer, Peers
+from _peers import FLOAT32_PEERS, Peer, Peers
 from PIL import Image
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
@@ -42,8 +47,8 @@ from structscore.text import _parse
 
 PLAIN, GLOBAL, DEFAULT = "transformers, float32", "`GlobalScorer`", "`CropSegmentScorer`"
 VERIFIER, REPORT = "`CaptionVerifier.predict_proba`", "`structscore verify --report`"
+COMMAND = "`structscore verify`"
 EQUAL_ACCURACY = 0.995
-TURNS = 4
 FEW = 20  # Pairs, in the small tables.
 MOSAICS = 32
 GRID = {
@@ -72,13 +77,13 @@ _, name, file, text, precision = sys.argv
 """
         for kind in ("GlobalScorer", "CropSegmentScorer")
     },
-    "`structscore verify`": """
+    COMMAND: """
 import pathlib, sys, tempfile
 from structscore.cli import main
 _, name, file, text, precision = sys.argv
 with tempfile.TemporaryDirectory() as folder:
     (table := pathlib.Path(folder, "pair.tsv")).write_text(f"image\\ttext\\n{file}\\t{text}\\n")
-    sys.exit(main(["verify", str(table), "--model", name, "--precision", precision]))
+    assert not main(["verify", str(table), "--model", name, "--precision", precision])
 """,
 }
 
@@ -105,10 +110,11 @@ def in_turn(methods: dict[str, Callable], rounds: int) -> dict:
     return dict(zip(methods, map(statistics.median, zip(*times, strict=True)), strict=True))
 
 
-def in_batches(peer: Peer, size: int, files: list, texts: list[str]) -> None:
-    for start in range(0, len(files), size):
-        images, captions = peer(files[start : start + size], texts[start : start + size])
-        (images * captions).sum(axis=1)
+def in_batches(peer: Peer, size: int, files: list, texts: list[str]) -> list[np.ndarray]:
+    """Return the vectors of the images and of the captions."""
+    starts = range(0, len(files), size)
+    batches = [peer(files[start : start + size], texts[start : start + size]) for start in starts]
+    return [np.concatenate(parts) for parts in zip(*batches, strict=True)]
 
 
 def scoring(scorer) -> Callable:
@@ -136,74 +142,97 @@ def verifying(encoder: Encoder) -> dict[str, Callable]:
     return {VERIFIER: predict, REPORT: report}
 
 
+@dataclass
+class Method:
+    """A row of the main table. It scores ``pairs`` new pairs in each turn."""
+
+    run: Callable
+    pairs: int
+    vectors: Sequence[np.ndarray]
+    memory: Memory = field(default_factory=Memory)
+    times: list[float] = field(default_factory=list)
+
+    def take_turn(self, files: list, texts: list[str]) -> None:
+        self.times.append(self.memory.seconds(self.run, files[: self.pairs], texts[: self.pairs]))
+
+    @property
+    def rate(self) -> float:
+        return self.pairs / statistics.mean(self.times)
+
+    def lowest_cosine(self, truth: "Method") -> float:
+        pairs = zip(self.vectors, truth.vectors, strict=True)
+        return min((ours * theirs[: len(ours)]).sum(axis=1).min() for ours, theirs in pairs)
+
+
+def peer_method(peer: Peer, files: list, texts: list[str], usual: float) -> Method:
+    """Choose a peer's batch size. ``usual`` is the time of plain transformers for two pairs."""
+    vectors = peer(files[:2], texts[:2])
+    if (took := seconds(peer, files[:2], texts[:2])) > 3 * usual:
+        return Method(peer, 2, vectors, times=[took])
+    trials = []
+    for size in {min(4, len(files)), len(files)}:
+        start, vectors = time.perf_counter(), in_batches(peer, size, files, texts)
+        trials.append((time.perf_counter() - start, size))
+    return Method(partial(in_batches, peer, min(trials)[1]), len(files), vectors)
+
+
+def peer_methods(peers: Peers, files: list, texts: list[str], brief: bool) -> dict[str, Method]:
+    methods, usual = {}, seconds(peers.all()[PLAIN](), files[:2], texts[:2])
+    for name in FLOAT32_PEERS if brief else peers.all():
+        try:
+            with redirect_stdout(sys.stderr):
+                peer = peers.all()[name]()
+            name += f" ({peers.openvino_floats})" if name.endswith("chooses") else ""
+            methods[name] = peer_method(peer, files, texts, usual)
+        except Exception as error:  # Each tool fails in its own way, and the rest still run.
+            reason = str(error).strip().partition("\n")[0]
+            print(f"{name} did not run: {type(error).__name__}: {reason}\n")
+    return methods
+
+
 def pairs_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], args) -> None:
-    """Only the default's time for a pair depends on how many there are, through recurring words.
+    """Only the default's time for a pair depends on how many there are, as phrases recur.
 
     So it and those that it is set against get all the pairs, and the other rows the first few of
     each turn.
     """
-    size, few = len(files) // TURNS, args.peer_pairs // TURNS
-    sample = files[:few], texts[:few]
-    truth = peers.all()[PLAIN]()(*sample)
+    size, few = len(files) // args.turns, args.peer_pairs // args.turns
+    methods = peer_methods(peers, files[:few], texts[:few], args.brief)
+    others, exact = list(methods), clone(encoder).set_params(precision="float32")
+    for suffix, each, pairs in (("", encoder, size), (", float32", exact, few)):
+        vectors = each.encode_images(files[:few]), each.encode_texts(texts[:few])
+        for name, kind in ((GLOBAL, GlobalScorer), (DEFAULT, CropSegmentScorer)):
+            methods[name + suffix] = Method(scoring(kind(each)), pairs, vectors)
+    if not args.brief:
+        vectors = methods[DEFAULT].vectors
+        methods |= {name: Method(run, size, vectors) for name, run in verifying(encoder).items()}
 
-    def cosine(vectors: tuple) -> float:
-        return min((a * b[: len(a)]).sum(axis=1).min() for a, b in zip(vectors, truth, strict=True))
-
-    methods, cosines, failures, memories = {}, {}, {}, defaultdict(Memory)
-    rates, counts, first = {}, {}, [rows[:2] for rows in sample]
-    usual = seconds(peers.all()[PLAIN](), *first)
-    for name, make in peers.all().items():
-        try:
-            with redirect_stdout(sys.stderr):
-                peer = make()
-            name += f" ({peers.openvino_floats})" if name.endswith("chooses") else ""
-            peer(*first)
-            is_slow = (took := seconds(peer, *first)) > 3 * usual
-            cosines[name] = cosine(peer(*(first if is_slow else sample)))
-        except Exception as error:  # Each tool fails in its own way, and the rest still run.
-            failures[name] = f"{type(error).__name__}: {str(error).strip().splitlines()[0]}"
-            continue
-        if is_slow:
-            rates[name], counts[name] = 2 / took, 2
-            continue
-        sizes = (partial(in_batches, peer, batch) for batch in (4, few))
-        methods[name] = min(sizes, key=lambda method: seconds(method, *sample))
-    accurate = [name for name, value in cosines.items() if value >= EQUAL_ACCURACY]
-
-    exact = clone(encoder).set_params(precision="float32")
-    for suffix, each in (("", encoder), (", float32", exact)):
-        value = cosine((each.encode_images(sample[0]), each.encode_texts(sample[1])))
-        ours = {GLOBAL + suffix: GlobalScorer, DEFAULT + suffix: CropSegmentScorer}
-        for name, kind in ours.items():
-            methods[name], cosines[name] = scoring(kind(each)), value
-
-    methods |= verifying(encoder)
-    cosines |= dict.fromkeys((VERIFIER, REPORT), cosines[DEFAULT])
-    in_full = (GLOBAL, DEFAULT, DEFAULT + ", float32", VERIFIER, REPORT)
-    counts |= {name: TURNS * (size if name in in_full else few) for name in methods}
-    times = defaultdict(list)
-    for start in range(0, TURNS * size, size):
-        for name, method in methods.items():
-            turn = slice(start, start + counts[name] // TURNS)
-            # The system may have dropped an idle method's weights from memory.
-            Memory().seconds(method, files[:1], texts[:1])
-            times[name].append(memories[name].seconds(method, files[turn], texts[turn]))
-        print({name: round(took[-1], 2) for name, took in times.items()}, file=sys.stderr)
-    rates |= {name: counts[name] / sum(times[name]) for name in methods}
+    timed = {name: method for name, method in methods.items() if not method.times}
+    for start in range(0, args.turns * size, size):
+        for method in timed.values():
+            method.take_turn(files[start:], texts[start:])
+        print({name: round(method.times[-1], 2) for name, method in timed.items()}, file=sys.stderr)
 
     print_row("method", "pairs", "pairs a second", "lowest cosine", header=True)
-    for name, rate in rates.items():
-        print_row(name, counts[name], f"{rate:.3g}", f"{cosines[name]:.4f}")
-    for name, reason in failures.items():
-        print_row(name, "did not run", reason, "")
+    cosines = {name: method.lowest_cosine(methods[PLAIN]) for name, method in methods.items()}
+    for name, method in methods.items():
+        pairs = method.pairs * len(method.times)
+        print_row(name, pairs, f"{method.rate:.3g}", f"{cosines[name]:.4f}")
+    accurate = [name for name in others if cosines[name] >= EQUAL_ACCURACY]
     print()
-    print_row("method", "against", "times as many pairs", header=True)
-    best = max(accurate, key=rates.get)
-    plain = max((name for name in accurate if name.startswith("transformers")), key=rates.get)
-    ratios = [(DEFAULT, GLOBAL), (DEFAULT, plain), (DEFAULT, best)]
-    ratios += [(VERIFIER, DEFAULT), (REPORT, DEFAULT), (DEFAULT + ", float32", PLAIN)]
-    for ours, theirs in (*ratios, (GLOBAL, best)):
-        print_row(ours, theirs, f"{rates[ours] / rates[theirs]:.3g}")
+    print_ratios(methods, max(accurate, key=lambda name: methods[name].rate))
+
+
+def print_ratios(methods: dict[str, Method], best_peer: str) -> None:
+    ratios = [(VERIFIER, DEFAULT), (REPORT, DEFAULT)] if VERIFIER in methods else []
+    for suffix in ("", ", float32"):
+        ratios += [(DEFAULT + suffix, other) for other in (best_peer, PLAIN, GLOBAL + suffix)]
+        ratios += [(GLOBAL + suffix, other) for other in (best_peer, PLAIN)]
+    print_row("method", "against", "times as many pairs", "turn by turn", header=True)
+    for names in dict.fromkeys(ratios):
+        ours, theirs = (methods[name] for name in names)
+        turns = np.divide(theirs.times, ours.times) * ours.pairs / theirs.pairs
+        print_row(*names, f"{ours.rate / theirs.rate:.3g}", ", ".join(f"{r:.2f}" for r in turns))
 
 
 def large_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], args) -> None:
@@ -258,28 +287,31 @@ def grid_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], ar
 
 
 def start_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], args) -> None:
-    arguments = (peers.name, str(files[0]), texts[0], encoder.precision)
-    # By the row: the code, and what is deleted from the user's cache before it runs.
-    rows = {
-        PLAIN: (PLAIN, "models"),
-        f"{DEFAULT}, the first time on a machine": (DEFAULT, "models"),
-        DEFAULT: (DEFAULT, None),
-        GLOBAL: (GLOBAL, None),
-        "`structscore verify`": ("`structscore verify`", None),
-    }
+    """Time new processes to their first score and to their end. Each round has a new pair."""
+    first_time = f"{DEFAULT}, the first time on a machine"
+    names = [PLAIN, DEFAULT, GLOBAL, *([] if args.brief else [first_time, COMMAND])]
     times = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "language").symlink_to(user_cache() / "language")
         environment = os.environ | {"STRUCTSCORE_CACHE": folder}
-        run = partial(subprocess.run, check=True, capture_output=True, env=environment)
-        for name, (kind, deleted) in [*rows.items()] * args.rounds:
-            if deleted:
-                shutil.rmtree(Path(folder, deleted), ignore_errors=True)
-            times[name].append(seconds(run, [sys.executable, "-c", FIRST_SCORE[kind], *arguments]))
-    print_row("a new process", "seconds to score one pair and end", "ratio", header=True)
-    for name, took in times.items():
-        median = statistics.median(took)
-        print_row(name, f"{median:.1f}", f"{median / statistics.median(times[PLAIN]):.2f}")
+
+        def run(kind: str, row: int) -> tuple[float, float]:
+            code = FIRST_SCORE[kind] + "import time; print(time.time())"
+            arguments = (peers.name, files[row], texts[row], encoder.precision)
+            command, start = [sys.executable, "-c", code, *arguments], time.time()
+            output = subprocess.check_output(command, env=environment, stderr=subprocess.PIPE)
+            return float(output.split()[-1]) - start, time.time() - start
+
+        run(GLOBAL, 0)  # This keeps the int8 weights.
+        for row, name in product(range(args.rounds), names):
+            if name == first_time:
+                shutil.rmtree(Path(folder, "models"), ignore_errors=True)
+            times[name].append(run(DEFAULT if name == first_time else name, row))
+    print_row("a new process", "until", "seconds", "ratio", "round by round", header=True)
+    for (column, until), name in product(enumerate(("its first score", "its end")), names):
+        ours, plain = (np.array(times[each])[:, column] for each in (name, PLAIN))
+        rounds = ", ".join(f"{ratio:.2f}" for ratio in ours / plain)
+        print_row(name, until, f"{ours.mean():.1f}", f"{ours.sum() / plain.sum():.2f}", rounds)
 
 
 def main() -> None:
@@ -294,6 +326,10 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+", choices=tables, default=list(tables))
     parser.add_argument("--pairs", type=int, default=480, help="for the scorers")
     parser.add_argument("--peer-pairs", type=int, default=64, help="for the other rows")
+    parser.add_argument("--turns", type=int, default=4, help="among which the pairs are divided")
+    parser.add_argument(
+        "--brief", action="store_true", help="only the two scorers and the peers in float32"
+    )
     parser.add_argument("--rounds", type=int, default=3, help="of the small tables")
     parser.add_argument("--exports", type=Path, help="a folder that keeps the peers' models")
     args = parser.parse_args()
