@@ -24,11 +24,20 @@ SEARCH_RIVALS = 30
 RENDERED = {"material": 60, "color": 20}  # Instances of two images.
 PRINTED = 160
 # Web pages put such words beside any picture, so a model finds them everywhere.
-_FILE_WORDS = """advertisement album archive article attachment avatar badge blog button category
-    clipart download file filter gallery graphic header icon item layout link listing logo media
-    menu module overlay page pixel post preview profile resolution sample screenshot slide slider
-    snapshot stock template title upload vector video wallpaper watermark website widget"""
+_FILE_WORDS = """advertisement album alt archive article asset attachment avatar badge blog
+    bookmark brochure bullet button caption capture carousel catalog category chart checkbox
+    clipart comment content copy copyright crop default demo description diagram divider download
+    draft dummy edit element embed emblem error example export favicon feature file filler filter
+    flyer font footer format gallery generic graphic header heading headline homepage icon
+    illustration index infographic input insert interface item layout link listing loader loading
+    logo main masthead media menu mockup module navigation newsletter none null option original
+    output overlay page payload pixel plugin popup portfolio post preview profile promo rating
+    record render resolution result review sample scan screenshot section separator sidebar
+    sitemap slide slider snapshot spacer spinner sponsor sprite stock story stub submission tab
+    tag teaser temp template test theme title toolbar tooltip tutorial undefined unknown untitled
+    update upload variant vector version video visual wallpaper watermark website widget zoom"""
 _SHOWN = 0.01  # Of the picture's area.
+_SIDES = (r"\1", r"\2")
 _NUMBERS = ("one", "two", "three", "four", "five", "six", "seven")
 
 
@@ -54,7 +63,7 @@ def make_examples(data: Path, count: int | None) -> list[Example]:
         Example(picture(path), said[path.name], box_checks(boxed[path.name], companions, generator))
         for path in paths[:count]
     ]
-    for number, word in zip(range(0, len(examples), 4), cycle(_FILE_WORDS.split())):
+    for number, word in zip(range(0, len(examples), 3), cycle(_FILE_WORDS.split())):
         examples[number].labelled.append((Check("presence", Thing(word)), False))
     captions = [text for path in paths[:500] for text in said[path.name]]
     examples += [printed(sorted(companions), captions, seed) for seed in range(PRINTED)]
@@ -106,11 +115,11 @@ def printed(classes: list[str], captions: list[str], seed: int) -> Example:
 
 
 def true_pairs(half: Half) -> dict[str, list]:
-    """Return two captions for each COCO photograph, and for every other one of Flickr8k."""
+    """Return two captions for each COCO photograph, and three for each of Flickr8k."""
     said = defaultdict(list)
     for row in [row for row in half.choices if row["tag"] in SUGARCREPE] + half.captions:
         said[row["image"]].append(row["caption"])
-    flickr = list(zip(half.flickr, half.flickr_captions(2), strict=True))[::2]
+    flickr = zip(half.flickr, half.flickr_captions(3), strict=True)
     return {
         "COCO ": [
             (picture(p), text) for p, own in said.items() for text in list(dict.fromkeys(own))[:2]
@@ -154,8 +163,10 @@ def add_short_captions(training_set: TrainingSet, half: Half) -> None:
         }
     colours = sorted(colour for own in said.values() for colour, _ in own)
     for image, own in said.items():
-        for colour, name in sorted(own)[:1]:
-            if ((other := generator.choice(colours)), name) not in own:
+        for colour, name in sorted(own)[:2]:
+            # The colour of another thing in the picture is the likelier mistake.
+            near = sorted({c for c, other in own if other != name and (c, name) not in own})
+            if ((other := generator.choice([*near, generator.choice(colours)])), name) not in own:
                 training_set.add_choice(
                     "colours", picture(image), a(f"{colour} {name}"), a(f"{other} {name}")
                 )
@@ -234,6 +245,29 @@ def add_paragraphs(training_set: TrainingSet, half: Half) -> None:
         training_set.add_ranking("sentences", (image, texts[0]), [(image, texts[1])])
 
 
+def written_paragraphs(half: Half) -> list[tuple[Path, list[tuple[str, str]]]]:
+    """Return the photographs of paragraphs.txt, with each sentence's true and false wording."""
+    lines = Path(__file__).with_name("paragraphs.txt").read_text("utf-8").splitlines()[1:]
+    paragraphs = []
+    for number, text in (line.split(" ", 1) for line in lines):
+        sides = (re.split(r"(?<=\.) ", re.sub(r"{(.*?)\|(.*?)}", side, text)) for side in _SIDES)
+        path = half.data / "photos" / "images" / f"{int(number):012}.jpg"
+        if path in half.photos:
+            paragraphs.append((path, list(zip(*sides, strict=True))))
+    return paragraphs
+
+
+def add_descriptions(training_set: TrainingSet, half: Half) -> None:
+    """Add paragraphs in the manner of a captioning model, whose later sentences give details."""
+    for path, sentences in written_paragraphs(half):
+        image, true = picture(path), [text for text, _ in sentences]
+        for place, (text, false) in enumerate(sentences):
+            if text != false:
+                training_set.add_twins("details", image, text, false)
+                with_error = [*true[:place], false, *true[place + 1 :]]
+                training_set.add_twins("descriptions", image, " ".join(true), " ".join(with_error))
+
+
 def _sentence(text: str) -> str:
     return text if text.rstrip().endswith(".") else f"{text.rstrip()}."
 
@@ -281,6 +315,7 @@ def make_training_set(embeddings, half: Half) -> TrainingSet:
     add_lists(training_set, half)
     add_counts(training_set, half)
     add_paragraphs(training_set, half)
+    add_descriptions(training_set, half)
     add_swaps(training_set, half)
     add_searches(training_set, embeddings, half)
     for name, pairs in true_pairs(half).items():

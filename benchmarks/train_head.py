@@ -35,11 +35,12 @@ START |= {"hubness.bias": 0, "hubness.centre": 0, "hubness.temperature": 0.03}
 START |= {f"{t}.{name}": w for t, test in TESTS.items() for name, w in test.weights.items()}
 # For a measured model, an attribute's margin over its rivals needs no bound.
 TRAINED_START = {name.replace("word_wins", "word_margin"): w for name, w in START.items()}
+TRAINED_START |= {"hubness.usual": 0, "hubness.usual_region": 0}
 PULL, STEPS = 0.005, 200
 
 IMPORTANCE = {"claims": 40, "rank": 0.6, "verdict": 0.3, "rank: search count": 0.2}
 IMPORTANCE |= {f"rank: {data} text to image": 8 for data in ("COCO", "Flickr8k")}
-IMPORTANCE |= {f"rank: {data} image to text": 10 for data in ("COCO", "Flickr8k")}
+IMPORTANCE |= {"rank: COCO image to text": 10, "rank: Flickr8k image to text": 16}
 IMPORTANCE |= {
     f"rank: {task}": 2.5 for task in (*SUGARCREPE, "negation", "left_right", "above_below")
 }
@@ -49,9 +50,8 @@ IMPORTANCE |= {
 }
 IMPORTANCE |= {f"verdict: {task}": 0.1 for task in (*SCENES, "photo swaps", "boxed sizes")}
 IMPORTANCE |= {f"verdict: {task}": 0.7 for task in (*SUGARCREPE, "whole captions")}
-IMPORTANCE |= {
-    f"verdict: {task}": 1 for task in ("non-descriptions", "file words", "colours", "lists")
-}
+IMPORTANCE |= {f"verdict: {task}": 1 for task in ("non-descriptions", "file words", "lists")}
+IMPORTANCE |= {"verdict: details": 1.5, "verdict: descriptions": 1, "verdict: colours": 1.5}
 IMPORTANCE |= {f"verdict: {task}": 1.5 for task in ("entailment", "presence", "other images")}
 
 
