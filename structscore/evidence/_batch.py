@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 from ..regions._api import padded_tensor
 from ..text._api import Check, Claim
 from ._captions import Captions, Mixture, terms_of
-from ._reference import NOUN_COUNT
+from ._reference import NOUN_COUNT, Reference
 from ._tests import TESTS, group_of, groups
 
 if TYPE_CHECKING:
@@ -47,6 +47,8 @@ class CaptionBatch(NamedTuple):
         The thing, the word, the other thing and the other word.
     check_tests, check_values : (images, checks), (images, checks, 2)
         The position in ``TESTS``, and ``Check.value``.
+    appearance_checks, layout_checks : (images, some checks)
+        The checks that read each of the two sets of statistics.
     options : (images, options, most checks)
         An option holds if all its checks pass.
     claims : (images, claims, most options)
@@ -71,6 +73,8 @@ class CaptionBatch(NamedTuple):
     check_terms: Tensor
     check_tests: Tensor
     check_values: Tensor
+    appearance_checks: Tensor
+    layout_checks: Tensor
     options: Tensor
     claims: Tensor
     denied: Tensor
@@ -145,6 +149,10 @@ class Tables:
         denied = [False, *(is_denied for _, is_denied, _ in claims)]
         self.sentences = [(text, not all(denied[row] for row in own)) for text, own, _ in sentences]
         check_terms = _padded([(), *([terms.row(m) for m in terms_of(c)] for c in checks)], 4)
+
+        def reading(statistics: str) -> np.ndarray:
+            return np.flatnonzero([True, *(statistics in TESTS[c.test].reads for c in checks)])
+
         width = len(next(iter(captions.vectors.values())))
         phrase_vectors, term_vectors = phrases.stacked(width), terms.stacked(width)
         self.arrays = {
@@ -159,6 +167,8 @@ class Tables:
             "check_terms": check_terms,
             "check_tests": np.array([0, *(test_names.index(check.test) for check in checks)]),
             "check_values": np.array([(0, 0), *(check.value for check in checks)], dtype=float),
+            "appearance_checks": reading("appearance"),
+            "layout_checks": reading("layout"),
             "options": _padded([(), *options]),
             "claims": _padded([(), *(own for own, _, _ in claims)]),
             "denied": np.array(denied),
@@ -175,7 +185,7 @@ class Tables:
             self.arrays |= {
                 "phrase_usual": reference.usual(phrase_vectors - reference.centre),
                 "term_usual": reference.usual(term_vectors),
-                "rivals": _rivals(term_vectors, reference.bank),
+                "rivals": _rivals(term_vectors, reference),
                 "centre": reference.centre,
                 "bank": reference.bank,
             }
@@ -214,16 +224,27 @@ def _padded(rows: Sequence[Sequence[int]], least: int = 1) -> np.ndarray:
     return np.array([[*row, *[0] * (width - len(row))] for row in rows], np.intp).reshape(-1, width)
 
 
-def _rivals(terms: np.ndarray, bank: np.ndarray) -> np.ndarray:
+def _rivals(terms: np.ndarray, reference: Reference) -> np.ndarray:
     """Weigh each term's nearest words equally, but for the very nearest, which is its synonym.
 
     Words of that one's kind, such as the other colours, win a close call.
     """
-    terms, bank = (v / (np.linalg.norm(v, axis=1)[:, None] + 1e-12) for v in (terms, bank[:-1]))
-    sizes = [NOUN_COUNT, *(len(test.rivals) for test in TESTS.values())]
-    kinds, nearness = np.repeat(range(len(sizes)), sizes), terms.astype(float) @ bank.T
+    words, kinds = _bank_words(reference)
+    nearness = _unit(terms) @ words.T
     nearness += _SAME_KIND * (kinds == kinds[nearness.argmax(axis=1), None])
-    weights = np.zeros((len(terms), len(bank) + 1), np.float32)
+    weights = np.zeros((len(terms), len(words) + 1), np.float32)
     nearest = np.argsort(-nearness, axis=1, kind="stable")[:, 1 : 1 + _RIVALS]
     np.put_along_axis(weights, nearest, 1 / _RIVALS, axis=1)
     return weights
+
+
+@lru_cache(maxsize=4)
+def _bank_words(reference: Reference) -> tuple[np.ndarray, np.ndarray]:
+    """Return the unit vectors of the bank's words, and a number for the kind of each."""
+    assert reference.bank is not None
+    sizes = [NOUN_COUNT, *(len(test.rivals) for test in TESTS.values())]
+    return _unit(reference.bank[:-1]), np.repeat(range(len(sizes)), sizes)
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return (vectors / (np.linalg.norm(vectors, axis=1)[:, None] + 1e-12)).astype(float)

@@ -28,6 +28,8 @@ from ._tests import TESTS, checks_in, claims_in
 # Beside a name, whose weight is 1.
 _ATTRIBUTE_WEIGHT = 0.6
 _OWNER_WEIGHT = 0.3
+# Of "bank" and of "bank of river", whose sum is about as long as either.
+_NAME_WEIGHT, _PHRASE_WEIGHT = 0.4, 0.75
 # Beside the whole caption, whose weight is 1.
 _DENIED_WEIGHT = 0.25
 _PARTS_WEIGHT = 0.6
@@ -111,10 +113,7 @@ class Captions:
 
 
 def parse_captions(texts: Sequence[Any], is_grid: bool, with_claims: bool) -> list[ParsedCaption]:
-    """Segment the texts that are plain strings, and find their claims.
-
-    For a grid of patches, a segment of one word is encoded as that word is in a claim.
-    """
+    """Segment the texts that are plain strings, and find their claims."""
 
     # Hand-made segments have no scene graph, so their claims come from the caption too.
     def needs_parsing(text: Any) -> bool:
@@ -132,7 +131,7 @@ def parse_captions(texts: Sequence[Any], is_grid: bool, with_claims: bool) -> li
             whole = affirmed(parsed.text, graph)
             claims = claims_in(graph, parsed.text, whole)
             sentences = affirmed_sentences(parsed.text, graph, claims)
-        phrases = [_alone(prompt(s) if is_grid and " " not in s else s) for s in segments]
+        phrases = _grid_phrases(segments) if is_grid else list(map(_alone, segments))
         saying = [s.affirmed for s in sentences if s.affirmed] or [whole]
         phrases[-1] = tuple((sentence, 1 / len(saying)) for sentence in saying)
         things = things_in(segments.graph, segments.parts)
@@ -140,9 +139,36 @@ def parse_captions(texts: Sequence[Any], is_grid: bool, with_claims: bool) -> li
     return each
 
 
+def _grid_phrases(segments: Segments) -> list[Mixture]:
+    """Return what is encoded for each segment, if it is to be matched to a grid of patches.
+
+    Each text costs a pass of the model, so they are shared. A bare name is encoded as it is in a
+    claim, and a relation is the mean of its objects' segments and its verb.
+    """
+    names = {item.name for item in segments.objects}
+    # An object's last segment is the one with all its attributes.
+    objects = {part.source: part.text for part in segments.parts if part.kind == "object"}
+    mixtures = []
+    for part in segments.parts:
+        said = [part.text]
+        if part.kind == "relation" and segments.graph:
+            link = segments.graph.links[part.source or 0]
+            ends = ((e, segments.objects[e]) for e in (link.subject, link.object) if e is not None)
+            said = [objects.get(end, item.name) for end, item in ends if item.head in part.pieces]
+            said += [piece.text for piece in link.verb]
+        texts = (prompt(words) if words in names or " " not in words else words for words in said)
+        mixtures.append(tuple((text, 1 / len(said)) for text in texts))
+    return mixtures
+
+
 def terms_of(check: Check) -> tuple[Mixture, Mixture, Mixture, Mixture]:
     """Return what is encoded for a check's thing, word, other thing and other word."""
     test = TESTS[check.test]
+    if not test.weights:
+        return (), (), (), ()
+    if check.test == "presence" and check.word:
+        name, phrase = prompt(check.thing.name), prompt(check.word)
+        return ((name, _NAME_WEIGHT), (phrase, _PHRASE_WEIGHT)), (), (), ()
 
     def mixture(word: str) -> Mixture:
         if not word or not test.encodes:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
 
 from ..encoders._api import WORD_PROMPT, Embeddings
 from ._tests import TESTS
@@ -89,5 +88,6 @@ def soft_maximum(vectors: np.ndarray, others: np.ndarray | None, temperature: fl
     if others is None:
         return np.zeros(len(vectors))
     blocks = np.split(vectors, range(1024, len(vectors), 1024))
-    soft = [logsumexp(some @ others.T / temperature, axis=1, b=1 / len(others)) for some in blocks]
-    return temperature * np.concatenate(soft)
+    # Similarities are at most 1, so at the usual temperature float64 holds their exponentials.
+    means = [np.exp(some @ others.T / temperature, dtype=float).mean(axis=1) for some in blocks]
+    return temperature * np.log(np.concatenate(means))

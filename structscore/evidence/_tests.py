@@ -33,6 +33,9 @@ class ClaimTest(NamedTuple):
         How such a word is put to the model, so that "orange" is no fruit.
     encodes : {"word", "phrase", None}
         What the check's words are, if the model is to see them.
+    reads : tuple of str
+        The statistics that are computed for it, beside the summaries of its maps: "appearance"
+        (attributes, numbers and the network) and "layout" (places, areas, outlines, detections).
     needs : tuple of str
         What its statistics need of an image beside the regions: "outlines" or "detections".
     find : callable
@@ -44,15 +47,17 @@ class ClaimTest(NamedTuple):
     rivals: tuple[str, ...] = ()
     sense: str = "{}"
     encodes: Literal["word", "phrase"] | None = "word"
+    reads: tuple[str, ...] = ("appearance", "layout")
     needs: tuple[str, ...] = ()
     find: Callable[[SceneGraph, str], Iterable[Claim]] = find_claims
     weights: Mapping[str, float] = MappingProxyType({})
 
 
-def _words(words: str) -> tuple[str, ...]:
-    return tuple(words.split())
+def _attribute(rivals: str, sense: str = "{}") -> ClaimTest:
+    return ClaimTest(tuple(rivals.split()), sense, reads=_APPEARANCE, weights=_ATTRIBUTE)
 
 
+_APPEARANCE, _LAYOUT = ("appearance",), ("layout",)
 _RESTING = re.compile(r" (?:on|onto|upon|atop|rides?|riding) ")
 _PRESENCE = {"bias": -3.5, "peak": 0.7, "broad": 0, "mean": 0, "whole": 0.2, "value": 1.5}
 _PRESENCE |= {"usual": 0, "usual_spread": 0}
@@ -60,47 +65,44 @@ _ATTRIBUTE = {"bias": 1.5, "word_wins": 1.5, "exchange": 1, "joint_exchange": 1}
 _MANY = {"log_count": -0.5, "count_many": 0.5, "count_many_whole": 0.2}
 _OFFSETS = {"peak_offset": 2, "area_offset": 1}
 TESTS = {
-    "presence": ClaimTest(encodes="phrase", weights=_PRESENCE),
-    "phrase": ClaimTest(weights=_PRESENCE | {"bias": -2}),
-    "colour": ClaimTest(
-        _words("black white gray brown red orange yellow green blue purple pink"),
-        "{} color",
-        weights=_ATTRIBUTE,
+    "presence": ClaimTest(reads=_APPEARANCE, weights=_PRESENCE),
+    "phrase": ClaimTest(reads=_APPEARANCE, weights=_PRESENCE | {"bias": -2}),
+    "colour": _attribute(
+        "black white gray brown red orange yellow green blue purple pink", "{} color"
     ),
-    "material": ClaimTest(
-        _words("wooden metal plastic glass stone brick paper leather cloth rubber"),
-        "{} material",
-        weights=_ATTRIBUTE,
+    "material": _attribute(
+        "wooden metal plastic glass stone brick paper leather cloth rubber", "{} material"
     ),
-    "quality": ClaimTest(
-        _words("large small old young open empty striped wet round long dirty shiny"),
-        weights=_ATTRIBUTE,
-    ),
-    "action": ClaimTest(
-        _words("standing sitting lying walking running jumping eating looking playing"),
-        "someone {}",
-        weights=_ATTRIBUTE,
+    "quality": _attribute("large small old young open empty striped wet round long dirty shiny"),
+    "action": _attribute(
+        "standing sitting lying walking running jumping eating looking playing", "someone {}"
     ),
     "size": ClaimTest(needs=("outlines",), weights=_ATTRIBUTE | {"area": 1, "outline_size": 3}),
     # Two attributes in another language. No training data has these, so they keep these weights.
-    "swap": ClaimTest(weights={"bias": 0.7, "exchange": 1.4, "joint_exchange": 2.0}),
-    "larger": ClaimTest(needs=("outlines",), weights={"area": 2, "outline_size": 2}),
-    "position": ClaimTest(weights=_OFFSETS),
-    "depth": ClaimTest(needs=("outlines",), weights=_OFFSETS | {"bias": 1, "ground_offset": 1.5}),
-    "number": ClaimTest(encodes=None, weights=_MANY),
+    "swap": ClaimTest(
+        reads=_APPEARANCE, weights={"bias": 0.7, "exchange": 1.4, "joint_exchange": 2.0}
+    ),
+    "larger": ClaimTest(reads=_LAYOUT, needs=("outlines",), weights={"area": 2, "outline_size": 2}),
+    "position": ClaimTest(reads=_LAYOUT, weights=_OFFSETS),
+    "depth": ClaimTest(
+        reads=_LAYOUT, needs=("outlines",), weights=_OFFSETS | {"bias": 1, "ground_offset": 1.5}
+    ),
+    "number": ClaimTest(encodes=None, reads=_APPEARANCE, weights=_MANY),
     "count": ClaimTest(
         encodes=None,
         needs=("outlines", "detections"),
         weights={"bias": 0.3, "outline_count": 1, "outline_more": 1, "detection_count": 2} | _MANY,
     ),
-    "role": ClaimTest(encodes="phrase", weights={"bias": 1, "order": 0.5}),
-    "support": ClaimTest(encodes="phrase", weights={"bias": 1, "higher": 0.5}),
-    "relation": ClaimTest(encodes="phrase"),
-    "text": ClaimTest(encodes=None),
+    "role": ClaimTest(encodes="phrase", reads=(), weights={"bias": 1, "order": 0.5}),
+    "support": ClaimTest(encodes=None, reads=_LAYOUT, weights={"bias": 1, "higher": 0.5}),
+    # Only a judge can check these two.
+    "relation": ClaimTest(encodes=None, reads=()),
+    "text": ClaimTest(encodes=None, reads=()),
     # A captioning model that has fallen into a loop describes nothing, whatever the image.
-    "repetition": ClaimTest(encodes=None, weights={"bias": -12}),
+    "repetition": ClaimTest(encodes=None, reads=(), weights={"bias": -12}),
     "caption": ClaimTest(
         encodes="phrase",
+        reads=(),
         weights={"bias": -5, "word_peak": 0.2, "word_whole": 0.7}
         | {"word_usual": 0, "word_usual_spread": 0},
     ),
@@ -157,7 +159,7 @@ def _sorted_out(claim: Claim, graph: SceneGraph, text: str) -> Claim:
             )
             if is_its_own and claim.span and link.object is not None:
                 owner = graph.objects[link.object].name
-                return check._replace(other=Thing(owner), word=f"{check.thing.name} of {owner}")
+                return check._replace(word=f"{check.thing.name} of {owner}")
         if check.test == "quality" and check.other and not is_english(text.lower()):
             return check._replace(test="swap")
         # This one relation shows in where its things are.

@@ -15,7 +15,14 @@ from ..regions._api import ImageBatch
 from ._matching import aggregate, match
 from ._network import ClaimNetwork
 from ._settings import ScoreSettings
-from ._statistics import similarities, statistics, take, word_maps
+from ._statistics import (
+    appearance_statistics,
+    layout_statistics,
+    similarities,
+    summary_statistics,
+    take,
+    word_maps,
+)
 
 _MAX_LOGIT = 15.0
 _DOUBT_FLOOR = 0.02
@@ -135,14 +142,17 @@ class HeadModule(nn.Module):
         self, images: ImageBatch, captions: CaptionBatch, settings: ScoreSettings, hubness: Tensor
     ) -> Evidence:
         """Match the segments to the crops, and read the checks. Nearly all the time goes here."""
-        if images.pooling is None:
-            crops = similarities(captions.phrases, images.regions)
-        else:
-            centred = captions.phrases - captions.centre[:, None]
-            crops = similarities(centred, images.regions) @ images.pooling
+        # The whole image is one more region, so the phrases are read from memory only once.
+        regions = torch.cat([images.regions, images.whole[:, None]], 1)
+        products = similarities(captions.phrases, regions)
+        crops = products[..., :-1]
+        if images.pooling is not None:
+            crops = (
+                crops - similarities(captions.centre[:, None], images.regions)
+            ) @ images.pooling
         found, unit = self.read_checks(images, captions)
         return Evidence(
-            similarities(captions.phrases, images.whole[:, None])[..., 0],
+            products[..., -1].contiguous(),
             crops.amax(2),
             *match(crops, captions.segments, settings.aggregation),
             images.pooling is not None,
@@ -159,10 +169,20 @@ class HeadModule(nn.Module):
         if captions.check_tests.shape[1] == 1:
             return {}, torch.ones_like(images.whole[:, :1])
         maps = word_maps(images, captions, self.spread)
-        found = statistics(images, captions, maps)
-        if self.network:
-            found["network"] = self.network(images, captions, maps, found)
+        found = summary_statistics(captions, maps)
         blank = torch.zeros_like(found["peak"])
+        # The other statistics cost much more, so each is computed only for the checks that read it.
+        some = _only(captions, captions.appearance_checks)
+        appearance = appearance_statistics(some, maps)
+        if self.network:
+            appearance["network"] = self.network(images, some, maps, appearance)
+        layout = layout_statistics(images, _only(captions, captions.layout_checks), maps)
+        for rows, own in (
+            (captions.appearance_checks, appearance),
+            (captions.layout_checks, layout),
+        ):
+            rows = rows.expand(len(blank), -1)
+            found |= {name: blank.scatter(1, rows, v.expand_as(rows)) for name, v in own.items()}
         return {name: found.get(name, blank) + blank for name in self.used}, maps.unit[:, 0]
 
     def check_logits(self, found: dict[str, Tensor], captions: CaptionBatch) -> Tensor:
@@ -190,11 +210,17 @@ class HeadModule(nn.Module):
             best = evidence.cosines + best
         matches = matches - w("hubness.segment") * take(captions.phrase_hubness, captions.segments)
         matched, shares = aggregate(matches, captions.segments > 0, aggregation, temperature)
+        usual = take(captions.phrase_usual, captions.wholes)
+        caption_hubness = (
+            w("hubness.caption") * take(captions.phrase_hubness, captions.wholes)
+            + w("hubness.usual") * usual[..., 0]
+            + w("hubness.usual_region") * usual[..., 2]
+        )
         hubness = (
             w("hubness.bias")
             + w("hubness.image") * evidence.hubness
             + w("hubness.centre") * evidence.centre
-            + w("hubness.caption") * global_weight * take(captions.phrase_hubness, captions.wholes)
+            + global_weight * caption_hubness
         )
         doubt, verdicts = torch.zeros_like(cosine), dict[str, Any]()
         if evidence.statistics:
@@ -254,6 +280,12 @@ class HeadModule(nn.Module):
         weakest = -(-fields["sentence_logits"]).masked_fill(~is_real, -1e4).logsumexp(2)
         allowance = w("verdict.allowance") * is_real.sum(2).clamp(min=1).log()
         return against.sigmoid(), fields | {"caption_logit": weakest + allowance}
+
+
+def _only(captions: CaptionBatch, checks: Tensor) -> CaptionBatch:
+    """Return the batch with only these rows in its tables of checks."""
+    fields = ("check_terms", "check_tests", "check_values")
+    return captions._replace(**{name: take(getattr(captions, name), checks) for name in fields})
 
 
 def _sentence_features(evidence: Evidence, captions: CaptionBatch, doubt: Tensor) -> dict[str, Any]:

@@ -57,7 +57,9 @@ def take(values: Tensor, rows: Tensor) -> Tensor:
 
 def similarities(texts: Tensor, regions: Tensor) -> Tensor:
     """Return the products of texts and regions, with shape (images, texts, regions)."""
-    return (regions @ texts[0].T).mT if len(texts) == 1 else texts @ regions.mT
+    if len(texts) == 1 and len(regions) > 1:
+        return (regions @ texts[0].T).mT
+    return texts @ regions.mT
 
 
 def word_maps(images: ImageBatch, captions: CaptionBatch, spread: float | None) -> WordMaps:
@@ -69,7 +71,7 @@ def word_maps(images: ImageBatch, captions: CaptionBatch, spread: float | None) 
     terms, bank = terms.contiguous() / unit, bank / unit
     top = bank.amax(1, keepdim=True)
     rivals = captions.rivals @ ((bank - top) / _RIVAL_TEMPERATURE).clamp(min=-60).exp()
-    is_real = captions.terms.any(2, keepdim=True)
+    is_real = terms.any(2, keepdim=True)
     margin = (terms - top - _RIVAL_TEMPERATURE * (rivals + 1e-30).log()) * is_real
     raw, count = terms[..., :-1].contiguous(), images.regions.shape[1]
     highest = raw.topk(max(1, round(_BROAD_SHARE * count))).values
@@ -82,37 +84,57 @@ def word_maps(images: ImageBatch, captions: CaptionBatch, spread: float | None) 
     return WordMaps(raw, smooth, margin, torch.stack(summaries, 2), nouns, bank[:, -1], unit)
 
 
-def statistics(images: ImageBatch, captions: CaptionBatch, maps: WordMaps) -> dict[str, Tensor]:
-    """Return each statistic with shape (images, checks). One that cannot be taken is left out."""
-    rows, stated = captions.check_terms, captions.check_values[..., 0]
-    raw, smooth = take(maps.raw, rows).unbind(2), take(maps.smooth, rows).unbind(2)
-    summaries, has_other = take(maps.summaries, rows), rows[..., 2] > 0
+def summary_statistics(captions: CaptionBatch, maps: WordMaps) -> dict[str, Tensor]:
+    """Return the statistics that every check has. Each has the shape (images, checks)."""
+    stated, summaries = captions.check_values[..., 0], take(maps.summaries, captions.check_terms)
     found = {"bias": torch.ones_like(stated), "value": stated}
     for index, name in enumerate(SUMMARIES):
         found[name], found[f"word_{name}"] = summaries[:, :, 0, index], summaries[:, :, 1, index]
-    place = (smooth[0] / _PLACE_TEMPERATURE).softmax(2)
-    margin = take(maps.margin, rows[..., 1])
-    found["word_margin"] = (place * margin).sum(2)
-    # The log of the share of the thing on which the word beats its rivals. It is bounded, which
-    # suits a model whose range of similarities nobody has measured.
-    found["word_wins"] = ((place * (margin / _RIVAL_TEMPERATURE).sigmoid()).sum(2) + 1e-4).log()
     found["order"] = (found["word_whole"] - summaries[:, :, 3, SUMMARIES.index("whole")]).tanh()
+    return found
+
+
+def appearance_statistics(captions: CaptionBatch, maps: WordMaps) -> dict[str, Tensor]:
+    """Measure how well each word fits its thing, and how many of the thing there seem to be."""
+    rows, stated = captions.check_terms, captions.check_values[..., 0]
+    thing, word, other, other_word = take(maps.smooth, rows).unbind(2)
+    place, margin = (thing / _PLACE_TEMPERATURE).softmax(2), take(maps.margin, rows[..., 1])
+    many = (place @ maps.many[:, :-1, None])[..., 0]
     # A plural counts as 1 and a singular as -1, which is near the log of their usual counts.
     is_count = captions.check_tests == list(TESTS).index("count")
-    found["log_count"] = (stated.clamp(1, _MOST_COUNT) / _USUAL_COUNT).log().where(is_count, stated)
-    found["many"] = (place * maps.many[:, None, :-1]).sum(2)
-    found["count_many"] = found["log_count"] * found["many"]
-    found["count_many_whole"] = found["log_count"] * maps.many[:, -1:]
-    here, there = smooth[0] - _EXCLUSION * smooth[2], smooth[2] - _EXCLUSION * smooth[0]
-    found |= _exchange(here, there, raw[1] - raw[3], smooth[1] - smooth[3], rows[..., 3] > 0)
-    found |= _geometry(images, captions, (raw[0], raw[2]), (here, there))
+    log_count = (stated.clamp(1, _MOST_COUNT) / _USUAL_COUNT).log().where(is_count, stated)
+    difference = take(maps.raw, rows[..., 1]) - take(maps.raw, rows[..., 3])
+    return _exchange(*_apart(thing, other), difference, word - other_word, rows[..., 3] > 0) | {
+        "word_margin": (place * margin).sum(2),
+        # The log of the share of the thing on which the word beats its rivals. It is bounded,
+        # which suits a model whose range of similarities nobody has measured.
+        "word_wins": ((place * (margin / _RIVAL_TEMPERATURE).sigmoid()).sum(2) + 1e-4).log(),
+        "log_count": log_count,
+        "many": many,
+        "count_many": log_count * many,
+        "count_many_whole": log_count * maps.many[:, -1:],
+    }
+
+
+def layout_statistics(
+    images: ImageBatch, captions: CaptionBatch, maps: WordMaps
+) -> dict[str, Tensor]:
+    """Measure where things are and how large. A statistic that cannot be taken is left out."""
+    rows = captions.check_terms[..., ::2]
+    thing, other = take(maps.raw, rows).unbind(2)
+    found = _geometry(images, captions, (thing, other), _apart(*take(maps.smooth, rows).unbind(2)))
     if images.outlines:
-        found |= _outlines(images, captions, raw[0] - raw[2], has_other)
+        found |= _outlines(images, captions, thing - other, rows[..., 1] > 0)
         is_plain = images.outlines.confidence[:, :1]
         found["ground_offset"] = is_plain * (found["peak_offset"] + found["area_offset"]) / 2
     if images.detections:
-        found["detection_count"] = _detections(images, captions, raw[0], maps.unit)
+        found["detection_count"] = _detections(images, captions, thing, maps.unit)
     return found
+
+
+def _apart(one: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
+    """Return two things' maps, each with a part of the other taken off."""
+    return one - _EXCLUSION * other, other - _EXCLUSION * one
 
 
 def _exchange(
@@ -147,7 +169,7 @@ def _geometry(
         above = (own - (own.mean(2, True) + own.amax(2, True)) / 2).relu() + 1e-6
         return above / above.sum(2, True)
 
-    peaks = offset(*((one - _EXCLUSION * other).softmax(2) for one, other in (raw, raw[::-1])))
+    peaks = offset(*(own.softmax(2) for own in _apart(*raw)))
     ours, theirs = map(extent, apart)
     return {
         "peak_offset": (peaks * values).sum(2).tanh(),

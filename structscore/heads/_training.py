@@ -24,7 +24,7 @@ _TRUE_CAPTIONS = 1.7  # For each false one.
 _NEVER_NEGATIVE = re.compile(r"crop_gain|verdict\.log_doubt|\w+\.(\w*exchange|\w+_offset|network)")
 # These are set after the fit, or no training pair tells them apart from chance.
 _CONSTANT = re.compile(
-    r"hubness\.(temperature|bias)|claim_prior|verdict\.allowance|support\.higher"
+    r"hubness\.(temperature|bias)|claim_prior|verdict\.allowance|support\.higher|role\.order"
     r"|(swap|repetition)\.\w+"
 )
 

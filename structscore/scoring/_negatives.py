@@ -98,10 +98,6 @@ class FalseChecks:
         return next((twin for twin in tries if twin and twin not in self._true[row]), None)
 
     def _try(self, row: int, check: Check, generator: random.Random) -> Check | None:
-        if check.test == "role":
-            return Check(
-                "role", check.other or check.thing, check.thing, check.other_word, check.word
-            )
         if check.test in ("count", "number"):
             stated = check.value[0]
             wrong = (
@@ -118,10 +114,8 @@ class FalseChecks:
         kind = check.test, bool(check.word)
         pool = [c for c in self._true[generator.choice(rows)] if (c.test, bool(c.word)) == kind]
         twin = generator.choice(pool) if pool else None
-        if twin and twin.test in ("presence", "phrase"):
-            return None if self._is_like_name(singular(twin.thing.name), self._names[row]) else twin
-        said_words = {w for c in self._true[row] for w in f"{c.thing.name} {c.word}".split()}
-        return twin if twin and not said_words.issuperset(twin.word.split()) else None
+        is_said = twin and self._is_like_name(singular(twin.thing.name), self._names[row])
+        return None if is_said else twin
 
     def _other_word(self, row: int, check: Check, generator: random.Random) -> Check | None:
         """Give a thing the attribute of another in the image, or one that such things have."""

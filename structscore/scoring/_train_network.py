@@ -16,7 +16,6 @@ from sklearn.cluster import KMeans
 from ..encoders._api import default_settings
 from ..evidence._api import (
     NOUN_COUNT,
-    TESTS,
     Captions,
     ParsedCaption,
     Reference,
@@ -46,15 +45,13 @@ from ._negatives import FalseChecks
 from ._training_set import Example
 
 # Geometry answers the other tests, or else the network has no examples of them.
-_NETWORK_TESTS = (
-    "presence phrase colour material quality action size number count role support relation"
-)
+_NETWORK_TESTS = "presence phrase colour material quality action size number count"
 _PROTOTYPES, _MOST_MEASURED = 256, 1500
 _COMPRESSED_SHARE = 0.3  # Of the images, whose patches the network sees as an index stores them.
-_PHRASES_EACH = 2  # Each phrase costs a pass of the text model, where most words recur.
 _FEWEST_IMAGES = 100  # From fewer, a network learns the images by heart, and so is left as it is.
 _CHECKS_EACH, _BATCH = 16, 8
-_NOISE = 0.1  # The chance that what no caption says is true all the same.
+_NOISE = 0.1  # The chance that no caption says what is true, where nothing more is known.
+_NOISE_PRIOR = 20  # How many captions that guess is worth.
 
 
 def train_head(
@@ -74,10 +71,13 @@ def train_head(
         comparison.embeddings, reference, [], [*known, *(c for own in true for c in own)]
     )
     false = FalseChecks(true, np.stack([view.whole for view in views]), captions)
+    noise = _chance_unmentioned(true, examples)
 
     def batches() -> Iterator[CheckBatch]:
         for _ in range(epochs):
-            drawn = [_draw(row, e, true[row], false, generator) for row, e in enumerate(examples)]
+            drawn = [
+                _draw(row, e, true[row], false, noise, generator) for row, e in enumerate(examples)
+            ]
             counts = Counter((_word_of(c), label) for own in drawn for c, (label, _) in own.items())
             order = generator.sample(rows, len(rows))
             for some in (order[i : i + _BATCH] for i in range(0, len(order), _BATCH)):
@@ -149,18 +149,39 @@ def _measure(
 
 
 def _true_checks(captions: list[ParsedCaption]) -> list[Check]:
-    """Return the checks that an image's captions state outright, with few of those of phrases."""
+    """Return the checks that an image's captions state outright."""
     claims = (c for caption in captions for c in caption.claims if not (c.denied or c.alternatives))
     checks = [check for check in checks_in(claims) if check.test in _NETWORK_TESTS.split()]
-    phrases = [check for check in checks if check.word and TESTS[check.test].encodes == "phrase"]
-    kept = set(phrases[:_PHRASES_EACH])
-    # Without its phrase, a thing is still said to be there.
-    bare = [Check("presence", check.thing) for check in phrases if check.test == "presence"]
-    return [check for check in checks if check in kept or check not in phrases] + bare
+    # "The bank of a river" also says that a bank is there.
+    return checks + [Check("presence", c.thing) for c in checks if c.test == "presence" and c.word]
+
+
+def _chance_unmentioned(true: list[list[Check]], examples: Sequence[Example]) -> dict[str, float]:
+    """Estimate, for each noun, the chance that none of an image's captions names it if it is there.
+
+    Where one caption names a dog the others do too, but few agree in naming the sky or a wall.
+    """
+    agreeing, others = Counter[str](), Counter[str]()
+    for own, example in zip(true, examples, strict=True):
+        names = Counter(c.thing.name for c in own if c.test == "presence" and not c.word)
+        for name, count in names.items():
+            count = min(count, len(example.captions))
+            agreeing[name] += count * (count - 1)
+            others[name] += count * (len(example.captions) - 1)
+    each = np.mean([len(example.captions) for example in examples if example.captions])
+    return {
+        name: (n * (1 - agreeing[name] / n) ** each + _NOISE_PRIOR * _NOISE) / (n + _NOISE_PRIOR)
+        for name, n in (+others).items()
+    }
 
 
 def _draw(
-    row: int, example: Example, true: list[Check], false: FalseChecks, generator: random.Random
+    row: int,
+    example: Example,
+    true: list[Check],
+    false: FalseChecks,
+    noise: dict[str, float],
+    generator: random.Random,
 ) -> dict[Check, tuple[bool, float]]:
     """Return some of an image's checks, each with its label and that label's noise."""
     drawn: dict[Check, tuple[bool, float]] = {}
@@ -169,7 +190,8 @@ def _draw(
     distinct = [c for c in distinct if c.test != "number" or generator.random() < 0.25]
     for check in generator.sample(distinct, min(len(distinct), _CHECKS_EACH)):
         if twin := false.draw(row, check, generator):
-            drawn |= {twin: (False, _NOISE), check: (True, 0.0)}
+            chance = noise.get(twin.thing.name, _NOISE) if twin.test == "presence" else _NOISE
+            drawn |= {twin: (False, chance), check: (True, 0.0)}
     known = generator.sample(example.labelled, min(len(example.labelled), 2 * _CHECKS_EACH))
     return drawn | {check: (label, 0.0) for check, label in known}
 
@@ -178,9 +200,8 @@ def _word_of(check: Check) -> Any:
     """Return what a network could tell a check's label by, without looking at the image."""
     if check.test in ("count", "number"):
         return check.test, check.value[0], check.thing.name
-    return check.word if TESTS[
-        check.test
-    ].encodes == "word" and check.word else check.thing.name, check.test
+    is_attribute = check.word and check.test != "presence"
+    return check.test, check.word if is_attribute else check.thing.name
 
 
 def _check_batch(

@@ -5,9 +5,12 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import expit, logit
 from toys import PIXELS, Spotter, draw, noise, scene, static, swaps
 
 from structscore import CropSegmentScorer, Segments, make_pairs
+from structscore.evidence._reference import NOUNS
+from structscore.heads._api import find_head
 from structscore.inspection import explain
 
 SMALL = {"crop_sizes": [32, 56]}
@@ -39,6 +42,27 @@ def test_the_true_claim_is_likely_and_the_false_one_is_not(image, kind, true, fa
     assert chances(Spotter(), image, false, kind).max() < 0.4
     scorer = CropSegmentScorer(Spotter(), **SMALL)
     assert np.subtract(*scorer.similarity([image], [true, false])[0]) > 0
+
+
+def test_presence_and_its_cost_against_the_documented_formula(bag):
+    image, w = scene("red cat", "blue dog", size=(224, 224)), find_head("toy", "exact").weights
+    halves, whole = np.array([[1, 0, 1, 0], [0, 1, 0, 1]]) / 2**0.5, np.full(4, 0.5)
+    nouns = np.zeros((len(NOUNS.split()), 4))
+    nouns[[NOUNS.split().index(name) for name in ("cat", "dog")], 2:] = np.eye(2)
+    centred = nouns - nouns.mean(axis=0)
+    cat = centred[NOUNS.split().index("cat")] / np.std(halves @ centred.T)
+    statistics = {"bias": 1, "peak": halves[0] @ cat, "broad": halves[0] @ cat}
+    statistics |= {"mean": np.mean(halves @ cat), "whole": whole @ cat}
+    present = sum(w[f"presence.{name}"] * value for name, value in statistics.items())
+    slope, shift = (w[f"score.{p}"] + w.get(f"score.{p}.absence", 0) for p in ("slope", "shift"))
+    loss = np.exp(slope) * (np.logaddexp(0, present - shift) - np.logaddexp(0, -shift))
+
+    scorer = CropSegmentScorer(bag, crop_sizes=[(112, 224)], overlap=False, foil_weight=0.3)
+    result = explain(scorer, image, "no cat")
+    absence = result.claims.query("kind == 'absence'")["probability"].item()
+    assert logit(absence) == pytest.approx(-present, abs=1e-3)
+    lost = 0.3 * expit(w["score.bias"] + loss)
+    assert result.parts["share"].iloc[-1] == pytest.approx(-lost, abs=1e-5)
 
 
 def test_a_claim_is_never_likelier_than_its_things():
@@ -108,6 +132,8 @@ def test_a_role_is_judged_against_its_reverse():
     [false], [true] = (chances(Roles(), CAT_LEFT_ABOVE, caption, "role") for caption in captions)
     assert true > 0.8
     assert false < true - 0.05
+    bias = find_head("toy", "exact").weights["role.bias"]
+    assert logit(true) + logit(false) == pytest.approx(2 * bias, abs=1e-3)
 
 
 def boxes_of(*things):
