@@ -6,7 +6,7 @@ given. The rows of stand-ins need no judge's model: they are functions that know
 
 import re
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import partial
 
 import numpy as np
@@ -75,20 +75,20 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", help="the starts of the rows' names")
     parser.add_argument("--tuning", action="store_true", help="report the tuning half")
     parser.add_argument(
-        "--sugarcrepe-images", action="store_true", help="skip photographs with no SugarCrepe row"
+        "--least-rows", type=int, default=0, help="skip photographs with fewer rows of SugarCrepe"
     )
     args = parser.parse_args()
     half, encoder = Half(args.data, not args.tuning, args.every), make_encoder(args)
     judge = Judge(args.judge, cache=args.cache or True)
-    sugarcrepe = [row for row in half.choices if row["tag"] in SUGARCREPE]
-    images = {row["image"] for row in (sugarcrepe if args.sugarcrepe_images else half.choices)}
+    n_rows = Counter(row["image"] for row in half.choices if row["tag"] in SUGARCREPE)
+
+    def tagged(*tags: str) -> list[dict]:
+        rows = (row for row in half.choices if row["tag"] in tags)
+        return [row for row in rows if n_rows[row["image"]] >= args.least_rows]
 
     def scores(kind, pairs, judge=judge) -> list[np.ndarray]:
         without, both = (kind(encoder, judge=j).decision_function(pairs) for j in (None, judge))
         return [without, alone(judge, pairs), both]
-
-    def tagged(tag: str) -> list[dict]:
-        return [row for row in half.choices if row["tag"] == tag and row["image"] in images]
 
     def choices(rows: list[dict]) -> list[str]:
         tags = np.unique([row["tag"] for row in rows], return_inverse=True)[1]
@@ -118,6 +118,7 @@ def main() -> None:
         labels = np.tile([True, False], len(rows))
         return [cell(np.mean, (s > 0) == labels) for s in (without, said - habits[2], both)]
 
+    sugarcrepe = tagged(*SUGARCREPE)
     signs = [
         dict(zip(("image", "caption", "negative_caption"), s, strict=True)) for s in half.signs
     ]

@@ -18,8 +18,8 @@ from structscore.inspection import explain, grade
 IMAGE = draw(("cat", 50, 50, 20), ("dog", 170, 170, 20))
 FALSE_PROBES = [false for pairs in PROBES.values() for _, false in pairs]
 FALSE_PROBES = {question for text in FALSE_PROBES for question in Quoted(text).readings()}
-# An answer of a judge without errors adds the discount times 6 * 3 log odds, less the shrinkage.
-SURE = 0.7 * 18 * (1 - (0.8 / 6) ** 2)
+# The most that an answer adds to the log odds.
+SURE = 15
 
 
 class Knows:
@@ -127,7 +127,7 @@ def test_few_random_judges_pass_the_probes_and_a_noisy_one_gets_its_due():
     assert np.mean([Trust.from_probes(answers).margin == 0 for answers in noise]) < 0.015
     # Answers of 5 and 1 with a spread of 2 have the log likelihood ratio x - 3.
     trusts = [Trust.from_probes(np.tile([5, 1], 24) + 2 * answers) for answers in noise]
-    assert_allclose(np.median(trusts, axis=0), [3, 0.7 * (1 - 0.4**2), 0], atol=0.03)
+    assert_allclose(np.median(trusts, axis=0), [3, 1 - 0.4**2, 0], atol=0.04)
 
 
 def test_a_function_that_knows_only_its_own_images_is_taken_at_face_value(caplog):

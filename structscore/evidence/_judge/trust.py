@@ -40,8 +40,6 @@ PROBES = {
 # Chance sets the true probes this many standard deviations above the false for 1 judge in 200.
 _CHANCE_SEPARATION = 0.8
 _MOST_SEPARATION = 6.0
-# The probes are easier than real captions, and a judge shares some of its errors with the maps.
-_DISCOUNT = 0.7
 _MOST_EVIDENCE = 15.0
 
 
@@ -69,7 +67,7 @@ class Trust(NamedTuple):
         So its answers count only where they are unlike all those that it gave to the probes.
 
         >>> Trust.from_probes(np.tile([3.0, 1.0], 24)).evidence(np.array([1, 2, 3])).round()
-        array([-12.,   0.,  12.])
+        array([-15.,   0.,  15.])
         >>> Trust.from_probes(np.tile([3.0, 3.0], 24)).evidence(np.array([3, -5]))
         array([ 0., -8.])
         """
@@ -79,7 +77,7 @@ class Trust(NamedTuple):
         if gap <= _CHANCE_SEPARATION * spread:
             return cls(sides.mean(), 1 / max(sides.std(), 1), 3 * sides.std())
         shrinkage = 1 - (_CHANCE_SEPARATION * spread / gap) ** 2
-        return cls(sides.mean(), _DISCOUNT * shrinkage * gap / spread**2)
+        return cls(sides.mean(), shrinkage * gap / spread**2)
 
     def evidence(self, answers: np.ndarray) -> np.ndarray:
         """Return what each answer adds to the log odds."""
