@@ -64,7 +64,7 @@ def search(scorer, half: Half):
         kept = right | wrong
         precisions[form].append(average_precision_score(right[kept], column[kept]))
     for form, values in precisions.items():
-        yield f'search, mean average precision: "{form}"', [values]
+        yield f'search for "{form}"', [values]
 
 
 def main() -> None:
@@ -73,7 +73,7 @@ def main() -> None:
     args = parser.parse_args()
     encoder = make_encoder(args)
     print(describe_machine(encoder), end="\n\n")
-    print_row("measure", "n", "plain model", "structscore", "gain", header=True)
+    print_row("Measure", "n", "Plain model", "Default", "Gain", header=True)
     half = Half(args.data, not args.tuning)
     compare(search, half, GlobalScorer(encoder), CropSegmentScorer(encoder))
 

@@ -45,11 +45,13 @@ def main() -> None:
     half, encoder = Half(args.data, not args.tuning, args.every), make_encoder(args)
     verifier = CaptionVerifier(encoder)
     print(describe_machine(encoder), end="\n\n")
-    print_row("measure", "n", "percent", header=True)
+    print_row("Measure", "n", "Percent", header=True)
     for count in (1, 3, 6) if args.only != "descriptions" else ():
         rejected = ~verifier.predict(joined(half, count))
         print_row(
-            f"true captions of {count} sentences rejected", len(rejected), cell(np.mean, rejected)
+            f"true captions of {count} sentence{'s' * (count > 1)} rejected",
+            len(rejected),
+            cell(np.mean, rejected),
         )
     if args.only == "joined":
         return

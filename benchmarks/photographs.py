@@ -1,12 +1,9 @@
 """The default scorer against the plain model on real photographs, with paired 95% intervals.
 
-It reports the test half, on which nothing was tuned, unless --tuning is given. With
---set learn=true or calibrate=true, the scorer is first fitted to COCO's captions of every other
-tuning photograph.
+It reports the test half, on which nothing was tuned, unless --tuning is given.
 """
 
 import numpy as np
-import yaml
 from _common import describe_machine, make_encoder, make_parser, print_row
 from _halves import SUGARCREPE, Half, framed, grainy
 from scipy.stats import bootstrap
@@ -17,18 +14,32 @@ from structscore import CropSegmentScorer, GlobalScorer, HardNegative, Segmenter
 from structscore.inspection import explain
 from structscore.metrics import evaluate
 
+SEARCHES = {
+    "conjunction": 'search for two things, "a bus and a bicycle"',
+    "negation": 'search with a denial, "a street with no cars"',
+    "left_right": "search for left or right",
+    "count": "search for a count",
+}
+CHOICES = {
+    "left_right": "choice: left or right",
+    "above_below": "choice: above or below",
+    "negation": "choice: there or absent",
+    "count": "choice: a count, against one more or fewer",
+    "paragraph": "choice: a paragraph with one error",
+}
+
 # Each measure yields a name and, for each stratum, one value for each sample.
 
 
 def search(scorer, half: Half):
     scores = similarity(scorer, half.photos, [row["query"] for row in half.queries])
-    for tag in ("conjunction", "negation", "left_right", "count"):
+    for tag, name in SEARCHES.items():
         precisions = [
             average_precision_score(row["truth"][kept], column[kept])
             for row, column in zip(half.queries, scores.T, strict=True)
             if row["tag"] == tag and (kept := row["truth"] >= 0).any()
         ]
-        yield f"search, mean average precision: `{tag}`", [precisions]
+        yield name, [precisions]
 
 
 def _choose(scorer, rows: list[dict]) -> np.ndarray:
@@ -38,15 +49,15 @@ def _choose(scorer, rows: list[dict]) -> np.ndarray:
 
 def choices(scorer, half: Half):
     is_right, tags = _choose(scorer, half.choices), np.array([row["tag"] for row in half.choices])
-    for tag in ("left_right", "above_below", "negation", "count", "paragraph"):
-        yield f"choices: `{tag}`", [is_right[tags == tag]]
+    for tag, name in CHOICES.items():
+        yield name, [is_right[tags == tag]]
     yield "SugarCrepe, mean of the seven", [is_right[tags == tag] for tag in SUGARCREPE]
     for tag in SUGARCREPE:
         yield f"SugarCrepe: `{tag}`", [is_right[tags == tag]]
 
 
 def counts(scorer, half: Half):
-    yield "choices: `count`", [_choose(scorer, [r for r in half.choices if r["tag"] == "count"])]
+    yield CHOICES["count"], [_choose(scorer, [r for r in half.choices if r["tag"] == "count"])]
 
 
 def paraphrases(scorer, half: Half):
@@ -54,7 +65,7 @@ def paraphrases(scorer, half: Half):
         _choose(scorer, [row | {"caption": row[side]} for row in half.paraphrases])
         for side in ("caption", "caption2")
     )
-    yield "paraphrases: both wordings beat the negative", [first & second]
+    yield "two wordings of a true caption both beat the false one", [first & second]
 
 
 def _recall(scorer, name: str, images: list, captions: list[list[str]]):
@@ -64,7 +75,7 @@ def _recall(scorer, name: str, images: list, captions: list[list[str]]):
     right = rounds.diagonal().T
     for way, axis in (("text to image", 0), ("image to text", 1)):
         is_first = (rounds >= np.expand_dims(right, axis)).sum(axis=axis) == 1
-        yield f"{name}, recall@1 among {len(captions)}: {way}", [is_first.mean(axis=1)]
+        yield f"{name}, recall@1: {way}", [is_first.mean(axis=1)]
     return right
 
 
@@ -110,7 +121,7 @@ def swaps(scorer, half: Half):
         for change in (framed, grainy):
             sets[f"{tag}, {change.__name__}"] = [tuple(map(change, i)) for i in images], captions
     for name, rows in sets.items():
-        yield f"group score: {name}", [evaluate(scorer, *rows).per_sample["group"].to_numpy()]
+        yield name, [evaluate(scorer, *rows).per_sample["group"].to_numpy()]
 
 
 def interval(strata: list) -> str:
@@ -139,18 +150,13 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=measures, default=list(measures))
     parser.add_argument("--tuning", action="store_true", help="report the tuning half")
     parser.add_argument("--detector", default="facebook/detr-resnet-50", help="for `counts`")
-    parser.add_argument("--set", nargs="+", default=[], metavar="NAME=VALUE", help="of the scorer")
     args = parser.parse_args()
     half, encoder = Half(args.data, not args.tuning, args.every), make_encoder(args)
-    params = {name: yaml.safe_load(value) for name, value in (s.split("=") for s in args.set)}
     print(describe_machine(encoder), end="\n\n")
-    print_row("measure", "n", "plain model", "structscore", "gain", header=True)
-    scorer = make_pipeline(Segmenter(), CropSegmentScorer(encoder, **params))
-    if params.get("learn") or params.get("calibrate"):
-        tuning = Half(args.data, False, 2 * args.every).captions
-        scorer.fit([row["image"] for row in tuning], [row["caption"] for row in tuning])
+    print_row("Measure", "n", "Plain model", "Default", "Gain", header=True)
+    scorer = make_pipeline(Segmenter(), CropSegmentScorer(encoder))
     for name in args.only:
-        detector = args.detector if name == "counts" else params.get("detector")
+        detector = args.detector if name == "counts" else None
         scorer.set_params(cropsegmentscorer__detector=detector)
         note = ", with a detector" if detector else ""
         compare(measures[name], half, GlobalScorer(encoder), scorer, note)

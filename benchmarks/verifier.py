@@ -53,6 +53,7 @@ def finds_the_error(verifier, rows: list[dict]) -> np.ndarray:
 def main() -> None:
     parser = make_parser(__doc__, every=True)
     parser.add_argument("--tuning", action="store_true", help="report the tuning half")
+    parser.add_argument("--brief", action="store_true", help="only SugarCrepe and presence")
     args = parser.parse_args()
     half, encoder = Half(args.data, not args.tuning, args.every), make_encoder(args)
     verifier = CaptionVerifier(encoder)
@@ -63,8 +64,8 @@ def main() -> None:
         return verifier.decision_function(pairs.assign(image=others))
 
     judges = {
-        "shorter caption": lambda pairs: -pairs["text"].str.split().str.len().to_numpy(),
-        "verifier, images shuffled": shuffled,
+        "Shorter caption": lambda pairs: -pairs["text"].str.split().str.len().to_numpy(),
+        "Images shuffled": shuffled,
         "`GlobalScorer`": GlobalScorer(encoder).decision_function,
         "`CropSegmentScorer`": CropSegmentScorer(encoder).decision_function,
         "`CaptionVerifier`": lambda pairs: verifier.predict_proba(pairs)[:, 1],
@@ -78,17 +79,21 @@ def main() -> None:
     sets = {"SugarCrepe": tagged(*SUGARCREPE), "paragraphs": tagged("paragraph")}
     sets["position and negation"] = tagged("left_right", "above_below", "negation")
     sets['"There is a X"'] = half.presence
+    if args.brief:
+        sets = {name: sets[name] for name in ("SugarCrepe", '"There is a X"')}
     found = {}
     for name, rows in sets.items():
         scores = [judge(pairs_of(rows)).reshape(-1, 2).T for judge in judges.values()]
         found[name] = scores[-1]
         print_row(name, len(rows), *(cell(auc, *s) for s in scores))
+    if args.brief:
+        return
     labels = np.array([row["is_true"] for row in half.entailment])
     scores = [judge(pairs_of(half.entailment, ["caption"])) for judge in judges.values()]
     print_row("entailment", len(labels), *(cell(roc_auc_score, labels, s) for s in scores))
 
     print()
-    print_row("`CaptionVerifier`", "n", "percent", header=True)
+    print_row("`CaptionVerifier`", "n", "Percent", header=True)
     crepe = found["SugarCrepe"]
     print_row("SugarCrepe: calibration error", crepe.shape[1], cell(calibration_error, *crepe))
     shares = {
