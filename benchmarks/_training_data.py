@@ -229,18 +229,6 @@ def add_counts(training_set: TrainingSet, half: Half) -> None:
                 )
 
 
-def add_sides(training_set: TrainingSet, half: Half) -> None:
-    """Add the side of a boxed thing, of any size and number, and a side that has none of it."""
-    generator = random.Random(0)
-    for image, boxes in half.boxes.items():
-        name = generator.choice(sorted(boxes))
-        middles = boxes[name][:, ::2].mean(axis=1)
-        for side, distances in (("left", middles), ("right", 1 - middles)):
-            if not 0.35 < distances.min() < 0.55:
-                pair = training_set.index(picture(image), f"There is {a(name)} on the {side}.")
-                training_set.labels["sides"].append((pair, bool(distances.min() < 0.5)))
-
-
 def add_paragraphs(training_set: TrainingSet, half: Half) -> None:
     """Add runs of true captions, against the same with one of them false."""
     said, generator = defaultdict(list), random.Random(0)
@@ -326,7 +314,6 @@ def make_training_set(embeddings, half: Half) -> TrainingSet:
     add_short_captions(training_set, half)
     add_lists(training_set, half)
     add_counts(training_set, half)
-    add_sides(training_set, half)
     add_paragraphs(training_set, half)
     add_descriptions(training_set, half)
     add_swaps(training_set, half)

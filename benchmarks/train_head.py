@@ -50,9 +50,7 @@ IMPORTANCE |= {
 }
 IMPORTANCE |= {f"verdict: {task}": 0.1 for task in (*SCENES, "photo swaps", "boxed sizes")}
 IMPORTANCE |= {f"verdict: {task}": 0.7 for task in (*SUGARCREPE, "whole captions")}
-IMPORTANCE |= {
-    f"verdict: {task}": 1 for task in ("non-descriptions", "file words", "lists", "sides")
-}
+IMPORTANCE |= {f"verdict: {task}": 1 for task in ("non-descriptions", "file words", "lists")}
 IMPORTANCE |= {"verdict: details": 1.5, "verdict: descriptions": 1, "verdict: colours": 1.5}
 IMPORTANCE |= {f"verdict: {task}": 1.5 for task in ("entailment", "presence", "other images")}
 

@@ -83,7 +83,7 @@ TESTS = {
         reads=_APPEARANCE, weights={"bias": 0.7, "exchange": 1.4, "joint_exchange": 2.0}
     ),
     "larger": ClaimTest(reads=_LAYOUT, needs=("outlines",), weights={"area": 2, "outline_size": 2}),
-    "position": ClaimTest(reads=_LAYOUT, weights=_OFFSETS | {"bias": 0.5, "side_peak": 1}),
+    "position": ClaimTest(reads=_LAYOUT, weights=_OFFSETS),
     "depth": ClaimTest(
         reads=_LAYOUT, needs=("outlines",), weights=_OFFSETS | {"bias": 1, "ground_offset": 1.5}
     ),

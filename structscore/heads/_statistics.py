@@ -19,7 +19,7 @@ _PEAK_SHARE, _BROAD_SHARE = 0.02, 0.12  # Of the regions: 4 and 24 patches of 19
 _RIVAL_TEMPERATURE = 0.5
 _PLACE_TEMPERATURE = 0.75
 _EXCLUSION = 0.33  # How much of the other thing's map is taken off a thing's own.
-_DISTANCE_SCALE, _LEAST_OFFSET = 0.2, 0.1  # Of the picture's side.
+_DISTANCE_SCALE = 0.2  # Of the picture's side.
 _USUAL_COUNT, _MOST_COUNT = 2.5, 8
 SUMMARIES = ("peak", "broad", "mean", "whole", "whole_margin", "usual", "usual_spread")
 
@@ -171,11 +171,7 @@ def _geometry(
 
     peaks = offset(*(own.softmax(2) for own in _apart(*raw)))
     ours, theirs = map(extent, apart)
-    # Where there are several of a thing, it is enough that one lies on the stated side.
-    origin = has_other * (theirs @ images.centres * values).sum(2, True)
-    shortfall = (_LEAST_OFFSET + origin - values @ images.centres.T).relu() / _LEAST_OFFSET
     return {
-        "side_peak": (((apart[0] - 2 * shortfall).amax(2) - apart[0].amax(2)) / 2).tanh(),
         "peak_offset": (peaks * values).sum(2).tanh(),
         "area_offset": (offset(ours, theirs) * values).sum(2).tanh(),
         "higher": -peaks[..., 1].tanh(),

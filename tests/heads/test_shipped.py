@@ -75,16 +75,6 @@ def test_a_corner_is_a_place():
     assert verdicts(canvas, *captions) == [True, False]
 
 
-@pytest.mark.real_model
-def test_one_of_several_things_on_a_side_is_enough():
-    one = Image.new("RGB", (1000, 400), "white")
-    one.paste(flower := FLOWER.crop((170, 80, 470, 380)), (700, 50))
-    both = one.copy()
-    both.paste(flower, (0, 50))
-    caption = "A flower is on the left."
-    assert verdicts(both, caption) + verdicts(one, caption) == [True, False]
-
-
 def test_a_head_with_a_network_gives_the_same_on_a_gpu(tiny_siglip, monkeypatch):
     monkeypatch.delitem(_once._objects, "models", raising=False)
     torch.manual_seed(0)
