@@ -68,6 +68,8 @@ def objects(caption):
         ("no view of a dog", "-dog"),
         ("not just a dog", "dog"),
         ("dog not in water", "dog|-water"),
+        ("a dog not in the water", "dog|-water"),
+        ("The cat is not on the table.", "cat|table"),
         ("The image does not show a dog.", "-dog"),
         ("The dog is not visible.", "-dog"),
         ("a shelf without a jar of honey on it", "shelf|-jar|-honey"),

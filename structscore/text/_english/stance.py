@@ -194,7 +194,7 @@ def spread_denials(sentence: LinkedSentence) -> None:
         if link.object is not None:
             subject, target = sentence.mentions[link.subject], sentence.mentions[link.object]
             is_part = subject.item.negated and _depends(link, target)
-            if is_part or (link.negated and _is_denied(link, target)):
+            if is_part or (link.negated and _is_denied(link, subject, target)):
                 target.update(negated=True)
             sentence.links[i] = replace(link, negated=link.negated or target.item.negated)
 
@@ -210,13 +210,14 @@ def _depends(link: Link, target: Phrase) -> bool:
     return belongs and target.determiner not in lexicon.DEFINITE
 
 
-def _is_denied(link: Link, target: Phrase) -> bool:
+def _is_denied(link: Link, subject: Phrase, target: Phrase) -> bool:
     """Tell "not riding a horse" and "not in the water" from "not riding his horse"."""
     if _is_possession(link):
         return True
     # "not to the left of a cup" says where the subject is, and the cup is there to say it by.
     if lexicon.places_in(link.predicate):
         return False
-    if link.preposition and not link.mutual:
+    # "a dog not in the water" asks for no water, but "the cat is not on the table" has a table.
+    if link.preposition and not link.mutual and subject.determiner not in lexicon.DEFINITE:
         return target.determiner not in lexicon.POSSESSIVES
     return target.determiner not in lexicon.DEFINITE
