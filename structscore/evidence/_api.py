@@ -5,7 +5,7 @@ from ._captions import Captions, ParsedCaption, parse_captions, shortlist_terms,
 from ._judge import open_judge
 from ._questions import AnswerBatch, JudgeSource
 from ._reference import NOUN_COUNT, Reference, soft_maximum
-from ._tests import TESTS, checks_in, claims_in, group_of, groups, things_of
+from ._tests import TESTS, checks_in, claims_in, group_of, groups, subjects_of, things_of
 
 __all__ = [
     "NOUN_COUNT",
@@ -26,6 +26,7 @@ __all__ = [
     "parse_captions",
     "shortlist_terms",
     "soft_maximum",
+    "subjects_of",
     "terms_of",
     "things_of",
 ]

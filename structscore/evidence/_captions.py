@@ -25,12 +25,12 @@ from ..text._api import (
 from ._reference import Reference, prompt
 from ._tests import TESTS, checks_in, claims_in
 
-# Beside a name, whose weight is 1.
+# Relative to the noun's weight of 1.
 _ATTRIBUTE_WEIGHT = 0.6
 _OWNER_WEIGHT = 0.3
 # Of "bank" and of "bank of river", whose sum is about as long as either.
 _NAME_WEIGHT, _PHRASE_WEIGHT = 0.4, 0.75
-# Beside the whole caption, whose weight is 1.
+# Relative to the whole caption's weight of 1.
 _DENIED_WEIGHT = 0.25
 _PARTS_WEIGHT = 0.6
 
@@ -100,7 +100,7 @@ class Captions:
         return sum(np.float32(weight) * self.vectors[text] for text, weight in mixture)
 
     def term(self, mixture: Mixture) -> np.ndarray:
-        """Return the same with the centre taken off each text, which gives a cleaner map."""
+        """Return a mixture's sum less the mean noun for each text, which gives a cleaner map."""
         assert self.reference is not None
         return self.phrase(mixture) - np.float32(sum(w for _, w in mixture)) * self.reference.centre
 

@@ -41,7 +41,8 @@ class ClaimTest(NamedTuple):
     find : callable
         Gives a caption's claims, from its scene graph and its text. Tests may share one.
     weights : mapping
-        The statistics that it uses, each with its weight for a head that has not learned one.
+        By statistic, the weights that are used if the head has none at all for this test. If it is
+        empty, only a judge can answer the check.
     """
 
     rivals: tuple[str, ...] = ()
@@ -112,10 +113,13 @@ TESTS = {
 def claims_in(graph: SceneGraph, text: str, affirmed: str) -> list[Claim]:
     """Return a caption's claims in its order, each after the things that it is about.
 
-    A caption that makes no other claim claims the whole of what it affirms.
+    If there are none but those on writing, plurals or relations, one is added for the whole
+    caption, without its denials.
     """
     finders = dict.fromkeys(test.find for test in TESTS.values())
-    claims = [_sorted_out(claim, graph, text) for find in finders for claim in find(graph, text)]
+    claims = [
+        _with_refined_checks(claim, graph, text) for find in finders for claim in find(graph, text)
+    ]
     if all(claim.checks[0].test in ("text", "number", "relation") for claim in claims):
         check = Check("caption", Thing(""), word=affirmed)
         claims.append(Claim("caption", text, (0, len(text)), (check,), "something else"))
@@ -146,10 +150,10 @@ def _phrase_claims(graph: SceneGraph, text: str, starts: list[int]) -> Iterator[
                 yield Claim("phrase", name, span, (Check("phrase", Thing(name)),), f"no {name}")
 
 
-def _sorted_out(claim: Claim, graph: SceneGraph, text: str) -> Claim:
-    """Give each check of a claim the test that answers it."""
+def _with_refined_checks(claim: Claim, graph: SceneGraph, text: str) -> Claim:
+    """Give a check a more specific test, or its final wording, where its context calls for it."""
 
-    def sort(check: Check) -> Check:
+    def refine(check: Check) -> Check:
         if check.test == "trace":
             return check._replace(test="presence", value=(1, 0))
         # What follows "of" settles a word's sense, as in "the bank of a river".
@@ -162,7 +166,7 @@ def _sorted_out(claim: Claim, graph: SceneGraph, text: str) -> Claim:
                 return check._replace(word=f"{check.thing.name} of {owner}")
         if check.test == "quality" and check.other and not is_english(text.lower()):
             return check._replace(test="swap")
-        # This one relation shows in where its things are.
+        # "X on Y" can be checked from positions, since X should be higher.
         if check.test == "relation" and _RESTING.search(check.word):
             check = check._replace(test="support")
         if check.test in ("relation", "support"):
@@ -173,7 +177,7 @@ def _sorted_out(claim: Claim, graph: SceneGraph, text: str) -> Claim:
             return check._replace(thing=check.thing._replace(name=singular(name)), other_word=name)
         return check
 
-    first, *rest = (tuple(map(sort, option)) for option in (claim.checks, *claim.alternatives))
+    first, *rest = (tuple(map(refine, option)) for option in (claim.checks, *claim.alternatives))
     return claim._replace(checks=first, alternatives=tuple(rest))
 
 
@@ -181,6 +185,16 @@ def checks_in(claims: Iterable[Claim]) -> list[Check]:
     """Return the checks of all the claims' options."""
     options = (option for claim in claims for option in (claim.checks, *claim.alternatives))
     return [check for option in options for check in option]
+
+
+def subjects_of(claim: Claim) -> list[Thing]:
+    """Return the one or two things that a claim is about.
+
+    The check of "red cup" in "a red cup and a blue plate" names the plate only for comparison.
+    """
+    check = claim.checks[0]
+    is_comparison = claim.kind in ("attribute", "count") and check.test != "larger"
+    return [check.thing, *([check.other] if check.other and not is_comparison else [])]
 
 
 def things_of(claims: list[Claim]) -> list[list[int]]:
@@ -191,11 +205,7 @@ def things_of(claims: list[Claim]) -> list[list[int]]:
             objects.setdefault(singular(claim.checks[0].thing.name), position)
 
     def about(claim: Claim) -> list[int]:
-        check = claim.checks[0]
-        # The other thing of "a red cup and a blue plate" is only what the cup is set against.
-        is_between = claim.kind in ("position", "role", "relation") or check.test == "larger"
-        things = [check.thing, check.other if is_between else None]
-        names = [singular(thing.name) for thing in things if thing]
+        names = [singular(thing.name) for thing in subjects_of(claim)]
         return [objects[name] for name in names if name in objects]
 
     return [

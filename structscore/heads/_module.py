@@ -72,8 +72,8 @@ class Output(NamedTuple):
     sentence_logits : tensor, with an axis of sentences
     claim_logits : tensor, with an axis of claims
         At even prior odds, and if the claim's things are there. NaN if it cannot be checked.
-    claim_doubts : tensor, with an axis of claims
-        How much each counts against the score.
+    claim_losses : tensor, with an axis of claims
+        How much each adds to the logit of the doubt. A well-supported claim has a negative one.
     judged_logits, judge_logits : tensor, with an axis of claims
         With a judge that was asked about the claims, those logits with its answers and its own.
     """
@@ -88,7 +88,7 @@ class Output(NamedTuple):
     caption_logit: Tensor | None = None
     sentence_logits: Tensor | None = None
     claim_logits: Tensor | None = None
-    claim_doubts: Tensor | None = None
+    claim_losses: Tensor | None = None
     judged_logits: Tensor | None = None
     judge_logits: Tensor | None = None
 
@@ -205,7 +205,8 @@ class HeadModule(nn.Module):
         cosine = take(evidence.cosines, captions.wholes)
         best, matches = evidence.best, evidence.matches
         if evidence.is_grid:
-            # Short phrases have lower cosines, so only what the crop adds to the caption's counts.
+            # A short phrase has a low cosine, so its match is the caption's cosine plus the gain
+            # of its best crop over the whole image.
             matches = cosine[..., None] + w("crop_gain") * matches
             best = evidence.cosines + best
         matches = matches - w("hubness.segment") * take(captions.phrase_hubness, captions.segments)
@@ -247,7 +248,7 @@ class HeadModule(nn.Module):
         claims, is_checked = follow_logic(checks, has_weights, captions)
         by_group = self._weights(self.group_weights)[:, captions.groups].unflatten(0, (2, 2))
 
-        def doubts(output: str, logits: Tensor) -> Tensor:
+        def losses(output: str, logits: Tensor) -> Tensor:
             slope, shift = by_group[_OUTPUTS.index(output)]
             each = softplus(-logits - shift - w(f"{output}.shift"))
             return (slope + w(f"{output}.slope")).exp() * each * is_checked
@@ -257,14 +258,14 @@ class HeadModule(nn.Module):
             return take(each, members).sum(2) / count ** w(f"{output}.power")
 
         # Subtract the loss at even odds, so that a well-supported claim raises the score.
-        for_score = doubts("score", claims) - doubts("score", 0 * claims)
-        doubt = total("verdict", doubts("verdict", claims), captions.sentence_claims)
-        features, is_real = _sentence_features(evidence, captions, doubt), sentences > 0
-        logits = sum(w(f"verdict.{name}") * value for name, value in features.items()) - doubt
+        for_score = losses("score", claims) - losses("score", 0 * claims)
+        loss = total("verdict", losses("verdict", claims), captions.sentence_claims)
+        features, is_real = _sentence_features(evidence, captions, loss), sentences > 0
+        logits = sum(w(f"verdict.{name}") * value for name, value in features.items()) - loss
         against = w("score.bias") + total("score", for_score, own)
         fields = {
             "claim_logits": take(claims.where(is_checked, torch.nan), own),
-            "claim_doubts": take(for_score, own),
+            "claim_losses": take(for_score, own),
         }
         if answers:
             logits = logits + answers.sentences
@@ -288,8 +289,8 @@ def _only(captions: CaptionBatch, checks: Tensor) -> CaptionBatch:
     return captions._replace(**{name: take(getattr(captions, name), checks) for name in fields})
 
 
-def _sentence_features(evidence: Evidence, captions: CaptionBatch, doubt: Tensor) -> dict[str, Any]:
-    """Return each sentence's doubt, its cosine and its segments' matches, by name."""
+def _sentence_features(evidence: Evidence, captions: CaptionBatch, loss: Tensor) -> dict[str, Any]:
+    """Return, by name, each sentence's cosine, its segments' matches and the log of its loss."""
     usual, spread = captions.phrase_usual[..., 0], captions.phrase_usual[..., 1]
     rows, segments = captions.sentence_phrases, captions.sentence_segments
     matches = take((evidence.best - evidence.centre - usual) / evidence.unit, segments)
@@ -307,7 +308,7 @@ def _sentence_features(evidence: Evidence, captions: CaptionBatch, doubt: Tensor
     return {name: affirms * value for name, value in features.items()} | {
         "bias": 1.0,
         "centre": evidence.centre / evidence.unit,
-        "log_doubt": -(_DOUBT_FLOOR + doubt).log(),
+        "log_doubt": -(_DOUBT_FLOOR + loss).log(),
     }
 
 

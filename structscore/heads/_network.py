@@ -13,7 +13,7 @@ from ..regions._api import ImageBatch
 from ._statistics import SUMMARIES, WordMaps, take
 
 _REGIONS = 24
-_WORD_SHARE = 0.33  # Beside the thing's map, in choosing those regions.
+_WORD_SHARE = 0.33  # In choosing those regions, the word's weight relative to the thing's.
 _WIDTH, _RANK, _MAPS, _POOLS = 32, 48, 4, 4
 _DROPOUT = 0.3
 _COUNTING = ("count", "number")

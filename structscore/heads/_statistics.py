@@ -158,14 +158,14 @@ def _geometry(
     raw: tuple[Tensor, Tensor],
     apart: tuple[Tensor, Tensor],
 ) -> dict[str, Tensor]:
-    """Measure from the other thing, or from the picture's middle, and compare the two areas."""
+    """Measure a thing's offset from the other, or else from the centre, and compare their areas."""
     values, has_other = captions.check_values, captions.check_terms[..., 2:3] > 0
 
     def offset(ours: Tensor, theirs: Tensor) -> Tensor:
         return (ours @ images.centres - has_other * (theirs @ images.centres)) / _DISTANCE_SCALE
 
     def extent(own: Tensor) -> Tensor:
-        """Return weights over the upper half of a map."""
+        """Return weights, of sum 1, on the regions over halfway from a map's mean to its peak."""
         above = (own - (own.mean(2, True) + own.amax(2, True)) / 2).relu() + 1e-6
         return above / above.sum(2, True)
 

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import expit
 
 from ..encoders._api import WHOLE, Embeddings
-from ..evidence._api import Captions, ParsedCaption, things_of
+from ..evidence._api import Captions, ParsedCaption, subjects_of, things_of
 from ..regions._api import Regions, View
 from ..text._api import Claim, Thing
 
@@ -82,8 +82,8 @@ class Pair(NamedTuple):
         """Return a thing's word map."""
         return self.view.vectors @ self.captions.locator(thing, self.embeddings)
 
-    def bounded(self, logits: np.ndarray) -> np.ndarray:
-        """Return the logits of the caption's claims, of which none is likelier than its things."""
+    def capped_by_objects(self, logits: np.ndarray) -> np.ndarray:
+        """Return the claims' logits, each capped at that of its least likely object."""
         each = enumerate(things_of(self.caption.claims))
         return np.array([logits[[row, *things]].min() for row, things in each], dtype=float)
 
@@ -101,14 +101,14 @@ def find(pair: Pair, prior: float, regions: Regions, size: tuple[int, int]) -> l
         return (its_map := pair.map_of(thing)).max(), pair.view.frame(its_map)
 
     for row, (claim, log_odds) in enumerate(
-        zip(pair.caption.claims, pair.bounded(own), strict=True)
+        zip(pair.caption.claims, pair.capped_by_objects(own), strict=True)
     ):
         # That a noun is singular or plural helps to rank, and is too little to call it false.
         if claim.checks[0].test != "number":
             box = regions.in_pixels(_locate(claim, search), size)
             said = {source: expit(float(values[row])) for source, values in by_source.items()}
             is_moot = log_odds < 0 <= own[row]
-            findings.append(Finding(claim, log_odds, output.claim_doubts[row], box, is_moot, said))
+            findings.append(Finding(claim, log_odds, output.claim_losses[row], box, is_moot, said))
     return findings
 
 
@@ -130,9 +130,7 @@ def around(boxes: list[np.ndarray]) -> np.ndarray:
 def _locate(claim: Claim, search: Callable[[Thing], tuple[float, np.ndarray]]) -> np.ndarray:
     if claim.kind in ("caption", "repetition"):
         return WHOLE[0]
-    check = claim.checks[0]
     if claim.kind == "object" and claim.alternatives:
         found = [search(option[0].thing) for option in (claim.checks, *claim.alternatives)]
         return max(found, key=lambda peak_and_box: peak_and_box[0])[1]
-    others = [check.other] if check.other and claim.kind in ("position", "role", "relation") else []
-    return around([search(thing)[1] for thing in (check.thing, *others)])
+    return around([search(thing)[1] for thing in subjects_of(claim)])

@@ -61,7 +61,10 @@ def read_verdicts(
 
 def _features(pair: Pair) -> list[float]:
     caption, output = pair.caption, pair.output
-    log_odds, kinds = pair.bounded(output.claim_logits), np.array([c.kind for c in caption.claims])
+    log_odds, kinds = (
+        pair.capped_by_objects(output.claim_logits),
+        np.array([c.kind for c in caption.claims]),
+    )
     is_used = [c.checks[0].test != "number" and c.kind != "relation" for c in caption.claims]
     log_odds, kinds = (own[is_used & ~np.isnan(log_odds)] for own in (log_odds, kinds))
     length = max(len(caption.sentences), len(log_odds) / _SENTENCE_CLAIMS)
