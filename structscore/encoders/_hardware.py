@@ -141,8 +141,7 @@ class Batches:
 
 def choose_device(device: Any) -> torch.device:
     """Return the named device, or the fastest that is present."""
-    present = {"cuda": torch.cuda.is_available(), "mps": _has_mps()}
-    present["cpu"] = True
+    present = {"cuda": torch.cuda.is_available(), "mps": _has_mps(), "cpu": True}
     if device == "auto":
         if present["cuda"] and (fault := _lacks_kernels(torch.device("cuda"))):
             warnings.warn(f"{fault} The CPU is used; device='cpu' hides this notice.", stacklevel=2)

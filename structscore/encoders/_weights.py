@@ -22,8 +22,13 @@ from ._checkpoint import Checkpoint
 _STAYS_MAPPED = os.name != "nt"
 # A prime, so that the rows of a checksum never line up with those of a matrix.
 _ROW = 1021
-_DTYPES = {"F64": torch.float64, "F32": torch.float32, "F16": torch.float16, "BF16": torch.bfloat16}
-_DTYPES |= {"I64": torch.int64}
+_DTYPES = {
+    "F64": torch.float64,
+    "F32": torch.float32,
+    "F16": torch.float16,
+    "BF16": torch.bfloat16,
+    "I64": torch.int64,
+}
 
 
 class Weights:
@@ -97,6 +102,6 @@ def _open(path: Path) -> dict[str, Callable[[], torch.Tensor]]:
 def _map_tensor(path: Path, start: int, entry: dict[str, Any]) -> torch.Tensor:
     """Map a tensor's own bytes, whose pages are released with it."""
     first, end = entry["data_offsets"]
-    data = torch.from_numpy(np.memmap(path, np.uint8, "c", start + first, end - first))
+    data = torch.from_numpy(np.memmap(str(path), np.uint8, "c", start + first, end - first))
     tensor = data.view(_DTYPES[entry["dtype"]]).view(entry["shape"])
     return tensor if _STAYS_MAPPED else tensor.clone()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -72,7 +72,8 @@ class Builder:
         """Return a linear layer, followed by the tanh form of GELU if asked."""
         dtype, plan = self.hardware.dtype, self.plan
         if self.hardware.is_int8 and not any(part in name for part in plan.in_float):
-            layer = int8_linear(*self._quantised(name, weight), self.place(bias), dtype, plan.block)
+            levels, steps = self._quantised(name, weight)
+            layer = int8_linear(levels, steps, self.place(bias), dtype, plan.block)
             # The erf form is three times as fast, and differs by less than the rounding does.
             return (lambda x: torch.ops.aten.gelu_(layer(x))) if gelu else layer
         layer = float_linear(self.place(weight(), dtype), self.place(bias, dtype), gelu)
@@ -87,20 +88,15 @@ class Builder:
         name = "+".join(part.prefix for part in parts)
         return self.linear(name, partial(joined, "weight"), joined("bias"), gelu)
 
-    def _quantised(
-        self, name: str, weight: Callable[[], torch.Tensor]
-    ) -> tuple[torch.Tensor, torch.Tensor]:
+    def _quantised(self, name: str, weight: Callable[[], torch.Tensor]) -> Sequence[torch.Tensor]:
         dtype, block = self.hardware.dtype, self.plan.block
-        if self.kept_as is None:
-            return quantise_weight(self.place(weight()), dtype, block)
-        store, key = disk_cache(), f"{_FORMAT}:{self.kept_as}:{dtype}:{block}:{name}"
-        keys = [f"{key}levels", f"{key}steps"]
-        if len(found := store.get(keys)) == len(keys):
-            levels, steps = (torch.from_numpy(found[key].copy()) for key in keys)
-        else:
-            levels, steps = quantise_weight(self.place(weight()), dtype, block)
-            store.put(dict(zip(keys, (levels.numpy(), steps.numpy()), strict=True)))
-        return levels, steps
+        keys = [f"{_FORMAT}:{self.kept_as}:{dtype}:{block}:{name}{p}" for p in ("levels", "steps")]
+        if self.kept_as and len(found := disk_cache().get(keys)) == len(keys):
+            return [torch.from_numpy(found[key].copy()) for key in keys]
+        parts = quantise_weight(self.place(weight()), dtype, block)
+        if self.kept_as:
+            disk_cache().put({key: part.numpy() for key, part in zip(keys, parts, strict=True)})
+        return parts
 
     def attend(
         self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor | None

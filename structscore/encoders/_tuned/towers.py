@@ -102,15 +102,6 @@ class Layer:
         return self._mlp(self._norm2(states)).float().add_(states)
 
 
-def head_layers(head: Weights, make: Builder) -> tuple[Function, Function, Function]:
-    """Return the attention head's value projection, its output projection and its normed MLP."""
-    attention = head / "attention"
-    weight, bias = (attention[f"in_proj_{part}"].chunk(3)[2] for part in ("weight", "bias"))
-    values = make.linear(f"{attention.prefix}values.", lambda: weight, bias)
-    norm, mlp = make.norm(head / "layernorm"), make.feed_forward(head / "mlp")
-    return values, make.project(attention / "out_proj"), lambda x: mlp(norm(x))
-
-
 def _sharing_padding(project: Function, states: torch.Tensor) -> torch.Tensor:
     """Project once the positions that are equal in all the texts, as their padding is at first."""
     projected = project(states[:1]).repeat(len(states), 1, 1)

@@ -19,7 +19,7 @@ from .._loaded import Snapshot
 from .._model import PoolingModel
 from .._tuned.building import Builder, Plan
 from .._tuned.packed import Function
-from .._tuned.towers import TextTower, VisionTower, head_layers
+from .._tuned.towers import TextTower, VisionTower
 from .._weights import Weights
 from .._words import WORD_PROMPT, CommonWords, file_of
 from ._family import Family, SquareFamily
@@ -39,7 +39,6 @@ _MEASURED_PLAN = Plan(
 )
 # Keeps a box far from the attention's peak from underflowing to 0 / 0.
 _LOWEST_LOGIT = -70.0
-_HEAD_WEIGHTS = ("probe", "attention.in_proj_weight", "attention.in_proj_bias")
 
 
 class Siglip(SquareFamily, PoolingModel):
@@ -132,9 +131,17 @@ class Siglip(SquareFamily, PoolingModel):
 
     def _tuned_head(self) -> RegionHead:
         weights, make = self._tuned_parts("vision")
-        query = [(weights / "head")[name] for name in _HEAD_WEIGHTS]
-        heads = self.vision_config["num_attention_heads"]
-        return RegionHead(_logits(heads, *query), *head_layers(weights / "head", make))
+        head = weights / "head"
+        weight, bias = head["attention.in_proj_weight"], head["attention.in_proj_bias"]
+        norm, mlp = make.norm(head / "layernorm"), make.feed_forward(head / "mlp")
+        return RegionHead(
+            _logits(make.config["num_attention_heads"], head["probe"], weight, bias),
+            make.linear(
+                f"{head.prefix}attention.values.", lambda: weight.chunk(3)[2], bias.chunk(3)[2]
+            ),
+            make.project(head / "attention.out_proj"),
+            lambda x: mlp(norm(x)),
+        )
 
     def _plain_head(self) -> RegionHead:
         head, dtype = self._network.vision_model.head, self.hardware.dtype
