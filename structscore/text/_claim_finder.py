@@ -6,7 +6,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import Any
 
+from .._once import paused_gc
 from ._claims import Check, Claim, Thing
 from ._english import words
 from ._english.vocabulary import singular
@@ -268,7 +270,16 @@ def _gerund(verb: str) -> str:
     """Return "watching" for "watches", which a model would take for the noun."""
     if verb.endswith(("ing", "ed")):
         return verb
-    from lemminflect import getAllLemmas, getInflection  # type: ignore[import-untyped]
+    library = _lemminflect()
+    lemmas = library.getAllLemmas(verb, "VERB").get("VERB")
+    return library.getInflection(lemmas[0], "VBG")[0] if lemmas else verb
 
-    lemmas = getAllLemmas(verb, "VERB").get("VERB")
-    return getInflection(lemmas[0], "VBG")[0] if lemmas else verb
+
+@lru_cache
+@paused_gc()
+def _lemminflect() -> Any:
+    """Return the library with both of its tables loaded."""
+    import lemminflect  # type: ignore[import-untyped]
+
+    lemminflect.getInflection(lemminflect.getAllLemmas("is")["AUX"][0], "VBG")
+    return lemminflect
