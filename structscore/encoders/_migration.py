@@ -73,7 +73,7 @@ def _dated_name(model: Model, last_written: int) -> str | None:
     whatever date it bears. Windows does not tell when that was.
     """
     if not (checkpoint := model.checkpoint) or not checkpoint.is_folder:
-        return checkpoint and f"{checkpoint.source}@{checkpoint.revision}"
+        return f"{checkpoint.source}@{checkpoint.revision}" if checkpoint else None
     folder = Path(checkpoint.source)
     found = folder.rglob("*") if (folder / "modules.json").is_file() else folder.iterdir()
     files = [file for file in found if file.suffix in _DATED_FILES]
