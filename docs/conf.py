@@ -16,6 +16,7 @@ extensions = [
 exclude_patterns = ["_build"]
 templates_path = ["_templates"]
 default_role = "literal"
+smartquotes = False  # Docstrings quote Python strings.
 myst_heading_anchors = 3
 numpydoc_show_class_members = False
 autodoc_typehints = "none"
