@@ -29,7 +29,7 @@ copybutton_exclude = ".linenos, .gp, .go"  # Copy the code without its prompts a
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "auto_examples",
-    "filename_pattern": r"\.py$",
+    "filename_pattern": r"^(?!.*filter_shards).*\.py$",  # Those two need the user's shards.
     "ignore_pattern": r"demo\.py$",
     "within_subsection_order": "FileNameSortKey",
     "download_all_examples": False,

@@ -31,7 +31,8 @@ pytestmark = pytest.mark.usefixtures("plots_elsewhere")
 
 
 def test_every_example_is_checked():
-    assert {path.stem for path in (ROOT / "examples").glob("*.py")} == {*CHECKS, "demo"}
+    elsewhere = {"demo", "filter_shards_with_datasets", "filter_shards_with_ray"}
+    assert {path.stem for path in (ROOT / "examples").glob("*.py")} == {*CHECKS, *elsewhere}
 
 
 @pytest.mark.real_model
