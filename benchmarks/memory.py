@@ -1,32 +1,52 @@
 """Peak memory of one process that streams some pairs, and then ten times as many others."""
 
+import itertools
+import tempfile
+from pathlib import Path
+
 from _common import (
     describe_machine,
-    load_flickr,
+    load_flickr_captions,
     make_encoder,
     make_parser,
     peak_gigabytes,
     print_row,
 )
+from _stub import stub_towers
+from PIL import Image
 
 from structscore import CropSegmentScorer, make_pairs
 
 
+def write_images(photographs: list[Path], folder: Path, count: int) -> list[Path]:
+    """Write so many distinct files, by saving each photograph at several qualities."""
+    paths = [folder / f"{number}.jpg" for number in range(count)]
+    for number, (path, source) in enumerate(zip(paths, itertools.cycle(photographs), strict=False)):
+        with Image.open(source) as image:
+            image.save(path, quality=90 - number // len(photographs))
+    return paths
+
+
 def main() -> None:
     parser = make_parser(__doc__)
-    parser.add_argument("--pairs", type=int, default=100, help="of the first call")
+    parser.add_argument("--pairs", type=int, default=1000, help="of the first call")
+    parser.add_argument("--stub", action="store_true", help="use stubs for the towers")
     args = parser.parse_args()
+    if args.stub and args.cache:
+        parser.error("--stub would fill the folder of --cache with vectors that mean nothing")
+    if args.stub:
+        stub_towers()
     encoder, few = make_encoder(args), args.pairs
-    images = load_flickr(args.data)[0]
-    # Memory does not depend on whether a caption is true. Every pair has an image of its own.
-    images += sorted((args.data / "photos" / "images").glob("*.jpg"))
-    lines = (args.data / "flickr8k" / "Flickr8k.token.txt").read_text(encoding="utf-8").splitlines()
-    captions = [line.split("\t")[1] for line in lines[::5]]
+    photographs = sorted((args.data / "photos" / "images").glob("*.jpg"))
+    # Memory does not depend on whether a caption is true.
+    captions = load_flickr_captions(args.data)
     print(describe_machine(encoder))
     print_row("pairs in one call", "peak of the process so far, GB", header=True)
-    for rows in (slice(few), slice(few, 11 * few)):
-        CropSegmentScorer(encoder).decision_function(make_pairs(images[rows], captions[rows]))
-        print_row(len(images[rows]), f"{peak_gigabytes():.2f}")
+    with tempfile.TemporaryDirectory() as folder:
+        images = write_images(photographs, Path(folder), 11 * few)
+        for rows in (slice(few), slice(few, 11 * few)):
+            CropSegmentScorer(encoder).decision_function(make_pairs(images[rows], captions[rows]))
+            print_row(len(images[rows]), f"{peak_gigabytes():.3f}")
 
 
 if __name__ == "__main__":
