@@ -8,9 +8,11 @@ import argparse
 import json
 import re
 
+import numpy as np
+
 from structscore import Encoder
 from structscore.edits._wordnet import base_forms
-from structscore.encoders._words import WORD_PROMPT, file_of, write_words
+from structscore.encoders._words import STEP, WORD_PROMPT, file_of
 from structscore.evidence._api import TESTS
 from structscore.text._api import attribute_test, lexicon, load_wordnet
 
@@ -51,7 +53,11 @@ def main() -> None:
     words = choose_words(sorted(numbers, key=numbers.get))
     vectors = encoder.encode_texts([WORD_PROMPT + word for word in words])
     path = file_of(checkpoint.source)
-    write_words(path, words, vectors)
+    mean = vectors.mean(axis=0)
+    levels = np.rint((vectors - mean) / STEP)
+    if np.abs(levels).max() > 127:
+        raise ValueError("A vector lies too far from the mean to be kept in bytes.")
+    np.savez_compressed(path, words=words, mean=mean, levels=levels.astype("i1"))
     print(f"{len(words):,} words, {path.stat().st_size / 1e6:.1f} MB")
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from cachetools import LRUCache
@@ -64,35 +65,28 @@ class DiskCache:
     """What is derived from a model's own files, for later runs. A failure stops nothing."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._store: Store | None = None
-        try:
-            self._store = Store(folder, _DISK_CACHE_BYTES, _DISK_CACHE_WAIT_SECONDS)
-        except OSError as error:
-            self._give_up(error)
+        self._folder, self._has_failed = folder, False
+        self._open = cache(lambda: Store(folder, _DISK_CACHE_BYTES, _DISK_CACHE_WAIT_SECONDS))
 
     def get(self, keys: Iterable[str]) -> dict[str, np.ndarray]:
         """Return the entries that exist and are sound."""
-        try:
-            return store.get(keys) if (store := self._store) else {}
-        except OSError as error:
-            self._give_up(error)
-            return {}
+        return self._attempt(lambda store: store.get(keys)) or {}
 
     def put(self, entries: Mapping[str, np.ndarray]) -> None:
         """Store the entries, if that can be done."""
-        if (store := self._store) and not store.write_failed:
-            with suppress(OSError):  # The next get reports it.
-                store.put(entries)
+        self._attempt(lambda store: None if store.write_failed else store.put(entries))
 
-    def _give_up(self, error: OSError) -> None:
-        self._store = None
-        logger.warning(
-            "%s cannot be used (%s), so the model starts more slowly. If that lasts, delete it, "
-            "or set STRUCTSCORE_CACHE to a folder that you can write to.",
-            self._folder,
-            error.__cause__ or error,
-        )
+    def _attempt(self, work: Callable[[Store], Any]) -> Any:
+        try:
+            return None if self._has_failed else work(self._open())
+        except OSError as error:
+            self._has_failed = True
+            logger.warning(
+                "%s cannot be used (%s), so the model starts more slowly. If that lasts, delete "
+                "it, or set STRUCTSCORE_CACHE to a folder that you can write to.",
+                self._folder,
+                error.__cause__ or error,
+            )
 
 
 def disk_cache() -> DiskCache:

@@ -51,7 +51,7 @@ class Embeddings:
     def __init__(self, model: Any, kept: Cache | Store, derived: Cache) -> None:
         self.model = model
         self._kept, self._derived = kept, derived
-        self._prefix = key_prefix(str(model.key))
+        self._prefix = short_digest(str(model.key))
         self.is_for_one_call, self.is_last_use = derived.is_for_one_call, False
         self.can_pool = isinstance(model, PoolingModel)
         self.has_patches = isinstance(model, (PatchModel, PoolingModel))
@@ -69,8 +69,8 @@ class Embeddings:
         by_text = self.model.known_texts(prepared)
         # Texts of like length share a batch, which saves padding.
         distinct = sorted((t for t in dict.fromkeys(prepared) if t not in by_text), key=len)
-        self.too_long |= {_text_key(text): text[:40] for text in self.model.too_long(distinct)}
-        keys = [f"{self._prefix}:{_text_key(text)}" for text in distinct]
+        self.too_long |= {short_digest(text): text[:40] for text in self.model.too_long(distinct)}
+        keys = [f"{self._prefix}:text:{short_digest(text)}" for text in distinct]
 
         def encode(batch: list[str]) -> np.ndarray:
             return self._vectors(self.model.encode_texts(batch))
@@ -96,7 +96,7 @@ class Embeddings:
 
         They are an array on a CPU, and on any other device a tensor that stays there.
         """
-        layout = _digest(boxes.astype("<i8").tobytes())
+        layout = short_digest(boxes.astype("<i8").tobytes().hex())
         return self._from_tokens(pictures, layout, lambda tokens: self.model.pool(tokens, boxes))
 
     def patch_regions(self, pictures: Sequence[Picture]) -> Iterator[Any]:
@@ -263,9 +263,9 @@ class Embeddings:
         return values
 
 
-def key_prefix(model_key: str) -> str:
-    """Return what the keys of one model's entries begin with."""
-    return _digest(model_key.encode(errors="surrogatepass"))
+def short_digest(text: str) -> str:
+    """Return what stands in a cache key for a text, or for the model's key."""
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]
 
 
 def _with_whole(wholes: Any, patches: Any) -> Any:
@@ -273,11 +273,3 @@ def _with_whole(wholes: Any, patches: Any) -> Any:
     import torch
 
     return torch.cat([torch.as_tensor(patches), torch.as_tensor(wholes)[:, None]], dim=1)
-
-
-def _text_key(text: str) -> str:
-    return f"text:{_digest(text.encode(errors='surrogatepass'))}"
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from .._once import load_once, user_cache
-from ._embeddings import key_prefix
+from ._embeddings import short_digest
 from ._loaded import Snapshot
 from ._model import Model
 from ._store import FILE_NAME, Store, _array, _checksum
@@ -38,7 +38,7 @@ def upgrade(cache: Path, model: Model | None) -> None:
         store.put({_DATE_KEY: date})
     name = model and _dated_name(model, noted.get(_DATE_KEY, date).item())
     if model and name not in (None, model.identity):
-        prefixes = key_prefix(f"{name}:{model.variant}"), key_prefix(str(model.key))
+        prefixes = short_digest(f"{name}:{model.variant}"), short_digest(str(model.key))
         store._transact(partial(_rename, *prefixes), if_locked=None)
 
 

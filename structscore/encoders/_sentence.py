@@ -51,17 +51,12 @@ class SentenceModel(Model):
         _warn_unless_cosine(network, type(network).__name__)
         return cls(type(network).__name__, lambda: network)
 
-    @property
-    def device(self) -> Any:
-        """Where the model runs."""
-        return self._network().device
-
     def describe(self) -> dict[str, str]:
-        dtype = next(self._network().parameters()).dtype
+        weight = next(self._network().parameters())
         return {
             "runtime": "sentence-transformers",
-            "device": str(self.device),
-            "precision": str(dtype).removeprefix("torch."),
+            "device": str(weight.device),
+            "precision": str(weight.dtype).removeprefix("torch."),
         }
 
     def prepare_text(self, text: str, purpose: Purpose) -> str:
@@ -88,7 +83,7 @@ class SentenceModel(Model):
     def encode_texts(self, texts: Sequence[str]) -> np.ndarray:
         network = self._network()
         vectors: dict[Any, Any] = {}
-        budget = _CPU_PASS_TOKENS if self.device.type == "cpu" else _GPU_PASS_TOKENS
+        budget = _CPU_PASS_TOKENS if network.device.type == "cpu" else _GPU_PASS_TOKENS
         for mark, purpose in _PURPOSES.items():
             own = [text[1:] for text in texts if text[0] == mark]
             with _lock:

@@ -15,7 +15,7 @@ WORD_PROMPT = "a photo of a "
 
 FOLDER = Path(__file__).parent / "words"
 # At a width of 768, rounding to this step leaves a cosine of 0.9998.
-_STEP = 0.002
+STEP = 0.002
 
 
 class CommonWords:
@@ -29,7 +29,7 @@ class CommonWords:
     def get(self, texts: Iterable[str]) -> dict[str, np.ndarray]:
         """Return the unit vector of each of the texts that is a prompt with one of the words."""
         known = [text for text in texts if text in self._rows]
-        steps = self._levels[[self._rows[text] for text in known]] * np.float32(_STEP)
+        steps = self._levels[[self._rows[text] for text in known]] * np.float32(STEP)
         vectors = self._mean + steps
         return dict(zip(known, vectors / np.linalg.norm(vectors, axis=1)[:, None], strict=True))
 
@@ -37,12 +37,3 @@ class CommonWords:
 def file_of(model: str) -> Path:
     """Return where a model's words are, if it has any."""
     return FOLDER / f"{model.replace('/', '--')}.npz"
-
-
-def write_words(path: Path, words: list[str], vectors: np.ndarray) -> None:
-    """Write the unit vectors of these words' prompts."""
-    mean = vectors.mean(axis=0)
-    levels = np.rint((vectors - mean) / _STEP)
-    if np.abs(levels).max() > 127:
-        raise ValueError("A vector lies too far from the mean to be kept in bytes.")
-    np.savez_compressed(path, words=words, mean=mean, levels=levels.astype("i1"))

@@ -39,7 +39,7 @@ from ._rows import (
     is_pair_table,
 )
 from ._similarity import check_pairs, compare, final_step, steps_of
-from ._text_step import TextStep, check_step, transform_texts
+from ._text_step import TextStep, transform_texts
 
 __all__ = [
     "DECODING_THREADS",
@@ -63,7 +63,6 @@ __all__ = [
     "check_array_fits",
     "check_lengths",
     "check_pairs",
-    "check_step",
     "compare",
     "dataset_frame",
     "embedded_images",

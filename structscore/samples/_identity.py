@@ -179,22 +179,18 @@ def _name_of(source: Any, by_pixels: bool, held: _Held) -> _Name:
         of_bytes = _digest_bytes(source) if reduced or not by_pixels else None
         key = of_bytes or _digest(image)
         pixels = None if of_bytes or reduced else key
-        known.append(
-            _Name(key, math.prod(original_size(image)), reduced, pixels, version[:2] or None)
-        )
+        area = math.prod(original_size(image))
+        known.append(_Name(key, area, reduced, pixels, version[:2] or None))
         held.keep(key, image)
     return known[0]
 
 
 def file_version(source: Any) -> tuple[int, ...]:
     """Return what changes when a file is written, or nothing if ``source`` is no file."""
-    try:
-        stat = os.stat(source) if is_file(source) else None
-    except OSError:  # It has just vanished, as read_image will say.
-        return ()
-    return (
-        (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_dev, stat.st_ino) if stat else ()
-    )
+    with suppress(OSError):  # It has just vanished, as read_image will say.
+        if stat := is_file(source) and os.stat(source):
+            return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_dev, stat.st_ino
+    return ()
 
 
 @lru_cache(maxsize=2**16)

@@ -20,9 +20,8 @@ from ._captions import (
     text_of,
 )
 from ._carrier import AMBIGUOUS_TEXTS, Carrier, is_guessed
-from ._identity import Picture, identify_images, pixel_labels
+from ._identity import identify_images, pixel_labels
 from ._memory import check_array_fits
-from ._pixels import ImageError
 from ._rows import as_pair_table, as_rows, check_lengths, holds_images, images_in, is_pair_table
 
 Layout = Literal["retrieval", "choice", "two_by_two"]
@@ -54,16 +53,15 @@ class Samples:
     text_rows: np.ndarray | None
 
     @cached_property
-    def pictures(self) -> list[Picture | ImageError]:
-        """Each image, or the error that reading it gave."""
-        return list(identify_images(self.items))
+    def pictures(self) -> list[Any]:
+        """Each image, or the error that reading it gave. Texts are given as they are."""
+        return list(identify_images(self.items)) if self.has_images else self.items
 
     @cached_property
     def item_ids(self) -> np.ndarray:
         """A number for each item, which equal items share, in order of first appearance."""
-        if not self.has_images:
-            return _number(map(_unedited, self.items))
-        return _number(pixel_labels(self.pictures))
+        labels = pixel_labels(self.pictures) if self.has_images else map(_unedited, self.items)
+        return _number(labels)
 
     @cached_property
     def text_ids(self) -> np.ndarray:
@@ -71,22 +69,23 @@ class Samples:
         return _number(map(_unedited, self.texts))
 
     @cached_property
-    def emptied(self) -> set[int]:
-        """The rows of a pair table whose captions were cleaned away."""
-        return {row for row, text in enumerate(self.texts) if isinstance(text_of(text), Emptied)}
+    def scored(self) -> list[int]:
+        """The positions of the items, less those whose captions were cleaned away."""
+        emptied = {row for row, text in enumerate(self.texts) if isinstance(text_of(text), Emptied)}
+        return [position for position in range(len(self.items)) if position not in emptied]
 
-    def row_of(self, item: int) -> int:
-        """Return the row of ``X`` that holds the item at this position."""
-        return item // 2 if self.layout == "two_by_two" else item
+    @cached_property
+    def item_rows(self) -> np.ndarray:
+        """The row of ``X`` that holds each item."""
+        return np.arange(self.n_rows).repeat(len(self.items) // self.n_rows)
 
     def subset(self, positions: np.ndarray, texts: list[Any]) -> Samples:
         """Return some items with new captions. No image needs to be read a second time."""
-        n_rows = self.row_of(len(positions))
+        n_rows = len(positions) * self.n_rows // len(self.items)
         text_rows = None if self.layout == "retrieval" else np.arange(n_rows).repeat(2)
         items = [self.items[i] for i in positions]
         subset = Samples(self.layout, n_rows, items, self.has_images, texts, text_rows)
-        if self.has_images:
-            vars(subset)["pictures"] = [self.pictures[i] for i in positions]
+        vars(subset)["pictures"] = [self.pictures[i] for i in positions]
         return subset
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,6 @@ from sklearn.pipeline import Pipeline
 
 from ._layout import Samples, read_samples
 from ._rows import make_pairs
-
-
-class SampleScorer(Protocol):
-    """A scorer that can be handed samples, so that their images are not read a second time."""
-
-    def _similarity(self, samples: Samples) -> np.ndarray: ...
 
 
 def similarity(estimator: Any, X: Any, y: Any = None) -> np.ndarray:
@@ -47,7 +41,7 @@ def compare(scorer: Any, samples: Samples, X: Any, y: Any) -> np.ndarray:
     if _is_verifier(scorer):
         return _log_odds(scorer, samples)
     if hasattr(scorer, "_similarity"):
-        return cast(SampleScorer, scorer)._similarity(samples)
+        return scorer._similarity(samples)
     return np.asarray(scorer.similarity(X, y))
 
 

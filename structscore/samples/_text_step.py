@@ -134,11 +134,6 @@ class TextStep(TransformerMixin, MigratingEstimator, auto_wrap_output_keys=None)
         return takes_raw_rows(super().__sklearn_tags__())
 
 
-def check_step(step: TextStep) -> None:
-    """Raise if a text step's parameters are wrong."""
-    step._check_params()
-
-
 def transform_texts(step: TextStep, texts: list[Any]) -> list[Any]:
     """Apply a text step to a flat list of captions that have been checked already."""
     return step._transform_texts(texts)

@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any, Protocol
 
 import numpy as np
 from sklearn.base import TransformerMixin
 
-from .._parallel import ahead, count_workers, run, share_out
+from .._parallel import count_workers, run, share_out
 from .._pickles import MigratingEstimator
 from .._progress import progress
 from .._validation import check_option, takes_raw_rows
-from ..encoders._api import Embeddings, is_own_encoder
+from ..encoders._api import Embeddings, is_own_encoder, without_process_cache
 from ..metrics._api import check_measurable, default_metric, measure
 from ..regions._api import Regions
 from ..samples._api import (
-    HELD_IMAGES,
     ImageError,
     Picture,
     Samples,
@@ -31,7 +29,7 @@ from ..samples._api import (
     read_samples,
 )
 from ._breakdown import ScoreBreakdown
-from ._stream import Chunk, Failures, check_items, make_chunks, score_chunk, warn_of
+from ._stream import Failures, check_items, make_chunks, score_chunk, warn_of
 
 # How many captions have their vectors in memory at once.
 _TEXT_BLOCK = 16_384
@@ -112,7 +110,7 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
             paired = getattr(self, "learn", False) or not getattr(self, "calibrate", False)
             samples = read_samples(X, None if is_pair_table(X) else y, paired=paired, dense=False)
             comparison.expect(samples)
-            self._read_all(samples)
+            check_items(samples.item_rows, samples.pictures, self.on_error)
         self._fit(comparison, samples)
         return self
 
@@ -198,6 +196,13 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
     def _restore(self, arrays: dict[str, np.ndarray], model: str) -> None:
         """Take up what ``_fitted_arrays`` gave for the model of this name or identity."""
 
+    def _for_encoding(self) -> BaseScorer:
+        """Return a copy that is light to send to workers, and keeps no vectors in the process."""
+        light = copy.copy(self)
+        light.calibration_ = light.head_ = None
+        light.encoder = without_process_cache(self.encoder)
+        return light
+
     def _needs_pixels(self) -> bool:
         """Tell whether a score needs more of an image than its vectors and its edge map."""
         return False
@@ -222,10 +227,9 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
         comparison = self._open_fitted()
         self._begin(comparison, samples)
         # Equal images must tie in a ranking, so all are named first, and each is scored once.
-        (items, failures), first = self._read_all(samples), dict[Any, int]()
-        warn_of(failures)
-        readable = [i for i, item in enumerate(items) if not isinstance(item, ImageError)]
-        readable = [i for i in readable if i not in samples.emptied]
+        items, first = samples.pictures, dict[Any, int]()
+        warn_of(check_items(samples.item_rows, items, self.on_error))
+        readable = [i for i in samples.scored if not isinstance(items[i], ImageError)]
         originals = [first.setdefault(getattr(items[i], "key", i), i) for i in readable]
         # A chunk's scores are held beside the result, so a large result is filled in parts.
         most = max(2**20 // len(samples.texts), len(first) // 16, 256)
@@ -260,36 +264,22 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
         texts: Sequence[Any],
         *options: Any,
     ) -> Iterator[tuple[Any, Any]]:
-        """Yield some readable items' positions at a time, with a function's result for them.
-
-        While one chunk is scored, the next is decoded and parsed. A worker reads its own chunks.
-        """
+        """Yield some readable items' positions at a time, with a function's result for them."""
         self._begin(comparison, samples)
         if samples.has_images and self.on_error == "raise":
             absent = [i for i, item in enumerate(samples.items) if not is_present(item)]
             errors = identify_images([samples.items[i] for i in absent])
-            check_items(map(samples.row_of, absent), errors, "raise")
-        wanted = [i for i in range(len(samples.items)) if i not in samples.emptied]
-        embeddings, failures = comparison.embeddings, Failures()
-        shares = share_out(wanted, self.n_jobs, max(HELD_IMAGES, embeddings.model.image_batch))
-        chunks: Any = make_chunks(samples, texts, shares, embeddings.is_for_one_call)
-
-        def read(chunk: Chunk) -> Chunk:
-            if chunk.positions is not shares[0]:  # The model should not wait for the first parse.
-                comparison.parse_ahead(chunk.texts)
-            return chunk.read()
-
-        if count_workers(self.n_jobs) == 1:
-            chunks = ahead(ThreadPoolExecutor(1), read, chunks, 1)
+            check_items(samples.item_rows[absent], errors, "raise")
+        chunks, failures = make_chunks(comparison, samples, texts, self.n_jobs), Failures()
         tasks = ((chunk, self.on_error, function, *options) for chunk in chunks)
-        with closing(chunks), progress(len(wanted), "Scoring", "image") as bar:
+        with closing(chunks), progress(len(samples.items), "Scoring", "image") as bar:
             for positions, result, failed in self._run(comparison, score_chunk, tasks):
                 if positions:
                     yield positions, result
                 failures += failed
                 bar.update(len(positions) + len(failed))
         warn_of(failures)
-        embeddings.warn_of_long_texts()
+        comparison.embeddings.warn_of_long_texts()
 
     def _run(
         self, comparison: Comparison, function: Callable[..., Any], tasks: Iterable[Any]
@@ -308,10 +298,6 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
         comparison.expect(samples)
         if samples.has_images and count_workers(self.n_jobs) == 1:
             comparison.embeddings.load_ahead()
-
-    def _read_all(self, samples: Samples) -> tuple[list[Any], Failures]:
-        items = samples.pictures if samples.has_images else samples.items
-        return items, check_items(map(samples.row_of, range(len(items))), items, self.on_error)
 
     def __sklearn_tags__(self) -> Any:
         return takes_raw_rows(super().__sklearn_tags__())

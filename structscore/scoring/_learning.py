@@ -59,7 +59,7 @@ def _examples(samples: Samples) -> tuple[list[Example], list[tuple[Picture, Any,
     examples: dict[str, Any] = {}
     negatives = []
     for item in range(0, len(samples.items), 1 + len(samples.texts) // _MOST_PAIRS):
-        picture, own = samples.pictures[item], rows[samples.row_of(item)]
+        picture, own = samples.pictures[item], rows[samples.item_rows[item]]
         if isinstance(picture, Picture):
             if samples.layout != "retrieval":
                 true, false = own[::-1] if samples.layout == "two_by_two" and item % 2 else own

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
+from .._parallel import ahead, count_workers, share_out
 from .._wording import worded
-from ..samples._api import ImageError, Samples, identify_images, label_of, locatable
+from ..samples._api import HELD_IMAGES, ImageError, Samples, identify_images, label_of, locatable
 
 Failures = list[tuple[int, ImageError]]
 """The row and the error of each image that cannot be read."""
@@ -27,7 +29,7 @@ class Chunk(NamedTuple):
     """
 
     positions: list[int]
-    rows: list[int]
+    rows: Iterable[int]
     items: list[Any]
     texts: list[Any]
     is_last_use: bool
@@ -41,20 +43,34 @@ class Chunk(NamedTuple):
 
 
 def make_chunks(
-    samples: Samples, texts: Sequence[Any], shares: list[list[int]], is_for_one_call: bool
-) -> Iterator[Chunk]:
-    """Yield a chunk for each list of positions."""
-    items, by_pixels = vars(samples).get("pictures", samples.items), None
+    comparison: Any, samples: Samples, texts: Sequence[Any], n_jobs: int | None
+) -> Generator[Chunk, None, None]:
+    """Cut the items and their captions into chunks.
+
+    While the caller scores one chunk, a thread decodes and parses the next. Chunks for several
+    workers are left unread, since each worker reads its own.
+    """
+    embeddings, items = comparison.embeddings, vars(samples).get("pictures", samples.items)
+    shares = share_out(samples.scored, n_jobs, max(HELD_IMAGES, embeddings.model.image_batch))
+    last_use, by_pixels = {label_of(items[i]): i for i in samples.scored}, None
     if samples.has_images and items is samples.items:
         # Pixels are hashed only for a cache that outlasts the call, or for an instance's tie.
-        by_pixels = not is_for_one_call or samples.layout == "two_by_two"
-    last_use = {label_of(items[i]): i for positions in shares for i in positions}
-    for positions in shares:
+        by_pixels = not embeddings.is_for_one_call or samples.layout == "two_by_two"
+
+    def cut(positions: list[int]) -> Chunk:
         # A worker has its own working folder.
         own = [locatable(items[i]) if samples.has_images else items[i] for i in positions]
         is_last_use = max(last_use[label_of(items[i])] for i in positions) == positions[-1]
-        rows = list(map(samples.row_of, positions))
-        yield Chunk(positions, rows, own, [texts[i] for i in positions], is_last_use, by_pixels)
+        rows, captions = samples.item_rows[positions], [texts[i] for i in positions]
+        return Chunk(positions, rows, own, captions, is_last_use, by_pixels)
+
+    def read(positions: list[int]) -> Chunk:
+        if positions is not shares[0]:  # The model should not wait for the first parse.
+            comparison.parse_ahead([texts[i] for i in positions])
+        return cut(positions).read()
+
+    is_shared = count_workers(n_jobs) > 1
+    yield from map(cut, shares) if is_shared else ahead(ThreadPoolExecutor(1), read, shares, 1)
 
 
 def score_chunk(

@@ -12,7 +12,6 @@ from .._parallel import count_workers, run, share_out
 from .._progress import progress
 from .._wording import worded
 from ..samples._api import HELD_IMAGES, ImageError, Picture, identify_images, locatable
-from ..scoring._api import for_encoding
 from ._catalogue import Entry, Id
 from ._files import Disk, stamp_of
 from ._records import Encoded, encode
@@ -44,7 +43,10 @@ class Builder:
 
     def add(self, images: dict[Id, Any]) -> None:
         """Enter these images under their ids."""
-        scorer, identity = for_encoding(self.scorer), self.storage.settings()["vectors"]["identity"]
+        scorer, identity = (
+            self.scorer._for_encoding(),
+            self.storage.settings()["vectors"]["identity"],
+        )
         # A commit holds a whole number of the encoder's batches.
         batch_size = self.scorer._open().embeddings.model.image_batch
         batch_size *= math.ceil(MIN_BATCH / batch_size)

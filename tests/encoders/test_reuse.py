@@ -166,7 +166,9 @@ def test_common_words_are_looked_up_only_with_the_shortcuts(
     tiny_siglip, passes, measured, monkeypatch, tmp_path
 ):
     def encode(**params):
-        _words.write_words(_words.file_of(str(tiny_siglip)), ["dog", "cat"], table)
+        mean, path = table.mean(axis=0), _words.file_of(str(tiny_siglip))
+        levels = np.rint((table - mean) / 0.002).astype("i1")
+        np.savez(path, words=["dog", "cat"], mean=mean, levels=levels)
         measured()
         passes["texts"] = 0
         return Encoder(tiny_siglip, device="cpu", cache=False, **params).encode_texts(texts)

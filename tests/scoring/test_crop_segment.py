@@ -222,7 +222,7 @@ def test_assignment_shares_regions_evenly_when_there_are_too_few():
 def test_streaming_holds_no_vectors_for_finished_pairs(bag, monkeypatch):
     """Each pair's two 4,096-wide vectors take 32 kB; its bookkeeping takes far less."""
     monkeypatch.setattr("structscore.encoders._encoder._CALL_MEMORY_BYTES", 2**20)
-    monkeypatch.setattr("structscore.scoring._base.HELD_IMAGES", 32)
+    monkeypatch.setattr("structscore.scoring._stream.HELD_IMAGES", 32)
     bag.encode_images = bag.encode_texts = lambda inputs: np.ones((len(inputs), 4096))
     scorer, image = CropSegmentScorer(bag, crop_sizes=[224], foil_weight=0), scene("red cat")
 

@@ -25,7 +25,7 @@ CATS = [png(scene("red cat", size=(8, 8 + n))) for n in range(10)]
 
 @pytest.fixture(autouse=True)
 def chunks_of_two(monkeypatch):
-    monkeypatch.setattr("structscore.scoring._base.HELD_IMAGES", 2)
+    monkeypatch.setattr("structscore.scoring._stream.HELD_IMAGES", 2)
     monkeypatch.setattr("structscore.encoders._model.Model.image_batch", 2)
 
 

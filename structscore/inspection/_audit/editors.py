@@ -13,7 +13,7 @@ from sklearn.base import clone
 
 from ...edits import CODES, ContrastiveEditor
 from ...samples import make_pairs
-from ...samples._api import Edited, TextStep, check_step
+from ...samples._api import Edited, TextStep
 from .table import shortened
 
 # The characters on each side of an example's arrow.
@@ -115,7 +115,7 @@ def _as_editor(edit: Any) -> Any:
             f"caption to its edited text; got {edit!r}."
         )
     if isinstance(editor, TextStep):
-        check_step(editor)
+        editor._check_params()
     return editor
 
 
