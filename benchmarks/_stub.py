@@ -24,4 +24,4 @@ def stub_towers() -> None:
     """Replace both towers for the rest of the process. Give no encoder a cache folder after it."""
     Siglip._trunk = lambda model, pixels: (_TOKENS + pixels[:, :1, 0, :1]).to(model.hardware.dtype)
     Siglip._encode_ids = lambda model, rows: _TEXTS[[hash(tuple(r)) % len(_TEXTS) for r in rows]]
-    Siglip._head = _PoolingHead()
+    Siglip._head, Siglip.load_ahead = _PoolingHead(), lambda model: None

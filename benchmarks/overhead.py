@@ -46,7 +46,7 @@ def main() -> None:
     for turn, (name, make) in enumerate(SCORERS.items()):
         pairs = make_pairs(images, captions[turn::5][: len(images)])
         # The first pairs load the parser, and fill the memory of the cache as a long run does.
-        first, rest = pairs[:256], pairs[256:]
+        first, rest = pairs[:448], pairs[448:960]
         make().decision_function(first)
         ours = cpu_seconds(make().decision_function, rest) / len(rest)
         plain = cpu_seconds(decode_and_resize, list(rest["image"])) / len(rest)
