@@ -26,7 +26,7 @@ def stack_on(device: Any, rows: Sequence[Any]) -> Tensor:
     import torch
 
     # torch warns of a read-only array, which is what a cache folder gives.
-    writable = (np.require(r, requirements="CW") if isinstance(r, np.ndarray) else r for r in rows)
+    writable = (np.require(r, None, ["C", "W"]) if isinstance(r, np.ndarray) else r for r in rows)
     return torch.stack([torch.as_tensor(row).to(device, non_blocking=True) for row in writable])
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from threading import Lock
+from typing import Any
 
 from PIL import Image
 
@@ -19,7 +20,7 @@ Reader = Callable[[Sequence[Picture]], list[Image.Image]]
 def read_ahead(model: Model, expected: list[Picture]) -> Iterator[Reader]:
     """Yield a function from pictures to prepared images, which is quickest for those expected."""
     waiting, lock = {picture.key: picture for picture in reversed(expected)}, Lock()
-    started: dict[str, Future[Image.Image]] = {}
+    started: dict[str, Any] = {}
 
     def load(picture: Picture, prepare: Callable[[Image.Image], Image.Image] | None) -> Image.Image:
         image = picture.read(model.reads_reduced)

@@ -96,7 +96,7 @@ class SegmentComparison:
 
     def parse_ahead(self, rows: Sequence[Any]) -> None:
         """Have the parser remember the plain strings among these rows of captions."""
-        plain = [text for row in rows for text in captions_in(row) if isinstance(text, str)]
+        plain: Any = [text for row in rows for text in captions_in(row) if isinstance(text, str)]
         Segmenter()._transform_texts(plain)
 
     def embed(self, texts: Sequence[Any], with_claims: bool = False) -> Captions:
