@@ -15,7 +15,7 @@ from ._english.vocabulary import singular
 from ._graph import Link, Piece, SceneGraph, SceneObject, join, span_of
 from ._things import Things, attribute_test, last_word, visible, with_exact_counts
 
-_NO_ACTION = words.OWNING | words.COPULAS | words.PLACING
+_NO_ACTION = words.OWNING | words.COPULAS | words.PLACING | {"spotted"}
 _WRITTEN_ON = re.compile(r"\W*|\W+(?:is|are) \w+ (?:on|across|in) (?:\w+ ){1,3}", re.IGNORECASE)
 _COMPARING = re.compile(r"(?<!other)(?<!rather) than$")
 _MOVING_TO = re.compile(r"(?:fac|fl[iy]|gaz|glanc|head|lean|look|mov|point|run|turn|walk)\w* to")
@@ -57,7 +57,9 @@ class _ClaimFinder(Things):
         for index, item in enumerate(self.objects):
             self.choices[item.choice].append(index)
             if not item.negated:
-                self.shown[singular(item.name)].append({p.text for p in self.attributes[index]})
+                noun = singular(item.name)
+                for name in {noun, "person" if last_word(noun) in words.PEOPLE else noun}:
+                    self.shown[name].append({piece.text for piece in self.attributes[index]})
 
     def name(self, index: int) -> str:
         """Return an object's name, after its visible attributes."""

@@ -36,6 +36,10 @@ _UNCOUNTED = lexicon.MATERIALS | lexicon.word_set(
 # Only a modifier or an item of a list is cut from it, or else the whole sentence.
 _RUN_ON_WORDS, _RUN_ON_PART_WORDS = 35, 12
 _ENUMERATION = re.compile(r"(?:one|some) .*\b(?:another|the other|others)\b")
+# The subject of ", most of them holding kites", which is nothing without what is said of it.
+_PARTITIVE = re.compile(r"(?<=,)&?P?(?:[An]O[Nn]|n?n)$")
+# A verb that agrees with the nouns after it: "there is", "on the table stands".
+_VERB_FIRST = re.compile(r".*[TX]|,?(?:[PO][Nn]|F)+,?V")
 _SINGULAR_VERB = re.compile(r"\w+s|can|could|may|might")
 
 
@@ -96,8 +100,18 @@ class _Cutter:
         return self.at(i) == "F" or (self.at(i) == "P" and self.phrases[i].text not in _NO_PLACE)
 
     def is_complete(self, i: int) -> bool:
-        last = self.phrases[i].last
-        return self.at(i) in "NF" or last in lexicon.PRONOUNS or bool(_COMPLETE.fullmatch(last))
+        return self.at(i) in "NnF" or bool(_COMPLETE.fullmatch(self.phrases[i].last))
+
+    def agrees(self, start: int, nouns: list[int]) -> bool:
+        """Whether the verb stays right if only these nouns are left of the list at ``start``."""
+        noun = self.phrases[nouns[0]]
+        is_plural = noun.item.plural or (noun.last in lexicon.PAIRED and noun.determiner != "a")
+        is_one = len(nouns) == 1 and not is_plural
+        if _VERB_FIRST.fullmatch(self.code, self.first, start):
+            return not (is_plural if self.phrases[start - 1].text.endswith("s") else is_one)
+        verbs = [self.phrases[i].text for i in range(nouns[-1], self.last) if self.at(i) in "VX"]
+        needs_singular = is_one and verbs and start == self.sentence.body(start)
+        return not needs_singular or bool(_SINGULAR_VERB.fullmatch(verbs[0]))
 
     def object_end(self, i: int) -> int:
         return self.sentence.items(i)[-1][1] if self.at(i) in "Nn" else min(i, self.last)
@@ -176,10 +190,9 @@ class _Cutter:
             return
         start = items[0][0]
         # "(a cup on the left and) a fork on the right"
-        parallel = re.compile("[PFG][^&,VX]*,?&(?=N[PFG])").match(self.code, end, self.last)
-        stop = parallel.end() if parallel and len(items) == 1 else start
-        agrees = self.phrases[start].item.plural == self.phrases[stop].item.plural
-        if stop > start and agrees and self.at(start - 1) in "TVGPI":
+        parallel = re.match("[PFG][^&,VX]*(?:,&(?=N)|&(?=N[PFG]))", self.code[end : self.last])
+        stop = end + parallel.end() if parallel and len(items) == 1 else start
+        if stop > start and self.at(start - 1) in "TXVGPI" and self.agrees(start, [stop]):
             yield [self.delete(start, stop)]
         is_misread = re.search(",[AGV],?&$", self.code[:start])  # "cups, forks (a verb) and knives"
         for stop in dict.fromkeys([end] * (place == 0 and not is_pair) + [items[-1][1]]):
@@ -199,14 +212,7 @@ class _Cutter:
     def of_item(self, items: list[Span], place: int) -> Iterator[list[Edit]]:
         """Delete one item of a list, if the verb agrees with those that are left."""
         (start, end), left = items[place], items[:place] + items[place + 1 :]
-        is_plural = bool(self.phrases[left[0][0]].item.plural)
-        verb = re.compile("[VX]").search(self.code, items[-1][1], self.last)
-        if self.at(items[0][0] - 1) == "T" and (place == 0 or len(left) == 1):
-            verb_text = self.phrases[items[0][0] - 1].text
-            if verb_text in ("is", "was") if is_plural else verb_text in ("are", "were"):
-                return
-        is_one = len(left) == 1 and not is_plural and items[0][0] == self.sentence.body(start)
-        if is_one and verb and not _SINGULAR_VERB.fullmatch(self.phrases[verb.start()].text):
+        if not self.agrees(items[0][0], [first for first, _ in left]):
             return
         joints = [self.code[a[1] : b[0]] for a, b in pairwise(items)]
         # Two items that are left need no comma before their "and".
@@ -288,6 +294,8 @@ class _Cutter:
 
     def of_adjunct(self, start: int, end: int) -> Iterator[list[Edit]]:
         """Delete phrases that the clause can do without, with the connectives that lead to them."""
+        if self.at(end) not in "AFGP" and (subject := _PARTITIVE.search(self.code, 0, start)):
+            start = subject.start()
         while self.at(start - 1) in ",&RB" and start != self.sentence.body(start):
             start -= 1
         denials = (
@@ -296,12 +304,12 @@ class _Cutter:
         )
         if any(denials) or self.at(start - 1) == "P":
             return  # "no dog on the sofa" does not say "no dog", and a preposition needs a noun.
-        if self.at(start - 1) in ".,":
-            if self.at(end) == ",":
-                yield [self.delete(start, end + 1)]
-        elif self.at(start) == self.at(end) == "," and self.at(end + 1) in "VX":
+        is_opening = self.at(start - 1) in ".,"
+        if self.at(end) == "," and (
+            is_opening or self.at(start) + self.at(end + 1) in (",V", ",X")
+        ):
             yield [self.delete(start, end + 1)]
-        else:
+        elif not is_opening:
             yield [self.delete(start, end)]
 
     def of_clause(self) -> Iterator[list[Edit]]:

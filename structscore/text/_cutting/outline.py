@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 
 from ...samples._api import normalise
 from .._english import words as lexicon
 from .._english.framing import without_framing
 from .._english.lists import split_keywords
-from .._english.phrases import Phrase, group
+from .._english.phrases import Phrase, group, phrase_at
 from .._english.reading import tag_sentences
 from .._english.roles import Role, Word
 from .._english.syntax import Sentence, sentences
@@ -74,7 +74,12 @@ class Outline:
         joints = {match.span() for match in re.finditer(";+", self.code)}
         if not verbs:
             commas = (i for i, each in enumerate(self.phrases) if each.role is Role.BREAK)
-            joints |= {(i, i + 1) for i in commas if self.code[i] == ","}
+            # A participle after the first tag is about that tag, and cannot open the sentence.
+            joints |= {
+                (i, i + 1)
+                for i in dropwhile(lambda i: self.code.startswith(",G", i), commas)
+                if self.code[i] == ","
+            }
         for first, second in pairwise(verbs):
             for joint in (",?B", ",&", "&", ",") if ";" not in self.code[first:second] else ():
                 pattern = re.compile(f"{joint}(?={_SUBJECT})")
@@ -155,15 +160,17 @@ def _start(text: str, words: list[Word], phrases: list[Phrase], i: int) -> int:
 
 
 def _letter(ahead: str, phrases: list[Phrase], i: int) -> str:
-    phrase = phrases[i]
+    phrase, before = phrases[i], phrase_at(phrases, i - 1)
     letter = _WORDS.get(phrase.text) or _LETTERS.get(phrase.role, "n")
     if letter == "P" and lexicon.POSITION.search(phrase.text):
         return "F"
-    if letter == "X" and i > 0 and phrases[i - 1].text == "to":
-        return "G"
     if letter == "X" and ahead[:6].lower() == "there ":
         return "T"
     is_first = all(each.role not in (Role.VERB, Role.AUXILIARY) for each in phrases[:i])
-    is_participle = phrase.words[0].is_participle and (phrase.words[0].tag != "VBD" or not is_first)
-    is_governed = i > 0 and (phrases[i - 1].text == "to" or phrases[i - 1].role is Role.AUXILIARY)
-    return "G" if letter == "V" and (is_participle or is_governed) else letter
+    if phrase.text == "as well as" and not is_first:
+        return "&"  # In a subject it is no "and", as the verb agrees with the first noun alone.
+    is_finite = is_first and (phrase.words[0].tag == "VBD" or phrase.text in lexicon.ACTIONS)
+    is_participle = letter == "V" and (
+        before.role is Role.AUXILIARY or (phrase.words[0].is_participle and not is_finite)
+    )
+    return "G" if letter in "VX" and (before.text == "to" or is_participle) else letter

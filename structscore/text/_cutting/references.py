@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from .._english import vocabulary
@@ -14,6 +15,12 @@ _THING = lexicon.word_set("it its itself")
 _MANY = lexicon.word_set("their them themselves they")
 _PARTITIVE = lexicon.word_set("all another both each most one other others some two three")
 _FRAMES = lexicon.MEDIA | lexicon.CRAFT
+# An "it" that leads to a clause or the weather, or else to an indefinite noun.
+_DUMMY = re.compile(
+    r"it (?:is|was|(?:appear|feel|look|seem)\w*(?: to be| like)?) "
+    r"(?:an? |(?P<always>(?:\w+ly |\w+ble |clear )?that|as|there|they|(?<=like )the"
+    r"|cloudy|raining|snowing|sunny)\b)"
+)
 
 
 def noun_of(phrase: Phrase) -> str:
@@ -27,8 +34,8 @@ def references(sentences: list[Outline]) -> Iterator[tuple[Phrase, list[Phrase]]
     previous: list[Phrase] = []
     for sentence in sentences:
         topics: list[Phrase] = []
-        for letter, phrase in zip(sentence.code, sentence.phrases, strict=True):
-            if letter not in "Nn":
+        for i, (letter, phrase) in enumerate(zip(sentence.code, sentence.phrases, strict=True)):
+            if letter not in "Nn" or _is_dummy(sentence.phrases[i:]):
                 continue
             meant = _antecedents(phrase, letter == "n", topics, previous, named)
             if nouns := set(map(noun_of, meant)):
@@ -40,6 +47,13 @@ def references(sentences: list[Outline]) -> Iterator[tuple[Phrase, list[Phrase]]
             elif letter == "n":
                 topics += meant[:1]
         previous = topics or previous
+
+
+def _is_dummy(phrases: list[Phrase]) -> bool:
+    """Tell "it looks like a party" and "it seems that they are late" from "it is a poodle"."""
+    found = _DUMMY.match(" ".join(each.text for each in phrases))
+    are_things = (p.is_thing and p.item.stance == "asserted" for p in phrases if p.item.name)
+    return bool(found and (found["always"] or not next(are_things, True)))
 
 
 def _antecedents(

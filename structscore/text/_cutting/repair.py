@@ -154,7 +154,10 @@ def _cut_loop(draft: Draft, span: Span) -> None:
 
 def _new_facts(text: str, original: str) -> list[Span | None]:
     """Return the places of what a text asserts and its original does not."""
-    known = dict(_facts(_graph(original)))
+    # The parser ends a clause at "as well as", but the list goes on.
+    known = dict(_facts(_graph(original))) | dict(
+        _facts(_graph(original.replace("as well as", "and")))
+    )
     return [span for fact, span in dict(_facts(_graph(text))).items() if fact not in known]
 
 

@@ -52,14 +52,13 @@ def _corrected_role(words: list[Word], i: int) -> Role:
         is_noun = word.text in lexicon.NOUNS or _adjective_is_noun(words, i)
         return Role.NOUN if is_noun else Role.ADJECTIVE
     if word.text == "can" and word.role is Role.AUXILIARY:
-        # "a red can", "a trash can on the street"
+        # "a red can" and "a trash can on the street", but not "one can learn"
         leads_on = after.tag == "VB" or after.role in (Role.NEGATION, Role.ADVERB)
-        is_named = before.role in OPENERS or lexicon.is_name(before.text, word.text)
-        return (
-            Role.AUXILIARY
-            if (leads_on and not is_named) or before.role is Role.PRONOUN
-            else Role.NOUN
+        is_opened = before.role in (Role.ADJECTIVE, Role.POSSESSIVE) or (
+            before.text in lexicon.ARTICLES | lexicon.POSSESSIVES
         )
+        is_modal = leads_on and not (is_opened or lexicon.is_name(before.text, word.text))
+        return Role.AUXILIARY if is_modal or before.role is Role.PRONOUN else Role.NOUN
     if word.text in ("one", "ones") and before.role is Role.ADJECTIVE and after.role not in NOMINAL:
         return Role.NOUN
     return word.role
@@ -157,6 +156,8 @@ def correct_with_wordnet(words: list[Word]) -> list[Word]:
 def _operator_role(words: list[Word], i: int) -> Role | None:
     """Find the words that deny, exclude or compare."""
     before, word, after = at(words, i - 1), words[i], at(words, i + 1)
+    if word.text == "but":
+        return Role.PREPOSITION if before.text in ("anything", "everything") else None
     pair = f"{word.text} {after.text}"
     if (pair in _EXCEPTIONS or word.text in _EXCEPTIONS) and not _excludes(words, i):
         after.role = Role.OTHER if pair in _EXCEPTIONS else after.role
@@ -171,9 +172,7 @@ def _operator_role(words: list[Word], i: int) -> Role | None:
         return Role.OTHER
     if word.text == "neither":
         return Role.NEGATION
-    if word.text == "nobody" or (before.text, word.text) == ("no", "one"):
-        return Role.NOUN
-    return None
+    return Role.NOUN if word.text == "nobody" or (before.text, word.text) == ("no", "one") else None
 
 
 def _excludes(words: list[Word], i: int) -> bool:

@@ -132,7 +132,7 @@ class Linker:
             if self.completed:
                 self.completed = self.continued(self.completed, index, before)
             else:
-                self.subjects = self.latest
+                self.subjects.append(index)  # A fronted preposition holds the same list.
         else:
             self.new_subject(index)
 
@@ -153,10 +153,11 @@ class Linker:
         return twin
 
     def new_subject(self, index: int) -> None:
-        for each in self.fronted():
-            each.subjects = [index]
+        fronted = self.fronted()
         self.start_clause()
-        self.subjects = self.latest = [index]
+        self.subjects, self.latest = [index], [index]
+        for each in fronted:
+            each.subjects = self.subjects
 
     def fronted(self) -> list[_Predicate]:
         """Return the prepositions that wait for their subject: "on the left is a cube"."""
@@ -191,14 +192,15 @@ class Linker:
     def starts_clause(self, i: int) -> bool:
         """Whether the noun after "and" is a new subject, and no further item of a list."""
         phrase, after = self.at(i), self.at(i + 1)
+        follows_comma = self.at(i - 2).role is Role.COMMA and len(self.latest) == 1
+        if follows_comma and after.role is Role.PREPOSITION and after.text != "of":
+            return True  # "people on a path, and a light at the corner"
         if self.completed is None:
             said = self.predicates[self.clause_start :]
             return self.has_verb or any(each.subjects == self.subjects for each in said)
         finite = after.role is Role.VERB and not after.words[0].is_participle
-        follows_comma = self.at(i - 2).role is Role.COMMA and len(self.latest) == 1
-        if (self.has_verb or follows_comma) and (finite or after.role is Role.AUXILIARY):
-            return True
-        if any(self.mentions[subject].last == phrase.last for subject in self.subjects):
+        acts = (self.has_verb or follows_comma) and (finite or after.role is Role.AUXILIARY)
+        if acts or any(self.mentions[subject].last == phrase.last for subject in self.subjects):
             return True
         # "a cup on a table and a book on a chair"
         parallel = after.role in (Role.PREPOSITION, Role.VERB) and after.text != "of"
@@ -273,7 +275,7 @@ class Linker:
 
     def verb(self, i: int) -> None:
         phrase, before = self.at(i), self.at(i - 1)
-        negated = before.role is Role.NEGATION
+        negated, is_last = before.role is Role.NEGATION, self.at(i + 1).role is Role.BREAK
         if not self.subjects and self.fronted() and not phrase.words[0].is_participle:
             self.auxiliary(i)  # "next to the sofa stands a chair"
         elif negated and phrase.text in _SHOWN:
@@ -282,8 +284,8 @@ class Linker:
             # "trying to catch", "stands holding"
             chain = self.pending.verb + self.pending.preposition
             self.pending.verb, self.pending.preposition = (*chain, phrase.piece), ()
-        elif phrase.text.endswith("ed") and not negated and self.at(i + 1).role is Role.BREAK:
-            # "the paint is chipped", "with her arms crossed"
+        elif phrase.text.endswith("ed") and is_last and not negated and before.text != "be":
+            # "the paint is chipped" and "with her arms crossed", but not "a bag can be spotted"
             state = SceneObject(Piece(""), (phrase.piece,))
             self.describe(self.subjects_of_verb(i, phrase), state)
         else:

@@ -57,6 +57,7 @@ _OUT_OF_VIEW = _cues(
 _EXCEPTION = _cues("apart_from aside_from besides but except other_than")
 _IN_NOUN_PHRASE = (*NOMINAL, Role.DETERMINER, Role.NUMBER, Role.POSSESSIVE)
 _NO_PLACE = ("about", "as", "for", "like", "of", "to")
+_INTENDING = ("about", "attempt", "prepar", "ready", "tries", "try", "wait")
 _LONGEST_CUE = 6
 
 
@@ -101,10 +102,11 @@ def _scopes(words: list[Word]) -> Iterator[tuple[Stance, list[Word]]]:
 
 
 def _is_infinitive(before: Word, word: Word) -> bool:
-    """Whether the word after "to" is a verb. After a noun, any word that can be one may be."""
+    """Whether the word after "to" is a verb. After a noun or "waiting", any that can be, is."""
     if word.role in (Role.VERB, Role.AUXILIARY):
         return word.tag == "VB"
-    return before.role is Role.NOUN and vocabulary.is_verb(word.text) and word.text[-1] != "s"
+    has_aim = before.role is Role.NOUN or before.text.startswith(_INTENDING)
+    return has_aim and vocabulary.is_verb(word.text) and word.text[-1] != "s"
 
 
 def _precedes_lone_noun(words: list[Word], i: int) -> bool:

@@ -198,8 +198,8 @@ LIGHT_VERBS = word_set(
 )
 """Verbs that name no action by themselves."""
 PLACING = word_set(
-    """appear appears captured depicted found located nearby pictured placed positioned present seen
-    shown situated"""
+    """appear appears captured depicted found located nearby noticed observed pictured placed
+    positioned present seen shown situated"""
 )
 """Words that say only that their subject is there."""
 POSSESSION = word_set("has have having holding holds wear wearing wears with without")
@@ -295,9 +295,8 @@ def is_only_thing(word: str) -> bool:
 
 def is_name(first: str, second: str) -> bool:
     """Whether two words name one thing, as "wine glass" does and "black cat" does not."""
-    if f"{first} {second}" in FIXED_NAMES or f"{first} {second}"[:-1] in FIXED_NAMES:
-        return True
-    return first not in DESCRIPTIVE and vocabulary.is_compound(first, second)
+    is_fixed = f"{first} {second}" in FIXED_NAMES or f"{first} {second}"[:-1] in FIXED_NAMES
+    return is_fixed or (first not in DESCRIPTIVE and vocabulary.is_compound(first, second))
 
 
 def is_mutual(verb: str, preposition: str) -> bool:
