@@ -97,7 +97,7 @@ class JudgeSource:
 
 def _is_split(tables: Tables) -> np.ndarray:
     """Tell which sentences are asked about claim by claim: those with a denial or a place."""
-    own = tables.arrays
+    own: dict[str, Any] = tables.arrays
     is_left = np.array([False, *(check.test in _LEFT_TO_THE_MAPS for check in tables.checks)])
     is_apart = own["denied"] | is_left[own["options"][own["claims"]]].any(axis=(1, 2))
     return is_apart[own["sentence_claims"]].any(axis=1)
@@ -105,7 +105,7 @@ def _is_split(tables: Tables) -> np.ndarray:
 
 def _weakest_claims(tables: Tables, checks: np.ndarray) -> np.ndarray:
     """Return the evidence for each sentence's weakest claim. One that was not asked about has 0."""
-    own = tables.arrays
+    own: dict[str, Any] = tables.arrays
     # That a noun is singular or plural is too little to hold a sentence back.
     counts = np.array([False, *(check.test != "number" for check in tables.checks)])
     options = checks[own["options"]].min(1, where=counts[own["options"]], initial=np.inf)

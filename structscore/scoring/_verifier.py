@@ -303,7 +303,7 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
         pairs = read_pairs(
             X if self.scorer is None else final_step(self.scorer, as_pair_table(X))[1]
         )
-        verdicts = [([np.nan] * len(feature_names(scorer)), [], [])] * pairs.n_rows
+        verdicts: list[Any] = [([np.nan] * len(feature_names(scorer)), [], [])] * pairs.n_rows
         for rows, some in scorer._by_chunk(comparison, pairs, read_verdicts, pairs.texts, details):
             for position, verdict in some.items():
                 verdicts[rows[position]] = verdict
