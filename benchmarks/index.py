@@ -32,7 +32,7 @@ from joblib import Parallel, delayed
 from structscore import CropSegmentScorer, GlobalScorer, ImageIndex, make_pairs
 from structscore.metrics import group_score
 from structscore.search._catalogue import Entry
-from structscore.search._ranking import rank
+from structscore.search._ranking import default_shortlist, rank
 from structscore.search._storage import Storage
 
 PARTS = ("build", "storage", "recall", "time")
@@ -141,7 +141,7 @@ def recall(bench: Bench) -> None:
         "plain model": lambda: np.argsort(-words @ index.vectors_[:size].T)[:, :10],
         "exhaustive scorer": lambda: best,
     }
-    for n in bench.args.shortlists:
+    for n in (None, *bench.args.shortlists):
         searches[f"index, shortlist={n}"] = lambda n=n: index.set_params(shortlist=n).search(
             bench.texts
         )[0]
@@ -180,7 +180,9 @@ def time_one(args: argparse.Namespace, size: int) -> tuple:
     found, times = [], []
     for query in queries:
         start = time.perf_counter()
-        found.append(rank(index._storage, comparison, query, 10, index.shortlist)[0][0, :10])
+        found.append(
+            rank(index._storage, comparison, query, 10, default_shortlist(size))[0][0, :10]
+        )
         times.append(time.perf_counter() - start)
     peak = peak_gigabytes()
 
@@ -239,7 +241,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
     parser.add_argument("--among", type=int, default=100_000, help="the size for `recall`")
-    parser.add_argument("--shortlists", type=int, nargs="+", default=[48, 96], help="for `recall`")
+    parser.add_argument("--shortlists", type=int, nargs="+", default=[], help="others for `recall`")
     parser.add_argument("--jobs", type=int, default=1, help="processes that score all the filler")
     bench = Bench(args := parser.parse_args())
     print(describe_machine(bench.scorer.encoder))

@@ -20,9 +20,6 @@ from ._storage import Storage
 MIN_BATCH = 16
 """The fewest images that are encoded between two commits."""
 
-# This many batches for each worker are checked before any is encoded. They stay decoded.
-_CHECKED_BATCHES = HELD_IMAGES // MIN_BATCH
-
 
 @dataclass
 class Builder:
@@ -43,14 +40,13 @@ class Builder:
 
     def add(self, images: dict[Id, Any]) -> None:
         """Enter these images under their ids."""
-        scorer, identity = (
-            self.scorer._for_encoding(),
-            self.storage.settings()["vectors"]["identity"],
-        )
+        scorer = self.scorer._for_encoding()
+        identity = self.storage.settings()["vectors"]["identity"]
         # A commit holds a whole number of the encoder's batches.
         batch_size = self.scorer._open().embeddings.model.image_batch
         batch_size *= math.ceil(MIN_BATCH / batch_size)
-        chunk_size = _CHECKED_BATCHES * batch_size * count_workers(self.n_jobs)
+        # A chunk is checked before any of it is encoded, and its images stay decoded meanwhile.
+        chunk_size = max(1, HELD_IMAGES // batch_size) * batch_size * count_workers(self.n_jobs)
         with progress(len(images), "Indexing", "image") as bar:
             for ids in share_out(list(images), 1, chunk_size):
                 new, pictures = self._check({key: images[key] for key in ids})

@@ -46,7 +46,7 @@ class ImageCollection(MigratingEstimator):
         scorer: Any = None,
         *,
         path: str | os.PathLike[str] | None = None,
-        shortlist: int = 48,
+        shortlist: int | None = None,
         compress: bool = True,
         on_error: str = "raise",
         n_jobs: int | None = None,
@@ -228,7 +228,6 @@ class ImageCollection(MigratingEstimator):
         ``replace`` takes out all others. ``prune`` takes out those that have left the folder ``X``.
         """
         check_option("on_error", self.on_error, ("raise", "skip"))
-        check_number("shortlist", self.shortlist, 1, integer=True)
         images, folder, skipped = read_images(X, self.on_error)
         keys = None if ids is None else read_ids(ids, "ids")
         if keys is not None and not len(images) == len(keys) == len(set(keys)):
@@ -396,13 +395,18 @@ class ImageCollection(MigratingEstimator):
         scorer = self._final_step()[0]
         return scorer._preferring("pooled") if stored and _is_pooled(stored) else scorer
 
+    def _checked_shortlist(self) -> int | None:
+        if self.shortlist is not None:
+            check_number("shortlist", self.shortlist, 1, integer=True)
+        return self.shortlist and int(self.shortlist)
+
     def _describe(self, stored: Settings | None) -> Settings:
         """Return the settings with which this index goes on from ``stored``, or begins anew."""
         check_option("compress", self.compress, (True, False))
         vectors = _settings.describe_vectors(self._scorer(stored)._open(), self.compress)
         return vectors | {
             "scorer": _settings.describe_scorer(self._estimator),
-            "shortlist": int(self.shortlist),
+            "shortlist": self._checked_shortlist(),
         }
 
     def _check_vectors(

@@ -35,9 +35,10 @@ class ImageIndex(ImageCollection):
     path : path, optional
         A folder that gets each batch as it is finished, so that indexing resumes after any
         interruption. By default the index is in a temporary folder until ``save``.
-    shortlist : int, default=48
+    shortlist : int, optional
         How many images a query scores in full, or ``k`` if that is more. Ten times as many get the
-        quick estimate. A longer shortlist misses less and takes longer.
+        quick estimate. A longer shortlist misses less and takes longer. By default it grows with
+        the collection, from 48 for up to 10,000 images to 96 for 100,000 or more.
     compress : bool, default=True
         Store the regions in few bits: under 24 kB an image in place of 606 kB, with the default
         scorer.
@@ -110,7 +111,6 @@ class ImageIndex(ImageCollection):
         probabilities : ndarray of the same shape
             Only with ``return_probability``.
         """
-        check_number("shortlist", self.shortlist, 1, integer=True)
         check_number("min_probability", min_probability or 0, 0, 1)
         rows, is_single = read_texts(texts)
         positions = self._check_search(k, among, min_score, distinct)
@@ -124,7 +124,8 @@ class ImageIndex(ImageCollection):
             )
         if needs_verdicts:
             comparison.expect_verdicts("Use CropSegmentScorer(learn=True), fitted to true pairs.")
-        options, blocks = (k, max(k, self.shortlist), positions, distinct), []
+        size = self._checked_shortlist() or _ranking.default_shortlist(len(self))
+        options, blocks = (k, max(k, size), positions, distinct), []
         for start in range(0, len(captions), _MAX_QUERIES):
             queries = comparison.embed(captions[start : start + _MAX_QUERIES])
             blocks.append(_ranking.rank(self._storage, comparison, queries, *options))

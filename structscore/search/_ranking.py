@@ -30,6 +30,17 @@ _CANDIDATES = 10  # For each place on the shortlist.
 _COPY_TOLERANCE = 0.15  # Of a thumbnail's own standard deviation, for each of its values.
 
 
+def default_shortlist(images: int) -> int:
+    """Return the shortlist's size for a collection. A larger one has more images near the best.
+
+    Examples
+    --------
+    >>> [default_shortlist(images) for images in (100, 10_000, 30_000, 100_000, 1_000_000)]
+    [48, 48, 67, 96, 96]
+    """
+    return round(np.clip(48 * (images / 10_000) ** 0.3, 48, 96))
+
+
 def rank(
     storage: Storage,
     comparison: Comparison,

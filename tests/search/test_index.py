@@ -2,6 +2,7 @@
 
 import pickle
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from toys import PIXELS, BagOfWords, Plain, noise, scene, swaps
 from structscore import CropSegmentScorer, Encoder, GlobalScorer, ImageIndex, Segmenter, similarity
 from structscore.regions._api import factorise
 from structscore.search import _building
+from structscore.search._ranking import score_stored
 from structscore.search._records import RecordLayout
 
 THINGS = list(PIXELS)
@@ -83,6 +85,20 @@ def test_only_the_shortlist_is_reranked(scorer):
     assert index.search(list(captions), 1)[0].tolist() == [[2], [3]]
     # The whole of image 0 is nearer to this than is any image that shows it in one half.
     assert index.set_params(shortlist=1).search(["red red cat cat blue dog"], 1)[0].item() == 0
+
+
+def test_the_default_shortlist_follows_the_size_and_a_given_one_is_saved(scorer, tmp_path):
+    for shortlist in (None, np.int64(3)):
+        ImageIndex(scorer, shortlist=shortlist).fit(IMAGES).save(tmp_path)
+        index = ImageIndex.load(tmp_path, scorer)
+        with (
+            mock.patch("structscore.search._ranking.default_shortlist", lambda count: count - 2),
+            mock.patch("structscore.search._ranking.score_stored", wraps=score_stored) as scored,
+        ):
+            index.search("a red cat", 1)
+        assert (index.shortlist, scored.call_args.args[3].shape) == (shortlist, (1, shortlist or 5))
+    with pytest.raises(ValueError, match="shortlist must be"):
+        ImageIndex(scorer, shortlist=0).fit(IMAGES)
 
 
 def test_many_queries_with_small_shortlists_agree_with_one_at_a_time(tiny_siglip):
