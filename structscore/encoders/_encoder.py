@@ -131,8 +131,10 @@ class Encoder(TransformerMixin, MigratingEstimator):
             With ``get_image_features`` and ``get_text_features``. SigLIP and CLIP give word maps.
         processor : transformers processor
             With the model's tokenizer and its image processor.
-        batch_size, cache
-            As for the constructor.
+        batch_size : int, optional
+            The most images or texts in one pass.
+        cache : bool or path, default=True
+            Where vectors are kept, as for the constructor.
 
         Returns
         -------
@@ -158,7 +160,10 @@ class Encoder(TransformerMixin, MigratingEstimator):
 
         Parameters
         ----------
-        X, y : ignored
+        X : sequence of images or texts
+            Ignored.
+        y : None
+            Ignored.
 
         Returns
         -------
@@ -168,11 +173,13 @@ class Encoder(TransformerMixin, MigratingEstimator):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """Embed images, or else texts. As for a scorer, a missing file is an error and no text.
+        """Encode images or texts as unit vectors.
 
         Parameters
         ----------
         X : sequence of images or of texts, or a DataFrame of one column
+            A string that looks like an image's path is read as one. If that file is missing, it
+            is an error.
 
         Returns
         -------
@@ -185,7 +192,18 @@ class Encoder(TransformerMixin, MigratingEstimator):
         return self._texts(rows, "X")
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Return the names of the columns that ``transform`` makes."""
+        """Return the names of the columns that ``transform`` makes.
+
+        Parameters
+        ----------
+        input_features : None
+            Ignored. It exists for compatibility with scikit-learn.
+
+        Returns
+        -------
+        ndarray of str
+            One name for each dimension of the vectors.
+        """
         width = self.encode_texts(["a"]).shape[1]
         return np.array([f"encoder{column}" for column in range(width)], dtype=object)
 
@@ -195,6 +213,7 @@ class Encoder(TransformerMixin, MigratingEstimator):
         Parameters
         ----------
         images : sequence of paths, PIL images, encoded bytes, arrays or tensors
+            The images to encode.
 
         Returns
         -------
@@ -209,6 +228,7 @@ class Encoder(TransformerMixin, MigratingEstimator):
         Parameters
         ----------
         texts : sequence of str
+            The texts to encode.
 
         Returns
         -------

@@ -20,15 +20,18 @@ def similarity(estimator: Any, X: Any, y: Any = None) -> np.ndarray:
     ----------
     estimator : scorer, Pipeline that ends in one, or fitted search over either
         A `CaptionVerifier` counts as a scorer. Its similarity is the log odds of a true caption.
-    X : sequence of images, image pairs or texts; or a pair table
+    X : images, image pairs, texts or a pair table
+        One row for each sample: an image, the two images of a swap, or a document. A table
+        of pairs, as ``make_pairs`` returns it, holds the captions too.
     y : sequence of captions, lists of captions, HardNegative or caption pairs
-        None if ``X`` is a pair table.
+        The texts for each row of ``X``. Leave it out if ``X`` is a table of pairs.
 
     Returns
     -------
     ndarray of float32
-        Of shape (images, captions) for flat rows, which may differ in number; (n, 2) for
-        ``HardNegative`` rows; (n, 2, 2) as instance, image, caption for two-by-two rows.
+        For single images, the shape is (images, captions), and the two numbers may differ. For
+        ``HardNegative`` rows it is (n, 2), with the true caption first. For rows of two images
+        and two captions it is (n, 2, 2), indexed by row, image and caption.
     """
     scorer, X = final_step(estimator, X)
     if _is_verifier(scorer):

@@ -37,6 +37,7 @@ class TextStep(TransformerMixin, MigratingEstimator, auto_wrap_output_keys=None)
         X : texts, pair table or images
             With images, or with ``apply_to="y"``, the captions are read from ``y``.
         y : captions, optional
+            The captions, if they are not in ``X``.
 
         Returns
         -------
@@ -64,6 +65,7 @@ class TextStep(TransformerMixin, MigratingEstimator, auto_wrap_output_keys=None)
         Parameters
         ----------
         X : texts, pair table or images
+            The captions to transform, or the images whose captions a scorer will get as ``y``.
 
         Returns
         -------
@@ -84,11 +86,32 @@ class TextStep(TransformerMixin, MigratingEstimator, auto_wrap_output_keys=None)
         return mark_guessed(result) if self.apply_to == "auto" and not is_pair_table(X) else result
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Return the input's column names, which a text step keeps."""
+        """Return the input's column names, which a text step keeps.
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+            The names of the input's columns.
+
+        Returns
+        -------
+        ndarray of str
+            The names of the output's columns.
+        """
         return np.array(["text"] if input_features is None else input_features, dtype=object)
 
     def set_output(self, *, transform: str | None = None) -> TextStep:
-        """Accept a Pipeline's output setting. A text step's output always follows its input."""
+        """Accept a Pipeline's output setting. A text step's output always follows its input.
+
+        Parameters
+        ----------
+        transform : {"default", "pandas", "polars"}, optional
+            It has no effect, and exists for compatibility with scikit-learn.
+
+        Returns
+        -------
+        self
+        """
         check_option("transform", transform, (None, "default", "pandas", "polars"))
         return self
 

@@ -96,6 +96,8 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
         Parameters
         ----------
         X : images, image pairs, texts or a pair table
+            One row for each sample: an image, the two images of a swap, or a document. A table
+            of pairs, as ``make_pairs`` returns it, holds the captions too.
         y : captions, optional
             Ignored when ``X`` is a pair table, so it may hold a later classifier's labels.
 
@@ -120,14 +122,17 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
         Parameters
         ----------
         X : images, image pairs, texts or a pair table
+            One row for each sample: an image, the two images of a swap, or a document. A table
+            of pairs, as ``make_pairs`` returns it, holds the captions too.
         y : captions, lists of captions, HardNegative rows or caption pairs
-            None if ``X`` is a pair table.
+            The texts for each row of ``X``. Leave it out if ``X`` is a table of pairs.
 
         Returns
         -------
         ndarray of float32
-            Of shape (images, captions) for flat rows, which may differ in number; (n, 2) for
-            ``HardNegative`` rows; (n, 2, 2) as instance, image, caption for two-by-two rows.
+            For single images, the shape is (images, captions), and the two numbers may differ. For
+            ``HardNegative`` rows it is (n, 2), with the true caption first. For rows of two images
+            and two captions it is (n, 2, 2), indexed by row, image and caption.
         """
         return self._similarity(read_samples(X, y, paired=False))
 
@@ -137,15 +142,19 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
         Parameters
         ----------
         X : images, image pairs, texts or a pair table
+            One row for each sample: an image, the two images of a swap, or a document. A table
+            of pairs, as ``make_pairs`` returns it, holds the captions too.
         y : captions, lists of captions, HardNegative rows or caption pairs
-            None if ``X`` is a pair table.
+            The texts for each row of ``X``. Leave it out if ``X`` is a table of pairs.
         sample_weight : array-like of shape (n,), optional
+            The weight of each row.
 
         Returns
         -------
         float
-            From 0 to 1: text-to-image recall@1 for flat rows, accuracy for ``HardNegative``
-            rows, and the group score for two-by-two rows. A tie counts as a miss.
+            A value from 0 to 1. For single images, it is the text-to-image recall@1. For
+            ``HardNegative`` rows, it is the accuracy. For rows of two images and two captions, it
+            is the group score. A tie counts as a miss.
         """
         samples = read_samples(X, y)
         metric = default_metric(samples.layout)
@@ -168,15 +177,48 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
         return self._paired(samples, np.arange(samples.n_rows)[:, None])[:, 0]
 
     def score_samples(self, X: Any) -> np.ndarray:
-        """Return the same as ``decision_function``."""
+        """Return the same as ``decision_function``.
+
+        Parameters
+        ----------
+        X : table of pairs
+            The images and their captions, such as the result of ``make_pairs``.
+
+        Returns
+        -------
+        ndarray of float32, shape (n,)
+            The similarity of each pair.
+        """
         return self.decision_function(X)
 
     def transform(self, X: Any) -> np.ndarray:
-        """Return ``decision_function`` as one column, of shape (n, 1)."""
+        """Return ``decision_function`` as one column.
+
+        Parameters
+        ----------
+        X : table of pairs
+            The images and their captions, such as the result of ``make_pairs``.
+
+        Returns
+        -------
+        ndarray of float32, shape (n, 1)
+            The similarity of each pair.
+        """
         return self.decision_function(X)[:, None]
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Return the name of the one column that ``transform`` makes."""
+        """Return the name of the one column that ``transform`` makes.
+
+        Parameters
+        ----------
+        input_features : None
+            Ignored. It exists for compatibility with scikit-learn.
+
+        Returns
+        -------
+        ndarray of str
+            The single name "similarity".
+        """
         return np.array(["similarity"], dtype=object)
 
     def _open(self) -> Comparison:

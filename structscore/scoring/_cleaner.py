@@ -53,7 +53,19 @@ class CaptionCleaner(TransformerMixin, MigratingEstimator, auto_wrap_output_keys
         self.threshold = threshold
 
     def fit(self, X: Any, y: Any = None) -> CaptionCleaner:
-        """Check the threshold. There is nothing to learn, so ``X`` and ``y`` are ignored."""
+        """Check the threshold. The cleaner has nothing to learn.
+
+        Parameters
+        ----------
+        X : table of pairs
+            Ignored.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+        """
         check_number("threshold", self.threshold, 0, 1)
         return self
 
@@ -62,7 +74,8 @@ class CaptionCleaner(TransformerMixin, MigratingEstimator, auto_wrap_output_keys
 
         Parameters
         ----------
-        X : pairs
+        X : table of pairs
+            The images and their captions, such as the result of ``make_pairs``.
 
         Returns
         -------
@@ -85,7 +98,17 @@ class CaptionCleaner(TransformerMixin, MigratingEstimator, auto_wrap_output_keys
         return beside(results, others).set_axis(table.index)
 
     def set_output(self, *, transform: str | None = None) -> CaptionCleaner:
-        """Accept a Pipeline's output setting. The output is always a pandas DataFrame."""
+        """Accept a Pipeline's output setting. The output is always a pandas DataFrame.
+
+        Parameters
+        ----------
+        transform : {"default", "pandas", "polars"}, optional
+            It has no effect, and exists for compatibility with scikit-learn.
+
+        Returns
+        -------
+        self
+        """
         check_option("transform", transform, (None, "default", "pandas", "polars"))
         return self
 

@@ -36,10 +36,10 @@ from ._comparison import SegmentComparison
 class CropSegmentScorer(BaseScorer):
     """Check what a caption claims against an image's regions, and match its segments to them.
 
-    The score blends the plain similarity with the segments' best matches, and is marked down
-    for each claim that the regions leave in doubt: that an object is there, has an attribute,
-    is so many, stands in a place, or is absent. Captions that arrive as plain strings go
-    through the default ``Segmenter``.
+    The score is a weighted mean of the plain similarity and the segments' best matches to crops.
+    A penalty is subtracted if the image does not support the caption's claims, such as that an
+    object is there, has a colour, or is left of another. Captions that are plain strings are parsed
+    by the default ``Segmenter``.
 
     Parameters
     ----------
@@ -47,34 +47,39 @@ class CropSegmentScorer(BaseScorer):
         A hub name, a folder, an ``Encoder``, or your own object with ``encode_images`` and
         ``encode_texts``.
     crop_sizes : int, or sequence of int or (width, height)
-        In a 224 x 224 frame laid over the image, whatever its size. The default is the paper's
-        six sizes. ``[224]`` matches the segments to the whole image alone.
+        The sizes of the crops, as if the image were 224 x 224 pixels. The default is the paper's
+        six sizes. With ``[224]``, the only crop is the whole image.
     overlap : bool, default=True
-        Step by half a crop (270 boxes of the default sizes), or by a whole one (86).
+        Whether neighbouring crops overlap by half. The default sizes give 270 crops with overlap,
+        and 86 without.
     stride : int or float, optional
-        Another step, in place of ``overlap``: pixels of the frame if an int, a share of the
-        crop's side if a float.
+        The distance between neighbouring crops, which overrides ``overlap``. An int is in the same
+        pixels as ``crop_sizes``, and a float is a fraction of the crop's size.
     regions : {"auto", "patches", "pooled", "exact"}, default="auto"
-        "patches" reads claims from the model's own patches, and pools the crops from those.
-        "pooled" runs the model's attention head for each crop. Both take one pass over the image.
-        "pooled" needs a SigLIP model, and patches also come from CLIP, unmeasured, or from your
-        own ``encode_patches``. "exact" encodes every crop. "auto" takes patches for your own
-        encoder and for the models that have a trained head, unless both weights are 0. Otherwise
-        it takes "pooled" where it can.
+        How the vectors of an image's parts are computed.
+
+        - "patches" uses the model's own patches, and averages them for each crop. It needs SigLIP,
+          CLIP, or your own encoder with ``encode_patches``, and runs the model once.
+        - "pooled" runs SigLIP once, and then only its pooling layer for each crop.
+        - "exact" runs the model for each crop.
+        - "auto" uses patches for a model with a trained head or with your own ``encode_patches``,
+          unless ``global_weight`` and ``foil_weight`` are both 0. Otherwise it uses "pooled" if
+          the model allows that, and "exact" if not.
     center_crop : bool, default=False
         Cut exact crops from the image's centre square, resized to 224, as the paper does.
         Patches and pooling see what the model does: the whole picture, or CLIP's centre square.
     aggregation : {"mean", "min", "softmin", "assignment"} or callable, default="mean"
-        How the segments' best similarities become one. "assignment" is the highest mean with
-        no region used twice. A callable gets the 1-D array of best similarities.
+        How the segments' best matches are combined. "assignment" is the highest mean for which no
+        crop is used twice. A callable gets the best matches as a 1-D array, and returns a number.
     temperature : float, default=0.02
-        Of "softmin", ``-t * log(mean(exp(-s / t)))``: near the minimum when small, and near
-        the mean when large.
+        The ``t`` of "softmin", which is ``-t * log(mean(exp(-s / t)))``. That is near the minimum
+        for a small ``t``, and near the mean for a large one.
     global_weight : float, default=0.75
-        The share, from 0 to 1, of the plain whole-image similarity. The segments have the rest.
+        The weight of the plain similarity, from 0 to 1. The segments' matches get the rest.
     foil_weight : float, default=0.08
-        The most that a pair loses when the image contradicts the caption's claims. The loss
-        follows the confidence, and 0 checks no claims.
+        The weight of the penalty for unsupported claims. The penalty is this weight times a doubt
+        from 0 to 1. A weight of 0 turns off the claims, and with them the correction for hubness,
+        the mean over sentences, and the removal of negated words from the plain similarity.
     detector : str, path or callable, optional
         An object detector whose boxes are counted, such as "facebook/detr-resnet-50": a hub name
         or folder that transformers loads, or a function from a PIL image to the dicts that
@@ -84,11 +89,11 @@ class CropSegmentScorer(BaseScorer):
         folder, or a function ``judge(image, questions)`` that returns the log odds of yes. It costs
         seconds for each image, and more for each further caption.
     learn : bool, default=False
-        Have ``fit`` train the head on its true pairs, as the shipped head was trained. This is how
-        a model that nobody has measured gets a head of its own. Give it a few hundred images.
+        Whether ``fit`` trains the head on your true pairs, in the way that the shipped head was
+        trained. Use it for another model or another kind of image, with a few hundred images.
     calibrate : bool, default=False
-        Have ``fit`` keep your images and captions, which need not be true pairs, in place of the
-        typical ones that the head has. Images and texts that match many of them are marked down.
+        Whether ``fit`` stores your images and captions as the typical ones, in place of the head's.
+        They need not be true pairs. An image or a text that matches many of them scores lower.
     on_error : {"raise", "nan"}, default="raise"
         With "nan", the pairs of an unreadable image score NaN, with one warning.
     n_jobs : int, optional
@@ -164,6 +169,7 @@ class CropSegmentScorer(BaseScorer):
         Parameters
         ----------
         encoder : str, path, Encoder or object, default="google/siglip2-base-patch16-224"
+            The model, as for the constructor.
         **params
             Changes, such as ``overlap=False`` for the grid of 86 crops, or ``crop_sizes=[224]``
             for segments without crops.

@@ -113,11 +113,14 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
 
         Parameters
         ----------
-        X : pairs
+        X : table of pairs
+            The images and their captions, such as the result of ``make_pairs``.
         y : array-like of shape (n,), optional
-            Whether each caption is true, as two labels of which the true one sorts last. Without
-            it, all are taken to be true, and `ContrastiveEditor` makes a false twin of each.
+            Whether each caption is true. There must be two labels, and the label of a true caption
+            must be the greater one, as True, 1 and "yes" are. Without labels, all captions are
+            taken to be true, and a false version of each is made by changing a word.
         sample_weight : array-like of shape (n,), optional
+            The weight of each pair.
 
         Returns
         -------
@@ -172,16 +175,49 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
         return vars(self).get("_classes", np.array([False, True]))
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Return the log odds that each caption is true, with shape (n,)."""
+        """Return the log odds that each caption is true.
+
+        Parameters
+        ----------
+        X : table of pairs
+            The images and their captions, such as the result of ``make_pairs``.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Positive where the caption is more likely true than false.
+        """
         return self._log_odds(self._read(X, self._open())[0])
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return, with shape (n, 2), the probabilities that each caption is false and true."""
+        """Return the probabilities that each caption is false and true.
+
+        Parameters
+        ----------
+        X : table of pairs
+            The images and their captions, such as the result of ``make_pairs``.
+
+        Returns
+        -------
+        ndarray of shape (n, 2)
+            Column 0 is the probability of false, and column 1 that of true.
+        """
         log_odds = self.decision_function(X)
         return expit(np.column_stack([-log_odds, log_odds]))
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return each caption's label."""
+        """Say whether each caption is true.
+
+        Parameters
+        ----------
+        X : table of pairs
+            The images and their captions, such as the result of ``make_pairs``.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            True or False, or the corresponding labels that were given to ``fit``.
+        """
         return self.classes_[(self.decision_function(X) > 0).astype(int)]
 
     def transform(self, X: Any) -> np.ndarray:
@@ -189,21 +225,38 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
 
         Parameters
         ----------
-        X : pairs
+        X : table of pairs
+            The images and their captions, such as the result of ``make_pairs``.
 
         Returns
         -------
         ndarray of shape (n, 10), or (n, 11) with a judge
-            ``similarity``, the plain cosine averaged over sentences; ``log_doubt``, the log of the
-            claims' negative log probabilities per sentence; the log odds of the weakest claim,
-            with an allowance for length, and of the weakest of six kinds; and ``log_odds``, the
-            verdict before any ``fit``. The claims are taken at even prior odds, without a judge.
-            The last column with a judge, ``judge``, is its lowest answer for any sentence.
+            The columns, whose names ``get_feature_names_out`` returns, are:
+
+            - ``similarity``: the plain cosine, averaged over the sentences.
+            - ``log_doubt``: the log of the claims' negative log probabilities per sentence.
+            - The log odds of the weakest claim, adjusted for the caption's length.
+            - The log odds of the weakest claim of each of six kinds.
+            - ``log_odds``: the verdict before any ``fit``.
+            - ``judge``, only with a judge: its lowest answer for any sentence.
+
+            The claims' log odds assume even prior odds, and do not use the judge.
         """
         return self._read(X, self._open(for_verdicts=False))[0][:, : vars(self).get("_n_features")]
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Return the names of the columns that ``transform`` makes."""
+        """Return the names of the columns that ``transform`` makes.
+
+        Parameters
+        ----------
+        input_features : None
+            Ignored. It exists for compatibility with scikit-learn.
+
+        Returns
+        -------
+        ndarray of str
+            One name for each column.
+        """
         return np.array(
             feature_names(self._scorer())[: vars(self).get("_n_features")], dtype=object
         )
@@ -213,7 +266,8 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
 
         Parameters
         ----------
-        X : pairs
+        X : table of pairs
+            The images and their captions, such as the result of ``make_pairs``.
 
         Returns
         -------
@@ -229,7 +283,20 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
         return self.check(X)[1]
 
     def check(self, X: Any) -> tuple[np.ndarray, pd.DataFrame]:
-        """Return both ``decision_function(X)`` and ``claims(X)``, reading each pair once."""
+        """Return both ``decision_function(X)`` and ``claims(X)``, reading each pair once.
+
+        Parameters
+        ----------
+        X : table of pairs
+            The images and their captions, such as the result of ``make_pairs``.
+
+        Returns
+        -------
+        log_odds : ndarray of shape (n,)
+            The result of ``decision_function``.
+        claims : DataFrame
+            The result of ``claims``.
+        """
         return self._check(X, "claims")[:2]
 
     def sentences(self, X: Any) -> pd.DataFrame:
@@ -237,7 +304,8 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
 
         Parameters
         ----------
-        X : pairs
+        X : table of pairs
+            The images and their captions, such as the result of ``make_pairs``.
 
         Returns
         -------

@@ -67,7 +67,9 @@ class ImageCollection(MigratingEstimator):
         Parameters
         ----------
         X : sequence of images, or a folder
-        y : ignored
+            The images. A folder is searched with all its subfolders.
+        y : None
+            Ignored.
         ids : sequence of str or int, optional
             By default an image's id is its path as it is given, or else its position. A relative
             path that is already another file's id is made absolute.
@@ -86,10 +88,23 @@ class ImageCollection(MigratingEstimator):
         return self
 
     def partial_fit(self: Self, X: Any, y: Any = None, *, ids: Any = None) -> Self:
-        """Add images, and update those whose id is known. Positions go on from the last call.
+        """Add images, and update those whose id is known.
 
-        A file that the index has under another spelling of its path keeps that id. The parameters
-        are those of ``fit``.
+        If the index already has a file under another spelling of its path, it keeps that id.
+
+        Parameters
+        ----------
+        X : sequence of images, or a folder
+            The images. A folder is searched with all its subfolders.
+        y : None
+            Ignored.
+        ids : sequence of str or int, optional
+            By default an image's id is its path, or else its position. Positions continue from
+            the previous call.
+
+        Returns
+        -------
+        self
         """
         self._add(X, ids)
         return self
@@ -100,6 +115,7 @@ class ImageCollection(MigratingEstimator):
         Parameters
         ----------
         ids : sequence of str, path or int
+            The ids of the images to remove.
 
         Returns
         -------
@@ -125,6 +141,7 @@ class ImageCollection(MigratingEstimator):
         Parameters
         ----------
         path : path
+            The folder to write to.
         overwrite : bool, default=False
             Replace any index there. By default it is an error if that one records another scorer,
             or holds images that this one lacks and has not itself taken out.
@@ -145,6 +162,7 @@ class ImageCollection(MigratingEstimator):
         Parameters
         ----------
         path : path
+            The index's folder.
         scorer : scorer or Pipeline, optional
             In place of the recorded one, with the same model and crop settings. It is needed
             if that had an encoder, a parser or a step of your own.

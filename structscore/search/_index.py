@@ -87,6 +87,7 @@ class ImageIndex(ImageCollection):
         Parameters
         ----------
         texts : str or Segments, or a sequence of them
+            One query, or several.
         k : int, default=10
             Fewer are returned only if there are fewer to choose from.
         among : sequence of ids, optional
@@ -156,8 +157,15 @@ class ImageIndex(ImageCollection):
         Parameters
         ----------
         images : image, or sequence of images
-        k, among, min_score, distinct
-            As in ``search``.
+            One image to search with, or several.
+        k : int, default=10
+            The number of results for each.
+        among : sequence of ids, optional
+            Choose from these images alone.
+        min_score : float, optional
+            Leave out the images whose cosine is lower.
+        distinct : bool, default=False
+            Return only the best of the copies of a picture.
 
         Returns
         -------
@@ -178,6 +186,7 @@ class ImageIndex(ImageCollection):
         Parameters
         ----------
         texts : sequence of str or Segments
+            The queries.
         candidates : sequence of sequences, of shape (texts, candidates)
             Each is an id in this index, or else an image's path, which is then encoded. With
             paths alone, the index needs no ``fit``.
