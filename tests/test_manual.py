@@ -25,7 +25,7 @@ PAGES = {
 }
 BLOCK = re.compile(r"^ *```(\w+)\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
-DECIMAL = re.compile(r"[-+]?\d+\.\d*(?:e-\d+)?")
+DECIMAL = re.compile(r" *[-+]?\d+\.\d*(?:e-\d+)? *")  # With the spaces that numpy pads it with.
 PAIRS_CSV = """\
 image,caption
 photos/flower.jpg,An orange flower.
@@ -106,7 +106,7 @@ def test_commands_that_are_shown_without_output_have_valid_options():
 
 @pytest.mark.parametrize(
     ("got", "is_accepted"),
-    [("cat 0.93", True), ("cat 0.85", True), ("cat 0.5", False), ("dog 0.93", False)],
+    [("cat 0.85,", True), ("cat 0.9 ,", True), ("cat 0.5,", False), ("dog 0.93,", False)],
 )
 def test_only_small_changes_of_a_decimal_are_accepted(got, is_accepted):
-    assert NearlyEqual().check_output("cat 0.93", got, 0) is is_accepted
+    assert NearlyEqual().check_output("cat 0.93,", got, 0) is is_accepted
