@@ -33,7 +33,7 @@ def _corrected_role(words: list[Word], i: int) -> Role:
         return Role.PREPOSITION
     if word.text in lexicon.PLACES and after.role is Role.NOUN and before.role is not Role.NOUN:
         return Role.NOUN  # "front tire"
-    if word.text in lexicon.FEATURES and before.role in NOMINAL and after.role is Role.NOUN:
+    if word.text in lexicon.FEATURES and before.role in NOMINAL and after.role in NOMINAL:
         return Role.ADJECTIVE
     if word.text in lexicon.MATERIALS and after.role is Role.BREAK and _follows_copula(words, i):
         return Role.ADJECTIVE
@@ -43,7 +43,8 @@ def _corrected_role(words: list[Word], i: int) -> Role:
     if word.text in lexicon.STATES and before.text in lexicon.COPULAS and ends:
         return Role.ADJECTIVE  # "the lid is up"
     if word.role is Role.NOUN:
-        if after.role in NOMINAL and before.role is not Role.NOUN and _looks_like_adjective(word):
+        describes = len(word.text) > 5 and word.text.endswith(("ed", "ful", "less", "ous", "ish"))
+        if describes and after.role in NOMINAL and before.role is not Role.NOUN:
             return Role.ADJECTIVE
         return Role.VERB if _noun_is_verb(words, i) else Role.NOUN
     if word.role is Role.VERB:
@@ -64,10 +65,6 @@ def _corrected_role(words: list[Word], i: int) -> Role:
     return word.role
 
 
-def _looks_like_adjective(word: Word) -> bool:
-    return len(word.text) > 5 and word.text.endswith(("ed", "ful", "less", "ous", "ish"))
-
-
 def _noun_is_verb(words: list[Word], i: int) -> bool:
     before, word, after = at(words, i - 1), words[i], at(words, i + 1)
     if word.text.endswith("ing") and word.text not in lexicon.ING_NOUNS and "-" not in word.text:
@@ -80,7 +77,8 @@ def _noun_is_verb(words: list[Word], i: int) -> bool:
     if singular and word.tag == "NNS" and after.role is not Role.NOUN:
         return word.text.endswith("s") and after.role not in (Role.VERB, Role.AUXILIARY)
     can_act = singular or before.text in lexicon.ANIMATE or before.text in lexicon.COLOURS
-    return can_act and lexicon.is_action(word.text)
+    takes_object = word.text.endswith("s") and after.text in lexicon.ARTICLES  # "waves an arm"
+    return takes_object or (can_act and lexicon.is_action(word.text))
 
 
 def _role_of_verb(words: list[Word], i: int) -> Role:
@@ -106,9 +104,10 @@ def _role_of_verb(words: list[Word], i: int) -> Role:
             return Role.ADJECTIVE if continues and not is_chained else Role.VERB
         return Role.NOUN
     listed = before.role is Role.COMMA and at(words, i - 2).role is Role.ADJECTIVE
-    if continues and (listed or (before.role is Role.CONJUNCTION and word.text.endswith("ed"))):
-        return Role.ADJECTIVE
-    return Role.VERB
+    # "a warmly dressed man", "a cut and sliced apple"
+    is_graded = before.role is Role.ADVERB and at(words, i - 2).role in (*OPENERS, Role.PREPOSITION)
+    describes = word.text.endswith("ed") and (is_graded or before.role is Role.CONJUNCTION)
+    return Role.ADJECTIVE if continues and (listed or describes) else Role.VERB
 
 
 def _follows_copula(words: list[Word], i: int) -> bool:
@@ -121,8 +120,9 @@ def _adjective_is_noun(words: list[Word], i: int) -> bool:
     """Whether the word ends a noun phrase that has no other noun: "a red orange", "in white"."""
     before, word, after, beyond = (at(words, i + step) for step in (-1, 0, 1, 2))
     is_gerund = after.text.endswith("ing") and after.text not in lexicon.ING_NOUNS
-    if is_gerund and word.text in lexicon.ANIMATE:
-        return True  # "a female eating pizza"
+    is_predicate = is_gerund or after.role is Role.ADVERB or after.text in lexicon.PREDICATES
+    if word.text in lexicon.ANIMATE and is_predicate:
+        return True  # "a female eating pizza", "a baby asleep"
     acts = is_gerund and beyond.role not in NOMINAL
     is_worn = before.text in ("in", "wearing")
     if word.text in lexicon.COLOURS and (is_worn or before.role is Role.CONJUNCTION):
@@ -144,12 +144,8 @@ def _adjective_is_noun(words: list[Word], i: int) -> bool:
 def correct_with_wordnet(words: list[Word]) -> list[Word]:
     """Correct further roles in place, by what WordNet says of each word, and return the words."""
     for i, word in enumerate(words):
-        word.role = (
-            _operator_role(words, i)
-            or _noun_role(words, i)
-            or _predicate_role(words, i)
-            or word.role
-        )
+        role = _operator_role(words, i) or _noun_role(words, i) or _predicate_role(words, i)
+        word.role = role or word.role
     return words
 
 
@@ -200,9 +196,6 @@ def _noun_role(words: list[Word], i: int) -> Role | None:
     if is_breed and lexicon.is_name(word.text, after.text):
         return Role.NOUN  # "a german shepherd"
     ends = after.role not in (*NOMINAL, *_STARTS_PHRASE)
-    if word.text in lexicon.ANIMATE and after.text in lexicon.PREDICATES:
-        after.role = Role.ADJECTIVE
-        return Role.NOUN  # "a baby asleep"
     if before.role is Role.NOUN and ends and lexicon.is_name(before.text, word.text):
         acts = word.role is Role.VERB and lexicon.is_animate(before.text)
         return None if acts or word.text in lexicon.COLOURS else Role.NOUN
@@ -217,7 +210,9 @@ def _noun_role(words: list[Word], i: int) -> Role | None:
         alone = alone or len(words) == 1
         return Role.NOUN if alone or not vocabulary.is_adjective(word.text) else None
     opens = before.role is Role.BREAK and before.text in ("", ",", ";")
-    return Role.NOUN if opens and after.role is Role.BREAK else None
+    has_article = word_before(words, i, skipping=(Role.ADJECTIVE,)).text in lexicon.ARTICLES
+    is_last = word.role is Role.ADVERB and has_article and ends  # "a large tattoo"
+    return Role.NOUN if is_last or (opens and after.role is Role.BREAK) else None
 
 
 def _predicate_role(words: list[Word], i: int) -> Role | None:

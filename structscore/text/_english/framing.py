@@ -34,11 +34,8 @@ def unclaimed(phrases: list[Phrase]) -> Iterator[Phrase]:
         item, before, after = phrase.item, phrase_at(phrases, i - 1), phrase_at(phrases, i + 1)
         denies = phrase.role is Role.NEGATION or phrase.text in lexicon.EXCLUSIONS or item.negated
         is_denied = denies or (is_denied and phrase.role is not Role.BREAK)
-        if (
-            is_denied
-            or phrase.role is not Role.NOUN
-            or (phrase.is_visible and item.stance == "asserted")
-        ):
+        is_claimed = phrase.is_visible and item.stance == "asserted"
+        if is_denied or is_claimed or phrase.role is not Role.NOUN:
             continue
         # "In addition, ...", "the presence of a dog"
         is_connective = (
@@ -190,16 +187,11 @@ def _trimmed(clause: list[Phrase]) -> list[Phrase]:
     """Drop "a view of", "in the background" and "the image shows"."""
     kept: list[Phrase] = []
     for i, phrase in enumerate(clause):
-        before = phrase_at(kept, len(kept) - 1)
-        is_invisible = phrase.role is Role.NOUN and not phrase.is_visible
-        if phrase.text == "of" and before.role is Role.NOUN and not before.is_visible:
+        before, after = phrase_at(kept, len(kept) - 1), phrase_at(clause, i + 1)
+        if phrase.text == "of" and not before.is_visible:
             if kept.pop().item.negated:  # "no sign of a dog"
-                phrase_at(clause, i + 1).update(negated=True)
-        elif (
-            is_invisible
-            and before.role is Role.PREPOSITION
-            and phrase_at(clause, i + 1).text != "of"
-        ):
+                after.update(negated=True)
+        elif not phrase.is_visible and before.role is Role.PREPOSITION and after.text != "of":
             kept.pop()
             position = Phrase(Role.PREPOSITION, before.words[:-1] or before.words)
             if phrase.last in lexicon.MEDIA and lexicon.POSITION.search(position.text):
@@ -209,11 +201,8 @@ def _trimmed(clause: list[Phrase]) -> list[Phrase]:
             while start and kept[start - 1].role in _BEFORE_VERB:
                 start -= 1
             subject = phrase_at(kept, start - 1)
-            if (
-                subject.is_visible
-                and start
-                and not any(each.text in ("we", "you") for each in kept)
-            ):
+            is_viewer = any(each.text in ("we", "you") for each in kept)
+            if start and subject.is_visible and not is_viewer:
                 kept.append(phrase)
             else:
                 denial = [each for each in kept[start:] if each.role is Role.NEGATION]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .._graph import Link, Piece, SceneObject, join
@@ -178,14 +178,11 @@ class Linker:
         index = len(self.mentions)
         if phrase.item.name in ("one", "ones") and self.mentions:
             named = self.mentions[(self.subjects or [-1])[-1]]
-            phrase.item, phrase.is_visible = (
-                replace(phrase.item, head=named.item.head),
-                named.is_visible,
-            )
+            phrase.update(head=named.item.head)
+            phrase.is_visible = named.is_visible
         self.mentions.append(phrase)
-        if phrase.is_visible and not (
-            phrase.item.negated or (self.pending and self.pending.negated)
-        ):
+        is_absent = phrase.item.negated or (self.pending and self.pending.negated)
+        if phrase.is_visible and not is_absent:
             self.owners.update({word.index: [index] for word in phrase.words})
         return index
 
@@ -198,6 +195,14 @@ class Linker:
         if self.completed is None:
             said = self.predicates[self.clause_start :]
             return self.has_verb or any(each.subjects == self.subjects for each in said)
+        is_opened = bool(phrase.determiner or phrase.item.count)
+        is_fronted = not self.subjects and self.at(i - 1).role is Role.COMMA
+        if is_fronted and (is_opened or after.role in (Role.VERB, Role.AUXILIARY)):
+            return after.text not in (",", "or")  # "without a helmet, a man rides"
+        # A denial ends in "without a shirt and a girl" and "without a hat smiling and a dog".
+        is_new = is_opened and self.is_animate(-1) and not self.is_animate(self.latest[-1])
+        if self.completed.negated and (is_new or self.completed is not self.predicates[-1]):
+            return True
         finite = after.role is Role.VERB and not after.words[0].is_participle
         acts = (self.has_verb or follows_comma) and (finite or after.role is Role.AUXILIARY)
         if acts or any(self.mentions[subject].last == phrase.last for subject in self.subjects):

@@ -131,7 +131,8 @@ def _worn_colour_end(words: list[Word], i: int) -> int:
     describes = after.role in NOMINAL or (end > last and at(words, end).role is Role.ADJECTIVE)
     # "men in gray stand near a cake"
     leads_on = at(words, last + 1).role in (Role.PREPOSITION, Role.DETERMINER)
-    acts = leads_on and (after.text in lexicon.ACTIONS or lexicon.is_action(after.text))
+    is_verb = after.tag == "VBP" and not vocabulary.is_thing(after.text)
+    acts = leads_on and (is_verb or after.text in lexicon.ACTIONS or lexicon.is_action(after.text))
     if last == start + 1 or (describes and not acts):
         return i
     if after.role is Role.NOUN:
@@ -174,7 +175,13 @@ def _noun_phrase_end(words: list[Word], i: int) -> int:
             i += 2
         else:
             break
-    return run_end(words, i, (Role.NOUN,))
+    end = run_end(words, i, (Role.NOUN,))
+    # A name goes on in "polka dot red dress", but seldom after a plural or a living thing.
+    last, adjective, noun = (at(words, end + step) for step in (-1, 0, 1))
+    is_whole = last.tag == "NNS" or lexicon.is_animate(last.text)
+    is_name = noun.tag != "JJ" and noun.text not in lexicon.PLACES | lexicon.QUALITIES
+    goes_on = adjective.role is Role.ADJECTIVE and noun.role is Role.NOUN and not is_whole
+    return run_end(words, end + 1, (Role.NOUN,)) if goes_on and is_name else end
 
 
 def _is_portion(words: list[Word], i: int) -> bool:

@@ -74,7 +74,9 @@ def _scopes(words: list[Word]) -> Iterator[tuple[Stance, list[Word]]]:
         ahead = "".join(f"{each.text} " for each in words[i : i + _LONGEST_CUE])
         is_noun = word.role is Role.NOUN and after.text not in ("of", "at")
         if not is_noun and (cue := _HEDGE.match(ahead)):
-            yield "guessed", _scope(words, i, i + cue[0].count(" "), is_clause=True)
+            scope = _scope(words, i, i + cue[0].count(" "), is_clause=True)
+            # "a possibly red car" is sure of the car.
+            yield "guessed", scope[:2] if before.text in lexicon.ARTICLES else scope
             start = run_start(words, i, _IN_NOUN_PHRASE)
             if word.role is Role.AUXILIARY and words[start].text not in lexicon.DEFINITE:
                 yield "guessed", words[start:i]  # "visitors can rest here"

@@ -114,7 +114,8 @@ def _role(text: str, analysis: Token) -> Role:
     if analysis.text == "red" != text:
         return Role.ADJECTIVE
     # A new word is never a pronoun, and "headset" is never a verb: "usb headset".
-    is_thing = analysis.tag_ in ("VB", "VBP") and lexicon.is_only_thing(text)
+    has_subject = any(child.text in lexicon.PRONOUNS for child in analysis.lefts)  # "they cook"
+    is_thing = analysis.tag_ in ("VB", "VBP") and lexicon.is_only_thing(text) and not has_subject
     if (is_thing or (analysis.pos_ in ("DET", "PRON") and text.isalpha())) and not analysis.is_stop:
         return _CLOSED_CLASSES.get(text, Role.NOUN)
     if analysis.tag_ == "POS":

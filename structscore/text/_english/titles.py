@@ -67,9 +67,7 @@ def product_alone(phrases: list[Phrase]) -> list[Phrase]:
         if keeping:
             kept.append(phrase)
         else:
-            looks = (word for word in phrase.words if word.text in _LOOKS)
-            found = tuple(
-                piece_of([word]) for word in looks if word.text not in product.item.attributes
-            )
+            new = _LOOKS.difference(product.item.attributes)
+            found = tuple(piece_of([word]) for word in phrase.words if word.text in new)
             product.update(modifiers=product.item.modifiers + found)
     return kept

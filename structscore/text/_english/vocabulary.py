@@ -115,18 +115,14 @@ def is_verb(word: str) -> bool:
     return not _classes()["verb"].isdisjoint(_stems(word))
 
 
-def is_inflected_verb(word: str) -> bool:
-    """Whether the word is a verb with "-ing" or "-ed"."""
-    stem = re.sub("(?:ing|ed)$", "", word)
-    forms = (stem, f"{stem}e", stem[:-1], f"{stem[:-1]}y")
-    return stem != word and len(stem) > 1 and not _classes()["verb"].isdisjoint(forms)
-
-
 @lru_cache(2**14)
 def is_word(word: str) -> bool:
-    """Whether WordNet has the word, other than as a name."""
+    """Whether WordNet has the word, or a verb of which it is a form, other than as a name."""
     known = kind_of(word) not in (None, Kind.NAME) or is_adjective(word.removesuffix("ly"))
-    return word.isascii() and (known or is_verb(word) or is_inflected_verb(word))
+    stem = re.sub("(?:ing|ed)$", "", word)
+    forms = (stem, f"{stem}e", stem[:-1], f"{stem[:-1]}y")
+    is_inflected = stem != word and len(stem) > 1 and not _classes()["verb"].isdisjoint(forms)
+    return word.isascii() and (known or is_verb(word) or is_inflected)
 
 
 def is_adjective(word: str) -> bool:

@@ -117,8 +117,8 @@ COLOURS = word_set(
 FRUITS = word_set("lime olive orange")
 """Colours that are things where they stand alone."""
 SHADES = word_set(
-    """baby bright charcoal cherry chocolate coral dark darker deep emerald hot light lighter lime
-    midnight mint mustard navy neon olive pale peach royal salmon sky wine"""
+    """baby bright charcoal cherry chocolate coral dark darker deep emerald fluorescent hot light
+    lighter lime midnight mint mustard navy neon olive pale peach royal salmon sky wine"""
 )
 """Words that form one attribute with the colour after them."""
 MATERIALS = word_set(
@@ -182,7 +182,7 @@ FIXED_NAMES = frozenset(
     {"cell phone", "french fries", "high chair", "hot dog", "polar bear", "remote control"}
     | {"rock climber", "rock climbing", "teddy bear", "toilet paper", "wet suit"}
     | {"counter top", "fire hydrant", "french fry", "light pole", "light post", "light switch"}
-    | {"measuring tape", "paper towel", "street light", "tank top", "traffic light"}
+    | {"ice cream", "measuring tape", "paper towel", "street light", "tank top", "traffic light"}
 )
 """Names whose first word looks like an attribute and is none."""
 PARTICLES = word_set("around down off out up")
