@@ -32,6 +32,7 @@ sphinx_gallery_conf = {
     "filename_pattern": r"^(?!.*filter_shards).*\.py$",  # Those two need the user's shards.
     "ignore_pattern": r"demo\.py$",
     "within_subsection_order": "FileNameSortKey",
+    "capture_repr": (),
     "download_all_examples": False,
     "write_computation_times": False,
     "remove_config_comments": True,
