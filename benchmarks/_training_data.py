@@ -46,13 +46,26 @@ def picture(path):
     return next(iter(identify_images([path])))
 
 
+def training_photographs(data: Path, generator: random.Random) -> tuple[list[Path], dict]:
+    """Return the training photographs, shuffled, and the captions of each by its name."""
+    generator.shuffle(paths := sorted((data / "training" / "images").iterdir()))
+    said, lines = defaultdict(list), (data / "training" / "captions.jsonl").read_text("utf-8")
+    for row in map(json.loads, lines.splitlines()):
+        said[row["image"]].append(row["caption"])
+    return paths, said
+
+
+def held_out_pairs(data: Path, trained: int, count: int) -> list:
+    """Return three captions each of some Flickr8k photographs that the network does not see."""
+    paths, said = training_photographs(data, random.Random(0))
+    unseen = [path for path in paths[trained:] if "_" in path.stem and len(said[path.name]) >= 5]
+    return [(picture(path), text) for path in unseen[:count] for text in said[path.name][2:5]]
+
+
 def make_examples(data: Path, count: int | None) -> list[Example]:
     """Return so many training photographs, and some rendered scenes and printed words."""
-    folder, generator = data / "training", random.Random(0)
-    generator.shuffle(paths := sorted((folder / "images").iterdir()))
-    said, boxed = defaultdict(list), defaultdict(dict)
-    for row in map(json.loads, (folder / "captions.jsonl").read_text("utf-8").splitlines()):
-        said[row["image"]].append(row["caption"])
+    folder, generator, boxed = data / "training", random.Random(0), defaultdict(dict)
+    paths, said = training_photographs(data, generator)
     for row in map(json.loads, (folder / "boxes.jsonl").read_text("utf-8").splitlines()):
         boxed[row["image"]][row["name"]] = np.array(row["boxes"])
     companions = defaultdict(list)
@@ -171,6 +184,25 @@ def add_short_captions(training_set: TrainingSet, half: Half) -> None:
                     "colours", picture(image), a(f"{colour} {name}"), a(f"{other} {name}")
                 )
                 training_set.labels["colours"].append(training_set.labels["colours"][-1])
+
+
+def add_phrases(training_set: TrainingSet, half: Half) -> None:
+    """Exchange a noun phrase that names no object, such as "a tennis match", for another's."""
+    pairs, generator = true_pairs(half), random.Random(0)
+    pairs = pairs["COCO "] + pairs["Flickr8k "]
+    found = [
+        (image, text, slice(*claim.span))
+        for (image, text), caption in zip(
+            pairs, parse_captions([text for _, text in pairs], True, True), strict=True
+        )
+        for claim in caption.claims
+        if claim.kind == "phrase"
+    ]
+    for image, text, span in found:
+        _, other, its_span = generator.choice(found)
+        if other[its_span].split()[-1] not in text:
+            false = text[: span.start] + other[its_span] + text[span.stop :]
+            training_set.add_twins("phrases", image, text, false)
 
 
 def add_lists(training_set: TrainingSet, half: Half) -> None:
@@ -312,6 +344,7 @@ def make_training_set(embeddings, half: Half) -> TrainingSet:
     training_set = TrainingSet()
     add_statements(training_set, half)
     add_short_captions(training_set, half)
+    add_phrases(training_set, half)
     add_lists(training_set, half)
     add_counts(training_set, half)
     add_paragraphs(training_set, half)

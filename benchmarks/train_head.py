@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from _common import CREDIT, make_encoder, make_parser
 from _halves import SCENES, SUGARCREPE, Half
-from _training_data import make_examples, make_training_set
+from _training_data import held_out_pairs, make_examples, make_training_set
 
 from structscore import CropSegmentScorer
 from structscore.evidence._api import TESTS
@@ -36,11 +36,12 @@ START |= {f"{t}.{name}": w for t, test in TESTS.items() for name, w in test.weig
 # For a measured model, an attribute's margin over its rivals needs no bound.
 TRAINED_START = {name.replace("word_wins", "word_margin"): w for name, w in START.items()}
 TRAINED_START |= {"hubness.usual": 0, "hubness.usual_region": 0}
-PULL, STEPS = 0.005, 200
+PULL, STEPS = 0.005, 250
 
 IMPORTANCE = {"claims": 40, "rank": 0.6, "verdict": 0.3, "rank: search count": 0.2}
 IMPORTANCE |= {f"rank: {data} text to image": 8 for data in ("COCO", "Flickr8k")}
-IMPORTANCE |= {"rank: COCO image to text": 10, "rank: Flickr8k image to text": 16}
+IMPORTANCE |= {f"rank: {data} image to text": 10 for data in ("COCO", "Flickr8k")}
+IMPORTANCE |= {"rank: held-out text to image": 4, "rank: held-out image to text": 14}
 IMPORTANCE |= {
     f"rank: {task}": 2.5 for task in (*SUGARCREPE, "negation", "left_right", "above_below")
 }
@@ -52,6 +53,7 @@ IMPORTANCE |= {f"verdict: {task}": 0.1 for task in (*SCENES, "photo swaps", "box
 IMPORTANCE |= {f"verdict: {task}": 0.7 for task in (*SUGARCREPE, "whole captions")}
 IMPORTANCE |= {f"verdict: {task}": 1 for task in ("non-descriptions", "file words", "lists")}
 IMPORTANCE |= {"verdict: details": 1.5, "verdict: descriptions": 1, "verdict: colours": 1.5}
+IMPORTANCE |= {"verdict: phrases": 1.5}
 IMPORTANCE |= {f"verdict: {task}": 1.5 for task in ("entailment", "presence", "other images")}
 
 
@@ -59,6 +61,9 @@ def main() -> None:
     parser = make_parser(__doc__, every=True)
     parser.add_argument("--general", action="store_true", help="fit the general heads")
     parser.add_argument("--images", type=int, help="train on so many of the photographs")
+    parser.add_argument(
+        "--held-out", type=int, default=0, help="fit retrieval on so many of the other photographs"
+    )
     parser.add_argument("--epochs", type=int, default=6)
     args = parser.parse_args()
     half, encoder = Half(args.data, False, args.every), make_encoder(args)
@@ -68,6 +73,9 @@ def main() -> None:
         return replace(comparison, head=Head(start))
 
     training_set = make_training_set(opened("patches").embeddings, half)
+    if args.images and args.held_out:
+        pairs = held_out_pairs(args.data, args.images, args.held_out)
+        training_set.add_retrieval(opened("patches").embeddings, pairs, "held-out ")
     notes = {"data": CREDIT, "every": args.every}
     if args.general:
         for name, regions in (("general-patches", "patches"), ("general-crops", "pooled")):
@@ -77,7 +85,12 @@ def main() -> None:
     comparison, examples = opened("patches", TRAINED_START), make_examples(args.data, args.images)
     head = train_head(comparison, examples, args.epochs)
     head = fit_head(replace(comparison, head=head), training_set, IMPORTANCE, PULL, STEPS)
-    notes |= {"model": args.model, "images": len(examples), "epochs": args.epochs}
+    notes |= {
+        "model": args.model,
+        "images": len(examples),
+        "epochs": args.epochs,
+        "held_out": args.held_out,
+    }
     head.save(folder_of(args.model), **notes)
 
 
