@@ -104,8 +104,8 @@ class Tables:
     arrays : dict
     checks : list of Check
         Those of rows 1 and up.
-    sentences : list of (str, bool)
-        For rows 1 and up, what each affirms, and whether it makes a claim other than a denial.
+    sentences : list of str
+        What those of rows 1 and up affirm.
     needs : set of str
         The extras that the checks need of an image.
     """
@@ -147,7 +147,7 @@ class Tables:
         self.checks: list[Check] = list(checks)
         self.needs = {need for check in checks for need in TESTS[check.test].needs}
         denied = [False, *(is_denied for _, is_denied, _ in claims)]
-        self.sentences = [(text, not all(denied[row] for row in own)) for text, own, _ in sentences]
+        self.sentences = [text for text, _, _ in sentences]
         check_terms = _padded([(), *([terms.row(m) for m in terms_of(c)] for c in checks)], 4)
 
         def reading(statistics: str) -> np.ndarray:

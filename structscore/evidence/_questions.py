@@ -50,8 +50,7 @@ class JudgeSource:
     @property
     def known_as(self) -> str:
         """What a fitted verifier recognises its judge by."""
-        identity = self.answers.identity
-        return f"model {identity}" if identity else f"{self.answers.backend.name}()"
+        return self.answers.identity or f"function {self.answers.backend.name}"
 
     def ask_ahead(
         self, pictures: Sequence[Picture], tables: Sequence[Tables], with_checks: bool
@@ -119,7 +118,7 @@ def _rows_of_questions(tables: Tables, with_checks: bool) -> list[list[Quoted]]:
     own, is_split = tables.arrays, _is_split(tables)
     needed = set(own["options"][own["claims"][own["sentence_claims"][is_split]]].flat)
     sentences = (
-        [] if is_split[row] else [Quoted(text)] for row, (text, _) in enumerate(tables.sentences, 1)
+        [] if is_split[row] else [Quoted(text)] for row, text in enumerate(tables.sentences, 1)
     )
     checks = (
         _questions(check) if with_checks or row in needed else []

@@ -278,7 +278,8 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
             ``text`` is the claim, and ``start`` and ``end`` are its place in the caption: for an
             attribute, the attribute's words. Then come its ``probability``, which is NaN if it
             cannot be checked, and ``left``, ``top``, ``right`` and ``bottom`` in the upright
-            image's pixels. With a judge, ``maps`` and ``judge`` hold what each says alone.
+            image's pixels. A claim's probability is capped at that of its least likely object.
+            With a judge, ``maps`` and ``judge`` hold what each says alone.
         """
         return self.check(X)[1]
 

@@ -2,6 +2,9 @@
 
 import zlib
 
+import pickle
+
+import released_judged_verifier as released
 import numpy as np
 import pandas as pd
 import pytest
@@ -224,3 +227,9 @@ def test_the_default_judge_is_not_talked_round():
     assert true > 0.5 > plain
     assert open_judge(Judge()).trust.margin == 0
     assert max(talked) < plain + 0.02
+
+
+def test_a_verifier_that_the_last_release_fitted_with_a_judge_still_works():
+    verifier = pickle.loads(released.FILE.read_bytes())
+    assert verifier.predict(released.PAIRS).tolist() == released.LABELS
+    assert verifier.transform(released.PAIRS).shape == (len(released.LABELS), 10)
