@@ -172,7 +172,7 @@ def add_short_captions(training_set: TrainingSet, half: Half) -> None:
         strict=True,
     ):
         said[row["image"]] |= {
-            (c.word, c.thing.name) for c in checks_in(caption.claims) if c.test == "colour"
+            (c.word, c.thing.name) for c in checks_in(caption.claims) if c.type == "colour"
         }
     colours = sorted(colour for own in said.values() for colour, _ in own)
     for image, own in said.items():

@@ -13,8 +13,8 @@ import numpy as np
 from structscore import Encoder
 from structscore.edits._wordnet import base_forms
 from structscore.encoders._words import STEP, WORD_PROMPT, file_of
-from structscore.evidence._api import TESTS
-from structscore.text._api import attribute_test, lexicon, load_wordnet
+from structscore.evidence._api import CHECK_TYPES
+from structscore.text._api import attribute_type, lexicon, load_wordnet
 
 MOST = {"noun": 6000, "adj": 1000, "verb": 1200}
 VISIBLE = "animal artifact body food group location object person plant shape substance"
@@ -39,9 +39,9 @@ def choose_words(tokens: list[str]) -> list[str]:
         [word for word in whole if is_wanted(word, pos)][:most] for pos, most in MOST.items()
     )
     attributes = [*adjectives, *lexicon.COLOURS, *lexicon.MATERIALS]
-    words = {*nouns, *(TESTS[attribute_test(word)].sense.format(word) for word in attributes)}
-    words |= {TESTS["action"].sense.format(verb) for verb in verbs}
-    words |= {test.sense.format(word) for test in TESTS.values() for word in test.rivals}
+    words = {*nouns, *(CHECK_TYPES[attribute_type(word)].sense.format(word) for word in attributes)}
+    words |= {CHECK_TYPES["action"].sense.format(verb) for verb in verbs}
+    words |= {kind.sense.format(word) for kind in CHECK_TYPES.values() for word in kind.rivals}
     return sorted(words)
 
 

@@ -2,14 +2,22 @@
 
 from ._batch import CaptionBatch, Tables, encode_captions
 from ._captions import Captions, ParsedCaption, parse_captions, shortlist_terms, terms_of
+from ._check_types import (
+    CHECK_TYPES,
+    checks_in,
+    claims_in,
+    group_of,
+    groups,
+    subjects_of,
+    things_of,
+)
 from ._judge import open_judge
 from ._questions import AnswerBatch, JudgeSource
 from ._reference import NOUN_COUNT, Reference, soft_maximum
-from ._tests import TESTS, checks_in, claims_in, group_of, groups, subjects_of, things_of
 
 __all__ = [
+    "CHECK_TYPES",
     "NOUN_COUNT",
-    "TESTS",
     "AnswerBatch",
     "CaptionBatch",
     "Captions",

@@ -13,8 +13,8 @@ import numpy as np
 from ..regions._api import padded_tensor
 from ..text._api import Check, Claim
 from ._captions import Captions, Mixture, terms_of
+from ._check_types import CHECK_TYPES, group_of, groups
 from ._reference import NOUN_COUNT, Reference
-from ._tests import TESTS, group_of, groups
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -45,8 +45,8 @@ class CaptionBatch(NamedTuple):
         Weights for the words of the bank that each term competes with.
     check_terms : (images, checks, 4)
         The thing, the word, the other thing and the other word.
-    check_tests, check_values : (images, checks), (images, checks, 2)
-        The position in ``TESTS``, and ``Check.value``.
+    check_types, check_values : (images, checks), (images, checks, 2)
+        The position in ``CHECK_TYPES``, and ``Check.value``.
     appearance_checks, layout_checks : (images, some checks)
         The checks that read each of the two sets of statistics.
     options : (images, options, most checks)
@@ -71,7 +71,7 @@ class CaptionBatch(NamedTuple):
     term_usual: Tensor
     rivals: Tensor
     check_terms: Tensor
-    check_tests: Tensor
+    check_types: Tensor
     check_values: Tensor
     appearance_checks: Tensor
     layout_checks: Tensor
@@ -120,7 +120,7 @@ class Tables:
         checks, options, claims, sentences = (_rows() for _ in range(4))
         for check in more_checks:
             checks[check]
-        group_names, test_names = groups(), list(TESTS)
+        group_names, type_names = groups(), list(CHECK_TYPES)
 
         def claim_row(claim: Claim) -> int:
             own = (claim.checks, *claim.alternatives)
@@ -145,13 +145,15 @@ class Tables:
             )
 
         self.checks: list[Check] = list(checks)
-        self.needs = {need for check in checks for need in TESTS[check.test].needs}
+        self.needs = {need for check in checks for need in CHECK_TYPES[check.type].needs}
         denied = [False, *(is_denied for _, is_denied, _ in claims)]
         self.sentences = [text for text, _, _ in sentences]
         check_terms = _padded([(), *([terms.row(m) for m in terms_of(c)] for c in checks)], 4)
 
         def reading(statistics: str) -> np.ndarray:
-            return np.flatnonzero([True, *(statistics in TESTS[c.test].reads for c in checks)])
+            return np.flatnonzero(
+                [True, *(statistics in CHECK_TYPES[c.type].reads for c in checks)]
+            )
 
         width = len(next(iter(captions.vectors.values())))
         phrase_vectors, term_vectors = phrases.stacked(width), terms.stacked(width)
@@ -165,7 +167,7 @@ class Tables:
             "term_usual": np.zeros((len(term_vectors), 3)),
             "rivals": np.zeros((len(term_vectors), 1)),
             "check_terms": check_terms,
-            "check_tests": np.array([0, *(test_names.index(check.test) for check in checks)]),
+            "check_types": np.array([0, *(type_names.index(check.type) for check in checks)]),
             "check_values": np.array([(0, 0), *(check.value for check in checks)], dtype=float),
             "appearance_checks": reading("appearance"),
             "layout_checks": reading("layout"),
@@ -242,7 +244,7 @@ def _rivals(terms: np.ndarray, reference: Reference) -> np.ndarray:
 def _bank_words(reference: Reference) -> tuple[np.ndarray, np.ndarray]:
     """Return the unit vectors of the bank's words, and a number for the kind of each."""
     assert reference.bank is not None
-    sizes = [NOUN_COUNT, *(len(test.rivals) for test in TESTS.values())]
+    sizes = [NOUN_COUNT, *(len(kind.rivals) for kind in CHECK_TYPES.values())]
     return _unit(reference.bank[:-1]), np.repeat(range(len(sizes)), sizes)
 
 

@@ -19,11 +19,11 @@ from ..text._api import (
     Thing,
     affirmed,
     affirmed_sentences,
-    attribute_test,
+    attribute_type,
     things_in,
 )
+from ._check_types import CHECK_TYPES, checks_in, claims_in
 from ._reference import Reference, prompt
-from ._tests import TESTS, checks_in, claims_in
 
 # Relative to the noun's weight of 1.
 _ATTRIBUTE_WEIGHT = 0.6
@@ -163,17 +163,17 @@ def _grid_phrases(segments: Segments) -> list[Mixture]:
 
 def terms_of(check: Check) -> tuple[Mixture, Mixture, Mixture, Mixture]:
     """Return what is encoded for a check's thing, word, other thing and other word."""
-    test = TESTS[check.test]
-    if not test.weights:
+    kind = CHECK_TYPES[check.type]
+    if not kind.weights:
         return (), (), (), ()
-    if check.test == "presence" and check.word:
+    if check.type == "presence" and check.word:
         name, phrase = prompt(check.thing.name), prompt(check.word)
         return ((name, _NAME_WEIGHT), (phrase, _PHRASE_WEIGHT)), (), (), ()
 
     def mixture(word: str) -> Mixture:
-        if not word or not test.encodes:
+        if not word or not kind.encodes:
             return ()
-        return _alone(prompt(test.sense.format(word)) if test.encodes == "word" else word)
+        return _alone(prompt(kind.sense.format(word)) if kind.encodes == "word" else word)
 
     return _thing(check.thing), mixture(check.word), _thing(check.other), mixture(check.other_word)
 
@@ -189,7 +189,7 @@ def shortlist_terms(captions: Captions, caption: ParsedCaption, centre_weight: f
     if captions.reference:
         query, embed = query - centre_weight * captions.reference.centre, captions.term
     parts = list(map(embed, caption.phrases))
-    for claim in (claim for claim in caption.claims if claim.checks[0].test == "presence"):
+    for claim in (claim for claim in caption.claims if claim.checks[0].type == "presence"):
         # "No red collar" denies what is both red and a collar.
         things = [
             sum(embed(terms_of(check)[bool(check.word)]) for check in option) / len(option) ** 0.5
@@ -206,7 +206,7 @@ def _thing(thing: Thing | None) -> Mixture:
     """Weigh a thing's words so that their sum is as long as one of them, if they are unrelated."""
     if not (thing and thing.name):
         return ()
-    senses = (TESTS[attribute_test(word)].sense.format(word) for word in thing.attributes)
+    senses = (CHECK_TYPES[attribute_type(word)].sense.format(word) for word in thing.attributes)
     words = [(thing.name, 1.0), *((sense, _ATTRIBUTE_WEIGHT) for sense in senses)]
     words += [(thing.owner, _OWNER_WEIGHT)] * bool(thing.owner)
     length = sum(weight**2 for _, weight in words) ** 0.5

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 _NUMBERS = "no one two three four five six seven eight nine ten".split()  # noqa: SIM905
-# No answer about a whole sentence may outvote these tests. Small judges guess at places.
+# No answer about a whole sentence may outvote these types of check. Small judges guess at places.
 _LEFT_TO_THE_MAPS = ("position", "repetition")
 
 
@@ -97,7 +97,7 @@ class JudgeSource:
 def _is_split(tables: Tables) -> np.ndarray:
     """Tell which sentences are asked about claim by claim: those with a denial or a place."""
     own: dict[str, Any] = tables.arrays
-    is_left = np.array([False, *(check.test in _LEFT_TO_THE_MAPS for check in tables.checks)])
+    is_left = np.array([False, *(check.type in _LEFT_TO_THE_MAPS for check in tables.checks)])
     is_apart = own["denied"] | is_left[own["options"][own["claims"]]].any(axis=(1, 2))
     return is_apart[own["sentence_claims"]].any(axis=1)
 
@@ -106,7 +106,7 @@ def _weakest_claims(tables: Tables, checks: np.ndarray) -> np.ndarray:
     """Return the evidence for each sentence's weakest claim. One that was not asked about has 0."""
     own: dict[str, Any] = tables.arrays
     # That a noun is singular or plural is too little to hold a sentence back.
-    counts = np.array([False, *(check.test != "number" for check in tables.checks)])
+    counts = np.array([False, *(check.type != "number" for check in tables.checks)])
     options = checks[own["options"]].min(1, where=counts[own["options"]], initial=np.inf)
     claims = options[own["claims"]].max(1, where=own["claims"] > 0, initial=-np.inf)
     claims, members = np.where(own["denied"], -claims, claims), own["sentence_claims"]
@@ -131,20 +131,20 @@ def _questions(check: Check) -> list[Quoted]:
     """Return a check's question, and then those of its rivals."""
     name, count = check.thing.name, check.value[0]
     words = [word for word in (check.word, check.other_word) if word]
-    if check.test in ("presence", "phrase", "role", "support", "relation", "caption"):
+    if check.type in ("presence", "phrase", "role", "support", "relation", "caption"):
         return [Quoted(phrase) for phrase in words or [name]]
-    if check.test in ("colour", "material"):
+    if check.type in ("colour", "material"):
         return [Quoted(f"{name} {word}", "Is the {}?") for word in words]
-    if check.test in ("quality", "size", "swap"):
+    if check.type in ("quality", "size", "swap"):
         return [Quoted(f"{word} {name}") for word in words]
-    if check.test == "action":
+    if check.type == "action":
         return [Quoted(f"{name} {check.word}")]
-    if check.test == "count":
+    if check.type == "count":
         what = " ".join([*check.thing.attributes, check.other_word or name])
         counts = (n for n in (count, count - 1, count + 1) if n > 0 or n == count)
         spelled = (_NUMBERS[n] if n < len(_NUMBERS) else n for n in counts)
         return [Quoted(f"{n} {what}", "Are there exactly {} in the image?") for n in spelled]
-    if check.test == "text":
+    if check.type == "text":
         return [Quoted(check.word, 'Does the text in the image say "{}"?')]
     # The maps know places and sizes better.
     return []

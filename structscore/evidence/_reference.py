@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..encoders._api import WORD_PROMPT, Embeddings
-from ._tests import TESTS
+from ._check_types import CHECK_TYPES
 
 # Everyday things of many kinds. What their vectors share says nothing of any one of them.
 NOUNS = """man woman child crowd face hand hair shirt dress shoe hat coat dog cat horse cow bird
@@ -60,7 +60,9 @@ class Reference:
     @classmethod
     def encode(cls, embeddings: Embeddings) -> Reference:
         """Ask the model for what needs no pictures, which costs 190 texts."""
-        attributes = (test.sense.format(word) for test in TESTS.values() for word in test.rivals)
+        attributes = (
+            kind.sense.format(word) for kind in CHECK_TYPES.values() for word in kind.rivals
+        )
         bank = embeddings.texts(list(map(prompt, [*NOUNS.split(), *attributes])))
         centre = bank[:NOUN_COUNT].mean(axis=0)
         counted = [f"a photo of {n.format(noun)}" for n in _FEW_AND_MANY for noun in _COUNTED]

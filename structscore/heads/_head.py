@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..evidence._api import TESTS, Reference
+from ..evidence._api import CHECK_TYPES, Reference
 from ._stamp import ModelStamp
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class Head:
     Attributes
     ----------
     weights : dict
-        By name, such as "presence.peak" for the statistic ``peak`` of the test ``presence``.
+        By name, such as "presence.peak" for the statistic ``peak`` of a ``presence`` check.
     reference : Reference or None
         None for a model that nobody has measured. Its verdicts are then not calibrated.
     model : ModelStamp, str or None
@@ -62,10 +62,12 @@ class Head:
         network = None
         if self.network:
             with torch.random.fork_rng(devices=[]):
-                network = ClaimNetwork(self.network["term.weight"].shape[1], self.network_tests)
+                network = ClaimNetwork(self.network["term.weight"].shape[1], self.network_types)
             network.load_state_dict({name: torch.tensor(a) for name, a in self.network.items()})
-        new = TESTS.keys() - {name.split(".")[0] for name in self.weights}
-        given = {f"{t}.{name}": w for t in sorted(new) for name, w in TESTS[t].weights.items()}
+        new = CHECK_TYPES.keys() - {name.split(".")[0] for name in self.weights}
+        given = {
+            f"{t}.{name}": w for t in sorted(new) for name, w in CHECK_TYPES[t].weights.items()
+        }
         spread = self.reference.spread if self.reference else None
         module = HeadModule(given | self.weights, network, spread).float()
         module.to(device, non_blocking=True).eval()
@@ -75,8 +77,8 @@ class Head:
         return module
 
     @property
-    def network_tests(self) -> list[str]:
-        """The tests that the network reads."""
+    def network_types(self) -> list[str]:
+        """The types of check that the network reads."""
         return sorted(name.split(".")[0] for name in self.weights if name.endswith(".network"))
 
     def arrays(self) -> dict[str, np.ndarray]:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid, softplus
 
-from ..evidence._api import TESTS, AnswerBatch, CaptionBatch, groups
+from ..evidence._api import CHECK_TYPES, AnswerBatch, CaptionBatch, groups
 from ..regions._api import ImageBatch
 from ._matching import aggregate, match
 from ._network import ClaimNetwork
@@ -99,7 +99,7 @@ class HeadModule(nn.Module):
     Parameters
     ----------
     weights : mapping
-        By name, such as "presence.peak" for a statistic of a test. A missing weight is 0.
+        By name, such as "presence.peak" for a statistic of a type of check. A missing weight is 0.
     network : ClaimNetwork or None
     spread : float or None
         The unit of the maps. See ``Reference``.
@@ -113,9 +113,9 @@ class HeadModule(nn.Module):
         self.names = {name: position for position, name in enumerate(weights)}
         self.weights = nn.Parameter(torch.tensor([*weights.values(), 0.0]))
         parts = [name.split(".") for name in weights]
-        self.used = sorted({part[1] for part in parts if part[0] in TESTS})
+        self.used = sorted({part[1] for part in parts if part[0] in CHECK_TYPES})
         tables = {
-            "check_weights": [[f"{test}.{name}" for name in self.used] for test in TESTS],
+            "check_weights": [[f"{kind}.{name}" for name in self.used] for kind in CHECK_TYPES],
             "group_weights": [
                 [f"{output}.{part}.{group}" for group in groups()]
                 for output in _OUTPUTS
@@ -166,7 +166,7 @@ class HeadModule(nn.Module):
         self, images: ImageBatch, captions: CaptionBatch
     ) -> tuple[dict[str, Tensor], Tensor]:
         """Return the statistics of each check, and the unit of each image's maps."""
-        if captions.check_tests.shape[1] == 1:
+        if captions.check_types.shape[1] == 1:
             return {}, torch.ones_like(images.whole[:, :1])
         maps = word_maps(images, captions, self.spread)
         found = summary_statistics(captions, maps)
@@ -186,12 +186,12 @@ class HeadModule(nn.Module):
         return {name: found.get(name, blank) + blank for name in self.used}, maps.unit[:, 0]
 
     def check_logits(self, found: dict[str, Tensor], captions: CaptionBatch) -> Tensor:
-        """Return each check's logit: its statistics, weighted as its test has them."""
+        """Return each check's logit: its statistics, weighted as its type has them."""
         weights = take(
-            self._weights(self.check_weights)[None], captions.check_tests.flatten()[None]
+            self._weights(self.check_weights)[None], captions.check_types.flatten()[None]
         )
         columns = torch.stack([found[name] for name in self.used], 2)
-        return (columns * weights.view(*captions.check_tests.shape, -1)).sum(2)
+        return (columns * weights.view(*captions.check_types.shape, -1)).sum(2)
 
     def combine(
         self,
@@ -244,7 +244,7 @@ class HeadModule(nn.Module):
         """Return each caption's doubt, from 0 to 1, and the fields of the output on claims."""
         w, own, sentences = self.weight, captions.caption_claims, captions.caption_sentences
         checks = self.check_logits(evidence.statistics, captions)
-        has_weights = (self.check_weights < len(self.names)).any(1)[captions.check_tests]
+        has_weights = (self.check_weights < len(self.names)).any(1)[captions.check_types]
         claims, is_checked = follow_logic(checks, has_weights, captions)
         by_group = self._weights(self.group_weights)[:, captions.groups].unflatten(0, (2, 2))
 
@@ -285,7 +285,7 @@ class HeadModule(nn.Module):
 
 def _only(captions: CaptionBatch, checks: Tensor) -> CaptionBatch:
     """Return the batch with only these rows in its tables of checks."""
-    fields = ("check_terms", "check_tests", "check_values")
+    fields = ("check_terms", "check_types", "check_values")
     return captions._replace(**{name: take(getattr(captions, name), checks) for name in fields})
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout, normalize
 
-from ..evidence._api import TESTS, CaptionBatch
+from ..evidence._api import CHECK_TYPES, CaptionBatch
 from ..regions._api import ImageBatch
 from ._statistics import SUMMARIES, WordMaps, take
 
@@ -30,16 +30,17 @@ class ClaimNetwork(nn.Module):
     ----------
     width : int
         Of the encoder's vectors.
-    tests : sequence of str
-        The tests that it is trained for.
+    types : sequence of str
+        The types of check that it is trained for.
     """
 
-    def __init__(self, width: int, tests: Sequence[str]) -> None:
+    def __init__(self, width: int, types: Sequence[str]) -> None:
         super().__init__()
-        self.tests = list(tests)
-        rows = [self.tests.index(test) + 1 if test in tests else 0 for test in TESTS]
-        self.register_buffer("test_rows", torch.tensor(rows), persistent=False)
-        self.test = nn.Embedding(len(tests) + 1, _WIDTH)
+        self.types = list(types)
+        rows = [self.types.index(kind) + 1 if kind in types else 0 for kind in CHECK_TYPES]
+        self.register_buffer("type_rows", torch.tensor(rows), persistent=False)
+        # The saved weights know the embedding of the types by this name.
+        self.test = nn.Embedding(len(types) + 1, _WIDTH)
         self.term, self.region = nn.Linear(width, _RANK, bias=False), nn.Linear(width, _RANK)
         self.query = _two_layers(3 * _RANK + _WIDTH, 128, _MAPS * _RANK + _WIDTH)
         self.summary = nn.Linear(4 * len(SUMMARIES) + _MAPS + 4, _WIDTH)
@@ -52,7 +53,7 @@ class ClaimNetwork(nn.Module):
     ) -> Tensor:
         """Return logits of shape (images, checks). ``found`` holds the maps' statistics."""
         rows, count = captions.check_terms, images.regions.shape[1]
-        kind = self.test(self.test_rows[captions.check_tests])
+        kind = self.test(self.type_rows[captions.check_types])
         terms = self.term(self._dropped(normalize(captions.terms, dim=2)) * 8)
         query = self.query(torch.cat([take(terms, rows[..., :3]).flatten(2), kind], 2))
         queries = query[..., _WIDTH:].unflatten(2, (_MAPS, _RANK)).mT / 4
@@ -85,7 +86,9 @@ class ClaimNetwork(nn.Module):
         total = (window * features).sum(2) * (2 / _REGIONS)
         output = self.last(torch.cat([pooled.flatten(2), total, given], 2))[..., 0]
         # For a count the output estimates its log, and the stated count is compared with that.
-        is_count, is_number = (captions.check_tests == list(TESTS).index(t) for t in _COUNTING)
+        is_count, is_number = (
+            captions.check_types == list(CHECK_TYPES).index(t) for t in _COUNTING
+        )
         error = (output - found["log_count"]).square()
         output = (output * found["log_count"]).where(is_number, output)
         return (1 - 4 * (error + 0.01).sqrt()).where(is_count, output)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ..evidence._api import NOUN_COUNT, TESTS, CaptionBatch
+from ..evidence._api import CHECK_TYPES, NOUN_COUNT, CaptionBatch
 from ..regions._api import ImageBatch
 
 _PEAK_SHARE, _BROAD_SHARE = 0.02, 0.12  # Of the regions: 4 and 24 patches of 196.
@@ -101,7 +101,7 @@ def appearance_statistics(captions: CaptionBatch, maps: WordMaps) -> dict[str, T
     place, margin = (thing / _PLACE_TEMPERATURE).softmax(2), take(maps.margin, rows[..., 1])
     many = (place @ maps.many[:, :-1, None])[..., 0]
     # A plural counts as 1 and a singular as -1, which is near the log of their usual counts.
-    is_count = captions.check_tests == list(TESTS).index("count")
+    is_count = captions.check_types == list(CHECK_TYPES).index("count")
     log_count = (stated.clamp(1, _MOST_COUNT) / _USUAL_COUNT).log().where(is_count, stated)
     difference = take(maps.raw, rows[..., 1]) - take(maps.raw, rows[..., 3])
     return _exchange(*_apart(thing, other), difference, word - other_word, rows[..., 3] > 0) | {

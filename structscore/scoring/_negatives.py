@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from sklearn.preprocessing import normalize
 from sklearn.utils import check_random_state
 
-from ..evidence._api import TESTS, Captions, terms_of
+from ..evidence._api import CHECK_TYPES, Captions, terms_of
 from ..samples._api import normalise
 from ..text._api import Check, singular
 
@@ -81,14 +81,14 @@ class FalseChecks:
         name_terms, word_terms = {}, {}
         for row, check in ((row, check) for row, own in enumerate(true) for check in own):
             name = singular(check.thing.name)
-            if check.test in ("presence", "phrase"):
+            if check.type in ("presence", "phrase"):
                 self._names[row].add(name)
                 name_terms[name] = terms_of(check)[0]
-            elif TESTS[check.test].encodes == "word" and check.word:
+            elif CHECK_TYPES[check.type].encodes == "word" and check.word:
                 self._words[row, name].add(check.word)
                 word_terms[check.word] = terms_of(check)[1]
-                self._said[check.test].append(check)
-                self._said[check.test, name].append(check)
+                self._said[check.type].append(check)
+                self._said[check.type, name].append(check)
         self._is_like_name = _synonyms(name_terms, captions, self._names)
         self._is_like_word = _synonyms(word_terms, captions, list(self._words.values()))
 
@@ -98,21 +98,21 @@ class FalseChecks:
         return next((twin for twin in tries if twin and twin not in self._true[row]), None)
 
     def _try(self, row: int, check: Check, generator: random.Random) -> Check | None:
-        if check.test in ("count", "number"):
+        if check.type in ("count", "number"):
             stated = check.value[0]
             wrong = (
                 -stated
-                if check.test == "number"
+                if check.type == "number"
                 else stated + generator.choice([-2, -1, -1, 1, 1, 2])
             )
-            wrong = wrong if wrong > 0 or check.test == "number" else stated + 1
+            wrong = wrong if wrong > 0 or check.type == "number" else stated + 1
             said = (c for c in self._true[row] if c[:2] == check[:2] and c.value[0] == wrong)
             return None if any(said) else check._replace(value=(wrong, check.value[1]))
-        if check.test in self._said:
+        if check.type in self._said:
             return self._other_word(row, check, generator)
         rows = self._near[row] if self._near[row] and generator.random() < 0.7 else self._described
-        kind = check.test, bool(check.word)
-        pool = [c for c in self._true[generator.choice(rows)] if (c.test, bool(c.word)) == kind]
+        kind = check.type, bool(check.word)
+        pool = [c for c in self._true[generator.choice(rows)] if (c.type, bool(c.word)) == kind]
         twin = generator.choice(pool) if pool else None
         is_said = twin and self._is_like_name(singular(twin.thing.name), self._names[row])
         return None if is_said else twin
@@ -122,10 +122,10 @@ class FalseChecks:
         name, chance = singular(check.thing.name), generator.random()
         names = (other for other in self._names[row] if self._is_like_name(name, [other]))
         said = set().union(*(self._words.get((row, other), ()) for other in (name, *names)))
-        pool = self._said[check.test, name]
-        pool = pool if len(pool) > 10 and chance < 0.85 else self._said[check.test]
+        pool = self._said[check.type, name]
+        pool = pool if len(pool) > 10 and chance < 0.85 else self._said[check.type]
         if chance < 0.25:
-            pool = [c for c in self._true[row] if c.test == check.test and c != check] or pool
+            pool = [c for c in self._true[row] if c.type == check.type and c != check] or pool
         # Of a few words, the one that best fits the whole image is often true of the background.
         twins = [
             check._replace(word=c.word) for c in generator.choices(pool, k=generator.randint(1, 4))

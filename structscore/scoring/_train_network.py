@@ -44,8 +44,8 @@ from ._comparison import SegmentComparison
 from ._negatives import FalseChecks
 from ._training_set import Example
 
-# Geometry answers the other tests, or else the network has no examples of them.
-_NETWORK_TESTS = "presence phrase colour material quality action size number count"
+# Geometry answers the other types of check, or else the network has no examples of them.
+_NETWORK_TYPES = "presence phrase colour material quality action size number count"
 _PROTOTYPES, _MOST_MEASURED = 256, 1500
 _COMPRESSED_SHARE = 0.3  # Of the images, whose patches the network sees as an index stores them.
 _FEWEST_IMAGES = 100  # From fewer, a network learns the images by heart, and so is left as it is.
@@ -93,12 +93,12 @@ def train_head(
     with default_settings(), torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         if not start.network:
-            tests = sorted(_NETWORK_TESTS.split())
-            network = ClaimNetwork(len(reference.centre), tests).state_dict()
+            types = sorted(_NETWORK_TYPES.split())
+            network = ClaimNetwork(len(reference.centre), types).state_dict()
             weights = (
-                {f"{t}.bias": 0.0 for t in tests}
+                {f"{t}.bias": 0.0 for t in types}
                 | start.weights
-                | {f"{t}.network": 1.0 for t in tests}
+                | {f"{t}.network": 1.0 for t in types}
             )
             start = Head(weights, network={name: t.numpy() for name, t in network.items()})
         module = replace(start, reference=reference).module(comparison.device)
@@ -151,9 +151,9 @@ def _measure(
 def _true_checks(captions: list[ParsedCaption]) -> list[Check]:
     """Return the checks that an image's captions state outright."""
     claims = (c for caption in captions for c in caption.claims if not (c.denied or c.alternatives))
-    checks = [check for check in checks_in(claims) if check.test in _NETWORK_TESTS.split()]
+    checks = [check for check in checks_in(claims) if check.type in _NETWORK_TYPES.split()]
     # "The bank of a river" also says that a bank is there.
-    return checks + [Check("presence", c.thing) for c in checks if c.test == "presence" and c.word]
+    return checks + [Check("presence", c.thing) for c in checks if c.type == "presence" and c.word]
 
 
 def _chance_unmentioned(true: list[list[Check]], examples: Sequence[Example]) -> dict[str, float]:
@@ -163,7 +163,7 @@ def _chance_unmentioned(true: list[list[Check]], examples: Sequence[Example]) ->
     """
     agreeing, others = Counter[str](), Counter[str]()
     for own, example in zip(true, examples, strict=True):
-        names = Counter(c.thing.name for c in own if c.test == "presence" and not c.word)
+        names = Counter(c.thing.name for c in own if c.type == "presence" and not c.word)
         for name, count in names.items():
             count = min(count, len(example.captions))
             agreeing[name] += count * (count - 1)
@@ -187,10 +187,10 @@ def _draw(
     drawn: dict[Check, tuple[bool, float]] = {}
     distinct = list(dict.fromkeys(true))
     # Nearly every noun has a number, which says the least.
-    distinct = [c for c in distinct if c.test != "number" or generator.random() < 0.25]
+    distinct = [c for c in distinct if c.type != "number" or generator.random() < 0.25]
     for check in generator.sample(distinct, min(len(distinct), _CHECKS_EACH)):
         if twin := false.draw(row, check, generator):
-            chance = noise.get(twin.thing.name, _NOISE) if twin.test == "presence" else _NOISE
+            chance = noise.get(twin.thing.name, _NOISE) if twin.type == "presence" else _NOISE
             drawn |= {twin: (False, chance), check: (True, 0.0)}
     known = generator.sample(example.labelled, min(len(example.labelled), 2 * _CHECKS_EACH))
     return drawn | {check: (label, 0.0) for check, label in known}
@@ -198,10 +198,10 @@ def _draw(
 
 def _word_of(check: Check) -> Any:
     """Return what a network could tell a check's label by, without looking at the image."""
-    if check.test in ("count", "number"):
-        return check.test, check.value[0], check.thing.name
-    is_attribute = check.word and check.test != "presence"
-    return check.test, check.word if is_attribute else check.thing.name
+    if check.type in ("count", "number"):
+        return check.type, check.value[0], check.thing.name
+    is_attribute = check.word and check.type != "presence"
+    return check.type, check.word if is_attribute else check.thing.name
 
 
 def _check_batch(

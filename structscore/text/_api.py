@@ -15,7 +15,7 @@ from ._llm.server import chat_server, check_base_url
 from ._offsets import span_restorer
 from ._repetition import repeated_span
 from ._resources import WORDNET_LOCK, load_pipeline, load_wordnet
-from ._things import attribute_test, things_in, unclaimed_phrases
+from ._things import attribute_type, things_in, unclaimed_phrases
 
 __all__ = [
     "WORDNET_LOCK",
@@ -27,7 +27,7 @@ __all__ = [
     "Thing",
     "affirmed",
     "affirmed_sentences",
-    "attribute_test",
+    "attribute_type",
     "chat_server",
     "check_base_url",
     "cut",

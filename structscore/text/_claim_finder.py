@@ -13,7 +13,7 @@ from ._claims import Check, Claim, Thing
 from ._english import words
 from ._english.vocabulary import singular
 from ._graph import Link, Piece, SceneGraph, SceneObject, join, span_of
-from ._things import Things, attribute_test, last_word, visible, with_exact_counts
+from ._things import Things, attribute_type, last_word, visible, with_exact_counts
 
 _NO_ACTION = words.OWNING | words.COPULAS | words.PLACING | {"spotted"}
 _WRITTEN_ON = re.compile(r"\W*|\W+(?:is|are) \w+ (?:on|across|in) (?:\w+ ){1,3}", re.IGNORECASE)
@@ -162,13 +162,13 @@ class _ClaimFinder(Things):
             for contrast in self.attributes[other]
             if contrast.text not in own
             and piece.text not in self.with_attributes(other).attributes
-            and attribute_test(contrast.text) == check.test
+            and attribute_type(contrast.text) == check.type
             and words.SIZES.get(last_word(contrast.text)) == (size and -size)
         )
         if found := next(contrasts, None):
             other, contrast = found
             check = check._replace(other=self.with_owner(other), other_word=contrast)
-            check = check._replace(test="size", value=(size, 0)) if size else check
+            check = check._replace(type="size", value=(size, 0)) if size else check
             swapped = {
                 index: f"{contrast} {name}",
                 other: f"{piece.text} {self.objects[other].name}",
@@ -259,12 +259,12 @@ def _action(name: str, verb: list[str]) -> Check:
 
 
 def _placement(thing: Thing, other: Thing | None, place: str) -> Check:
-    test = "depth" if place in words.DEPTHS else "position"
-    return Check(test, thing, other, value=words.DIRECTIONS[place])
+    kind = "depth" if place in words.DEPTHS else "position"
+    return Check(kind, thing, other, value=words.DIRECTIONS[place])
 
 
 def _attribute(thing: Thing, word: str) -> Check:
-    return Check(attribute_test(word), thing, word=word)
+    return Check(attribute_type(word), thing, word=word)
 
 
 @lru_cache(2**12)

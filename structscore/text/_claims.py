@@ -34,8 +34,8 @@ class Check(NamedTuple):
 
     Attributes
     ----------
-    test : str
-        Which evidence answers it.
+    type : str
+        How it is answered: a key of ``CHECK_TYPES``, or "trace", a presence that may be faint.
     thing : Thing
     other : Thing or None
         The object that it is compared with, if there is one.
@@ -46,7 +46,7 @@ class Check(NamedTuple):
         The two counts; 1 for larger and -1 for smaller; or a direction as (rightwards, downwards).
     """
 
-    test: str
+    type: str
     thing: Thing
     other: Thing | None = None
     word: str = ""

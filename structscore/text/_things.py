@@ -117,8 +117,8 @@ def unclaimed_phrases(text: str, graph: SceneGraph) -> list[Span]:
     return list(distinct.values())
 
 
-def attribute_test(attribute: str) -> str:
-    """Name the test for an attribute: "colour", "material" or "quality"."""
+def attribute_type(attribute: str) -> str:
+    """Name the type of check for an attribute: "colour", "material" or "quality"."""
     last = last_word(attribute)
     return (
         "colour" if last in words.COLOURS else "material" if last in words.MATERIALS else "quality"

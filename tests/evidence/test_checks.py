@@ -5,7 +5,7 @@ from structscore.evidence._api import checks_in, parse_captions
 
 def checks(text, test):
     [caption] = parse_captions([text], is_grid=True, with_claims=True)
-    return [(c.thing.name, c.word) for c in checks_in(caption.claims) if c.test == test]
+    return [(c.thing.name, c.word) for c in checks_in(caption.claims) if c.type == test]
 
 
 def test_a_thing_is_also_read_in_the_phrase_that_settles_its_sense():

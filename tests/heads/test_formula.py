@@ -38,7 +38,7 @@ def batch(*images):
     """Each image is its captions and the probability of each check. All its cosines are 0.2."""
     own = [tables(captions) for captions, _ in images]
     captions = encode_captions(own, "cpu")
-    peaks = torch.zeros(captions.check_tests.shape)
+    peaks = torch.zeros(captions.check_types.shape)
     for row, (table, (_, chances)) in enumerate(zip(own, images, strict=True)):
         peaks[row, 1 : 1 + len(table.checks)] = torch.tensor(
             [logit(chances.get(c, 0.5)) for c in table.checks]

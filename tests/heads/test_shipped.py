@@ -82,7 +82,7 @@ def test_a_head_with_a_network_gives_the_same_on_a_gpu(tiny_siglip, monkeypatch)
         find_head("tiny", "patches"),
         ClaimNetwork(32, ["colour", "count", "presence"]),
     )
-    weights = general.weights | {f"{test}.network": 1.0 for test in network.tests}
+    weights = general.weights | {f"{test}.network": 1.0 for test in network.types}
     head = replace(
         general, weights=weights, network={n: t.numpy() for n, t in network.state_dict().items()}
     )

@@ -1,13 +1,12 @@
 """A judge as one more source of evidence. A function that knows the answers stands in for it."""
 
+import pickle
 import zlib
 
-import pickle
-
-import released_judged_verifier as released
 import numpy as np
 import pandas as pd
 import pytest
+import released_judged_verifier as released
 from numpy.testing import assert_allclose
 from scipy.special import logit
 from sklearn.datasets import load_sample_images

@@ -105,7 +105,7 @@ def test_an_attribute_is_compared_only_with_its_like_on_a_separate_object(
     caption, test, other, value
 ):
     [check] = claims_of(caption, "attribute")[0].checks
-    assert (check.test, check.other and check.other.name, check.value) == (test, other, value)
+    assert (check.type, check.other and check.other.name, check.value) == (test, other, value)
 
 
 def test_two_shirts_are_told_apart_by_their_wearers():
@@ -124,7 +124,7 @@ def test_two_shirts_are_told_apart_by_their_wearers():
 )
 def test_directions(caption, test, value):
     [[check]] = (claim.checks for claim in claims_of(caption, "position"))
-    assert (check.test, check.value) == (test, value)
+    assert (check.type, check.value) == (test, value)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The kinds of check that a claim can need, and how each is put to the model."""
+"""The types of check that a claim can need, and how each is put to the model."""
 
 from __future__ import annotations
 
@@ -22,8 +22,8 @@ from ..text._api import (
 )
 
 
-class ClaimTest(NamedTuple):
-    """One kind of check.
+class CheckType(NamedTuple):
+    """One type of check.
 
     Attributes
     ----------
@@ -39,10 +39,10 @@ class ClaimTest(NamedTuple):
     needs : tuple of str
         What its statistics need of an image beside the regions: "outlines" or "detections".
     find : callable
-        Gives a caption's claims, from its scene graph and its text. Tests may share one.
+        Gives a caption's claims, from its scene graph and its text. Types may share one.
     weights : mapping
-        By statistic, the weights that are used if the head has none at all for this test. If it is
-        empty, only a judge can answer the check.
+        By statistic, the weights that are used if the head has none at all for this type. If it
+        is empty, only a judge can answer the check.
     """
 
     rivals: tuple[str, ...] = ()
@@ -54,8 +54,8 @@ class ClaimTest(NamedTuple):
     weights: Mapping[str, float] = MappingProxyType({})
 
 
-def _attribute(rivals: str, sense: str = "{}") -> ClaimTest:
-    return ClaimTest(tuple(rivals.split()), sense, reads=_APPEARANCE, weights=_ATTRIBUTE)
+def _attribute(rivals: str, sense: str = "{}") -> CheckType:
+    return CheckType(tuple(rivals.split()), sense, reads=_APPEARANCE, weights=_ATTRIBUTE)
 
 
 _APPEARANCE, _LAYOUT = ("appearance",), ("layout",)
@@ -65,9 +65,9 @@ _PRESENCE |= {"usual": 0, "usual_spread": 0}
 _ATTRIBUTE = {"bias": 1.5, "word_wins": 1.5, "exchange": 1, "joint_exchange": 1}
 _MANY = {"log_count": -0.5, "count_many": 0.5, "count_many_whole": 0.2}
 _OFFSETS = {"peak_offset": 2, "area_offset": 1}
-TESTS = {
-    "presence": ClaimTest(reads=_APPEARANCE, weights=_PRESENCE),
-    "phrase": ClaimTest(reads=_APPEARANCE, weights=_PRESENCE | {"bias": -2}),
+CHECK_TYPES = {
+    "presence": CheckType(reads=_APPEARANCE, weights=_PRESENCE),
+    "phrase": CheckType(reads=_APPEARANCE, weights=_PRESENCE | {"bias": -2}),
     "colour": _attribute(
         "black white gray brown red orange yellow green blue purple pink", "{} color"
     ),
@@ -78,30 +78,30 @@ TESTS = {
     "action": _attribute(
         "standing sitting lying walking running jumping eating looking playing", "someone {}"
     ),
-    "size": ClaimTest(needs=("outlines",), weights=_ATTRIBUTE | {"area": 1, "outline_size": 3}),
+    "size": CheckType(needs=("outlines",), weights=_ATTRIBUTE | {"area": 1, "outline_size": 3}),
     # Two attributes in another language. No training data has these, so they keep these weights.
-    "swap": ClaimTest(
+    "swap": CheckType(
         reads=_APPEARANCE, weights={"bias": 0.7, "exchange": 1.4, "joint_exchange": 2.0}
     ),
-    "larger": ClaimTest(reads=_LAYOUT, needs=("outlines",), weights={"area": 2, "outline_size": 2}),
-    "position": ClaimTest(reads=_LAYOUT, weights=_OFFSETS),
-    "depth": ClaimTest(
+    "larger": CheckType(reads=_LAYOUT, needs=("outlines",), weights={"area": 2, "outline_size": 2}),
+    "position": CheckType(reads=_LAYOUT, weights=_OFFSETS),
+    "depth": CheckType(
         reads=_LAYOUT, needs=("outlines",), weights=_OFFSETS | {"bias": 1, "ground_offset": 1.5}
     ),
-    "number": ClaimTest(encodes=None, reads=_APPEARANCE, weights=_MANY),
-    "count": ClaimTest(
+    "number": CheckType(encodes=None, reads=_APPEARANCE, weights=_MANY),
+    "count": CheckType(
         encodes=None,
         needs=("outlines", "detections"),
         weights={"bias": 0.3, "outline_count": 1, "outline_more": 1, "detection_count": 2} | _MANY,
     ),
-    "role": ClaimTest(encodes="phrase", reads=(), weights={"bias": 1, "order": 0.5}),
-    "support": ClaimTest(encodes=None, reads=_LAYOUT, weights={"bias": 1, "higher": 0.5}),
+    "role": CheckType(encodes="phrase", reads=(), weights={"bias": 1, "order": 0.5}),
+    "support": CheckType(encodes=None, reads=_LAYOUT, weights={"bias": 1, "higher": 0.5}),
     # Only a judge can check these two.
-    "relation": ClaimTest(encodes=None, reads=()),
-    "text": ClaimTest(encodes=None, reads=()),
+    "relation": CheckType(encodes=None, reads=()),
+    "text": CheckType(encodes=None, reads=()),
     # A captioning model that has fallen into a loop describes nothing, whatever the image.
-    "repetition": ClaimTest(encodes=None, reads=(), weights={"bias": -12}),
-    "caption": ClaimTest(
+    "repetition": CheckType(encodes=None, reads=(), weights={"bias": -12}),
+    "caption": CheckType(
         encodes="phrase",
         reads=(),
         weights={"bias": -5, "word_peak": 0.2, "word_whole": 0.7}
@@ -116,11 +116,11 @@ def claims_in(graph: SceneGraph, text: str, affirmed: str) -> list[Claim]:
     If there are none but those on writing, plurals or relations, one is added for the whole
     caption, without its denials.
     """
-    finders = dict.fromkeys(test.find for test in TESTS.values())
+    finders = dict.fromkeys(kind.find for kind in CHECK_TYPES.values())
     claims = [
         _with_refined_checks(claim, graph, text) for find in finders for claim in find(graph, text)
     ]
-    if all(claim.checks[0].test in ("text", "number", "relation") for claim in claims):
+    if all(claim.checks[0].type in ("text", "number", "relation") for claim in claims):
         check = Check("caption", Thing(""), word=affirmed)
         claims.append(Claim("caption", text, (0, len(text)), (check,), "something else"))
     else:
@@ -151,11 +151,11 @@ def _phrase_claims(graph: SceneGraph, text: str, starts: list[int]) -> Iterator[
 
 
 def _with_refined_checks(claim: Claim, graph: SceneGraph, text: str) -> Claim:
-    """Give a check a more specific test, or its final wording, where its context calls for it."""
+    """Give a check a more specific type, or its final wording, where its context calls for it."""
 
     def refine(check: Check) -> Check:
-        if check.test == "trace":
-            return check._replace(test="presence", value=(1, 0))
+        if check.type == "trace":
+            return check._replace(type="presence", value=(1, 0))
         # What follows "of" settles a word's sense, as in "the bank of a river".
         for link in graph.links if claim.kind == "object" else ():
             is_its_own = (
@@ -164,15 +164,15 @@ def _with_refined_checks(claim: Claim, graph: SceneGraph, text: str) -> Claim:
             if is_its_own and claim.span and link.object is not None:
                 owner = graph.objects[link.object].name
                 return check._replace(word=f"{check.thing.name} of {owner}")
-        if check.test == "quality" and check.other and not is_english(text.lower()):
-            return check._replace(test="swap")
+        if check.type == "quality" and check.other and not is_english(text.lower()):
+            return check._replace(type="swap")
         # "X on Y" can be checked from positions, since X should be higher.
-        if check.test == "relation" and _RESTING.search(check.word):
-            check = check._replace(test="support")
-        if check.test in ("relation", "support"):
+        if check.type == "relation" and _RESTING.search(check.word):
+            check = check._replace(type="support")
+        if check.type in ("relation", "support"):
             return check._replace(other_word="")
         # A plural would give a count away, so the image is asked about the singular.
-        if check.test in ("count", "number"):
+        if check.type in ("count", "number"):
             name = check.thing.name
             return check._replace(thing=check.thing._replace(name=singular(name)), other_word=name)
         return check
@@ -193,7 +193,7 @@ def subjects_of(claim: Claim) -> list[Thing]:
     The check of "red cup" in "a red cup and a blue plate" names the plate only for comparison.
     """
     check = claim.checks[0]
-    is_comparison = claim.kind in ("attribute", "count") and check.test != "larger"
+    is_comparison = claim.kind in ("attribute", "count") and check.type != "larger"
     return [check.thing, *([check.other] if check.other and not is_comparison else [])]
 
 
@@ -216,12 +216,12 @@ def things_of(claims: list[Claim]) -> list[list[int]]:
 def group_of(claim: Claim) -> str:
     """Name the group whose weights say how much a claim counts towards its caption."""
     check = claim.checks[0]
-    if claim.denied and check.test == "presence":
+    if claim.denied and check.type == "presence":
         return "absence"
-    is_exchange = check.other and check.test in ("colour", "material", "swap")
-    return "exchange" if is_exchange else check.test
+    is_exchange = check.other and check.type in ("colour", "material", "swap")
+    return "exchange" if is_exchange else check.type
 
 
 def groups() -> list[str]:
     """Return all the names that ``group_of`` gives."""
-    return [*TESTS, "absence", "exchange"]
+    return [*CHECK_TYPES, "absence", "exchange"]
