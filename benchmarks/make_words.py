@@ -41,7 +41,11 @@ def choose_words(tokens: list[str]) -> list[str]:
     attributes = [*adjectives, *lexicon.COLOURS, *lexicon.MATERIALS]
     words = {*nouns, *(CHECK_TYPES[attribute_type(word)].sense.format(word) for word in attributes)}
     words |= {CHECK_TYPES["action"].sense.format(verb) for verb in verbs}
-    words |= {kind.sense.format(word) for kind in CHECK_TYPES.values() for word in kind.rivals}
+    words |= {
+        check_type.sense.format(word)
+        for check_type in CHECK_TYPES.values()
+        for word in check_type.rivals
+    }
     return sorted(words)
 
 

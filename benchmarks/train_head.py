@@ -32,7 +32,11 @@ START |= {f"verdict.{name}": 0.1 for name in ("cosine", "mean_match", "weakest_m
 # A general head has no reference vectors, so these serve calibrate=True alone, and are not fitted.
 START |= {f"hubness.{name}": 0.2 for name in ("image", "caption", "segment")}
 START |= {"hubness.bias": 0, "hubness.centre": 0, "hubness.temperature": 0.03}
-START |= {f"{t}.{name}": w for t, kind in CHECK_TYPES.items() for name, w in kind.weights.items()}
+START |= {
+    f"{t}.{name}": w
+    for t, check_type in CHECK_TYPES.items()
+    for name, w in check_type.weights.items()
+}
 # For a measured model, an attribute's margin over its rivals needs no bound.
 TRAINED_START = {name.replace("word_wins", "word_margin"): w for name, w in START.items()}
 TRAINED_START |= {"hubness.usual": 0, "hubness.usual_region": 0}

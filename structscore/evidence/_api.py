@@ -8,8 +8,8 @@ from ._check_types import (
     claims_in,
     group_of,
     groups,
+    object_claims_of,
     subjects_of,
-    things_of,
 )
 from ._judge import open_judge
 from ._questions import AnswerBatch, JudgeSource
@@ -30,11 +30,11 @@ __all__ = [
     "encode_captions",
     "group_of",
     "groups",
+    "object_claims_of",
     "open_judge",
     "parse_captions",
     "shortlist_terms",
     "soft_maximum",
     "subjects_of",
     "terms_of",
-    "things_of",
 ]

@@ -105,7 +105,7 @@ class Tables:
     checks : list of Check
         Those of rows 1 and up.
     sentences : list of str
-        What those of rows 1 and up affirm.
+        Each sentence's text without its denials. Item i is row i + 1.
     needs : set of str
         The extras that the checks need of an image.
     """
@@ -244,7 +244,7 @@ def _rivals(terms: np.ndarray, reference: Reference) -> np.ndarray:
 def _bank_words(reference: Reference) -> tuple[np.ndarray, np.ndarray]:
     """Return the unit vectors of the bank's words, and a number for the kind of each."""
     assert reference.bank is not None
-    sizes = [NOUN_COUNT, *(len(kind.rivals) for kind in CHECK_TYPES.values())]
+    sizes = [NOUN_COUNT, *(len(check_type.rivals) for check_type in CHECK_TYPES.values())]
     return _unit(reference.bank[:-1]), np.repeat(range(len(sizes)), sizes)
 
 

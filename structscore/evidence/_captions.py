@@ -100,7 +100,7 @@ class Captions:
         return sum(np.float32(weight) * self.vectors[text] for text, weight in mixture)
 
     def term(self, mixture: Mixture) -> np.ndarray:
-        """Return a mixture's sum less the mean noun for each text, which gives a cleaner map."""
+        """Subtract the average noun's vector from each text's and sum them, for a cleaner map."""
         assert self.reference is not None
         return self.phrase(mixture) - np.float32(sum(w for _, w in mixture)) * self.reference.centre
 
@@ -163,17 +163,19 @@ def _grid_phrases(segments: Segments) -> list[Mixture]:
 
 def terms_of(check: Check) -> tuple[Mixture, Mixture, Mixture, Mixture]:
     """Return what is encoded for a check's thing, word, other thing and other word."""
-    kind = CHECK_TYPES[check.type]
-    if not kind.weights:
+    check_type = CHECK_TYPES[check.type]
+    if not check_type.weights:
         return (), (), (), ()
     if check.type == "presence" and check.word:
         name, phrase = prompt(check.thing.name), prompt(check.word)
         return ((name, _NAME_WEIGHT), (phrase, _PHRASE_WEIGHT)), (), (), ()
 
     def mixture(word: str) -> Mixture:
-        if not word or not kind.encodes:
+        if not word or not check_type.encodes:
             return ()
-        return _alone(prompt(kind.sense.format(word)) if kind.encodes == "word" else word)
+        return _alone(
+            prompt(check_type.sense.format(word)) if check_type.encodes == "word" else word
+        )
 
     return _thing(check.thing), mixture(check.word), _thing(check.other), mixture(check.other_word)
 

@@ -32,7 +32,8 @@ class CheckType(NamedTuple):
     sense : str
         How such a word is put to the model, so that "orange" is no fruit.
     encodes : {"word", "phrase", None}
-        What the check's words are, if the model is to see them.
+        How the check's ``word`` and ``other_word`` are encoded: in the prompt for a word, as they
+        are written, or not at all.
     reads : tuple of str
         The statistics that are computed for it, beside the summaries of its maps: "appearance"
         (attributes, numbers and the network) and "layout" (places, areas, outlines, detections).
@@ -88,6 +89,7 @@ CHECK_TYPES = {
     "depth": CheckType(
         reads=_LAYOUT, needs=("outlines",), weights=_OFFSETS | {"bias": 1, "ground_offset": 1.5}
     ),
+    # Whether a noun is singular or plural.
     "number": CheckType(encodes=None, reads=_APPEARANCE, weights=_MANY),
     "count": CheckType(
         encodes=None,
@@ -95,6 +97,7 @@ CHECK_TYPES = {
         weights={"bias": 0.3, "outline_count": 1, "outline_more": 1, "detection_count": 2} | _MANY,
     ),
     "role": CheckType(encodes="phrase", reads=(), weights={"bias": 1, "order": 0.5}),
+    # Whether one thing rests on another.
     "support": CheckType(encodes=None, reads=_LAYOUT, weights={"bias": 1, "higher": 0.5}),
     # Only a judge can check these two.
     "relation": CheckType(encodes=None, reads=()),
@@ -116,7 +119,7 @@ def claims_in(graph: SceneGraph, text: str, affirmed: str) -> list[Claim]:
     If there are none but those on writing, plurals or relations, one is added for the whole
     caption, without its denials.
     """
-    finders = dict.fromkeys(kind.find for kind in CHECK_TYPES.values())
+    finders = dict.fromkeys(check_type.find for check_type in CHECK_TYPES.values())
     claims = [
         _with_refined_checks(claim, graph, text) for find in finders for claim in find(graph, text)
     ]
@@ -131,7 +134,7 @@ def claims_in(graph: SceneGraph, text: str, affirmed: str) -> list[Claim]:
     spans = [claim.span or (0, 0) for claim in claims]
     places = [
         (max([span, *(spans[thing] for thing in things)]), claim.kind != "object", span)
-        for claim, span, things in zip(claims, spans, things_of(claims), strict=True)
+        for claim, span, things in zip(claims, spans, object_claims_of(claims), strict=True)
     ]
     return [claims[i] for i in sorted(range(len(claims)), key=places.__getitem__)]
 
@@ -197,7 +200,7 @@ def subjects_of(claim: Claim) -> list[Thing]:
     return [check.thing, *([check.other] if check.other and not is_comparison else [])]
 
 
-def things_of(claims: list[Claim]) -> list[list[int]]:
+def object_claims_of(claims: list[Claim]) -> list[list[int]]:
     """Return, for each claim of one caption, the positions of the objects that it is about."""
     objects: dict[str, int] = {}
     for position, claim in enumerate(claims):

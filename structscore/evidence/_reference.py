@@ -61,7 +61,9 @@ class Reference:
     def encode(cls, embeddings: Embeddings) -> Reference:
         """Ask the model for what needs no pictures, which costs 190 texts."""
         attributes = (
-            kind.sense.format(word) for kind in CHECK_TYPES.values() for word in kind.rivals
+            check_type.sense.format(word)
+            for check_type in CHECK_TYPES.values()
+            for word in check_type.rivals
         )
         bank = embeddings.texts(list(map(prompt, [*NOUNS.split(), *attributes])))
         centre = bank[:NOUN_COUNT].mean(axis=0)

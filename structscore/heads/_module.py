@@ -39,7 +39,8 @@ class Evidence(NamedTuple):
     matches, crops : tensor of shape (images, captions, most segments)
         Each segment's similarity to the crop that it was given, and that crop.
     is_grid : bool
-        If so, ``best`` and ``matches`` are what the crop adds to the whole image's similarity.
+        True for patches. ``best`` and ``matches`` are then the crop's mean similarity minus the
+        mean over all patches.
     hubness, centre : tensor of shape (images, 1)
         How well the image matches typical captions, and the mean noun.
     unit : tensor of shape (images, 1)
@@ -71,7 +72,8 @@ class Output(NamedTuple):
         The log odds that the caption is true.
     sentence_logits : tensor, with an axis of sentences
     claim_logits : tensor, with an axis of claims
-        At even prior odds, and if the claim's things are there. NaN if it cannot be checked.
+        The log odds before ``claim_prior`` is added, and before they are capped at those of the
+        claim's objects. NaN if it cannot be checked.
     claim_losses : tensor, with an axis of claims
         How much each adds to the logit of the doubt. A well-supported claim has a negative one.
     judged_logits, judge_logits : tensor, with an axis of claims

@@ -19,7 +19,7 @@ _PEAK_SHARE, _BROAD_SHARE = 0.02, 0.12  # Of the regions: 4 and 24 patches of 19
 _RIVAL_TEMPERATURE = 0.5
 _PLACE_TEMPERATURE = 0.75
 _EXCLUSION = 0.33  # How much of the other thing's map is taken off a thing's own.
-_DISTANCE_SCALE = 0.2  # Of the picture's side.
+_DISTANCE_SCALE = 0.2  # The unit of an offset, as a fraction of the picture's side.
 _USUAL_COUNT, _MOST_COUNT = 2.5, 8
 SUMMARIES = ("peak", "broad", "mean", "whole", "whole_margin", "usual", "usual_spread")
 

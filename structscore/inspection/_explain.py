@@ -230,4 +230,4 @@ def _shade(ax: Any, heat: Any, color: str, box: tuple[int, ...]) -> None:
 
 def _doubted(breakdown: ScoreBreakdown) -> list[Any]:
     """Return the findings that are more likely false than true, the costliest first."""
-    return sorted((f for f in breakdown.findings if f.is_doubted), key=lambda f: -f.doubt)
+    return sorted((f for f in breakdown.findings if f.is_doubted), key=lambda f: -f.loss)

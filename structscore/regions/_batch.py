@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ..encoders._api import FRAME, coverage, stack_on
-from ._view import Things, View, blur_matrix
+from ._view import FoundBoxes, View, blur_matrix
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -73,10 +73,10 @@ def encode_images(
     may cost a pass or a decoding, so it is left blank unless it is named.
     """
 
-    def stack_things(found: list[Things | None]) -> ThingBatch | None:
+    def stack_things(found: list[FoundBoxes | None]) -> ThingBatch | None:
         if not any(found):
             return None
-        each = [things or Things(np.ones((0, 4)), np.ones(0)) for things in found]
+        each = [things or FoundBoxes(np.ones((0, 4)), np.ones(0)) for things in found]
         labels = None
         if encode_labels and any(things.labels for things in each):
             vectors = [encode_labels(t.labels) if t.labels else np.ones((0, 1)) for t in each]

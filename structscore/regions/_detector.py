@@ -20,7 +20,7 @@ from ..encoders._api import (
     model_identity,
 )
 from ..samples._api import Picture
-from ._view import Things
+from ._view import FoundBoxes
 
 Detector = Callable[[Image.Image], Iterable[Mapping[str, Any]]]
 
@@ -51,7 +51,9 @@ def check_detector(detector: Any) -> None:
         )
 
 
-def detect(detector: Any, embeddings: Embeddings, picture: Picture, center_crop: bool) -> Things:
+def detect(
+    detector: Any, embeddings: Embeddings, picture: Picture, center_crop: bool
+) -> FoundBoxes:
     """Return what the detector finds.
 
     A named one runs on the encoder's device, and its answers are cached with the embeddings.
@@ -72,7 +74,7 @@ def detect(detector: Any, embeddings: Embeddings, picture: Picture, center_crop:
     labels = tuple(
         bytes(row[5:].astype(np.uint8)).rstrip(b"\0").decode(errors="ignore") for row in rows[1:]
     )
-    return Things(rows[1:, :4], rows[1:, 4], labels)
+    return FoundBoxes(rows[1:, :4], rows[1:, 4], labels)
 
 
 def _rows(detector: Detector, image: Image.Image) -> np.ndarray:

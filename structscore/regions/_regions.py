@@ -16,7 +16,7 @@ from ..samples._api import Picture, Samples
 from ._detector import check_detector, detect
 from ._outline import edge_map, find_discs
 from ._sources import SOURCES, Found, Request
-from ._view import Things, View, patch_boxes
+from ._view import FoundBoxes, View, patch_boxes
 
 _LONG_RUN_CROPS = 500
 
@@ -144,5 +144,5 @@ class Regions:
             picture,
         )
 
-    def _detect(self, picture: Picture) -> Things:
+    def _detect(self, picture: Picture) -> FoundBoxes:
         return detect(self.detector, self.embeddings, picture, self.center_crop)

@@ -19,7 +19,7 @@ _BOX_LEVEL = 0.45  # Of the way from a map's median to its peak.
 _BOX_CELLS = 56
 
 
-class Things(NamedTuple):
+class FoundBoxes(NamedTuple):
     """Separate things that a detector or the edge map found.
 
     Attributes
@@ -62,7 +62,7 @@ class View:
     crops: np.ndarray | None
     get_whole: Callable[[], np.ndarray]
     get_discs: Callable[[], np.ndarray]
-    get_detections: Callable[[], Things] | None = None
+    get_detections: Callable[[], FoundBoxes] | None = None
     picture: Picture | None = None
 
     @cached_property
@@ -71,20 +71,20 @@ class View:
         return self.get_whole()
 
     @cached_property
-    def things(self) -> Things | None:
+    def things(self) -> FoundBoxes | None:
         """The things on a plain background, if there are several."""
         if len(discs := self.get_discs()) < 2:
             return None
         centres, radii = discs[:, :2], discs[:, 2:]
-        return Things(np.hstack([centres - radii, centres + radii]), np.ones(len(discs)))
+        return FoundBoxes(np.hstack([centres - radii, centres + radii]), np.ones(len(discs)))
 
     @cached_property
-    def detections(self) -> Things | None:
+    def detections(self) -> FoundBoxes | None:
         """The things that the scorer's detector finds, if it has one and finds any."""
         found = self.get_detections() if self.get_detections else None
         return found if found and len(found.boxes) else None
 
-    def region_weights(self, things: Things) -> np.ndarray:
+    def region_weights(self, things: FoundBoxes) -> np.ndarray:
         """Return, with shape (things, regions), weights for the regions that frame each thing."""
         (low, high), ours = np.hsplit(things.boxes, 2), self.boxes
         sides = np.minimum(high[:, None], ours[:, 2:]) - np.maximum(low[:, None], ours[:, :2])

@@ -85,7 +85,7 @@ class SharesEncoder:
 
 
 class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
-    """Every layout of ``X`` and ``y``, on top of a subclass's ``_open``."""
+    """Handles every layout of ``X`` and ``y``. A subclass's ``_open`` returns its comparison."""
 
     on_error: str
     n_jobs: int | None
@@ -268,7 +268,7 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
     def _matrix(self, samples: Samples) -> np.ndarray:
         comparison = self._open_fitted()
         self._begin(comparison, samples)
-        # Equal images must tie in a ranking, so all are named first, and each is scored once.
+        # Equal images must tie in a ranking, so each gets its key first, and each is scored once.
         items, first = samples.pictures, dict[Any, int]()
         warn_of(check_items(samples.item_rows, items, self.on_error))
         readable = [i for i in samples.scored if not isinstance(items[i], ImageError)]

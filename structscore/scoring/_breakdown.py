@@ -84,7 +84,7 @@ def take_apart(
         cosine = float(output.cosine)
         shares.append(Share("whole", caption.affirmed, (0, 0, *size), cosine, weight * cosine))
     if findings:
-        foil = max(findings, key=lambda finding: finding.doubt).claim.foil
+        foil = max(findings, key=lambda finding: finding.loss).claim.foil
         shares.append(
             Share("foil", foil, None, np.nan, -settings.foil_weight * float(output.doubt))
         )

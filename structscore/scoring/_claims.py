@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import expit
 
 from ..encoders._api import WHOLE, Embeddings
-from ..evidence._api import Captions, ParsedCaption, subjects_of, things_of
+from ..evidence._api import Captions, ParsedCaption, object_claims_of, subjects_of
 from ..regions._api import Regions, View
 from ..text._api import Claim, Thing
 
@@ -34,8 +34,8 @@ class Finding(NamedTuple):
     claim : Claim
     log_odds : float
         NaN if it cannot be checked.
-    doubt : float
-        How much it counts against the score.
+    loss : float
+        How much it counts against the score. A well-supported claim has a negative one.
     box : tuple of int
         Where it was checked.
     is_moot : bool
@@ -46,7 +46,7 @@ class Finding(NamedTuple):
 
     claim: Claim
     log_odds: float
-    doubt: float
+    loss: float
     box: PixelBox
     is_moot: bool
     by_source: dict[str, float]
@@ -84,7 +84,7 @@ class Pair(NamedTuple):
 
     def capped_by_objects(self, logits: np.ndarray) -> np.ndarray:
         """Return the claims' logits, each capped at that of its least likely object."""
-        each = enumerate(things_of(self.caption.claims))
+        each = enumerate(object_claims_of(self.caption.claims))
         return np.array([logits[[row, *things]].min() for row, things in each], dtype=float)
 
 

@@ -36,10 +36,11 @@ from ._comparison import SegmentComparison
 class CropSegmentScorer(BaseScorer):
     """Check what a caption claims against an image's regions, and match its segments to them.
 
-    The score is a weighted mean of the plain similarity and the segments' best matches to crops.
-    A penalty is subtracted if the image does not support the caption's claims, such as that an
-    object is there, has a colour, or is left of another. Captions that are plain strings are parsed
-    by the default ``Segmenter``.
+    The score is a weighted mean of the plain similarity and the segments' best matches to crops,
+    less two terms. One is the *hubness* of images and captions that match nearly everything. The
+    other is a penalty that grows as the image gives less support to the caption's claims, such as
+    that an object is there, has a colour, or is left of another. Captions that are plain strings
+    are parsed by the default ``Segmenter``.
 
     Parameters
     ----------

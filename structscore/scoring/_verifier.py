@@ -234,9 +234,10 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
             The columns, whose names ``get_feature_names_out`` returns, are:
 
             - ``similarity``: the plain cosine, averaged over the sentences.
-            - ``log_doubt``: the log of the claims' negative log probabilities per sentence.
+            - ``log_doubt``: the log of the claims' total loss, which is divided by the length.
             - The log odds of the weakest claim, adjusted for the caption's length.
-            - The log odds of the weakest claim of each of six kinds.
+            - The log odds of the weakest object, attribute, count, position, absence and role.
+              Each is capped at 4, which is also its value if there is no such claim.
             - ``log_odds``: the verdict before any ``fit``.
             - ``judge``, only with a judge: its lowest answer for any sentence.
 

@@ -43,7 +43,9 @@ class Check(NamedTuple):
         An attribute or a verb of the thing, and the one of the same class that the other has. For
         a role or a relation, the whole phrase and its reverse. For writing, what is written.
     value : (int, int)
-        The two counts; 1 for larger and -1 for smaller; or a direction as (rightwards, downwards).
+        For a count, the two things' counts. For a place, a direction as (rightwards, downwards).
+        For a size, the first is 1 for larger and -1 for smaller. For the type "number", which is
+        grammatical number, it is 1 for a plural and -1 for a singular.
     """
 
     type: str
@@ -55,7 +57,9 @@ class Check(NamedTuple):
 
 
 class Claim(NamedTuple):
-    """One statement of a caption. It holds if all its checks pass or, if denied, unless they do.
+    """One statement of a caption.
+
+    It holds if all its checks pass, or all those of one alternative. ``denied`` reverses that.
 
     Attributes
     ----------

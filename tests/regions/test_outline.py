@@ -1,4 +1,4 @@
-"""Things on a plain background."""
+"""FoundBoxes on a plain background."""
 
 import numpy as np
 import pytest

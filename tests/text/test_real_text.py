@@ -68,6 +68,7 @@ def objects(caption):
         ("no view of a dog", "-dog"),
         ("not just a dog", "dog"),
         ("dog not in water", "dog|-water"),
+        ("a tower not far from trees", "tower|trees"),
         ("a dog not in the water", "dog|-water"),
         ("The cat is not on the table.", "cat|table"),
         ("The image does not show a dog.", "-dog"),

@@ -219,7 +219,7 @@ def _is_denied(link: Link, subject: Phrase, target: Phrase) -> bool:
     if _is_possession(link):
         return True
     # "not to the left of a cup" says where the subject is, and the cup is there to say it by.
-    if lexicon.places_in(link.predicate):
+    if lexicon.places_in(link.predicate) or "far" in link.predicate.split():
         return False
     # "a dog not in the water" asks for no water, but "the cat is not on the table" has a table.
     if link.preposition and not link.mutual and subject.determiner not in lexicon.DEFINITE:
