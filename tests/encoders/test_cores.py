@@ -71,6 +71,8 @@ def test_the_towers_load_in_the_background_unless_a_folder_may_have_the_vectors(
     tiny_siglip, use_cores, monkeypatch, tmp_path, in_a_folder
 ):
     use_cores(2)
+    # Another test may have left this image's regions in the process's cache.
+    monkeypatch.delitem(_once._objects, "embeddings", raising=False)
     threads, parts = [], Siglip._tuned_parts
 
     def recorded(*args):
