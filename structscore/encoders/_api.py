@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ._arrays import stack_on, to_host
+from ._arrays import stack_on, to_host, unit_length
 from ._cache import Cache, disk_cache
 from ._checkpoint import Checkpoint, find_checkpoint
 from ._embeddings import Embeddings
@@ -65,6 +65,7 @@ __all__ = [
     "stack_on",
     "to_host",
     "to_pixels",
+    "unit_length",
     "weights_revision",
     "without_process_cache",
 ]

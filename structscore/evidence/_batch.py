@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ..encoders._api import unit_length
 from ..regions._api import padded_tensor
 from ..text._api import Check, Claim
 from ._captions import Captions, Mixture, terms_of
@@ -232,7 +233,7 @@ def _rivals(terms: np.ndarray, reference: Reference) -> np.ndarray:
     Words of that one's kind, such as the other colours, win a close call.
     """
     words, kinds = _bank_words(reference)
-    nearness = _unit(terms) @ words.T
+    nearness = unit_length(terms).astype(float) @ words.T
     nearness += _SAME_KIND * (kinds == kinds[nearness.argmax(axis=1), None])
     weights = np.zeros((len(terms), len(words) + 1), np.float32)
     nearest = np.argsort(-nearness, axis=1, kind="stable")[:, 1 : 1 + _RIVALS]
@@ -245,8 +246,4 @@ def _bank_words(reference: Reference) -> tuple[np.ndarray, np.ndarray]:
     """Return the unit vectors of the bank's words, and a number for the kind of each."""
     assert reference.bank is not None
     sizes = [NOUN_COUNT, *(len(check_type.rivals) for check_type in CHECK_TYPES.values())]
-    return _unit(reference.bank[:-1]), np.repeat(range(len(sizes)), sizes)
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return (vectors / (np.linalg.norm(vectors, axis=1)[:, None] + 1e-12)).astype(float)
+    return unit_length(reference.bank[:-1]).astype(float), np.repeat(range(len(sizes)), sizes)
