@@ -194,7 +194,8 @@ def shortlist_terms(captions: Captions, caption: ParsedCaption, centre_weight: f
     for claim in (claim for claim in caption.claims if claim.checks[0].type == "presence"):
         # "No red collar" denies what is both red and a collar.
         things = [
-            sum(embed(terms_of(check)[bool(check.word)]) for check in option) / len(option) ** 0.5
+            sum(embed(terms_of(check)[check.type != "presence"]) for check in option)
+            / len(option) ** 0.5
             for option in (claim.checks, *claim.alternatives)
         ]
         if claim.denied:

@@ -1,5 +1,8 @@
 """Which checks a caption's claims are given."""
 
+from toys import Spotter
+
+from structscore import CropSegmentScorer
 from structscore.evidence._api import checks_in, parse_captions
 
 
@@ -20,3 +23,11 @@ def test_a_phrase_that_names_no_object_is_checked_unless_its_sentence_is_an_opin
 
 def test_a_count_is_asked_of_the_singular():
     assert checks("three dogs", "count") == [("dog", "")]
+
+
+def test_an_index_looks_for_a_thing_that_is_read_in_its_phrase():
+    comparison = CropSegmentScorer(Spotter())._open()
+    queries = comparison.embed(["the hat of a cat"])
+    assert ("hat", "hat of cat") in checks("the hat of a cat", "presence")
+    [rows] = comparison.shortlist_vectors(queries)
+    assert rows.any(axis=1).all()
