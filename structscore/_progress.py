@@ -1,4 +1,4 @@
-"""Progress bars that appear only on long work."""
+"""Progress bars, which appear only on long work and only where someone is watching."""
 
 from __future__ import annotations
 
@@ -9,16 +9,20 @@ _DELAY_SECONDS = 3.0
 
 
 def progress(total: int, description: str, unit: str) -> Any:
-    """Return a tqdm bar on standard error. ``TQDM_DISABLE=1`` turns all of them off."""
+    """Return a tqdm bar on standard error, which is drawn only on a terminal or in a notebook.
+
+    ``TQDM_DISABLE=1`` hides it there too.
+    """
     from tqdm import tqdm
 
-    interactive = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     return tqdm(
         total=total,
         desc=description,
         unit=unit,
         delay=_DELAY_SECONDS,
-        mininterval=0.2 if interactive else 15.0,
-        maxinterval=60.0,
+        mininterval=0.2,
         leave=False,
+        # Passing disable=False would overrule TQDM_DISABLE.
+        **({} if is_watched else {"disable": True}),
     )
