@@ -101,7 +101,9 @@ def box_checks(boxes: dict, companions: dict, generator: random.Random) -> list:
             for count in {max(len(own) - 1, 1), len(own), len(own) + 1}:
                 checks[Check("count", Thing(name), value=(count, 0))] = count == len(own)
             for sign in (-1, 1):
-                checks[Check("number", Thing(name), value=(sign, 0))] = (sign > 0) == (len(own) > 1)
+                checks[Check("one_or_many", Thing(name), value=(sign, 0))] = (sign > 0) == (
+                    len(own) > 1
+                )
     return list(checks.items())
 
 

@@ -27,7 +27,9 @@ def bindings(segments: Segments) -> set[tuple]:
         if claim.kind in ("attribute", "count"):
             test, thing, _, word, _, (number, _) = claim.checks[0]
             # "a" and "one" say the same.
-            said = word or {("number", -1): 1, ("number", 1): "several"}.get((test, number), number)
+            said = word or {("one_or_many", -1): 1, ("one_or_many", 1): "several"}.get(
+                (test, number), number
+            )
             kind = "count" if claim.kind == "count" else test
             found.add((singular(thing.name.split()[-1]), thing.owner, kind, said))
     return found

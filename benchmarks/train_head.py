@@ -28,7 +28,9 @@ START = {
 }
 START |= {"verdict.power": 0.3, "verdict.slope": 0, "verdict.shift": 1, "verdict.allowance": 1.3}
 START |= {f"verdict.{name}": 0 for name in ("bias", "affirms", "centre", "usual", "usual_spread")}
-START |= {f"verdict.{name}": 0.1 for name in ("cosine", "mean_match", "weakest_match", "log_doubt")}
+START |= {
+    f"verdict.{name}": 0.1 for name in ("cosine", "mean_match", "weakest_match", "confidence")
+}
 # A general head has no reference vectors, so these serve calibrate=True alone, and are not fitted.
 START |= {f"hubness.{name}": 0.2 for name in ("image", "caption", "segment")}
 START |= {"hubness.bias": 0, "hubness.centre": 0, "hubness.temperature": 0.03}

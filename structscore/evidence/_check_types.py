@@ -81,7 +81,7 @@ CHECK_TYPES = {
     ),
     "size": CheckType(needs=("outlines",), weights=_ATTRIBUTE | {"area": 1, "outline_size": 3}),
     # Two attributes in another language. No training data has these, so they keep these weights.
-    "swap": CheckType(
+    "foreign_attribute": CheckType(
         reads=_APPEARANCE, weights={"bias": 0.7, "exchange": 1.4, "joint_exchange": 2.0}
     ),
     "larger": CheckType(reads=_LAYOUT, needs=("outlines",), weights={"area": 2, "outline_size": 2}),
@@ -90,15 +90,14 @@ CHECK_TYPES = {
         reads=_LAYOUT, needs=("outlines",), weights=_OFFSETS | {"bias": 1, "ground_offset": 1.5}
     ),
     # Whether a noun is singular or plural.
-    "number": CheckType(encodes=None, reads=_APPEARANCE, weights=_MANY),
+    "one_or_many": CheckType(encodes=None, reads=_APPEARANCE, weights=_MANY),
     "count": CheckType(
         encodes=None,
         needs=("outlines", "detections"),
         weights={"bias": 0.3, "outline_count": 1, "outline_more": 1, "detection_count": 2} | _MANY,
     ),
     "role": CheckType(encodes="phrase", reads=(), weights={"bias": 1, "order": 0.5}),
-    # Whether one thing rests on another.
-    "support": CheckType(encodes=None, reads=_LAYOUT, weights={"bias": 1, "higher": 0.5}),
+    "rests_on": CheckType(encodes=None, reads=_LAYOUT, weights={"bias": 1, "higher": 0.5}),
     # Only a judge can check these two.
     "relation": CheckType(encodes=None, reads=()),
     "text": CheckType(encodes=None, reads=()),
@@ -123,7 +122,7 @@ def claims_in(graph: SceneGraph, text: str, affirmed: str) -> list[Claim]:
     claims = [
         _with_refined_checks(claim, graph, text) for find in finders for claim in find(graph, text)
     ]
-    if all(claim.checks[0].type in ("text", "number", "relation") for claim in claims):
+    if all(claim.checks[0].type in ("text", "one_or_many", "relation") for claim in claims):
         check = Check("caption", Thing(""), word=affirmed)
         claims.append(Claim("caption", text, (0, len(text)), (check,), "something else"))
     else:
@@ -168,14 +167,14 @@ def _with_refined_checks(claim: Claim, graph: SceneGraph, text: str) -> Claim:
                 owner = graph.objects[link.object].name
                 return check._replace(word=f"{check.thing.name} of {owner}")
         if check.type == "quality" and check.other and not is_english(text.lower()):
-            return check._replace(type="swap")
+            return check._replace(type="foreign_attribute")
         # "X on Y" can be checked from positions, since X should be higher.
         if check.type == "relation" and _RESTING.search(check.word):
-            check = check._replace(type="support")
-        if check.type in ("relation", "support"):
+            check = check._replace(type="rests_on")
+        if check.type in ("relation", "rests_on"):
             return check._replace(other_word="")
         # A plural would give a count away, so the image is asked about the singular.
-        if check.type in ("count", "number"):
+        if check.type in ("count", "one_or_many"):
             name = check.thing.name
             return check._replace(thing=check.thing._replace(name=singular(name)), other_word=name)
         return check
@@ -221,7 +220,7 @@ def group_of(claim: Claim) -> str:
     check = claim.checks[0]
     if claim.denied and check.type == "presence":
         return "absence"
-    is_exchange = check.other and check.type in ("colour", "material", "swap")
+    is_exchange = check.other and check.type in ("colour", "material", "foreign_attribute")
     return "exchange" if is_exchange else check.type
 
 

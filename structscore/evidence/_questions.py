@@ -106,7 +106,7 @@ def _weakest_claims(tables: Tables, checks: np.ndarray) -> np.ndarray:
     """Return the evidence for each sentence's weakest claim. One that was not asked about has 0."""
     own: dict[str, Any] = tables.arrays
     # That a noun is singular or plural is too little to hold a sentence back.
-    counts = np.array([False, *(check.type != "number" for check in tables.checks)])
+    counts = np.array([False, *(check.type != "one_or_many" for check in tables.checks)])
     options = checks[own["options"]].min(1, where=counts[own["options"]], initial=np.inf)
     claims = options[own["claims"]].max(1, where=own["claims"] > 0, initial=-np.inf)
     claims, members = np.where(own["denied"], -claims, claims), own["sentence_claims"]
@@ -131,11 +131,11 @@ def _questions(check: Check) -> list[Quoted]:
     """Return a check's question, and then those of its rivals."""
     name, count = check.thing.name, check.value[0]
     words = [word for word in (check.word, check.other_word) if word]
-    if check.type in ("presence", "phrase", "role", "support", "relation", "caption"):
+    if check.type in ("presence", "phrase", "role", "rests_on", "relation", "caption"):
         return [Quoted(phrase) for phrase in words or [name]]
     if check.type in ("colour", "material"):
         return [Quoted(f"{name} {word}", "Is the {}?") for word in words]
-    if check.type in ("quality", "size", "swap"):
+    if check.type in ("quality", "size", "foreign_attribute"):
         return [Quoted(f"{word} {name}") for word in words]
     if check.type == "action":
         return [Quoted(f"{name} {check.word}")]

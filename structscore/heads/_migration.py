@@ -1,6 +1,7 @@
 """The one migration for a head that an earlier release learned, from a pickle or an index.
 
-Such a head was linear in hand-made features, and is known by its weight "lead".
+The first heads were linear in hand-made features, and are known by their weight "lead". Later ones
+only have other names for a few weights.
 """
 
 from __future__ import annotations
@@ -21,6 +22,12 @@ _KEPT = {
     "presence.part": "presence.value",
     "caption.bias": "caption.bias",
 }
+_RENAMED = {
+    "number": "one_or_many",
+    "support": "rests_on",
+    "swap": "foreign_attribute",
+    "log_doubt": "confidence",
+}
 
 
 def upgrade(learned: Head, shipped: Head) -> Head:
@@ -30,7 +37,8 @@ def upgrade(learned: Head, shipped: Head) -> Head:
     network, that takes the place of the linear weights.
     """
     if "lead" not in learned.weights:
-        return learned
+        names = (".".join(_RENAMED.get(p, p) for p in name.split(".")) for name in learned.weights)
+        return replace(learned, weights=dict(zip(names, learned.weights.values(), strict=True)))
     old = learned.reference
     assert old is not None and old.images is not None
     if shipped.reference and shipped.network:

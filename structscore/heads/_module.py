@@ -25,7 +25,7 @@ from ._statistics import (
 )
 
 _MAX_LOGIT = 15.0
-_DOUBT_FLOOR = 0.02
+_LEAST_LOSS = 0.02
 _OUTPUTS = ("score", "verdict")
 
 
@@ -292,7 +292,10 @@ def _only(captions: CaptionBatch, checks: Tensor) -> CaptionBatch:
 
 
 def _sentence_features(evidence: Evidence, captions: CaptionBatch, loss: Tensor) -> dict[str, Any]:
-    """Return, by name, each sentence's cosine, its segments' matches and the log of its loss."""
+    """Return, by name, each sentence's cosine, its segments' matches and its confidence.
+
+    The confidence is minus the log of its claims' ``loss``, so it rises with their probability.
+    """
     usual, spread = captions.phrase_usual[..., 0], captions.phrase_usual[..., 1]
     rows, segments = captions.sentence_phrases, captions.sentence_segments
     matches = take((evidence.best - evidence.centre - usual) / evidence.unit, segments)
@@ -310,7 +313,7 @@ def _sentence_features(evidence: Evidence, captions: CaptionBatch, loss: Tensor)
     return {name: affirms * value for name, value in features.items()} | {
         "bias": 1.0,
         "centre": evidence.centre / evidence.unit,
-        "log_doubt": -(_DOUBT_FLOOR + loss).log(),
+        "confidence": -(_LEAST_LOSS + loss).log(),
     }
 
 

@@ -16,7 +16,7 @@ _REGIONS = 24
 _WORD_SHARE = 0.33  # In choosing those regions, the word's weight relative to the thing's.
 _WIDTH, _RANK, _MAPS, _POOLS = 32, 48, 4, 4
 _DROPOUT = 0.3
-_COUNTING = ("count", "number")
+_COUNTING = ("count", "one_or_many")
 
 
 class ClaimNetwork(nn.Module):
@@ -37,7 +37,7 @@ class ClaimNetwork(nn.Module):
     def __init__(self, width: int, types: Sequence[str]) -> None:
         super().__init__()
         self.types = list(types)
-        rows = [self.types.index(kind) + 1 if kind in types else 0 for kind in CHECK_TYPES]
+        rows = [self.types.index(name) + 1 if name in types else 0 for name in CHECK_TYPES]
         self.register_buffer("type_rows", torch.tensor(rows), persistent=False)
         # The saved weights know the embedding of the types by this name.
         self.test = nn.Embedding(len(types) + 1, _WIDTH)
@@ -53,9 +53,9 @@ class ClaimNetwork(nn.Module):
     ) -> Tensor:
         """Return logits of shape (images, checks). ``found`` holds the maps' statistics."""
         rows, count = captions.check_terms, images.regions.shape[1]
-        kind = self.test(self.type_rows[captions.check_types])
+        type_vectors = self.test(self.type_rows[captions.check_types])
         terms = self.term(self._dropped(normalize(captions.terms, dim=2)) * 8)
-        query = self.query(torch.cat([take(terms, rows[..., :3]).flatten(2), kind], 2))
+        query = self.query(torch.cat([take(terms, rows[..., :3]).flatten(2), type_vectors], 2))
         queries = query[..., _WIDTH:].unflatten(2, (_MAPS, _RANK)).mT / 4
         # An image keeps or drops a dimension in all its regions, or they would vote the noise away.
         kept = self._dropped(torch.ones_like(images.whole))[:, None] * 16
@@ -80,17 +80,17 @@ class ClaimNetwork(nn.Module):
         scalars.append(maps.many[:, -1:].expand_as(scalars[0]))
         overall = [take(maps.summaries, rows).flatten(2) / 2, torch.stack(scalars, 2) * 2]
         overall.append((whole_key[:, None, :, None] * queries).sum(2))
-        given = kind + query[..., :_WIDTH] + self.summary(torch.cat(overall, 2))
+        given = type_vectors + query[..., :_WIDTH] + self.summary(torch.cat(overall, 2))
         features = self.second((local + given[:, :, None]).relu()).relu()
         pooled = (2 * self.attention(features) + window.log()).softmax(2).mT @ features
         total = (window * features).sum(2) * (2 / _REGIONS)
         output = self.last(torch.cat([pooled.flatten(2), total, given], 2))[..., 0]
         # For a count the output estimates its log, and the stated count is compared with that.
-        is_count, is_number = (
+        is_count, is_one_or_many = (
             captions.check_types == list(CHECK_TYPES).index(t) for t in _COUNTING
         )
         error = (output - found["log_count"]).square()
-        output = (output * found["log_count"]).where(is_number, output)
+        output = (output * found["log_count"]).where(is_one_or_many, output)
         return (1 - 4 * (error + 0.01).sqrt()).where(is_count, output)
 
     def _dropped(self, vectors: Tensor) -> Tensor:

@@ -21,11 +21,11 @@ from ._settings import ScoreSettings
 
 _SHARPNESS, _MOST_SHARPNESS = 5.0, 5.7  # Logs of the factor from scores to logits.
 _TRUE_CAPTIONS = 1.7  # For each false one.
-_NEVER_NEGATIVE = re.compile(r"crop_gain|verdict\.log_doubt|\w+\.(\w*exchange|\w+_offset|network)")
+_NEVER_NEGATIVE = re.compile(r"crop_gain|verdict\.confidence|\w+\.(\w*exchange|\w+_offset|network)")
 # These are set after the fit, or no training pair tells them apart from chance.
 _CONSTANT = re.compile(
-    r"hubness\.(temperature|bias)|claim_prior|verdict\.allowance|support\.higher|role\.order"
-    r"|(swap|repetition)\.\w+"
+    r"hubness\.(temperature|bias)|claim_prior|verdict\.allowance|rests_on\.higher|role\.order"
+    r"|(foreign_attribute|repetition)\.\w+"
 )
 
 

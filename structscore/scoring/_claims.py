@@ -104,7 +104,7 @@ def find(pair: Pair, prior: float, regions: Regions, size: tuple[int, int]) -> l
         zip(pair.caption.claims, pair.capped_by_objects(own), strict=True)
     ):
         # That a noun is singular or plural helps to rank, and is too little to call it false.
-        if claim.checks[0].type != "number":
+        if claim.checks[0].type != "one_or_many":
             box = regions.in_pixels(_locate(claim, search), size)
             said = {source: expit(float(values[row])) for source, values in by_source.items()}
             is_moot = log_odds < 0 <= own[row]

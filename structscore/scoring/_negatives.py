@@ -98,14 +98,14 @@ class FalseChecks:
         return next((twin for twin in tries if twin and twin not in self._true[row]), None)
 
     def _try(self, row: int, check: Check, generator: random.Random) -> Check | None:
-        if check.type in ("count", "number"):
+        if check.type in ("count", "one_or_many"):
             stated = check.value[0]
             wrong = (
                 -stated
-                if check.type == "number"
+                if check.type == "one_or_many"
                 else stated + generator.choice([-2, -1, -1, 1, 1, 2])
             )
-            wrong = wrong if wrong > 0 or check.type == "number" else stated + 1
+            wrong = wrong if wrong > 0 or check.type == "one_or_many" else stated + 1
             said = (c for c in self._true[row] if c[:2] == check[:2] and c.value[0] == wrong)
             return None if any(said) else check._replace(value=(wrong, check.value[1]))
         if check.type in self._said:

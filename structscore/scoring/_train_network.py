@@ -45,7 +45,7 @@ from ._negatives import FalseChecks
 from ._training_set import Example
 
 # Geometry answers the other types of check, or else the network has no examples of them.
-_NETWORK_TYPES = "presence phrase colour material quality action size number count"
+_NETWORK_TYPES = "presence phrase colour material quality action size one_or_many count"
 _PROTOTYPES, _MOST_MEASURED = 256, 1500
 _COMPRESSED_SHARE = 0.3  # Of the images, whose patches the network sees as an index stores them.
 _FEWEST_IMAGES = 100  # From fewer, a network learns the images by heart, and so is left as it is.
@@ -187,7 +187,7 @@ def _draw(
     drawn: dict[Check, tuple[bool, float]] = {}
     distinct = list(dict.fromkeys(true))
     # Nearly every noun has a number, which says the least.
-    distinct = [c for c in distinct if c.type != "number" or generator.random() < 0.25]
+    distinct = [c for c in distinct if c.type != "one_or_many" or generator.random() < 0.25]
     for check in generator.sample(distinct, min(len(distinct), _CHECKS_EACH)):
         if twin := false.draw(row, check, generator):
             chance = noise.get(twin.thing.name, _NOISE) if twin.type == "presence" else _NOISE
@@ -198,7 +198,7 @@ def _draw(
 
 def _word_of(check: Check) -> Any:
     """Return what a network could tell a check's label by, without looking at the image."""
-    if check.type in ("count", "number"):
+    if check.type in ("count", "one_or_many"):
         return check.type, check.value[0], check.thing.name
     is_attribute = check.word and check.type != "presence"
     return check.type, check.word if is_attribute else check.thing.name

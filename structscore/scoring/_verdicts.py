@@ -65,7 +65,7 @@ def _features(pair: Pair) -> list[float]:
         pair.capped_by_objects(output.claim_logits),
         np.array([c.kind for c in caption.claims]),
     )
-    is_used = [c.checks[0].type != "number" and c.kind != "relation" for c in caption.claims]
+    is_used = [c.checks[0].type != "one_or_many" and c.kind != "relation" for c in caption.claims]
     log_odds, kinds = (own[is_used & ~np.isnan(log_odds)] for own in (log_odds, kinds))
     length = max(len(caption.sentences), len(log_odds) / _SENTENCE_CLAIMS)
     chosen = (log_odds, *(log_odds[kinds == kind] for kind in _KINDS))

@@ -192,7 +192,7 @@ class _ClaimFinder(Things):
         elif item.plural is not None:
             one, many = f"one {item.name}", f"several {item.name}"
             text, foil = (many, f"not {many}") if item.plural else (one, f"more than {one}")
-            check = Check("number", Thing(item.name), value=(1 if item.plural else -1, 0))
+            check = Check("one_or_many", Thing(item.name), value=(1 if item.plural else -1, 0))
             yield Claim("count", text, span, (check,), foil)
 
     def of_action(self, link: Link) -> Iterator[Claim]:

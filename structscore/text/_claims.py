@@ -44,8 +44,8 @@ class Check(NamedTuple):
         a role or a relation, the whole phrase and its reverse. For writing, what is written.
     value : (int, int)
         For a count, the two things' counts. For a place, a direction as (rightwards, downwards).
-        For a size, the first is 1 for larger and -1 for smaller. For the type "number", which is
-        grammatical number, it is 1 for a plural and -1 for a singular.
+        For a size, the first is 1 for larger and -1 for smaller. For the type "one_or_many", it
+        is 1 for a plural and -1 for a singular.
     """
 
     type: str

@@ -13,7 +13,7 @@ from toys import draw, noise
 
 from structscore import CaptionVerifier, CropSegmentScorer, Encoder, GlobalScorer, _once, make_pairs
 from structscore.datasets import load_sample_scenes
-from structscore.heads._api import ClaimNetwork, find_head
+from structscore.heads._api import ClaimNetwork, find_head, upgrade
 from structscore.heads._head import FOLDER
 from structscore.metrics import evaluate
 
@@ -99,3 +99,15 @@ def test_a_head_with_a_network_gives_the_same_on_a_gpu(tiny_siglip, monkeypatch)
     expected = results("cpu")
     with SimulatedDevice():
         assert_allclose(results("cuda"), expected, atol=2e-3)
+
+
+def test_a_stored_head_gets_the_present_names_of_its_weights():
+    former = {
+        "number.log_count": 1,
+        "score.shift.support": 2,
+        "swap.bias": 3,
+        "verdict.log_doubt": 4,
+    }
+    shipped = find_head("tiny", "patches")
+    weights = upgrade(replace(shipped, weights=former), shipped).weights
+    assert list(weights.values()) == [1, 2, 3, 4] and weights.keys() <= shipped.weights.keys()

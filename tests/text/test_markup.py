@@ -36,7 +36,7 @@ WRAPPED = [
 def read(text):
     [segments] = Segmenter().transform([text])
     claims = find_claims(segments.graph, text)
-    return segments, [claim for claim in claims if claim.checks[0].type != "number"]
+    return segments, [claim for claim in claims if claim.checks[0].type != "one_or_many"]
 
 
 @pytest.mark.parametrize("text", WRAPPED)
