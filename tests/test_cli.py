@@ -55,6 +55,7 @@ def test_skip_reports_each_bad_row_and_goes_on(run, pairs):
     status, out, err = run("score", pairs, "--on-error", "skip", "--format", "json")
     assert (status, [row["row"] for row in json.loads(out)]) == (0, [2, 4])
     assert sorted(line.split()[3] for line in err.splitlines()) == ["3", "5", "6"]
+    assert "has no caption.\n" in err and "is in no known image format.\n" in err
 
 
 class Meddled(GlobalScorer):
@@ -145,7 +146,7 @@ def test_a_mistake_is_one_line_and_a_failure(run, pairs, args, cause):
 @pytest.mark.parametrize(
     ("lines", "options", "message"),
     [
-        ("image,caption\n0.png,\n", [], "Or pass --on-error skip."),
+        ("image,caption\n0.png,\n", [], "Fill it in. Or pass --on-error skip."),
         ("image,one,two\n0.png,a cat,a dog\n", [], "Name it with --text-column."),
         ("image,caption,split\n0.png,a cat,val\n", ["--split", "x"], ": --split must be one of"),
         ("image,caption\n0.png,a cat\n", ["--text-column", "text_column"], "column 'text_column'"),

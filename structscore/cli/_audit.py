@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from .. import inspection
-from ..datasets._api import Table, is_blank, items_of, read_table
+from ..datasets._api import Skip, Table, is_blank, items_of, read_table, reject
 from ..inspection._api import findings, summary_table
-from ._inputs import load_data, make_estimator, reject
+from ._inputs import load_data, make_estimator, skip_of
 from ._output import print_findings, print_table
 
 
@@ -47,23 +47,23 @@ def _read(args: Namespace) -> tuple[str, list[Any], list[Any], list[str] | None]
             f"{args.data} holds documents and queries. Name the model to audit, as in "
             "--model sentence-transformers/all-MiniLM-L6-v2."
         )
-    documents, queries, distractors = _split(table, names, args)
+    documents, queries, distractors = _split(table, names, skip_of(args))
     return "global", documents, queries, distractors or None
 
 
-def _split(table: Table, names: tuple[str, str], args: Namespace) -> tuple[list[str], ...]:
+def _split(table: Table, names: tuple[str, str], skip: Skip) -> tuple[list[str], ...]:
     """Return the documents, the query of each, and the documents that have no query."""
     documents, queries, distractors = [], [], []
     columns = list(map(table.require, names))
     for place, row in table:
         if isinstance(row, str):
-            reject(f"{table.where(place)} {row}", args)
+            reject(f"{table.where(place)} {row}", skip)
             continue
         own, asked = ([x for x in items_of(row.get(key)) if not is_blank(x)] for key in columns)
         if not own:
-            reject(f"{table.where(place)} has no document. Fill it in.", args)
+            reject(f"{table.where(place)} has no document. Fill it in.", skip)
         elif not all(isinstance(text, str) for text in own + asked):
-            reject(f"{table.where(place)} has a cell that is not text. Put it in quotes.", args)
+            reject(f"{table.where(place)} has a cell that is not text. Put it in quotes.", skip)
         else:
             documents += [document for document in own for _ in asked]
             queries += asked * len(own)

@@ -12,13 +12,13 @@ import pandas as pd
 
 from .. import inspection, metrics
 from .._atomic import replacing
-from ..datasets._api import Pair
+from ..datasets._api import Pair, reject
 from ..encoders import Encoder
 from ..inspection._api import PLOT_INCHES
 from ..samples._api import printable, read_samples, steps_of
 from ..search import ImageIndex
-from ._inputs import load_data, make_estimator, make_segmenter, pair_table
-from ._output import print_json, print_table, say
+from ._inputs import load_data, make_estimator, make_segmenter, pair_table, skip_of
+from ._output import print_json, print_table
 from ._streaming import write_results
 
 _METRICS = {
@@ -106,7 +106,7 @@ def index(args: Namespace) -> None:
     if args.compact:
         result.save(args.index)
     for reason in result.skipped_.values():
-        say("skipped", reason)
+        reject(reason, skip_of(args))
     changes = ", ".join(f"{count:,} {kind}" for kind, count in result.changes_.items())
     print(f"structscore: {changes}.", file=sys.stderr)
     print(f"{printable(args.index)} holds {len(result):,} images.")

@@ -13,12 +13,14 @@ from sklearn.pipeline import make_pipeline
 from ..datasets import Data
 from ..datasets._api import (
     Pair,
+    Skip,
     Table,
     benchmark_of,
     find_table,
     iter_pairs,
     keep_untagged,
     pairs_of,
+    reject,
 )
 from ..encoders import Encoder
 from ..encoders._api import DEFAULT_ENCODER
@@ -121,9 +123,8 @@ def open_table(args: Namespace, path: str, split: str | None) -> Table:
 
 def read_rows(table: Table, args: Namespace) -> Iterator[Pair]:
     """Yield the pairs of a table as it is read."""
-    skip = (lambda reason: say("skipped", reason)) if args.on_error == "skip" else None
     columns = args.image_column, args.text_column
-    return iter_pairs(table, args.images, skip, *columns, args.caption_per_line)
+    return iter_pairs(table, args.images, skip_of(args), *columns, args.caption_per_line)
 
 
 def pair_table(pairs: list[Pair]) -> pd.DataFrame:
@@ -164,16 +165,14 @@ def unreadable(cells: list[Any], places: list[str], args: Namespace) -> set[int]
     bad: set[int] = set()
     for (row, _), result in zip(images, identify_images([i for _, i in images]), strict=True):
         if isinstance(result, ImageError) and row not in bad:
-            reject(f"{places[row]}: {result}", args)
+            reject(f"{places[row]}: {result}", skip_of(args))
             bad.add(row)
     return bad
 
 
-def reject(reason: str, args: Namespace) -> None:
-    """Raise for a bad row or, with ``--on-error skip``, only report it."""
-    if args.on_error == "raise":
-        raise ValueError(f"{reason} Or pass --on-error skip.")
-    say("skipped", reason)
+def skip_of(args: Namespace) -> Skip:
+    """Return the function that reports a skipped row, if ``--on-error`` allows skipping."""
+    return (lambda reason: say("skipped", reason)) if args.on_error == "skip" else None
 
 
 def no_usable_row(source: str) -> ValueError:

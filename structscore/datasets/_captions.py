@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from ._data import Data
 from ._files import columns
 from ._files.cells import without_number
 from ._files.reading import existing_path, read_table
-from ._files.rows import Row, stream_rows, valid_rows
+from ._files.rows import Row, Skip, stream_rows, valid_rows
 from ._files.table import Table
 from ._files.text_files import read_text
 
@@ -220,7 +220,7 @@ def pairs_of(
 def iter_pairs(
     table: Table,
     images: Any,
-    skip: Callable[[str], object] | None,
+    skip: Skip,
     image: str | None = None,
     text: str | None = None,
     caption_per_line: bool = False,

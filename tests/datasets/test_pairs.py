@@ -149,7 +149,8 @@ def test_columns_and_encodings_can_be_named(tmp_path):
 
 def test_skipping_reports_the_rows_and_keeps_their_lines(folder):
     path = write(folder, "image,caption\npics/a.png,\nnone.png,dog\npics/b.png,dog\n")
-    with pytest.warns(UserWarning, match="Skipped 2 of 3 rows. Line 2 .* Line 3 .*none.png"):
+    message = "Skipped 2 of 3 rows. Line 2 .* has no caption. Line 3 .*none.png"
+    with pytest.warns(UserWarning, match=message):
         data = load_pairs(path, on_error="skip")
     assert (data.captions, pickle.loads(pickle.dumps(data)).ids) == (["dog"], [4])
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._parallel import batched
 from ..._validation import check_option
 from ..._wording import worded
 from ...samples._api import MAX_CHARACTERS
@@ -17,6 +18,11 @@ from .finding import ImageFinder
 from .table import Table
 
 _BATCH = 1000
+# These words only ask for a repair. Other advice also explains the cause, so it is always shown.
+_REQUEST = re.compile(r" (Fill it in|Make it text|(Correct|Replace|Replace or drop) it)\.$")
+
+Skip = Callable[[str], object] | None
+"""The function that is told why a row is skipped, or None if a bad row is an error."""
 
 
 class SkippedRowsWarning(UserWarning):
@@ -63,33 +69,38 @@ def stream_rows(
     image_columns: Sequence[str],
     text_columns: Sequence[str],
     images: Any,
-    skip: Callable[[str], object] | None,
+    skip: Skip,
     caption_per_line: bool,
 ) -> Iterator[Row]:
     """Yield the valid rows. A bad one is an error, or else ``skip`` is called with the reason.
 
     Without ``skip``, a missing image file is an error only once it is read.
     """
-    finder, records = ImageFinder(table, images), iter(table)
-    while batch := list(islice(records, _BATCH)):
+    finder = ImageFinder(table, images)
+    for batch in batched(table, _BATCH):
         rows = [row for _, row in batch if not isinstance(row, str)]
         found = iter(finder.find([_image(row.get(key)) for row in rows for key in image_columns]))
         for place, row in batch:
             if isinstance(row, str):
-                problem = row
+                reject(f"{table.where(place)} {row}", skip)
+                continue
+            pictures, exist = zip(*(next(found) for _ in image_columns), strict=True)
+            captions = tuple(captions_of(row.get(key)) for key in text_columns)
+            if problem := _problem(pictures, captions, caption_per_line):
+                reject(f"{table.where(place)} {problem}", skip)
+            elif skip and not all(exist):
+                missing = pictures[exist.index(False)]
+                skip(f"{table.where(place)} names {missing}, which does not exist.")
             else:
-                pictures, exist = zip(*(next(found) for _ in image_columns), strict=True)
-                captions = tuple(captions_of(row.get(key)) for key in text_columns)
-                problem = _problem(pictures, captions, caption_per_line)
-                if not problem and skip and not all(exist):
-                    problem = f"names {pictures[exist.index(False)]}, which does not exist."
-                if not problem:
-                    yield Row(place, row, pictures, captions)
-                    continue
-            if skip is None:
-                option = worded("on_error='skip'")
-                raise ValueError(f"{table.where(place)} {problem} Or pass {option}.")
-            skip(f"{table.where(place)} {problem}")
+                yield Row(place, row, pictures, captions)
+
+
+def reject(reason: str, skip: Skip) -> None:
+    """Raise for a bad row, or else tell ``skip`` the cause, without asking for a repair."""
+    if skip is None:
+        option = worded("on_error='skip'")
+        raise ValueError(f"{reason} Or pass {option}.")
+    skip(_REQUEST.sub("", reason))
 
 
 def _image(cell: Any) -> Any:
