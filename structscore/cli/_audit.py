@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from .. import inspection
-from ..datasets._api import Skip, Table, is_blank, items_of, read_table, reject
+from ..datasets._api import Skip, Table, is_blank, read_table, reject
 from ..inspection._api import findings, summary_table
+from ..samples._api import items_in
 from ._inputs import load_data, make_estimator, skip_of
 from ._output import print_findings, print_table
 
@@ -59,7 +60,7 @@ def _split(table: Table, names: tuple[str, str], skip: Skip) -> tuple[list[str],
         if isinstance(row, str):
             reject(f"{table.where(place)} {row}", skip)
             continue
-        own, asked = ([x for x in items_of(row.get(key)) if not is_blank(x)] for key in columns)
+        own, asked = ([x for x in items_in(row.get(key)) if not is_blank(x)] for key in columns)
         if not own:
             reject(f"{table.where(place)} has no document. Fill it in.", skip)
         elif not all(isinstance(text, str) for text in own + asked):

@@ -8,37 +8,34 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from ..samples._api import items_in
+
 _INPUTS = ("data", "fit", "images", "tag_file", "image", "like")
 _OUTPUTS = ("report", "html", "plot", "sheet", "output", "rows")
 
 
-def check_outputs(args: Namespace) -> None:
-    """Raise, before any work, unless each output option can have the file that it names."""
+def check_outputs(args: Namespace, other_inputs: Iterable[Any] = ()) -> None:
+    """Raise unless each output option can have the file that it names, and expand that name."""
     options = vars(args)
     named = [options[name] for name in _INPUTS if options.get(name) is not None]
-    inputs = [path for own in named for path in (own if isinstance(own, list) else [own])]
+    inputs = [*other_inputs, *(path for value in named for path in items_in(value))]
     taken: set[str] = set()
     for name in (name for name in _OUTPUTS if options.get(name) is not None):
         path = Path(options[name]).expanduser()
         if name in ("plot", "sheet") and not path.suffix and not path.is_dir():
             path = Path(f"{str(path).rstrip('.')}.png")  # as Matplotlib names it
         options[name] = str(path)
-        if path.is_file():
-            check_not_among(name, path, inputs)
-        if problem := _problem(name, path, taken, args):
+        if problem := _problem(name, path, inputs, taken, args):
             raise ValueError(f"--{name} {path} {problem}")
         taken.add(os.path.realpath(path))
 
 
-def check_not_among(option: str, path: Any, inputs: Iterable[Any]) -> None:
-    """Raise if an option's existing file is one of the inputs."""
-    if _is_among([path], inputs):
-        raise ValueError(
-            f"--{option} {path} is one of the inputs, and would be overwritten. Name another file."
-        )
-
-
-def _problem(name: str, path: Path, taken: set[str], args: Namespace) -> str | None:
+def _problem(
+    name: str, path: Path, inputs: list[Any], taken: set[str], args: Namespace
+) -> str | None:
+    """Say why the option of this name cannot write to ``path``."""
+    if path.is_file() and _is_among([path], inputs):
+        return "is one of the inputs, and would be overwritten. Name another file."
     real = Path(os.path.realpath(path))
     is_writable = os.access(path if path.exists() else real.parent, os.W_OK)
     if path.is_dir() or not real.parent.is_dir() or not is_writable:
@@ -47,9 +44,7 @@ def _problem(name: str, path: Path, taken: set[str], args: Namespace) -> str | N
         return "is already the file of another option. Give each its own."
     if name == "output" and path.exists() and not path.is_file():
         return "is not an ordinary file. Name one, or leave the option out to print the results."
-    if name in ("output", "rows") and _is_among(
-        real.parents, args.data if name == "rows" else [args.data]
-    ):
+    if name in ("output", "rows") and _is_among(real.parents, items_in(args.data)):
         return "lies in the folder that is read, and would be taken for data. Put it outside."
     # A table may name images anywhere, so what counts is what the file holds.
     if name in ("report", "html") and path.is_file() and not _is_page(real):

@@ -12,7 +12,7 @@ import pandas as pd
 from .. import inspection
 from .._atomic import replacing
 from ..samples._api import beside, printable
-from ._inputs import make_verifier, no_usable_row, open_table, pair_table, read_rows, unreadable
+from ._inputs import make_verifier, no_usable_row, open_table, pair_table, read_rows, readable_pairs
 from ._output import TableWriter, print_findings, print_json, print_table
 
 
@@ -65,9 +65,8 @@ def _names(paths: list[str]) -> dict[str, str]:
 
 def _read(args: Namespace, path: str, name: str, by: str) -> pd.DataFrame:
     """Return a source's pairs, indexed by their places, once each image has been checked."""
-    pairs = list(read_rows(open_table(args, path, args.split), args))
-    bad = unreadable([pair.image for pair in pairs], [pair.where for pair in pairs], args)
-    if not (pairs := [pair for row, pair in enumerate(pairs) if row not in bad]):
+    pairs = readable_pairs(list(read_rows(open_table(args, path, args.split), args)), args)
+    if not pairs:
         raise no_usable_row(path)
     table = beside(pair_table(pairs), pd.DataFrame([pair.others for pair in pairs], dtype=object))
     if by not in table and by != "system":

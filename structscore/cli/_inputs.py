@@ -153,13 +153,19 @@ def load_data(args: Namespace) -> Data:
             )
         data = _take(data, rows)
     unit = "Instance" if not isinstance(data.captions[0], str) and table.find("id") else table.unit
-    bad = unreadable(data.images, [f"{unit} {key} of {args.data}" for key in data.ids], args)
+    bad = _unreadable(data.images, [f"{unit} {key} of {args.data}" for key in data.ids], args)
     if len(bad) == len(data.ids):
         raise no_usable_row(args.data)
     return _take(data, [row for row in range(len(data.ids)) if row not in bad])
 
 
-def unreadable(cells: list[Any], places: list[str], args: Namespace) -> set[int]:
+def readable_pairs(pairs: list[Pair], args: Namespace) -> list[Pair]:
+    """Reject the pairs whose image cannot be read, and return the others."""
+    bad = _unreadable([pair.image for pair in pairs], [pair.where for pair in pairs], args)
+    return [pair for row, pair in enumerate(pairs) if row not in bad]
+
+
+def _unreadable(cells: list[Any], places: list[str], args: Namespace) -> set[int]:
     """Reject each row with an image that cannot be read, and return their positions."""
     images = [(row, image) for row, cell in enumerate(cells) for image in images_in(cell)]
     bad: set[int] = set()

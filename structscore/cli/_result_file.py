@@ -68,45 +68,34 @@ class ResultFile(TableWriter):
     def __init__(self, args: Namespace, file: BinaryIO, journal: BinaryIO) -> None:
         super().__init__(args.format)
         self._path, self._file, self._journal = args.output, file, journal
-        self._has_server, self._is_unfinished = bool(args.judge_url), False
+        self._has_server = bool(args.judge_url)
+        # Whether the rows after the finished chunks may be replaced by rows with other scores.
+        self._may_rescore = True
 
     def finished(self, pairs: Iterator[Pair], source: str) -> Iterator[tuple[list[Pair], Any]]:
         """Take the chunks that the file holds from ``pairs``, and yield each with its summary."""
         self._journal.readline()
-        while True:
-            line_start, start = self._journal.tell(), self._file.tell()
-            line = self._journal.readline()
-            record = json.loads(line) if line.endswith(b"\n") else None
-            data = self._file.read(record["size"]) if record else b""
-            if not record or _digest(data) != record["output"]:
-                self._is_unfinished = not record or (
-                    self._has_server and len(data) < record["size"]
-                )
-                self._journal.seek(line_start)
-                self._file.seek(start)
-                return
+        while (line := self._journal.readline()).endswith(b"\n"):
+            record = json.loads(line)
+            if _digest(data := self._peek(record["size"])) != record["output"]:
+                self._may_rescore = self._has_server and len(data) < record["size"]
+                break
+            self._file.seek(len(data), os.SEEK_CUR)
             chunk, self.columns = list(islice(pairs, record["pairs"])), record["columns"]
             now = describe_chunk(chunk)
             if not now.items() <= _upgrade(record, chunk, now, self._journal).items():
                 _refuse(self._path, f"holds the results of other rows than {source} has")
             if chunk := [pair for i, pair in enumerate(chunk) if i not in record["unread"]]:
                 yield chunk, record["note"]
+        self._journal.seek(-len(line), os.SEEK_CUR)
 
     def append(self, table: pd.DataFrame, record: dict[str, Any]) -> None:
         """Write a chunk's results, and then its line in the journal."""
-        start = self._file.tell()
-        if self._ends_here():
-            self._file.truncate(start)
-        # Scores may vary between runs, so an unfinished chunk is known by its first pair alone.
-        blanked = table.assign(**dict.fromkeys(table.columns[3:4], "?"))
-        probe, data = copy.copy(self).lines(blanked).encode(), self.lines(table).encode()
-        first_pair = os.path.commonprefix([probe, data])  # noqa: RUF071
-        if self._is_unfinished and first_pair and self._file.read(len(first_pair)) == first_pair:
-            self._file.truncate(start)
-        self._file.seek(start)
-        if not data.startswith(self._file.read(len(data))):
+        if self._ends_here() or (self._may_rescore and self._goes_on_with(table)):
+            self._file.truncate()
+        data = self.lines(table).encode()
+        if not data.startswith(self._peek(len(data))):
             _refuse(self._path, "was changed after it was written")
-        self._file.seek(start)
         self._file.write(data)
         self._file.flush()
         written = {"columns": self.columns, "size": len(data), "output": _digest(data)}
@@ -121,10 +110,21 @@ class ResultFile(TableWriter):
 
     def _ends_here(self) -> bool:
         """Tell whether the rest of the file is at most what an earlier run closed it with."""
-        start, ending = self._file.tell(), self.ending().encode()
-        rest = self._file.read(len(ending) + 1)
-        self._file.seek(start)
-        return ending.startswith(rest)
+        ending = self.ending().encode()
+        return ending.startswith(self._peek(len(ending) + 1))
+
+    def _goes_on_with(self, table: pd.DataFrame) -> bool:
+        """Tell whether the rest of the file begins as these rows do, up to their first result."""
+        masked = table.assign(**dict.fromkeys(table.columns[3:4], "?"))
+        versions = [copy.copy(self).lines(rows).encode() for rows in (table, masked)]
+        first_pair = os.path.commonprefix(versions)  # noqa: RUF071
+        return bool(first_pair) and self._peek(len(first_pair)) == first_pair
+
+    def _peek(self, size: int) -> bytes:
+        """Return the next bytes of the file, without moving on."""
+        data = self._file.read(size)
+        self._file.seek(-len(data), os.SEEK_CUR)
+        return data
 
 
 def describe_chunk(chunk: list[Pair]) -> dict[str, Any]:

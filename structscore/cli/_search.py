@@ -14,14 +14,14 @@ from sklearn.pipeline import make_pipeline
 
 from ..samples._api import printable, steps_of
 from ..search import ImageIndex
-from ._destinations import check_not_among
+from ._destinations import check_outputs
 from ._output import TableWriter, print_table, say
 
 
 def search(args: Namespace) -> None:
     index, gallery = ImageIndex.load(args.index), None
     if args.sheet and os.path.exists(args.sheet):
-        check_not_among("sheet", args.sheet, index._files(index.ids_.tolist()))
+        check_outputs(args, index._files(index.ids_.tolist()))
     if args.sheet or args.html:
         from ..inspection._api import Gallery
 

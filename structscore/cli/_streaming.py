@@ -5,16 +5,16 @@ from __future__ import annotations
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import ExitStack
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from .._parallel import batched
 from .._progress import progress
 from ..datasets._api import Pair
 from ..samples._api import ImageError, beside
-from ._inputs import no_usable_row, open_table, read_rows, unreadable
+from ._inputs import no_usable_row, open_table, read_rows, readable_pairs
 from ._output import TableWriter, say
 from ._result_file import describe_chunk, open_results
 
@@ -53,14 +53,15 @@ def write_results(
                 say("note", f"{args.output} already holds the first {done:,} pairs.")
         stack.callback(writer.close)
         bar = stack.enter_context(progress(0, "Judging" if args.judge else "Reading", "row"))
-        while chunk := list(islice(pairs, _JUDGED_ROWS if args.judge else CHUNK_ROWS)):
+        for chunk in batched(pairs, _JUDGED_ROWS if args.judge else CHUNK_ROWS):
             record = describe_chunk(chunk) if args.output else {}
-            rows, summary, unread = _results_of(chunk, results, args, caption_column)
+            rows, summary, scored = _results_of(chunk, results, args, caption_column)
             if args.output:
+                unread = [position for position, pair in enumerate(chunk) if pair not in scored]
                 writer.append(rows, record | {"unread": unread, "note": summary})
             else:
                 writer.write(rows)
-            done += len(chunk) - len(unread)
+            done += len(scored)
             bar.update(len(chunk))
     if not done:
         raise no_usable_row(table.name)
@@ -68,22 +69,19 @@ def write_results(
 
 def _results_of(
     chunk: list[Pair], results: Results, args: Namespace, caption_column: str
-) -> tuple[pd.DataFrame, Any, list[int]]:
-    """Return a chunk's rows, its summary, and the positions of the images that cannot be read."""
+) -> tuple[pd.DataFrame, Any, list[Pair]]:
+    """Return a chunk's rows, its summary, and the pairs whose images could be read."""
     if not chunk:
         return pd.DataFrame(), None, []
     # Images are checked only when one fails, since any of them can vanish after a check.
     try:
         found, summary = results(chunk)
     except ImageError:
-        bad = unreadable([pair.image for pair in chunk], [pair.where for pair in chunk], args)
-        if not bad:
+        if len(readable := readable_pairs(chunk, args)) == len(chunk):
             raise
-        kept = [position for position in range(len(chunk)) if position not in bad]
-        rows, summary, unread = _results_of([chunk[i] for i in kept], results, args, caption_column)
-        return rows, summary, sorted(bad.union(kept[i] for i in unread))
+        return _results_of(readable, results, args, caption_column)
     pairs = [chunk[position] for position in found.index]
     cells = [(pair.place, pair.image_name, pair.text) for pair in pairs]
     labels = pd.DataFrame(cells, columns=["row", "image", caption_column], dtype=object)
     others = pd.DataFrame([pair.others for pair in pairs], dtype=object)
-    return beside(pd.concat([labels, found.reset_index(drop=True)], axis=1), others), summary, []
+    return beside(pd.concat([labels, found.reset_index(drop=True)], axis=1), others), summary, chunk

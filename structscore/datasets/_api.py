@@ -2,7 +2,7 @@
 
 from ._benchmarks import benchmark_of, find_table, keep_untagged
 from ._captions import Pair, iter_pairs, pairs_of
-from ._files.cells import is_blank, items_of
+from ._files.cells import is_blank
 from ._files.reading import read_table
 from ._files.rows import Skip, reject
 from ._files.stored import PackedImage
@@ -16,7 +16,6 @@ __all__ = [
     "benchmark_of",
     "find_table",
     "is_blank",
-    "items_of",
     "iter_pairs",
     "keep_untagged",
     "pairs_of",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import string
 import unicodedata
 from collections import defaultdict
 from itertools import combinations
@@ -10,11 +9,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import regex  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
 from ..samples._api import Caption, as_rows, captions_in, text_of
 
 _Words = tuple[str, ...]
+# Unicode's punctuation and ASCII's symbols. \W would also match combining marks, as in Hindi.
+_PUNCTUATION = regex.compile(r"[\p{P}$+<=>^`|~]")
 
 
 def find_swaps(captions: Any) -> NDArray[np.intp]:
@@ -76,10 +78,4 @@ def _words(caption: Any, index: int) -> _Words:
             "row if it is missing, and pass either a str in every row or a pair in every row."
         )
     text = unicodedata.normalize("NFKC", text_of(caption)).casefold()
-    # Splitting on \W instead would cut words at their combining marks, as in Hindi.
-    spaces = {ord(character): " " for character in set(text) if _is_punctuation(character)}
-    return tuple(text.translate(spaces).split())
-
-
-def _is_punctuation(character: str) -> bool:
-    return character in string.punctuation or unicodedata.category(character).startswith("P")
+    return tuple(_PUNCTUATION.sub(" ", text).split())

@@ -8,11 +8,11 @@ from ._captions import (
     Edited,
     captions_in,
     flatten_captions,
+    items_in,
     normalise,
     original_of,
     text_of,
 )
-from ._carrier import Carrier
 from ._display import printable
 from ._folders import is_hidden, list_images, walk
 from ._identity import (
@@ -39,7 +39,7 @@ from ._rows import (
     is_pair_table,
 )
 from ._similarity import check_pairs, compare, final_step, steps_of
-from ._text_step import TextStep, transform_texts
+from ._text_step import Carrier, TextStep, transform_texts
 
 __all__ = [
     "DECODING_THREADS",
@@ -78,6 +78,7 @@ __all__ = [
     "is_image",
     "is_pair_table",
     "is_present",
+    "items_in",
     "label_of",
     "list_images",
     "locatable",

@@ -13,7 +13,7 @@ import pandas as pd
 
 MAX_CHARACTERS = 20_000
 
-# Control characters, zero-width spaces and lone surrogates, which spaCy cannot encode, part words.
+# Control characters, zero-width spaces and lone surrogates, which spaCy cannot encode, end a word.
 WORD = re.compile(r"[^\s\x00-\x1f\x7f\u200b\ufeff\ud800-\udfff]+")
 
 
@@ -75,8 +75,8 @@ def original_of(caption: str | Caption) -> str:
 def normalise(text: str, *, keep_invisible: bool = False) -> str:
     r"""Return ``text`` in lower case and NFC, with single spaces between its words.
 
-    Invisible characters part words as spaces do. Keep them for a model, whose tokenizer has its
-    own way with them.
+    Invisible characters separate words as spaces do. Keep them in a text for a model, whose
+    tokenizer handles them itself.
 
     >>> normalise(" A\u200bCafe\u0301\n"), normalise("A\u200bB", keep_invisible=True)
     ('a café', 'a\u200bb')
@@ -85,13 +85,16 @@ def normalise(text: str, *, keep_invisible: bool = False) -> str:
     return unicodedata.normalize("NFC", unicodedata.normalize("NFC", " ".join(words)).lower())
 
 
+def items_in(cell: Any) -> Sequence[Any]:
+    """Return the items of a list, a tuple or a flat array. Anything else is a single item."""
+    if isinstance(cell, np.ndarray) and cell.ndim == 1:
+        return cell.tolist()
+    return cell if isinstance(cell, (list, tuple)) else (cell,)
+
+
 def captions_in(row: Any) -> Sequence[Any]:
     """Return the captions of one row, in order."""
-    if isinstance(row, HardNegative):
-        return (row.caption, row.negative)
-    if isinstance(row, np.ndarray) and row.ndim == 1:
-        return row.tolist()
-    return row if isinstance(row, (list, tuple)) else (row,)
+    return (row.caption, row.negative) if isinstance(row, HardNegative) else items_in(row)
 
 
 def with_captions(row: Any, captions: list[Any]) -> Any:

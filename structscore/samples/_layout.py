@@ -19,10 +19,10 @@ from ._captions import (
     original_of,
     text_of,
 )
-from ._carrier import AMBIGUOUS_TEXTS, Carrier, is_guessed
 from ._identity import identify_images, pixel_labels
 from ._memory import check_array_fits
 from ._rows import as_pair_table, as_rows, check_lengths, holds_images, images_in, is_pair_table
+from ._text_step import AMBIGUOUS_TEXTS, Carrier, is_guessed
 
 Layout = Literal["retrieval", "choice", "two_by_two"]
 

@@ -11,7 +11,7 @@ import pandas as pd
 from PIL import Image
 
 from ._arrow import dataset_frame
-from ._captions import Caption, Emptied, HardNegative, captions_in
+from ._captions import Caption, Emptied, HardNegative, captions_in, items_in
 from ._images import StoredImage, is_image
 from ._pixels import is_array
 
@@ -152,9 +152,7 @@ def images_in(row: Any) -> Sequence[Any]:
     """Return the items of one row of ``X``: one, or the two of a two-by-two instance."""
     if is_array(row):
         return list(row) if row.ndim == 4 and len(row) == 2 else (row,)
-    if isinstance(row, np.ndarray) and row.ndim == 1:
-        return row.tolist()
-    return row if isinstance(row, (list, tuple)) else (row,)
+    return items_in(row)
 
 
 def holds_images(X: Any, rows: Sequence[Any]) -> bool:

@@ -10,11 +10,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from PIL import Image
 
-from ...samples._api import SUFFIXES, StoredImage
+from ...samples._api import SUFFIXES, StoredImage, items_in
 
 _ASSISTANT_ROLES = ("gpt", "assistant", "model")
 # A space, or five characters of Thai, Lao, Burmese, Khmer, Japanese or Chinese.
@@ -30,15 +29,10 @@ def captions_of(cell: Any) -> list[Any]:
     """
     if isinstance(cell, str) and cell.lstrip().startswith("["):
         cell = _parse_list(cell.strip())
-    if all(map(is_turn, items := items_of(cell))):
+    if all(map(is_turn, items := items_in(cell))):
         items = [_text_of(turn) for turn in items if _is_answer(turn)]
     items = [str(item).strip() if isinstance(item, str | int) else item for item in items]
     return [None if is_blank(item) else item for item in items or [None]]
-
-
-def items_of(cell: Any) -> list[Any]:
-    """Return the items of a cell that holds a list, or else the cell as one item."""
-    return list(cell) if isinstance(cell, (list, tuple, np.ndarray)) else [cell]
 
 
 def is_turn(item: Any) -> bool:
@@ -50,7 +44,7 @@ def is_turn(item: Any) -> bool:
 
 def parts_of(turn: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     """Return the parts of a message. A plain text is one part."""
-    parts = items_of(turn.get("value", turn.get("content")))
+    parts = items_in(turn.get("value", turn.get("content")))
     return [part if isinstance(part, Mapping) else {"text": part} for part in parts]
 
 

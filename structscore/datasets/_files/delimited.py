@@ -6,7 +6,7 @@ import csv
 import re
 from collections.abc import Collection, Iterator
 from contextlib import closing
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import BadZipFile
@@ -19,6 +19,8 @@ _DELIMITERS = "\t|;,"
 
 
 class _Line(NamedTuple):
+    """A row: the number of its first line, its cells, its text, and why it cannot be read."""
+
     line: int
     cells: list[str]
     text: str = ""
@@ -26,6 +28,8 @@ class _Line(NamedTuple):
 
 
 class _TableStart(NamedTuple):
+    """A table's first row. ``evidence`` counts known column names, and says if images are named."""
+
     evidence: tuple[int, bool]
     row: int
     is_header: bool
@@ -118,35 +122,32 @@ def _records(
 
 def _rows(lines: Iterator[str], line: int, delimiter: str) -> Iterator[_Line]:
     """Yield each row. After one that cannot be read, go on from the line below its first."""
-    retry: list[str] = []
-    consumed: list[str] = []
-
-    def source() -> Iterator[str]:
-        while text := retry.pop() if retry else next(lines, ""):
-            consumed.append(text)
-            yield text
-
-    while True:
+    while text := next(lines, ""):
+        # A quoted cell may span lines. They are read ahead, and consumed only if the row is sound.
+        lines, ahead = tee(lines)
+        reader = csv.reader(
+            chain([text], ahead), delimiter=delimiter, skipinitialspace=True, strict=True
+        )
         try:
-            reader = csv.reader(source(), delimiter=delimiter, skipinitialspace=True, strict=True)
-            for cells in reader:
-                if consumed[1:] and _spans_several_rows(cells, delimiter):
-                    raise csv.Error("a quotation mark is not closed")
-                yield _Line(line, cells, "".join(consumed))
-                line += len(consumed)
-                consumed.clear()
-            return
+            cells = next(reader)
+            if reader.line_num > 1 and _spans_several_rows(cells, delimiter):
+                raise csv.Error("a quotation mark is not closed")
         except csv.Error as error:
-            advice = "Put the whole cell in quotes, and double the quotation marks inside it."
-            if len(consumed[0]) > csv.field_size_limit():
-                advice = "Shorten it."
-            if delimiter in "\t|":  # Such files often have no quoting, as Flickr's have none.
-                yield _Line(line, consumed[0].split(delimiter))
-            else:
-                yield _Line(line, [], problem=f"cannot be read: {error}. {advice}")
+            yield _unparsed(line, text, delimiter, error)
             line += 1
-            retry += reversed(consumed[1:])
-            consumed.clear()
+        else:
+            yield _Line(line, cells, text + "".join(islice(lines, reader.line_num - 1)))
+            line += reader.line_num
+
+
+def _unparsed(line: int, text: str, delimiter: str, error: csv.Error) -> _Line:
+    """Return a line that the csv module refuses."""
+    if delimiter in "\t|":  # Such files often have no quoting, as Flickr's have none.
+        return _Line(line, text.split(delimiter))
+    advice = "Put the whole cell in quotes, and double the quotation marks inside it."
+    if len(text) > csv.field_size_limit():
+        advice = "Shorten it."
+    return _Line(line, [], problem=f"cannot be read: {error}. {advice}")
 
 
 def _spans_several_rows(cells: list[str], delimiter: str) -> bool:

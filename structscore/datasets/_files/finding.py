@@ -7,18 +7,16 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
-from zipfile import BadZipFile
 
 from ..._wording import worded
-from ...samples._api import SUFFIXES, file_version, is_hidden
+from ...samples._api import SUFFIXES, is_hidden
 from .cells import without_number
 from .hub import SPLIT_WORD
 from .reading import existing_path
-from .stored import PackedImage, open_zip, read_zip_member
+from .stored import PackedImage, zip_members
 from .table import Table
 
 # COCO's results name an image by its id: 42 for 000000000042.jpg or COCO_val2014_000000000042.jpg.
@@ -123,19 +121,8 @@ class ImageFinder:
     def _archived(self) -> list[Path]:
         """The folders inside the given archive, or else inside ``images.zip``."""
         archive, folders = self._given or self._root / "images.zip", defaultdict(set)
-        try:
-            version = file_version(archive)
-            members = open_zip(archive, version, os.getpid()).infolist() if version else []
-        except BadZipFile:
-            raise ValueError(
-                f"{archive} is no folder and no whole zip archive. Pass the images' folder."
-            ) from None
-        for member in (member for member in members if not member.is_dir()):
-            name = stored = member.filename
-            with suppress(UnicodeError):  # Some archivers write UTF-8 and do not set its flag.
-                name = name if member.flag_bits & 0x800 else name.encode("cp437").decode()
-            path = archive / name.replace("\\", "/").lstrip("/")
-            self._members[path] = PackedImage(archive, stored, version, read_zip_member, (stored,))
+        self._members = zip_members(archive)
+        for path in self._members:
             while path != archive:
                 folders[path.parent].add(path.name)
                 path = path.parent

@@ -13,8 +13,8 @@ from urllib.parse import unquote
 
 from PIL.PngImagePlugin import PngImageFile
 
-from ...samples._api import list_images
-from .cells import is_turn, items_of, parts_of
+from ...samples._api import items_in, list_images
+from .cells import is_turn, parts_of
 from .columns import DIALOGUE_NAMES, names_an_image
 from .table import Record
 
@@ -37,11 +37,11 @@ def flatten_row(row: dict[str, Any] | str) -> dict[str, Any] | str:
         body = body if isinstance(body, Mapping) else {}
         if error := row.get("error") or body.get("error"):
             return f"is a request that failed ({error!s:.200}). Send it again."
-        items = items_of(body.get("choices", body.get("output")))
+        items = items_in(body.get("choices", body.get("output")))
         turns = [item.get("message", item) for item in items if isinstance(item, Mapping)]
         key, messages = row["custom_id"], list(filter(is_turn, turns))
         return {"image": key, "caption": messages, "custom_id": key, "model": body.get("model")}
-    turns = [x for key in DIALOGUE_NAMES for x in items_of(row.get(key)) if is_turn(x)]
+    turns = [x for key in DIALOGUE_NAMES for x in items_in(row.get(key)) if is_turn(x)]
     images = [image for turn in turns for part in parts_of(turn) if (image := _image_of(part))]
     return row | {"image": images} if images and not any(map(names_an_image, row)) else row
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -42,9 +43,27 @@ def check_unchanged(path: Path, version: tuple[int, ...]) -> None:
         raise ImageError(f"{path} has changed or gone since it was loaded. Load it again.")
 
 
+def zip_members(path: Path) -> dict[Path, PackedImage]:
+    """Return the files in a zip archive, if it exists, by paths such as ``images.zip/a.jpg``."""
+    version, members = file_version(path), {}
+    try:
+        infos = _open_zip(path, version, os.getpid()).infolist() if version else []
+    except zipfile.BadZipFile:
+        raise ValueError(
+            f"{path} is no folder and no whole zip archive. Pass the images' folder."
+        ) from None
+    for info in (info for info in infos if not info.is_dir()):
+        name = stored = info.filename
+        with suppress(UnicodeError):  # Some archivers write UTF-8 and do not set its flag.
+            name = name if info.flag_bits & 0x800 else name.encode("cp437").decode()
+        image = PackedImage(path, stored, version, read_zip_member, (stored,))
+        members[path / name.replace("\\", "/").lstrip("/")] = image
+    return members
+
+
 def read_zip_member(path: Path, name: str) -> bytes:
     """Unpack a member of a zip archive into memory."""
-    archive = open_zip(path, file_version(path), os.getpid())
+    archive = _open_zip(path, file_version(path), os.getpid())
     if (info := archive.getinfo(name)).file_size > MAX_UNPACKED_BYTES:
         raise ImageError(
             f"It unpacks to {info.file_size:,} bytes, and the limit is "
@@ -58,6 +77,6 @@ def read_zip_member(path: Path, name: str) -> bytes:
 
 
 @lru_cache(maxsize=4)
-def open_zip(path: Path, version: tuple[int, ...], process: int) -> zipfile.ZipFile:
+def _open_zip(path: Path, version: tuple[int, ...], process: int) -> zipfile.ZipFile:
     """Return the archive, whose directory each process reads once."""
     return zipfile.ZipFile(path)

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from itertools import chain, count
+from itertools import chain, count, islice, tee
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +19,13 @@ HEAD_ROWS = 200
 
 
 class Table:
-    """Rows that can be gone through once. Only the first ones are held, to tell the columns.
+    """Rows that can be iterated once. The first ones are read ahead, to find the columns.
 
     Attributes
     ----------
     name : str
     unit : str
-        What a row's place counts, such as "Line".
+        The word for a row in messages, such as "Line".
     folder : Path
         Where relative paths start.
     columns : dict of str to list
@@ -34,20 +34,13 @@ class Table:
 
     def __init__(self, name: Any, records: Iterable[Record], unit: str, folder: Path) -> None:
         self.name, self.unit, self.folder = str(name), unit, folder
-        rest, head, valid = iter(records), [], []
-        for record in rest:
-            head.append(record)
-            valid += [] if isinstance(record[1], str) else [record[1]]
-            if len(valid) == HEAD_ROWS:
-                break
+        self._records, ahead = tee(records)
+        head = list(islice((row for _, row in ahead if not isinstance(row, str)), HEAD_ROWS))
+        if not head and (first := next(self._records, None)):
+            raise ValueError(f"{self.where(first[0])} {first[1]}")
         if not head:
             raise ValueError(f"{name} has no rows. Pass a source with at least one caption.")
-        if not valid:
-            raise ValueError(f"{self.where(head[0][0])} {head[0][1]}")
-        self.columns = {
-            key: [row.get(key) for row in valid] for key in dict.fromkeys(chain(*valid))
-        }
-        self._records = chain(head, rest)
+        self.columns = {key: [row.get(key) for row in head] for key in dict.fromkeys(chain(*head))}
 
     def __iter__(self) -> Iterator[Record]:
         return self._records
@@ -75,7 +68,10 @@ class Table:
         return found
 
     def keep(self, column: str, wanted: Callable[[Any], bool], message: str) -> Table:
-        """Return the rows whose cell in a column is wanted, and those that cannot be read."""
+        """Return the rows whose cell in a column is wanted, and those that cannot be read.
+
+        If no row is wanted, raise ``message``, with some of the column's values in place of "{}".
+        """
 
         def records() -> Iterator[Record]:
             others: set[str] = set()

@@ -13,7 +13,7 @@ from numpy.random import RandomState
 from .stage import COLORS, MATERIALS, PIXELS, RADII, SHAPES, Solid
 
 _GAP = 4  # Pixels between two boxes, and between a box and the frame.
-_REACH = (2.7, 2.8)  # How far from the centre of the floor a solid may stand, in x and y.
+_REACH = {"x": 2.7, "y": 2.8}  # How far from the centre of the floor a solid may stand.
 _TRIES = 50
 _TRIES_BEFORE_SHRINKING = 200
 
@@ -73,9 +73,9 @@ def _swap_counts(rng: RandomState) -> list[Scene]:
 
 
 def _swap_places(rng: RandomState) -> list[Scene]:
-    relation = _one_of(tuple(_RELATIONS), rng)
+    relation = str(rng.choice(tuple(_RELATIONS)))
     # Equal sizes leave perspective as a true cue to depth.
-    size = _one_of(tuple(RADII), rng)
+    size = str(rng.choice(tuple(RADII)))
     one, other = (
         replace(_random_solid(shape, rng), color=color, size=size)
         for shape, color in zip(_two_of(SHAPES, rng), _two_of(tuple(COLORS), rng), strict=True)
@@ -83,7 +83,9 @@ def _swap_places(rng: RandomState) -> list[Scene]:
     while True:
         for _ in range(_TRIES_BEFORE_SHRINKING):
             here, there = _two_places(*_RELATIONS[relation], RADII[one.size], rng)
-            layouts = [(_at(a, *here), _at(b, *there)) for a, b in ((one, other), (other, one))]
+            layouts = [
+                (replace(a, **here), replace(b, **there)) for a, b in ((one, other), (other, one))
+            ]
             if all(map(_fully_visible, layouts)):
                 return [_two_things(solids, "color", relation) for solids in layouts]
         # The frame has next to no room for a large cube behind another large solid.
@@ -95,16 +97,11 @@ def _two_things(solids: Sequence[Solid], attribute: str, link: str) -> Scene:
     return Scene(solids, (first, second), f"a {first} {link} a {second}")
 
 
-def _two_places(axis: str, sign: int, radius: float, rng: RandomState) -> list[tuple[float, ...]]:
-    """Return two (x, y, lift) that differ along one axis alone."""
-    x, y = _random_place(rng)
-    step = rng.uniform(2.5 * radius, 2.5 * radius + 2)
-    places: dict[str, list[tuple[float, ...]]] = {
-        "x": [(x - step / 2, y, 0), (x + step / 2, y, 0)],
-        "y": [(x, y - step / 2, 0), (x, y + step / 2, 0)],
-        "lift": [(x, y, 0), (x, y, step)],
-    }
-    return places[axis][::-sign]
+def _two_places(axis: str, sign: int, radius: float, rng: RandomState) -> list[dict[str, Any]]:
+    """Return two places that differ along one axis alone."""
+    place, step = _random_place(rng), rng.uniform(2.5 * radius, 2.5 * radius + 2)
+    ends = (0, step) if axis == "lift" else (place[axis] - step / 2, place[axis] + step / 2)
+    return [place | {axis: end} for end in ends[::-sign]]
 
 
 def _scatter(layouts: list[list[Solid]], rng: RandomState) -> list[Sequence[Solid]]:
@@ -115,8 +112,8 @@ def _scatter(layouts: list[list[Solid]], rng: RandomState) -> list[Sequence[Soli
         # Solids that are placed later end up further out, so the order is random.
         for i in rng.permutation(n_places).tolist():
             for _ in range(_TRIES):
-                x, y = _random_place(rng)
-                candidates = [_at(solids[i], x, y) for solids in layouts]
+                place = _random_place(rng)
+                candidates = [replace(solids[i], **place) for solids in layouts]
                 if all(map(_fully_visible, zip(*placed.values(), candidates, strict=True))):
                     placed[i] = candidates
                     break
@@ -137,25 +134,17 @@ def _fully_visible(solids: Sequence[Solid]) -> bool:
 
 
 def _random_solid(shape: str, rng: RandomState) -> Solid:
-    color, size, material = (_one_of(values, rng) for values in _VALUES.values())
+    color, size, material = (str(rng.choice(values)) for values in _VALUES.values())
     # Seen square on, a cube shows one side only and passes for a cylinder.
     return Solid(shape, color, size, material, turn=rng.uniform(20, 70))
 
 
-def _random_place(rng: RandomState) -> tuple[float, float]:
-    return rng.uniform(-_REACH[0], _REACH[0]), rng.uniform(-_REACH[1], _REACH[1])
-
-
-def _at(solid: Solid, x: float, y: float, lift: float = 0.0) -> Solid:
-    return replace(solid, x=x, y=y, lift=lift)
-
-
-def _one_of(values: Sequence[str], rng: RandomState) -> str:
-    return values[rng.randint(len(values))]
+def _random_place(rng: RandomState) -> dict[str, Any]:
+    return {axis: rng.uniform(-reach, reach) for axis, reach in _REACH.items()}
 
 
 def _two_of(values: Sequence[Any], rng: RandomState) -> list[Any]:
-    return [values[i] for i in rng.permutation(len(values))[:2]]
+    return rng.choice(values, 2, replace=False).tolist()
 
 
 # A variant's position seeds its scenes, so new ones go at the end.
