@@ -263,6 +263,21 @@ def test_a_run_goes_on_only_with_the_same_pictures_in_an_archive(run, kind, is_r
     assert (status, "of other rows" in err, Path("other.csv").read_bytes()) == (1, True, before)
 
 
+def test_a_run_goes_on_only_with_the_same_pictures_in_a_saved_dataset(run):
+    import datasets
+
+    def save(things):
+        rows = {"image": list(map(scene, things)), "caption": [f"a cat hat{i}" for i in range(7)]}
+        datasets.Dataset.from_dict(rows).save_to_disk("saved")
+
+    command = ("score", "saved", "--scorer=global", "--output=out.csv")
+    save(THINGS)
+    assert [run(*command, stop=stop)[0] for stop in ("hat3", "hat5")] == [130, 130]
+    save([*THINGS[1:], THINGS[0]])
+    status, _, err = run(*command)
+    assert (status, "of other rows" in err) == (1, True)
+
+
 def test_a_refused_run_keeps_the_finished_page(run):
     command = (*VERIFY, "--output=out.csv", "--report=page.html")
     assert run(*command)[0] == 0

@@ -2,8 +2,8 @@
 
 A hidden journal lies beside it. Its first line has the settings, and each other line describes one
 chunk of pairs: digests of what was read, and the length and digest of what was written. A run
-passes over the chunks for which all still hold. Whatever the file has after them must be the
-start of what the run would write there, so no finished row is ever overwritten.
+skips the chunks whose digests still match. Whatever the file has after them must be the start of
+what the run would write there, so no finished row is ever overwritten.
 """
 
 from __future__ import annotations
@@ -29,9 +29,9 @@ from ..samples import make_pairs
 from ..samples._api import StoredImage
 from ._output import TableWriter
 
-# The options that may differ when a run is taken up again. Those that name the data are not
+# The options that may differ when a run is resumed. Those that name the data are not
 # compared, since the rows themselves are.
-_FREE = (
+_MAY_DIFFER = (
     "output report cache device on_error data images fit "
     "judge_key_env judge_max_concurrent judge_trust_remote_code"
 )
@@ -41,8 +41,10 @@ _PROBES = ("two red cats to the left of a blue dog", "A grey wall. There is no h
 
 @contextmanager
 def open_results(args: Namespace, estimator: Any) -> Iterator[ResultFile]:
-    """Begin the file of ``--output``, or take it up again."""
-    settings = {name: value for name, value in vars(args).items() if name not in _FREE.split()}
+    """Begin the file of ``--output``, or resume it."""
+    settings = {
+        name: value for name, value in vars(args).items() if name not in _MAY_DIFFER.split()
+    }
     header = json.dumps({"settings": settings, "probe": _probe(estimator)}).encode() + b"\n"
     target = Path(os.path.realpath(args.output))
     journal = target.with_name(f".{target.name}.progress")
@@ -138,7 +140,7 @@ def describe_chunk(chunk: list[Pair]) -> dict[str, Any]:
 def _upgrade(
     record: dict[str, Any], chunk: list[Pair], now: dict[str, Any], journal: BinaryIO
 ) -> dict[str, Any]:
-    """Complete a record from before ``stored``, if no archive is newer than the journal."""
+    """Add ``stored`` to a record of an earlier release. It matches unless an archive is newer."""
     changed = [max(p.image.version[1:3]) for p in chunk if isinstance(p.image, PackedImage)]
     is_older = max(changed, default=0) <= os.fstat(journal.fileno()).st_mtime_ns
     return {"stored": now["stored"] if is_older else None} | record
@@ -146,7 +148,8 @@ def _upgrade(
 
 def _content(image: StoredImage) -> str | None:
     try:
-        return _digest(image.load())
+        data = image.load()  # A Dataset gives a decoded image.
+        return _digest(data.tobytes() if isinstance(data, Image.Image) else data)
     except Exception:  # Scoring says what is wrong with the image.
         return None
 
