@@ -94,7 +94,7 @@ class Memory:
     embeddings = None
 
     def seconds(self, function: Callable, *args: object) -> float:
-        _identity._name_of_file.cache_clear()
+        _identity._identity_of_file.cache_clear()
         _parse._memos.clear()
         if self.embeddings:
             _once._objects["embeddings"] = self.embeddings

@@ -33,9 +33,9 @@ def say(kind: str, message: object) -> None:
 
 
 class Notices(logging.Handler):
-    """Prints what the library logs or warns of, each thing once.
+    """Prints what the library logs or warns of, without repeats.
 
-    In a run ``by_chunk``, warnings that differ only in their counts and quotations are one thing.
+    With ``by_chunk``, messages that differ only in their numbers and quoted text count as repeats.
     """
 
     def __init__(self, by_chunk: bool) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 from ..samples import HardNegative
 from ._captions import pairs_of
 from ._data import Data
-from ._files.columns import image_column, note_unused, verdict_columns
+from ._files.columns import image_column, verdict_columns, warn_of_unused
 from ._files.reading import existing_path, read_table
 from ._files.rows import valid_rows
 from ._files.table import Record, Table
@@ -197,7 +197,7 @@ def _choice_columns(table: Table) -> list[list[str]]:
 def _instances(table: Table, columns: Iterable[Iterable[str]], images: Any, on_error: str) -> Data:
     """Return rows of two captions, given the columns of their one or two images and their own."""
     pictures, texts = (list(map(table.require, names)) for names in columns)
-    note_unused(table, pictures + texts)
+    warn_of_unused(table, pictures + texts)
     rows = valid_rows(table, pictures, texts, images, on_error)
     key, tag = table.find("id"), table.find("collapsed_tag") or table.find("tag")
     ids = [row.cells.get(key) if key else row.place for row in rows]

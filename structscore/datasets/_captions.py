@@ -63,7 +63,7 @@ def load_pairs(
     table = read_table(path, encoding, names, split)
     data = pairs_of(table, images, on_error, image_column, text_column, caption_per_line)
     if text_column is None:
-        columns.note_unused(table, _columns(table, image_column, None))
+        columns.warn_of_unused(table, _columns(table, image_column, None))
     return data
 
 
@@ -255,7 +255,7 @@ def _by_image(
     table: Table, images: Any, on_error: str, text: str | None = None, per_line: bool = False
 ) -> Data:
     used, captions = _columns(table, None, text), defaultdict(list)
-    columns.note_unused(table, used)
+    columns.warn_of_unused(table, used)
     rows = valid_rows(table, used[:1], used[1:], images, on_error, per_line)
     for pair in _explode(table, rows, used, per_line):
         captions[pair.image].append(pair.text)

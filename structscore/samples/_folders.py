@@ -62,7 +62,7 @@ def walk(
 ) -> Iterator[tuple[str, list[str]]]:
     """Yield each folder that ``list_images`` reads, with the names of its files.
 
-    Links come last, so that a folder keeps its own name.
+    Links are followed last, so that a folder is listed under its real path if it can be.
     """
 
     def on_error(error: OSError) -> None:

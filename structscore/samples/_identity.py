@@ -1,4 +1,4 @@
-"""Naming images by their content, which also proves that they can be read."""
+"""Giving each image a key from its content, which also shows that it can be read."""
 
 from __future__ import annotations
 
@@ -33,8 +33,8 @@ _REDUCED_SIDE = 448
 
 
 @dataclass(eq=False, slots=True)
-class _Name:
-    """What one decoding tells of an image.
+class _Identity:
+    """The digests and the size of an image, which are found by decoding it once.
 
     Attributes
     ----------
@@ -47,7 +47,7 @@ class _Name:
     pixels : str or None
         A digest of all the pixels, if that is the key or has been needed.
     written : tuple or None
-        For a file, its size and date.
+        For a file, its size and modification time.
     """
 
     key: str
@@ -57,7 +57,7 @@ class _Name:
     written: tuple[int, ...] | None = None
 
 
-class _Held:
+class _DecodedImages:
     """The images that were decoded last, so that the model need not decode them again."""
 
     def __init__(self) -> None:
@@ -74,36 +74,36 @@ class Picture:
     """An image that was read once without error."""
 
     source: Any
-    name: _Name
-    _held: _Held = field(default_factory=_Held, repr=False)
+    identity: _Identity
+    _held: _DecodedImages = field(default_factory=_DecodedImages, repr=False)
 
     @property
     def key(self) -> str:
-        """A digest that only pictures share for which ``read`` gives the same, reduced or not."""
-        return self.name.key
+        """A digest. If two pictures have the same, ``read`` gives the same pixels for both."""
+        return self.identity.key
 
     @property
     def pixel_key(self) -> str:
-        """A digest of the pixels at full size. Unless that is the key, it may cost a decoding."""
-        self.name.pixels = self.name.pixels or _digest(self.read())
-        return self.name.pixels
+        """A digest of the pixels at full size. Computing it may decode the image again."""
+        self.identity.pixels = self.identity.pixels or _digest(self.read())
+        return self.identity.pixels
 
     def read(self, reduced: bool = False) -> Image.Image:
         """Return the image, as ``read_image`` does. Only a large JPEG is ever ``reduced``."""
-        reduced = reduced and self.name.reduced is not None
+        reduced = reduced and self.identity.reduced is not None
         with self._held.lock:
             image = self._held.images.get((self.key, reduced))
         if image is None:
             image = read_image(self.source, _REDUCED_SIDE if reduced else None)
-            # Other pixels must never be scored, or cached, under this name.
-            if self.name.written not in (None, file_version(self.source)[:2]):
+            # Other pixels must never be scored, or cached, under this key.
+            if self.identity.written not in (None, file_version(self.source)[:2]):
                 raise ImageError(f"{self.source} changed while it was being scored. Try again.")
             self._held.keep(self.key, image)
         # The user's own encoder or detector may draw on what it is given.
         return image.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Picture, (self.source, self.name)
+        return Picture, (self.source, self.identity)
 
 
 def identify_images(
@@ -111,14 +111,15 @@ def identify_images(
 ) -> Iterator[Picture | ImageError]:
     """Yield each source as a ``Picture``, or as the error that reading it gave.
 
-    A large JPEG is named by its bytes, which are quicker to hash than its pixels. So is every
-    encoded image without ``by_pixels``, and then it has another key than its decoded copy.
+    The key of a large JPEG is a digest of its bytes, which are quicker to hash than its pixels.
+    Without ``by_pixels``, this holds for every encoded image, whose key then differs from that of
+    a decoded copy.
     """
-    held = _Held()
+    held = _DecodedImages()
 
     def identify(source: Any) -> Picture | ImageError:
         try:
-            return Picture(locatable(source), _name_of(source, by_pixels, held), held)
+            return Picture(locatable(source), _identify(source, by_pixels, held), held)
         except ImageError as error:
             # A fresh error holds no traceback, and so no half-decoded image.
             return type(error)(*error.args)
@@ -135,24 +136,24 @@ def identify_images(
 
 
 def label_of(source: Any) -> Hashable:
-    """Return what two rows share if they hold the same path, bytes, picture or object."""
+    """Return a dictionary key that is equal for the same path, bytes, picture or object."""
     if isinstance(source, Picture):
         return source.key
     return source if isinstance(source, (str, bytes, Path)) else id(source)
 
 
 def pixel_labels(pictures: Sequence[Picture | ImageError]) -> list[Hashable]:
-    """Return a label for each picture, which those with equal pixels share.
+    """Return a value for each picture, which is equal for pictures with equal pixels.
 
     A large JPEG is decoded in full only if another picture could be its copy.
     """
     keys = defaultdict(set)
     for picture in pictures:
         if isinstance(picture, Picture):
-            keys[picture.name.area, picture.name.reduced].add(picture.key)
+            keys[picture.identity.area, picture.identity.reduced].add(picture.key)
 
     def label(picture: Picture) -> str:
-        area, reduced = picture.name.area, picture.name.reduced
+        area, reduced = picture.identity.area, picture.identity.reduced
         may_have_copy = (area, None) in keys or len(keys[area, reduced]) > 1
         return picture.pixel_key if may_have_copy else picture.key
 
@@ -169,9 +170,9 @@ def locatable(source: Any) -> Any:
     return os.path.abspath(source) if is_file(source) else source
 
 
-def _name_of(source: Any, by_pixels: bool, held: _Held) -> _Name:
+def _identify(source: Any, by_pixels: bool, held: _DecodedImages) -> _Identity:
     version = file_version(source)
-    known = _name_of_file(os.fspath(source), version, by_pixels) if version else []
+    known = _identity_of_file(os.fspath(source), version, by_pixels) if version else []
     if not known:
         is_encoded = version or isinstance(source, (bytes, bytearray, StoredImage))
         image = read_image(source, _REDUCED_SIDE if is_encoded else None)
@@ -180,13 +181,13 @@ def _name_of(source: Any, by_pixels: bool, held: _Held) -> _Name:
         key = of_bytes or _digest(image)
         pixels = None if of_bytes or reduced else key
         area = math.prod(original_size(image))
-        known.append(_Name(key, area, reduced, pixels, version[:2] or None))
+        known.append(_Identity(key, area, reduced, pixels, version[:2] or None))
         held.keep(key, image)
     return known[0]
 
 
 def file_version(source: Any) -> tuple[int, ...]:
-    """Return what changes when a file is written, or nothing if ``source`` is no file."""
+    """Return numbers that change when a file is written, or () if ``source`` is not a file."""
     with suppress(OSError):  # It has just vanished, as read_image will say.
         if stat := is_file(source) and os.stat(source):
             return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_dev, stat.st_ino
@@ -194,8 +195,8 @@ def file_version(source: Any) -> tuple[int, ...]:
 
 
 @lru_cache(maxsize=2**16)
-def _name_of_file(path: str, version: tuple[int, ...], by_pixels: bool) -> list[_Name]:
-    """Return the list in which this file's name is remembered."""
+def _identity_of_file(path: str, version: tuple[int, ...], by_pixels: bool) -> list[_Identity]:
+    """Return the list that caches this file's identity. It is empty until the file is read."""
     return []
 
 

@@ -26,7 +26,7 @@ _HEIF = re.compile(rb"....ftyp(hei[cxms]|hev[cx]|m[is]f1)", re.DOTALL)
 _WORKING_PIXELS = 80_000_000
 _ORIGINAL_SIZE = "structscore_original_size"
 IS_REDUCED = "structscore_is_reduced"
-"""The key in an image's ``info`` that tells of a JPEG decoded at less than its size."""
+"""The key in an image's ``info`` that says whether a JPEG was decoded at a reduced size."""
 
 
 class MissingImageError(ImageError, FileNotFoundError):

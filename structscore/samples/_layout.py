@@ -70,7 +70,7 @@ class Samples:
 
     @cached_property
     def scored(self) -> list[int]:
-        """The positions of the items, less those whose captions were cleaned away."""
+        """The positions of the items, except those whose captions cleaning left empty."""
         emptied = {row for row, text in enumerate(self.texts) if isinstance(text_of(text), Emptied)}
         return [position for position in range(len(self.items)) if position not in emptied]
 

@@ -56,7 +56,7 @@ def as_viewed(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):
         image = _from_deep_grey(image)
     elif image.mode == "CMYK" and "icc_profile" in image.info:
-        image = _from_ink(image)
+        image = _from_cmyk(image)
     if image.has_transparency_data:
         image = image.convert("LA") if image.mode == "La" else image
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
@@ -69,7 +69,7 @@ def from_array(source: Any) -> Image.Image:
     if is_tensor:
         array = source.detach().cpu()
         array = (array.float() if array.is_floating_point() else array).numpy()
-    # Where both ends could be the channels, each library's own custom decides.
+    # If the channels could be first or last, they are first in a tensor and last in an array.
     if array.ndim == 3 and len(array) in _CHANNELS:
         is_row = len(array) == 1 and array.shape[2] in _CHANNELS
         if array.shape[2] not in _CHANNELS or (is_tensor and not is_row):
@@ -148,7 +148,8 @@ def _from_deep_grey(image: Image.Image) -> Image.Image:
     return Image.fromarray(grey)
 
 
-def _from_ink(image: Image.Image) -> Image.Image:
+def _from_cmyk(image: Image.Image) -> Image.Image:
+    """Convert to RGB through the image's colour profile."""
     from PIL import ImageCms
 
     profiles = io.BytesIO(image.info["icc_profile"]), ImageCms.createProfile("sRGB")

@@ -40,7 +40,7 @@ def similarity(estimator: Any, X: Any, y: Any = None) -> np.ndarray:
 
 
 def compare(scorer: Any, samples: Samples, X: Any, y: Any) -> np.ndarray:
-    """Return the similarities of samples. A scorer that cannot take them gets their rows."""
+    """Return the similarities of samples. A user's own scorer is given ``X`` and ``y`` instead."""
     if _is_verifier(scorer):
         return _log_odds(scorer, samples)
     if hasattr(scorer, "_similarity"):

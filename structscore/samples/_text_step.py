@@ -54,7 +54,7 @@ class Carrier:
 
 
 class _GuessedTexts(list[Any]):
-    """Texts that a step changed without knowing whether they were a corpus."""
+    """Texts that a step changed under ``apply_to="auto"``. A scorer refuses them as its ``X``."""
 
 
 def mark_guessed(texts: Any) -> Any:
@@ -73,7 +73,7 @@ def is_guessed(texts: Any) -> bool:
 
 
 class TextStep(TransformerMixin, MigratingEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
-    """Find the captions, wherever ``X`` says they are, and hand them to a subclass.
+    """Find the captions, in ``X`` or in ``y``, and pass them to a subclass.
 
     A subclass stores ``apply_to`` and implements ``_check_params`` and ``_transform_texts``.
     One that learns from captions also implements ``_fit_texts``.

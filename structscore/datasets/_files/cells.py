@@ -29,13 +29,13 @@ def captions_of(cell: Any) -> list[Any]:
     """
     if isinstance(cell, str) and cell.lstrip().startswith("["):
         cell = _parse_list(cell.strip())
-    if all(map(is_turn, items := items_in(cell))):
+    if all(map(is_message, items := items_in(cell))):
         items = [_text_of(turn) for turn in items if _is_answer(turn)]
     items = [str(item).strip() if isinstance(item, str | int) else item for item in items]
     return [None if is_blank(item) else item for item in items or [None]]
 
 
-def is_turn(item: Any) -> bool:
+def is_message(item: Any) -> bool:
     """Tell whether this is one message of a conversation."""
     return isinstance(item, Mapping) and bool(
         {"from", "value"} <= item.keys() or {"role", "content"} <= item.keys()
@@ -84,7 +84,7 @@ def _parse_list(text: str) -> Any:
     """Return the list that JSON, Python or numpy wrote as this text, or else the text."""
     with suppress(ValueError, RecursionError):
         items = json.loads(text)
-        if all(isinstance(item, str) or is_turn(item) for item in items):
+        if all(isinstance(item, str) or is_message(item) for item in items):
             return items
     # numpy leaves out the commas, and Python would join such strings into one.
     if re.fullmatch(r"\[\s*(\0\s*(,\s*)?)+\]", _QUOTED.sub("\0", text)):

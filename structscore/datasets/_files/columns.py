@@ -9,7 +9,7 @@ from typing import Any
 
 from ..._wording import worded
 from .cells import captions_of, is_blank, is_word, looks_like_image
-from .table import Table, normalized
+from .table import Table, match_key
 
 # Names are compared without case, spaces or punctuation.
 _IMAGE_NAME = re.compile(r"(image|img)(s|path|file|name)?|.*filename|jpg")
@@ -47,17 +47,17 @@ logger = logging.getLogger("structscore")
 
 def names_an_image(name: str) -> bool:
     """Tell whether a column of this name holds images, whatever its cells look like."""
-    return bool(_IMAGE_NAME.fullmatch(normalized(name)))
+    return bool(_IMAGE_NAME.fullmatch(match_key(name)))
 
 
 def names_a_caption(name: str) -> bool:
     """Tell whether this is a usual name for a column of captions."""
-    return normalized(name) in _CAPTION_NAMES or bool(_OUTPUT_NAME.fullmatch(normalized(name)))
+    return match_key(name) in _CAPTION_NAMES or bool(_OUTPUT_NAME.fullmatch(match_key(name)))
 
 
-def is_known(name: str) -> bool:
+def is_usual_name(name: str) -> bool:
     """Tell whether a cell is a usual name for a column of images or of captions."""
-    is_loose = normalized(name) in (*_LOOSE_IMAGE_NAMES, *_ID_NAMES)
+    is_loose = match_key(name) in (*_LOOSE_IMAGE_NAMES, *_ID_NAMES)
     return is_loose or names_an_image(name) or names_a_caption(name)
 
 
@@ -68,7 +68,7 @@ def image_column(table: Table, given: str | None = None) -> str:
     likely = [key for key, cells in table.columns.items() if _mostly(looks_like_image, cells)]
     named, loose = list(filter(names_an_image, table.columns)), _named(table, _LOOSE_IMAGE_NAMES)
     both = [key for key in likely if key in named + loose]
-    found = [key for key in both or named if normalized(key) == "image"] or both or named
+    found = [key for key in both or named if match_key(key) == "image"] or both or named
     return _choose(table, "image", found or likely or loose or _named(table, _ID_NAMES))
 
 
@@ -86,8 +86,8 @@ def text_column(table: Table, images: str, given: str | None = None) -> str:
     others = _named(table, _TEXT_NAMES)
     named = captions or [key for key in others if key in texts] or others
     nested = [key for key in free if any(isinstance(cell, Mapping) for cell in free[key])]
-    outputs = [key for key in texts + nested if _OUTPUT_NAME.fullmatch(normalized(key))]
-    unnamed = [key for key in free if not _NO_CAPTION.fullmatch(normalized(key))]
+    outputs = [key for key in texts + nested if _OUTPUT_NAME.fullmatch(match_key(key))]
+    unnamed = [key for key in free if not _NO_CAPTION.fullmatch(match_key(key))]
     if outputs or captions:
         found = named + outputs
         found += [
@@ -106,13 +106,11 @@ def text_column(table: Table, images: str, given: str | None = None) -> str:
 
 def _is_alternative(name: str, cells: list[Any], chosen: str, captions: list[Any]) -> bool:
     """Tell whether a column could hold the captions as well as the one that was chosen by name."""
-    is_request = "prompt" in normalized(name) or _mostly(
-        lambda cell: str(cell).endswith("?"), cells
-    )
-    is_instruction = _OUTPUT_NAME.fullmatch(normalized(chosen)) and _varies(captions) > _varies(
+    is_request = "prompt" in match_key(name) or _mostly(lambda cell: str(cell).endswith("?"), cells)
+    is_instruction = _OUTPUT_NAME.fullmatch(match_key(chosen)) and _varies(captions) > _varies(
         cells
     )
-    if is_request or is_instruction or _FALSE_CAPTION.search(normalized(name)):
+    if is_request or is_instruction or _FALSE_CAPTION.search(match_key(name)):
         return False
     return _mostly(_is_sentence if _mostly(_is_sentence, captions) else _is_phrase, cells)
 
@@ -134,19 +132,19 @@ def verdict_columns(table: Table) -> list[str]:
     return [key for key in values if values[key] in ({"0", "1"}, {"true", "false"})]
 
 
-def note_unused(table: Table, used: Collection[str]) -> None:
+def warn_of_unused(table: Table, used: Collection[str]) -> None:
     """Name the columns that hold other captions, or say which are true, and are not scored."""
     unused = [
         key
         for key, cells in table.columns.items()
-        if key not in used and _OTHER_CAPTION.search(normalized(key)) and _mostly(_is_prose, cells)
+        if key not in used and _OTHER_CAPTION.search(match_key(key)) and _mostly(_is_prose, cells)
     ] + verdict_columns(table)
     if unused:
         logger.warning("The pairs of %s come from %s, not from %s.", table.name, used, unused)
 
 
 def _named(table: Table, names: Collection[str]) -> list[str]:
-    return [key for key in table.columns if normalized(key) in names]
+    return [key for key in table.columns if match_key(key) in names]
 
 
 def _choose(table: Table, kind: str, found: list[str]) -> str:

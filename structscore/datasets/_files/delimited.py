@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
 from .cells import looks_like_image
-from .columns import is_known
-from .table import HEAD_ROWS, Record, normalized, unique_names
+from .columns import is_usual_name
+from .table import HEAD_ROWS, Record, match_key, unique_names
 
 _DELIMITERS = "\t|;,"
 
@@ -36,7 +36,7 @@ class _TableStart(NamedTuple):
 
 
 def delimited_records(path: Path, lines: Iterator[str], given: Collection[str]) -> Iterator[Record]:
-    """Yield the rows, split at the delimiter under which a header or an image's name shows."""
+    """Yield the rows, split at the delimiter that best reveals a header or an image's name."""
     head = list(islice(lines, HEAD_ROWS))
     starts = {d: s for d in _DELIMITERS if (s := _find_start([_split(x, d) for x in head], given))}
     if not starts:
@@ -76,15 +76,17 @@ def workbook_records(path: Path, given: Collection[str]) -> Iterator[Record]:
 
 def _find_start(rows: list[list[str]], given: Collection[str]) -> _TableStart | None:
     """Return where a table begins in these rows, if there is one."""
-    asked, rows = set(map(normalized, given)), list(map(_trimmed, rows))
+    asked, rows = set(map(match_key, given)), list(map(_trimmed, rows))
     wide = [i for i, cells in enumerate(rows) if len(cells) > 1]
     first = next((i for i in wide if any(map(_is_image_name, rows[i]))), None)
     above = [i for i in wide if first is None or i < first]
-    if any(names := [sum(is_known(x) or normalized(x) in asked for x in rows[i]) for i in above]):
+    if any(
+        names := [sum(is_usual_name(x) or match_key(x) in asked for x in rows[i]) for i in above]
+    ):
         return _TableStart((max(names), first is not None), above[names.index(max(names))], True)
     if first is None:
         return None
-    # A header in other words has only letters above the images' names. Anything else is a row.
+    # With no usual names, a row is the header if its cell above the images' names is plain words.
     row = next((i for i in above if len(rows[i]) >= len(rows[first])), first)
     title = rows[row][list(map(_is_image_name, rows[first])).index(True)]
     return _TableStart((1, True), row, bool(re.fullmatch(r"[^\d./\\]+", title)))
@@ -186,5 +188,5 @@ def _is_image_name(cell: str) -> bool:
 
 def _repair_flickr30k(names: list[str], cells: list[str]) -> list[str]:
     """One row of Flickr30k's published file has no pipe between a caption and its number."""
-    is_short = len(cells) == 2 and len(names) == 3 and normalized(names[1]) == "commentnumber"
+    is_short = len(cells) == 2 and len(names) == 3 and match_key(names[1]) == "commentnumber"
     return [cells[0], *cells[1].split(maxsplit=1)] if is_short else cells

@@ -71,7 +71,7 @@ class ImageFinder:
         return self._listings[folder]
 
     def _choose(self, names: set[str]) -> Path | None:
-        """Return the first folder that has any of the names, unless another could be meant."""
+        """Return the first folder that has any of the names. Raise if another fits as well."""
         if all(self._find(self._root, name) for name in names):
             return self._root if names else None
         found = self._found_in(self._nearby, names)

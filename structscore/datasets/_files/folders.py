@@ -26,7 +26,17 @@ _SHARD = re.compile(r"-\d{5}-of-\d{5}")
 
 
 class Selection(NamedTuple):
-    """The files or folders to read, the split if it is still to pick, and other splits' folders."""
+    """What to read of a source.
+
+    Attributes
+    ----------
+    paths : list of Path
+        The files or folders that hold the rows.
+    split : str or None
+        The split, if it must still be selected by the column of that name.
+    excluded : collection of Path
+        The image folders of other splits.
+    """
 
     paths: list[Path]
     split: str | None
@@ -73,7 +83,7 @@ def _select_by_image_folder(
     splits: dict[Path, str],
     split: str | None,
 ) -> Selection:
-    """Select from files that describe folders of images, where it is those that have splits."""
+    """Select a split that is given by the folders of the images, not by the files of rows."""
     if not splits:
         return Selection(paths, split)
     name = choose_split(folder, set(splits.values()), split)

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..._wording import worded
 
-# No folder has splits unless a path has one of these words, or its card lists them.
+# A folder has splits only if a path has one of these words, or if its dataset card lists them.
 SPLIT_WORD = re.compile(
     r"[^/]+(?=-\d{5}-of-)|(?<![a-z])(?:train|val|dev|test|eval)(?:ing|id|idation|uation)?(?![a-z])"
 )
@@ -26,7 +26,7 @@ def read_saved(folder: Path) -> Any:
 
 
 def splits_of(folder: Path, paths: Collection[Path], split: str | None) -> dict[Path, str]:
-    """Return the split of each file or folder of images, unless there is none to choose."""
+    """Map each file or folder of images to its split, or return {} if there is no choice."""
     patterns = _patterns_in_card(folder)
     names = {x: (x / "0.png" if x.is_dir() else x).relative_to(folder).as_posix() for x in paths}
     names = names if patterns else {path: name.lower() for path, name in names.items()}

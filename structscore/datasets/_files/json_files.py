@@ -8,7 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from .cells import is_turn, looks_like_image
+from .cells import is_message, looks_like_image
 from .columns import names_a_caption, names_an_image
 from .table import HEAD_ROWS, Record
 
@@ -60,7 +60,7 @@ def _row(value: Any) -> dict[str, Any] | str:
 
 
 def _is_conversation(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and all(map(is_turn, value))
+    return isinstance(value, list) and bool(value) and all(map(is_message, value))
 
 
 def _is_row(value: Any) -> bool:

@@ -14,7 +14,7 @@ from urllib.parse import unquote
 from PIL.PngImagePlugin import PngImageFile
 
 from ...samples._api import items_in, list_images
-from .cells import is_turn, parts_of
+from .cells import is_message, parts_of
 from .columns import DIALOGUE_NAMES, names_an_image
 from .table import Record
 
@@ -39,9 +39,9 @@ def flatten_row(row: dict[str, Any] | str) -> dict[str, Any] | str:
             return f"is a request that failed ({error!s:.200}). Send it again."
         items = items_in(body.get("choices", body.get("output")))
         turns = [item.get("message", item) for item in items if isinstance(item, Mapping)]
-        key, messages = row["custom_id"], list(filter(is_turn, turns))
+        key, messages = row["custom_id"], list(filter(is_message, turns))
         return {"image": key, "caption": messages, "custom_id": key, "model": body.get("model")}
-    turns = [x for key in DIALOGUE_NAMES for x in items_in(row.get(key)) if is_turn(x)]
+    turns = [x for key in DIALOGUE_NAMES for x in items_in(row.get(key)) if is_message(x)]
     images = [image for turn in turns for part in parts_of(turn) if (image := _image_of(part))]
     return row | {"image": images} if images and not any(map(names_an_image, row)) else row
 

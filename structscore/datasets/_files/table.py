@@ -51,7 +51,7 @@ class Table:
 
     def find(self, name: str) -> str | None:
         """Return the column of this name, whatever its case and punctuation."""
-        found = [key for key in self.columns if normalized(key) == normalized(name)]
+        found = [key for key in self.columns if match_key(key) == match_key(name)]
         if name in found and f"{name} " not in found:
             return name
         if len(found) > 1:
@@ -92,15 +92,13 @@ class Table:
         if value is None:
             return self
         message = f"{worded(parameter)} must be one of {{}}; got {value!r}."
-        wanted = normalized(str(value))
-        return self.keep(
-            self.require(column), lambda cell: normalized(str(cell)) == wanted, message
-        )
+        wanted = match_key(str(value))
+        return self.keep(self.require(column), lambda cell: match_key(str(cell)) == wanted, message)
 
 
 @lru_cache(maxsize=1024)
-def normalized(name: str) -> str:
-    """Return a name without case, spaces or punctuation."""
+def match_key(name: str) -> str:
+    """Return the form in which names are compared: without case, spaces or punctuation."""
     return re.sub(r"[\W_]+", "", name).casefold()
 
 

@@ -39,7 +39,7 @@ def tar_records(path: Path, encoding: str | None) -> Iterator[Record]:
             file: Any = tar.fileobj
             for key, ((_, name), span) in zip(keys, members, strict=True):
                 is_image, content = name.lower().endswith(SUFFIXES), None
-                # A compressed shard cannot be sought later, so its images are held.
+                # A compressed shard has no random access, so its images are kept in memory.
                 if span and not (is_image and isinstance(file, io.BufferedReader)):
                     file.seek(span[0])
                     content = file.read(span[1])
