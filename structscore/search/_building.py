@@ -66,7 +66,7 @@ class Builder:
 
         unread = [key for key in images if key not in unchanged]
         tasks = share_out([locatable(images[key]) for key in unread], self.n_jobs, len(images))
-        # A local process that loaded the model after a light task would be taken for a leak.
+        # Use threads: joblib would restart a process whose memory grew when it loaded the model.
         found = run(_identify, ((task,) for task in tasks), self.n_jobs, prefer="threads")
         pictures: dict[str, Picture] = {}
         for key, picture in zip(unread, chain.from_iterable(found), strict=True):
@@ -82,7 +82,7 @@ class Builder:
         return changed, list(new.values())
 
     def _store(self, entries: dict[Id, Entry], results: dict[str, Any]) -> None:
-        """Commit one batch, but for the files that have changed or gone since their check."""
+        """Commit one batch, leaving out the files that have changed or gone since their check."""
         batch = {key: entry for key, entry in entries.items() if entry.pixels in results}
         for digest, stamp, path, _ in batch.values():
             if isinstance(results[digest], Encoded) and stamp_of(path) not in (stamp, None):

@@ -71,7 +71,7 @@ class Update:
         for key, entry in self.before.items():
             if key in given or key in unread:
                 continue
-            # The files of a drive's clone look just like files that have been moved.
+            # A cloned drive has the same inodes, so files on an unmounted one never count as moved.
             has_moved = (entry.pixels, inode_of(entry.stamp)) in arrived
             has_moved = has_moved and not self.disk.is_unmounted(entry.drive)
             if not (path := entry.path) or not (self.replaces or _is_path(key, path)):

@@ -18,7 +18,6 @@ from .._validation import check_number, check_option
 from ..samples._api import Carrier, final_step
 from ..scoring import CropSegmentScorer
 from ..scoring._api import BaseScorer
-from . import _settings
 from ._arguments import default_id, read_ids, read_images
 from ._building import Builder
 from ._catalogue import Entry, Id
@@ -27,7 +26,7 @@ from ._contents import Contents
 from ._files import Disk, path_of
 from ._migration import encode_again, open_storage, upgrade, with_identity, with_paths
 from ._scratch import Scratch
-from ._settings import Fitted, Settings
+from ._settings import Fitted, Settings, check_same_vectors, describe, merge_scorers
 from ._storage import Storage
 
 Self = TypeVar("Self", bound="ImageCollection")
@@ -83,7 +82,7 @@ class ImageCollection(MigratingEstimator):
             self._add(X, ids, replace=True)
         except BaseException:
             if self.path is None and "_storage" in state:
-                self.__dict__.update({"_scratch": None} | state)
+                vars(self).update(state)
             raise
         return self
 
@@ -210,9 +209,11 @@ class ImageCollection(MigratingEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        if "_storage" in state:
-            scratch = state.get("_scratch") if self.path is None else None
-            self._storage = scratch.storage if scratch else open_storage(self._storage.folder)
+        # Earlier releases pickled the temporary folder apart from the storage.
+        if (scratch := vars(self).pop("_scratch", None)) and self.path is None:
+            self._storage = scratch
+        elif "_storage" in state and not isinstance(self._storage, Scratch):
+            self._storage = open_storage(self._storage.folder)
 
     # Reading the images
 
@@ -260,7 +261,7 @@ class ImageCollection(MigratingEstimator):
         first = 0 if replace else storage.next_position()
         keys = keys or [default_id(image, place) for place, image in enumerate(images, first)]
         wanted: dict[Id, Any] = dict(zip(keys, images, strict=True))
-        # Positions, and names within an archive, which another call may give to other images.
+        # Another call may give the same position, or name within an archive, to another image.
         ambiguous = {key for key in keys if ids is None and path_of(wanted[key]) is None}
         has_paths = ids is None and len(ambiguous) < len(wanted)
         if replace or prune:
@@ -286,7 +287,7 @@ class ImageCollection(MigratingEstimator):
 
         # Take out those that are gone.
         given = storage.entries(key for key in wanted if key not in skipped)
-        # A position now stands for another image, so its old one is not kept for it.
+        # A skipped image keeps its old entry, unless its id is a position, which may have shifted.
         unread = {
             key: wanted[key]
             for key in skipped
@@ -299,7 +300,7 @@ class ImageCollection(MigratingEstimator):
         known = {key: before[key] for key in given if key in before}
         changed = {key: old for key, old in known.items() if not old.is_same_image(given[key])}
         self._note_removed(gone | changed)
-        # Only now, so that a call that was cut short gives the same positions when it is repeated.
+        # This comes last, so that an interrupted call gives the same positions when it is repeated.
         storage.set_next_position(first + len(images))
         if (replace or prune) and _is_pooled(stored) and not _is_pooled(self._describe(None)):
             builder = Builder(storage, self._scorer(None), self.compress, "skip", self.n_jobs)
@@ -330,13 +331,10 @@ class ImageCollection(MigratingEstimator):
         An index that is held elsewhere, as after ``load``, is copied there first.
         """
         old = None if replace else vars(self).get("_storage")
-        scratch = vars(self).get("_scratch")
         if self.path is not None:
             storage = self._named_storage(self.path)
         else:
-            if not (scratch and scratch.is_own and old and scratch.storage.folder == old.folder):
-                scratch = Scratch()
-            storage = scratch.storage
+            storage = old if isinstance(old, Scratch) and old.process == os.getpid() else Scratch()
         if old is None and not storage.exists():
             storage.create(self._describe(earlier.settings() if earlier else None), self._fitted)
         if old is None or old.folder == storage.folder:
@@ -345,7 +343,7 @@ class ImageCollection(MigratingEstimator):
             self._copy_to(storage, overwrite=False)
         if old is not None:
             old.refresh()
-        self._storage, self._scratch = storage, scratch
+        self._storage = storage
         return storage
 
     def _named_storage(self, path: Any) -> Storage:
@@ -421,11 +419,8 @@ class ImageCollection(MigratingEstimator):
     def _describe(self, stored: Settings | None) -> Settings:
         """Return the settings with which this index goes on from ``stored``, or begins anew."""
         check_option("compress", self.compress, (True, False))
-        vectors = _settings.describe_vectors(self._scorer(stored)._open(), self.compress)
-        return vectors | {
-            "scorer": _settings.describe_scorer(self._estimator),
-            "shortlist": self._checked_shortlist(),
-        }
+        comparison = self._scorer(stored)._open()
+        return describe(self._estimator, comparison, self.compress, self._checked_shortlist())
 
     def _check_vectors(
         self, storage: Storage, stored: Settings, to_write: bool = False
@@ -433,12 +428,12 @@ class ImageCollection(MigratingEstimator):
         """Return ``_describe(stored)``, if the parameters give the vectors that are stored."""
         settings = self._describe(stored)
         stored = with_identity(storage, stored, self._scorer(stored), to_write)
-        _settings.check_same_vectors(storage.folder, stored, settings)
+        check_same_vectors(storage.folder, stored, settings)
         # The first probe stays, so that small changes to a model cannot add up unseen.
         return settings | {"probe": stored["probe"] or settings["probe"]}
 
     def _check_scorer(self, storage: Storage, new: list[Any]) -> list[Any]:
-        return _settings.merge_scorers(
+        return merge_scorers(
             storage.folder, storage.settings()["scorer"], new, storage.fitted(), self._fitted
         )
 

@@ -54,7 +54,7 @@ class Disk:
         return self.folder_key(os.path.dirname(path)), name_of(path)
 
     def describe(self, image: Any) -> Entry:
-        """Return the entry of an image, but for its pixels."""
+        """Return the entry of an image, with the digest of its pixels left empty."""
         if (path := path_of(image)) is None or (stamp := stamp_of(path)) is None:
             return Entry("")
         return Entry("", stamp, path, self.drive(os.path.dirname(path)))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._parallel import batched
 from .._validation import check_number, check_option
 from ..samples import make_pairs
 from ..samples._api import as_rows, is_image
@@ -126,10 +127,10 @@ class ImageIndex(ImageCollection):
         if needs_verdicts:
             comparison.expect_verdicts("Use CropSegmentScorer(learn=True), fitted to true pairs.")
         size = self._checked_shortlist() or _ranking.default_shortlist(len(self))
-        options, blocks = (k, max(k, size), positions, distinct), []
-        for start in range(0, len(captions), _MAX_QUERIES):
-            queries = comparison.embed(captions[start : start + _MAX_QUERIES])
-            blocks.append(_ranking.rank(self._storage, comparison, queries, *options))
+        blocks = [
+            _ranking.rank(self._storage, comparison, queries, k, max(k, size), positions, distinct)
+            for queries in map(comparison.embed, batched(captions, _MAX_QUERIES))
+        ]
         comparison.embeddings.warn_of_long_texts()
         found = tuple(map(np.concatenate, zip(*blocks, strict=True)))
         if judge is not None:

@@ -1,8 +1,8 @@
 """Upgrading the indexes of earlier releases. No other module knows formats 1 and 2.
 
 Each has one step to the next: ``_upgrade_record`` from 1 to 2, and ``_upgrade_catalogue`` from 2
-to 3. Reading must not change a folder, so ``OldStorage`` applies the steps as it reads. Before the
-first write, ``upgrade`` stores their result.
+to 3. Reading must not change a folder, so ``MigratingStorage`` applies the steps as it reads.
+Before the first write, ``upgrade`` stores their result.
 
 Those formats lack three things that only the model or the image files can give. The functions at
 the end add them when they can: the model's identity, the files' paths, and patches.
@@ -51,11 +51,7 @@ _VIEWS = {
 
 def open_storage(path: str | os.PathLike[str]) -> Storage:
     """Return the storage of a folder as a user names it, whatever its format."""
-    storage = Storage(Path(path).expanduser().resolve())
-    with suppress(OSError, ValueError):  # The first use of a damaged folder reports the damage.
-        if storage.marked_version() == VERSION or not storage.exists():
-            return storage
-    return OldStorage(storage.folder)
+    return MigratingStorage(Path(path).expanduser().resolve())
 
 
 def upgrade(storage: Storage, settings: Settings) -> None:
@@ -66,14 +62,15 @@ def upgrade(storage: Storage, settings: Settings) -> None:
             (storage.folder / _CALIBRATION).unlink(missing_ok=True)
 
 
-class OldStorage(Storage):
-    """A folder that had format 1 or 2 when it was opened. It may have been upgraded since."""
+class MigratingStorage(Storage):
+    """A folder of any format, which it reads as one of the current format."""
 
     @contextmanager
     def transaction(self, **options: Any) -> Iterator[sqlite3.Connection]:
         """Open the catalogue, with the tables of the current format."""
         with super().transaction(**options) as database:
-            if (tables := list_tables(database)) and "settings" not in tables:
+            tables = list_tables(database)
+            if tables and "settings" not in tables and self.marked_version() != VERSION:
                 _upgrade_catalogue(database, self.folder)
             yield database
 

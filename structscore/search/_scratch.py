@@ -9,31 +9,27 @@ import weakref
 from pathlib import Path
 from typing import Any
 
-from ._migration import open_storage
+from ._migration import MigratingStorage
 
 
-class Scratch:
-    """A temporary folder that is deleted with this object. A pickle carries its files."""
+class Scratch(MigratingStorage):
+    """A storage whose folder is deleted with this object. A pickle carries its files.
+
+    A forked child may read the folder, but only the ``process`` that made it may change it.
+    """
 
     def __init__(self, files: dict[str, bytes] | None = None) -> None:
-        self.storage = open_storage(folder := tempfile.mkdtemp(prefix="structscore-index-"))
-        self._process = os.getpid()
-        weakref.finalize(self, _delete, vars(self))
+        super().__init__(Path(tempfile.mkdtemp(prefix="structscore-index-")).resolve())
+        self.process = os.getpid()
+        weakref.finalize(self, _delete, self.folder, vars(self))
         for name, data in (files or {}).items():
-            Path(folder, name).write_bytes(data)
-        self.storage = open_storage(folder)  # The files may have an earlier format.
-
-    @property
-    def is_own(self) -> bool:
-        """False in a forked child, which may read its parent's folder but not change it."""
-        return self._process == os.getpid()
+            (self.folder / name).write_bytes(data)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        files = filter(Path.is_file, self.storage.folder.iterdir())
-        return Scratch, ({p.name: p.read_bytes() for p in files},)
+        return Scratch, ({p.name: p.read_bytes() for p in self.folder.iterdir() if p.is_file()},)
 
 
-def _delete(state: dict[str, Any]) -> None:
-    if state["_process"] == os.getpid():
-        state["storage"].refresh()  # Windows cannot delete a file while it is mapped.
-        shutil.rmtree(state["storage"].folder, ignore_errors=True)
+def _delete(folder: Path, attributes: dict[str, Any]) -> None:
+    if attributes["process"] == os.getpid():
+        attributes.clear()  # Windows cannot delete a file while it is mapped.
+        shutil.rmtree(folder, ignore_errors=True)

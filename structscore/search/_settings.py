@@ -36,15 +36,26 @@ _NAMES = ("encoder", "name_or_folder", "parser")  # Each may be a folder.
 _NOT_COMPARED = ("class", "encoder", "regions", "on_error")
 
 
-def describe_vectors(comparison: Comparison, compress: bool) -> Settings:
-    """Return the settings that decide which vectors an image gets."""
+def describe(
+    estimator: Any, comparison: Comparison, compress: bool, shortlist: int | None
+) -> Settings:
+    """Return the settings of an index. Those under "vectors" decide which vectors an image gets.
+
+    Each step of the estimator is given as plain values. An object of the user's own is only named.
+    """
     model = comparison.embeddings.model
     vectors: Settings = {"identity": model.identity or model.name, "boxes": []}
     if regions := comparison.regions:
         vectors |= {"boxes": regions.boxes.tolist(), "regions": regions.method}
         vectors |= {"center_crop": regions.center_crop, "compress": bool(compress)}
-    probe = None if model.identity else _encode_probe(comparison)
-    return {"version": VERSION, "model": model.name, "vectors": vectors, "probe": probe}
+    return {
+        "version": VERSION,
+        "model": model.name,
+        "vectors": vectors,
+        "probe": None if model.identity else _encode_probe(comparison),
+        "scorer": [_as_values(step) for step in steps_of(estimator)],
+        "shortlist": shortlist,
+    }
 
 
 def check_same_vectors(folder: Path, stored: Settings, wanted: Settings) -> None:
@@ -113,11 +124,6 @@ def loads(text: str | bytes, path: Path) -> Settings:
 
 def _checksum(settings: Settings) -> int:
     return zlib.crc32(json.dumps(settings, sort_keys=True).encode())
-
-
-def describe_scorer(estimator: Any) -> list[Any]:
-    """Return each step as plain values. An object of the user's own is only named."""
-    return [_as_values(step) for step in steps_of(estimator)]
 
 
 def rebuild_scorer(folder: Path, settings: Settings, fitted: Fitted) -> Any:

@@ -52,7 +52,7 @@ _SETTINGS = "SELECT max(json) FROM settings"
 
 
 class State(NamedTuple):
-    """What an index holds, but for its vectors."""
+    """What an index holds, without its vectors."""
 
     settings: Settings
     entries: dict[Id, Entry]
