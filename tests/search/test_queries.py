@@ -127,11 +127,13 @@ def test_the_shortlist_avoids_what_is_denied():
 
 
 @pytest.mark.parametrize("foil_weight", [0, 0.08])
-def test_the_shortlist_looks_for_each_object_in_the_regions(foil_weight):
-    weights = {"global_weight": 0.25, "foil_weight": foil_weight}
+@pytest.mark.parametrize(("options", "blue"), [({"global_weight": 0.25}, 0), ({}, 60)])
+def test_the_shortlist_looks_for_each_object_in_the_regions(options, blue, foil_weight):
+    weights = options | {"foil_weight": foil_weight}
     scorer = CropSegmentScorer(Spotter(), crop_sizes=[112], overlap=False, **weights)
     # A blend of the two colours is nearer to the query as a whole, but shows neither thing.
-    blends = [Image.new("RGB", (8, 8), (200, 200 + i, 0)) for i in range(5)]
+    # The default weighs the whole image more, and prefers the things only to a less exact blend.
+    blends = [Image.new("RGB", (8, 8), (200, 200 + i, blue)) for i in range(5)]
     images = [*blends, draw(("cat", 56, 56, 55), ("dog", 168, 168, 50))]
     index, query = ImageIndex(scorer, shortlist=1).fit(images), "a cat and a dog"
     assert GlobalScorer(Spotter()).similarity(images, [query]).argmin() == 5
