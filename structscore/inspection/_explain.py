@@ -78,13 +78,11 @@ def explain(estimator: Any, image: Any, caption: str | Caption) -> Explanation:
     if parts["share"].notna().all():
         # The score is float32. Its rounding, about 1e-9, goes to the largest part.
         parts.loc[parts["share"].abs().idxmax(), "share"] += breakdown.score - parts["share"].sum()
-    doubted = _doubted(breakdown)
     foils = pd.DataFrame(
-        dict.fromkeys((f.claim.kind, f.claim.foil) for f in doubted).keys(),
-        columns=["kind", "text"],
+        [(f.claim.kind, f.claim.foil, 2 * f.probability - 1) for f in _doubted(breakdown)],
+        columns=["kind", "text", "support"],
     )
-    lowest = {f.claim.foil: 2 * f.probability - 1 for f in reversed(doubted)}
-    foils["support"] = foils["text"].map(lowest).astype(float)
+    foils = foils.drop_duplicates(["kind", "text"], ignore_index=True).astype({"support": float})
     claims = claim_table(breakdown.findings)
     return Explanation(str(text_of(text)), breakdown.score, parts, foils, pixels, claims, breakdown)
 

@@ -1,6 +1,6 @@
 """Metrics as pure functions of a similarity array, and as scikit-learn scorers."""
 
-from ._ace.formula import ace_score, normalized_ace_score
+from ._ace import ace_score, normalized_ace_score
 from ._evaluate import evaluate
 from ._instances import (
     accuracy_score,

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Bunch
 
 from ..samples._api import compare, final_step, read_samples
-from ._measure import check_measurable, find_queries, measure_queries
-from ._names import check_names, default_metric
+from ._measure import Measurement
+from ._names import DEFAULT_METRICS, check_names
 from ._resampling import UNITS, check_bootstrap, mean_intervals
 
 
@@ -80,9 +80,8 @@ def evaluate(
     check_bootstrap(confidence_level, n_resamples, random_state)
     scorer, X = final_step(estimator, X)
     samples = read_samples(X, y)
-    names = check_names(default_metric(samples.layout) if scoring is None else scoring)
-    for name in names:
-        check_measurable(name, samples, sample_weight)
+    names = check_names(DEFAULT_METRICS[samples.layout] if scoring is None else scoring)
+    metrics = {name: Measurement(name, samples, sample_weight) for name in names}
     if groups is not None and not isinstance(groups, pd.DataFrame):
         groups = pd.DataFrame({"group": list(groups)})
     if groups is not None and len(groups) != samples.n_rows:
@@ -102,16 +101,15 @@ def evaluate(
 
     similarity = compare(scorer, samples, X, y)
     per_sample, summary, breakdown = {}, {}, []
-    for name in names:
-        positions, rows, weights = find_queries(name, samples, sample_weight)
-        values = measure_queries(name, samples, similarity)
-        units = rows if samples.layout == "two_by_two" else samples.item_ids[rows]
-        queries = pd.DataFrame({"value": values, "weight": weights, "unit": units})
-        per_sample[name] = pd.Series(values, index=positions, name=name)
+    for name, metric in metrics.items():
+        values = metric.values(similarity)
+        units = metric.rows if samples.layout == "two_by_two" else samples.item_ids[metric.rows]
+        queries = pd.DataFrame({"value": values, "weight": metric.weights, "unit": units})
+        per_sample[name] = pd.Series(values, index=metric.positions, name=name)
         if len(set(units)) < len(units):
             per_sample[name].attrs[UNITS] = json.dumps(samples.item_ids[samples.text_rows].tolist())
         summary[name] = summarise(queries)
-        for by, labels in () if groups is None else groups.iloc[rows].items():
+        for by, labels in () if groups is None else groups.iloc[metric.rows].items():
             codes, found = pd.factorize(labels, use_na_sentinel=False)
             for group, (_, own) in zip(found.tolist(), queries.groupby(codes), strict=True):
                 breakdown.append(

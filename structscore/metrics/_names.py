@@ -41,7 +41,8 @@ _METRICS = {
 _LISTED_CUTOFFS = (1, 5, 10)
 # These measure an edit by another metric, whose name may follow, as in "ace_t2i_mrr".
 _EFFECT = re.compile(r"(ace|normalized_ace)(?:_(.*))?")
-_DEFAULTS = {"retrieval": "t2i_recall@1", "choice": "accuracy", "two_by_two": "group"}
+# By layout, the metric that ``score`` reports.
+DEFAULT_METRICS = {"retrieval": "t2i_recall@1", "choice": "accuracy", "two_by_two": "group"}
 _ROWS = {
     "retrieval": "true pairs (one image with a caption or a list of captions)",
     "choice": "choices (one image with a HardNegative)",
@@ -68,33 +69,33 @@ def get_scorer_names() -> list[str]:
     return sorted({name.replace("@K", f"@{k}") for name in _METRICS for k in _LISTED_CUTOFFS})
 
 
-def default_metric(layout: str) -> str:
-    """Name the metric that ``score`` reports for a layout."""
-    return _DEFAULTS[layout]
-
-
-def get_metric(name: str) -> Metric:
-    """Look a name up, and bind its cut-off if it has one."""
+def get_metric(name: str, layout: str | None = None) -> Metric:
+    """Look a name up, and bind its cut-off. With a layout, raise unless the metric measures it."""
     if not isinstance(name, str):
         raise TypeError(f"A metric's name must be a string, such as 'group'; got {name!r}.")
-    stem, at, cutoff = name.partition("@")
-    if not at and name in _METRICS:
-        return _METRICS[name]
-    if f"{stem}@K" in _METRICS:
-        if not cutoff.isdecimal() or int(cutoff) < 1:
-            raise ValueError(
-                f"The metric {name!r} needs a cut-off of at least 1, as in '{stem}@5'."
-            )
-        metric = _METRICS[f"{stem}@K"]
-        return metric._replace(function=partial(metric.function, k=int(cutoff)))
     if _EFFECT.fullmatch(name):
         raise ValueError(
             f"{name!r} compares a metric before and after an edit. Name the metric itself here, "
             f"such as 't2i_recall@1', or use get_scorer({name!r}) on a Pipeline with an editor."
         )
-    close = get_close_matches(name.lower(), get_scorer_names(), n=2)
-    hint = f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
-    raise ValueError(f"Unknown metric {name!r}.{hint} Choose from: {', '.join(_METRICS)}.")
+    stem, _, cutoff = name.partition("@")
+    if metric := _METRICS.get(f"{stem}@K"):
+        if not cutoff.isdecimal() or int(cutoff) < 1:
+            raise ValueError(
+                f"The metric {name!r} needs a cut-off of at least 1, as in '{stem}@5'."
+            )
+        metric = metric._replace(function=partial(metric.function, k=int(cutoff)))
+    elif (metric := _METRICS.get(name)) is None:
+        close = get_close_matches(name.lower(), get_scorer_names(), n=2)
+        hint = f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
+        raise ValueError(f"Unknown metric {name!r}.{hint} Choose from: {', '.join(_METRICS)}.")
+    if layout is not None and metric.layout != layout:
+        fitting = ", ".join(key for key, other in _METRICS.items() if other.layout == layout)
+        raise ValueError(
+            f"The metric {name!r} measures {_ROWS[metric.layout]}, but the rows of X and y are "
+            f"{_ROWS[layout]}. For those, use: {fitting}."
+        )
+    return metric
 
 
 def split_effect(name: str) -> tuple[str | None, str | None]:
@@ -116,14 +117,3 @@ def check_names(names: object, *, effects: bool = False) -> list[str]:
         if effect is None or metric is not None:
             get_metric(name if metric is None else metric)
     return list(dict.fromkeys(names))
-
-
-def check_layout(name: str, layout: str) -> None:
-    """Raise unless this metric measures rows of this layout."""
-    metric = get_metric(name)
-    if metric.layout != layout:
-        fitting = ", ".join(key for key, other in _METRICS.items() if other.layout == layout)
-        raise ValueError(
-            f"The metric {name!r} measures {_ROWS[metric.layout]}, but the rows of X and y are "
-            f"{_ROWS[layout]}. For those, use: {fitting}."
-        )

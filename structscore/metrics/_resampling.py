@@ -122,6 +122,23 @@ def difference_interval(
     return float(low), float(high), float(p_value)
 
 
+def unbounded_interval(differences: NDArray, confidence_level: float) -> tuple[float, float]:
+    """Return the interval of the mean of independent differences that have no known limit.
+
+    The difference that ``difference_interval`` adds is then one that was seen. Among very few,
+    that repeat makes them look alike, so the interval is widened to the plain t interval. A single
+    difference says nothing about their spread, and has no interval.
+
+    >>> unbounded_interval(np.array([0.014]), 0.95)
+    (nan, nan)
+    """
+    if (n := len(differences)) < 2:
+        return np.nan, np.nan
+    low, high, _ = difference_interval(differences, confidence_level)
+    reach = stdtrit(n - 1, 0.5 + confidence_level / 2) * differences.std(ddof=1) / np.sqrt(n)
+    return min(low, differences.mean() - reach), max(high, differences.mean() + reach)
+
+
 def unit_values(sums: NDArray, sizes: NDArray) -> NDArray:
     """Linearize ``sums.sum() / sizes.sum()``: return values with its mean and standard error."""
     ratio = sums.sum() / sizes.sum()

@@ -5,14 +5,27 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from sklearn import get_config
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from ..samples._api import compare, final_step, read_samples
-from ._ace.pipeline import measure_effects
-from ._measure import check_measurable, measure
+from ..encoders._api import keep_embeddings
+from ..samples._api import (
+    TextStep,
+    as_pair_table,
+    compare,
+    final_step,
+    is_pair_table,
+    read_samples,
+    steps_of,
+    transform_texts,
+)
+from ._ace import ace_score, normalized_ace_score
+from ._measure import Measurement
 from ._names import check_names, split_effect
+from ._trials import Task
 
 
 def get_scorer(scoring: str | Sequence[str]) -> _Scorer:
@@ -66,14 +79,13 @@ class _Scorer:
     ) -> Any:
         names = check_names(self._scoring, effects=True)
         if any(split_effect(name)[0] for name in names):
-            means = measure_effects(names, estimator, X, y, sample_weight)
+            means = _measure_edits(names, estimator, X, y, sample_weight)
         else:
             scorer, X = final_step(estimator, X)
             samples = read_samples(X, y)
-            for name in names:
-                check_measurable(name, samples, sample_weight)
+            metrics = [Measurement(name, samples, sample_weight) for name in names]
             similarity = compare(scorer, samples, X, y)
-            means = {name: measure(name, samples, similarity, sample_weight) for name in names}
+            means = {metric.name: metric.mean(similarity) for metric in metrics}
         return means[self._scoring] if isinstance(self._scoring, str) else means
 
     def __repr__(self) -> str:
@@ -110,3 +122,58 @@ class _Scorer:
     def _accept_sample_weight(self) -> bool:
         # With routing off, a search calls this on each member of a dict of scorers.
         return True
+
+
+def _measure_edits(
+    names: Sequence[str], estimator: Any, X: Any, y: Any, sample_weight: ArrayLike | None
+) -> dict[str, float]:
+    """Return each name's value, from one run without the Pipeline's editors and one with them."""
+    steps, X = steps_of(estimator), as_pair_table(X)
+    if not (editors := [step for step in steps if _is_editor(step)]):
+        raise ValueError(
+            f"ACE needs a Pipeline that holds an editor, and this {type(estimator).__name__} has "
+            "none. Use make_pipeline(ContrastiveEditor(...), scorer), or inspection.audit."
+        )
+    if not is_pair_table(X) and any(editor.apply_to == "X" for editor in editors):
+        raise ValueError(
+            "ACE measures edits of the queries, but an editor has apply_to='X' and changes the "
+            "corpus. Set apply_to='y'."
+        )
+    original = read_samples(X, y)
+    edited = read_samples(final_step(estimator, X)[1], y)
+    scorer, X = final_step(make_pipeline(*(step for step in steps if step not in editors)), X)
+    task = Task(scorer, read_samples(X, y))
+    metrics = [Measurement(split_effect(name)[1], task.samples, sample_weight) for name in names]
+    captions = [edited.texts[i] for i in task.positions]
+    counts = _count_changes(steps, editors[-1], [original.texts[i] for i in task.positions])
+
+    effects, values = {}, {}
+    with keep_embeddings():
+        for direction in dict.fromkeys(metric.direction for metric in metrics):
+            trial = task.start([metric.name for metric in metrics if metric.direction == direction])
+            effects[direction] = trial.effect(captions, counts)
+    for name, metric in zip(names, metrics, strict=True):
+        before, after, n_words = effects[metric.direction].figures(metric.name, metric.weights)
+        if (form := split_effect(name)[0]) == "normalized_ace":
+            values[name] = normalized_ace_score(before, after, n_words, len(captions))
+        else:
+            values[name] = ace_score(before, after, n_words) if form else after
+    return values
+
+
+def _count_changes(steps: list[Any], last: Any, captions: list[Any]) -> NDArray:
+    """Count the words that the editors change in each caption, up to the ``last`` of them.
+
+    Each editor counts in what the steps before it have made of the captions.
+    """
+    counts = np.zeros(len(captions), int)
+    for step in steps[: steps.index(last)]:
+        if _is_editor(step):
+            counts += step.count_changes(captions)
+        if isinstance(step, TextStep):
+            captions = transform_texts(step, captions)
+    return counts + last.count_changes(captions)
+
+
+def _is_editor(step: Any) -> bool:
+    return isinstance(step, TextStep) and hasattr(step, "count_changes")

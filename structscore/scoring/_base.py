@@ -15,7 +15,7 @@ from .._pickles import MigratingEstimator
 from .._progress import progress
 from .._validation import check_option, takes_raw_rows
 from ..encoders._api import Embeddings, is_own_encoder, without_process_cache
-from ..metrics._api import check_measurable, default_metric, measure
+from ..metrics._api import Measurement
 from ..regions._api import Regions
 from ..samples._api import (
     ImageError,
@@ -157,9 +157,8 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
             is the group score. A tie counts as a miss.
         """
         samples = read_samples(X, y)
-        metric = default_metric(samples.layout)
-        check_measurable(metric, samples, sample_weight)
-        return measure(metric, samples, self._similarity(samples), sample_weight)
+        metric = Measurement(None, samples, sample_weight)
+        return metric.mean(self._similarity(samples))
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Compute one similarity for each pair, holding few vectors at a time.

@@ -22,8 +22,7 @@ from structscore import (
 )
 from structscore.edits import CODES, ContrastiveEditor
 from structscore.inspection import audit, audit_report, compare_audits, unmoved_captions
-from structscore.metrics import get_scorer, get_scorer_names
-from structscore.metrics._ace import task
+from structscore.metrics import _trials, get_scorer, get_scorer_names
 from structscore.metrics._names import get_metric
 from structscore.samples._captions import flatten_captions
 
@@ -107,7 +106,7 @@ def test_figures_by_hand(bag, X):
 
 @pytest.mark.parametrize("name", [name for name in get_scorer_names() if "@10" not in name])
 def test_every_metric_agrees_with_scoring_everything_again(name, monkeypatch):
-    monkeypatch.setattr(task, "_BLOCK_CELLS", 100)
+    monkeypatch.setattr(_trials, "_BLOCK_CELLS", 100)
     X, y = random_samples(get_metric(name).layout)
     scorer = GlobalScorer(Hashed())
     editor = ContrastiveEditor("adj", {"red": "blue", "old": ""}, apply_to="y")
@@ -119,7 +118,7 @@ def test_every_metric_agrees_with_scoring_everything_again(name, monkeypatch):
 
 @pytest.mark.parametrize("name", ["t2i_map", "i2t_mrr", "accuracy", "tneg2i", "group"])
 def test_a_function_and_a_foreign_scorer(name, monkeypatch):
-    monkeypatch.setattr(task, "_BLOCK_CELLS", 100)
+    monkeypatch.setattr(_trials, "_BLOCK_CELLS", 100)
     X, y = random_samples(get_metric(name).layout)
     table = audit(shared_words, X, y, to_blue, scoring=name)
     assert table["before"].item() == pytest.approx(get_scorer(name)(SharedWords(), X, y))
@@ -346,6 +345,26 @@ def test_the_true_score_falls_where_no_rival_differs_in_the_word(scoring):
     row = audit(shared_words, texts, texts, to_blue, scoring=scoring).iloc[0]
     assert row[["ace", "n_unmoved", "score_drop"]].tolist() == [0, 2, 1]
     assert row["score_drop_low"] < 0  # Two captions are too few to be sure.
+
+
+def dropped(drops):
+    """Audit a model whose true scores fall by these amounts, and whose other queries are kept."""
+    after = [*(1 - np.array(drops)), 1, 1]
+    return told([1] * len(after), [after], [1] * len(drops) + [0, 0], n_resamples=1)
+
+
+def test_one_edited_caption_gives_its_score_drop_no_interval():
+    table = dropped([0.014])
+    assert table["score_drop"].item() == pytest.approx(0.014)
+    assert table[["score_drop_low", "score_drop_high"]].isna().all(axis=None)
+    assert "Too few captions were edited" in audit_report(table)
+
+
+@pytest.mark.parametrize("drops", [[0.01, 0.02], [-0.01, -0.02, -0.04]])
+def test_the_interval_of_a_few_score_drops_contains_students(drops):
+    row, expected = dropped(drops).iloc[0], stats.ttest_1samp(drops, 0).confidence_interval()
+    assert row["score_drop_low"] < expected.low + 1e-9
+    assert row["score_drop_high"] > expected.high - 1e-9
 
 
 def test_only_true_pairs_count_in_the_score_drop():

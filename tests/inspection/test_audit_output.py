@@ -19,6 +19,7 @@ from structscore.inspection import (
     plot_ace_heatmap,
     unmoved_captions,
 )
+from structscore.inspection._audit.findings import verdict
 
 MARKUP = '<script>alert("&amp;")</script> <img src=x>'
 TEXTS = ["a red cat", "a blue cat", "a red dog", f"a bird {MARKUP}"]
@@ -85,6 +86,12 @@ def test_bars_are_sorted_with_their_intervals(table, column, scale):
     assert ax.get_xlabel().endswith("ACE of t2i_recall@1")
 
 
+def test_intervals_are_normalized_also_where_no_edit_moved_the_metric(table):
+    ax = plot_ace(table[:1], column="normalized_ace", ax=Figure().subplots())
+    interval = table.loc["ADP-the", ["signed_ace_low", "signed_ace_high"]].to_numpy(float) * 4e-5
+    np.testing.assert_allclose(ax.collections[0].get_segments()[0][:, 0], interval)
+
+
 def test_the_heat_map_aligns_models_by_edit(table, other):
     tables = {"first": table, "second": other}
     for data in (tables, pd.concat(tables)):
@@ -149,15 +156,25 @@ def test_the_report_opens_with_three_findings(varied):
     most, least, precision = (Page(item).text for item in audit_report(varied).split("<li>")[1:])
     assert re.search(r"ADJ-E.*fell from 50.0% to 25.0%.*ADJ-A.*rose from 50.0% to 87.5%", most)
     assert re.search(
-        r"least to what ADJ-P.*did not move.*ADJ-B.*fell by 0.25 on average, 50%", least
+        r"least to what .ADJ-P.*did not change.*ADJ-B.*fell by 0.25. That is 50%", least
     )
     assert precision.startswith(
-        "With 40 queries, the interval is too wide to say anything about 2 of the 4 edits. "
-        "It would take about 150 queries to tell."
+        "With 40 queries, the audit cannot tell the effect of 2 of the 4 edits. "
+        "That would take about 150 queries."
     )
-    assert "no interval is too wide" in audit_report(varied[:2])
+    assert "the audit has enough data" in audit_report(varied[:2])
     named = audit_report(varied.drop(columns="name"))
     assert "most clearly on adjectives." in named and "least to the order of adjectives." in named
+
+
+def test_each_verdict(varied):
+    rows = varied.assign(queries_needed=[np.nan, np.nan, np.nan, 150])
+    assert [verdict(row) for _, row in rows.iterrows()] == [
+        "The metric rose.",
+        "The metric fell.",
+        "Any effect is small.",
+        "More data is needed.",
+    ]
 
 
 def test_an_edit_that_raised_the_metric_points_the_other_way(varied):

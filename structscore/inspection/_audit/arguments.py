@@ -78,8 +78,13 @@ def read_task(
     if relevant is not None:
         pairs = relevant_pairs(relevant, (len(x_rows), len(rows)))
     task = Task(scorer, samples, carrier.apply, pairs)
-    _check_relevance(task.relevant, rows[task.positions])
-    return task, rows[task.positions]
+    rows = rows[task.positions]
+    if (unanswered := rows[task.relevant.sum(axis=0) == 0]).size:
+        raise ValueError(
+            f"The query in row {unanswered[0]} of y has no relevant document. Give it one, or "
+            "drop the query."
+        )
+    return task, rows
 
 
 def _flatten(x_rows: list[Any]) -> tuple[list[Any], sparse.csr_matrix]:
@@ -128,17 +133,3 @@ def _run_steps(estimator: Any, X: Any, has_images: bool) -> tuple[Any, Carrier]:
             step.apply_to = "y"
         X = step.transform(X)
     return scorer, X if isinstance(X, Carrier) else Carrier(X)
-
-
-def _check_relevance(relevant: sparse.csc_array, rows: NDArray) -> None:
-    unanswered = np.flatnonzero(np.diff(relevant.indptr) == 0)
-    if unanswered.size:
-        raise ValueError(
-            f"The query in row {rows[unanswered[0]]} of y has no relevant document. Give it one, "
-            "or drop the query."
-        )
-    if relevant.nnz == relevant.shape[0] * relevant.shape[1]:
-        raise ValueError(
-            f"There is nothing to rank: with {relevant.shape[0]} distinct item(s) in X and "
-            f"{relevant.shape[1]} in y, every pair is a true one. Add rows or distractors."
-        )

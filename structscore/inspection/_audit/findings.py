@@ -3,44 +3,45 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
 from ...edits._api import subject_of
-from ...metrics._api import RESOLUTION
 from ...samples._api import printable
 from .table import by_effect, details_of, shortened
 
-# A fall of the true pair's score is worth a remark if it is at least this share of the margin.
+_DROPS = ["score_drop_low", "score_drop_high"]
+_NEEDED = {"before", "after", "n_words", "clear", "queries_needed", "signed_ace_low", "score_drop"}
+_VERBS = {"down": "fell", "up": "rose", "none": "did not change"}
+# A fall in score is worth a remark if it is at least this share of the margin.
 _NOTABLE = 0.05
 
 
 def findings(table: pd.DataFrame) -> list[str]:
-    """Say what the model depends on most, what least, and how far the figures can be trusted.
+    """Say what the model depends on most, what least, and whether there were enough queries.
 
     A table that lacks the columns for this has no findings.
     """
-    needed = {"signed_ace_low", "clear", "queries_needed", "score_drop", "score_drop_low"}
-    if not needed | {"score_drop_high", "before", "after", "n_words"} <= set(table.columns):
+    if not _NEEDED.union(_DROPS).issubset(table.columns):
         return []
-    details = details_of(table)
-    metric = re.sub(r"^(t2i|i2t)_", "", details.get("scoring", "the metric"))
-    if not (table["n_words"] > 0).any():
+    details, table = details_of(table), table[table["n_words"] > 0]
+    if table.empty:
         return ["No edit changed a word of these captions, so nothing was measured."]
-    table = table[table["n_words"] > 0]
-    # How far the true pairs score above the false ones, on average.
-    margin = details.get("lead") or 0
+    metric = re.sub(r"^(t2i|i2t)_", "", details.get("scoring", "the metric"))
+    if details.get("unit") == "instances":
+        metric = f"the {metric} score"
     return [
-        _largest_effect(table, metric),
-        _smallest_effect(table, metric, margin),
+        " ".join(_largest_effect(table, metric)),
+        " ".join(_smallest_effect(table, metric, margin=details.get("lead") or 0)),
         _sample_size(table, metric, details),
     ]
 
 
 def summary_table(table: pd.DataFrame) -> str:
     """Lay an audit out for a terminal, from the largest fall to the largest rise."""
-    lines = [["code", "edit", "ACE", "interval", "the metric", "score drop", "example"]]
+    lines = [["code", "edit", "ACE", "interval", "verdict", "score drop", "example"]]
     for code, row in by_effect(table).iterrows():
         ace, low, high, drop = row[["ace", "ace_low", "ace_high", "score_drop"]]
         figures = ["", ""] if pd.isna(ace) else [f"{ace:,.1f}", f"{low:,.1f} to {high:,.1f}"]
@@ -52,50 +53,54 @@ def summary_table(table: pd.DataFrame) -> str:
 
 
 def verdict(row: pd.Series) -> str:
-    """Say in a few words which way an edit moved the metric, and whether that is beyond chance."""
+    """Say in a short sentence what an edit did to the metric, as far as the data can tell."""
     if pd.isna(row["ace"]):
-        return "undefined"
-    moved = {"down": "fell", "up": "rose", "none": "same"}.get(row["direction"], "")
+        return "ACE is undefined."
     if pd.notna(row.get("queries_needed")):
-        return f"{moved}, too few to tell"
-    return moved if row.get("clear", True) or moved == "same" else f"{moved}, within noise"
+        return "More data is needed."
+    if not row.get("clear", True):
+        return "Any effect is small."
+    return f"The metric {_VERBS[row['direction']]}." if row["direction"] else ""
 
 
-def _largest_effect(table: pd.DataFrame, metric: str) -> str:
+def _largest_effect(table: pd.DataFrame, metric: str) -> Iterator[str]:
+    """Yield sentences on the clearest fall of the metric, and on its largest clear rise."""
     fell, rose = (table[table["clear"] & (table["direction"] == way)] for way in ("down", "up"))
     if fell.empty:
-        text = f"No edit lowered {metric} by more than chance would."
+        yield f"No edit lowered {metric} by more than chance can explain."
     else:
         # The interval's low end keeps a rare edit with a lucky figure from coming first.
         row = fell.loc[fell["signed_ace_low"].idxmax()]
-        text = (
-            f"The model depends most clearly on {_subject(row)}. With {_edit_name(row)}, {metric} "
-            f"{_metric_change(row)}. In all, {_count_of(len(fell), table)} lowered it by more than "
-            "chance would."
+        yield (
+            f"The model depends most clearly on {_subject(row)}. {_metric_change(row, metric)} "
+            f"In all, {_count_of(len(fell), table)} lowered it by more than chance can explain."
         )
     if not rose.empty:
         row = rose.loc[rose["ace"].idxmax()]
-        text += f" In the other direction, with {_edit_name(row)} it {_metric_change(row)}."
-    return text
+        yield f"An edit can even improve the results. {_metric_change(row, metric)}"
 
 
-def _smallest_effect(table: pd.DataFrame, metric: str, margin: float) -> str:
-    table = table.dropna(subset=["score_drop_low", "score_drop_high"])
+def _smallest_effect(table: pd.DataFrame, metric: str, margin: float) -> Iterator[str]:
+    """Yield sentences on the smallest change in score, and on a fall that the metric hides.
+
+    ``margin`` is how far the true pairs score above the false ones, on average.
+    """
+    table = table.dropna(subset=_DROPS)
     if table.empty:
-        return "No edited caption has a true pair with a finite score to compare."
-    row = table.loc[table[["score_drop_low", "score_drop_high"]].abs().max(axis=1).idxmin()]
-    text = f"The model reacts least to {_subject(row)}. " if len(table) > 1 else ""
-    text += f"With {_edit_name(row)}, the true pair's own score {_score_change(row, margin)}."
+        yield "Too few captions were edited to tell how their scores changed."
+        return
+    row = table.loc[table[_DROPS].abs().max(axis=1).idxmin()]
+    if len(table) > 1:
+        yield f"Of all that was edited, the model reacts least to {_subject(row)}."
+    yield _score_change(row, margin)
     hidden = table[
         ~table["clear"] & (table["score_drop_low"] > 0) & (table["score_drop"] >= _NOTABLE * margin)
     ]
     if not hidden.empty and margin > 0:
-        row = hidden.loc[hidden["score_drop_low"].idxmax()]
-        text += (
-            f" A rank can hold although the model reads the word: {_edit_name(row)} made no clear "
-            f"difference to {metric}, yet the score {_score_change(row, margin)}."
-        )
-    return text
+        best = hidden.loc[hidden["score_drop_low"].idxmax()]
+        yield f"The model does notice {_edit_name(best)}, although {metric} did not clearly change."
+        if best.name != row.name:
+            yield _score_change(best, margin)
 
 
 def _sample_size(table: pd.DataFrame, metric: str, details: dict[str, Any]) -> str:
@@ -108,15 +113,17 @@ def _sample_size(table: pd.DataFrame, metric: str, details: dict[str, Any]) -> s
     needed = table["queries_needed"].dropna()
     if needed.empty:
         return (
-            f"With {size}, no interval is too wide to read: each either excludes 0 or reaches "
-            f"at most {RESOLUTION:g} of normalized ACE to either side."
+            f"With {size}, the audit has enough data. Each edit has either a clear effect or at "
+            "most a small one."
         )
     half, every = needed.quantile(0.5, interpolation="lower"), needed.max()
-    edits = _count_of(len(needed), table)
-    text = f"With {size}, the interval is too wide to say anything about {edits}."
+    text = f"With {size}, the audit cannot tell the effect of {_count_of(len(needed), table)}."
     if half == every:
-        return f"{text} It would take about {every:,.0f} {unit} to tell."
-    return f"{text} Half of those need about {half:,.0f} {unit}, and all of them {every:,.0f}."
+        return f"{text} That would take about {every:,.0f} {unit}."
+    return (
+        f"{text} About {half:,.0f} {unit} would be enough for half of those edits, and "
+        f"{every:,.0f} for all of them."
+    )
 
 
 def _count_of(count: int, table: pd.DataFrame) -> str:
@@ -124,25 +131,25 @@ def _count_of(count: int, table: pd.DataFrame) -> str:
 
 
 def _subject(row: pd.Series) -> str:
-    return subject_of(row["name"]) or f"what {row.name} changes"
+    return subject_of(row["name"]) or f"what \u201c{row.name}\u201d changes"
 
 
 def _edit_name(row: pd.Series) -> str:
-    code = "" if row["name"] == str(row.name) else f"{row.name}: "
-    return f"\u201c{row['name']}\u201d ({code}{row['example']})"
+    code = "" if row["name"] == str(row.name) else f" ({row.name})"
+    return f"the edit \u201c{row['name']}\u201d{code}"
 
 
-def _metric_change(row: pd.Series) -> str:
-    verb = "fell" if row["direction"] == "down" else "rose"
-    return f"{verb} from {row['before']:.1%} to {row['after']:.1%}"
+def _metric_change(row: pd.Series, metric: str) -> str:
+    change = f"{_VERBS[row['direction']]} from {row['before']:.1%} to {row['after']:.1%}"
+    return f"After {_edit_name(row)}, {metric} {change}."
 
 
 def _score_change(row: pd.Series, margin: float) -> str:
+    text = f"After {_edit_name(row)}, the average score of a caption with its correct match"
     if not (drop := row["score_drop"]):
-        return "did not move on average"
-    text = f"{'fell' if drop > 0 else 'rose'} by {abs(drop):.2g} on average"
-    return (
-        f"{text}, {abs(drop) / margin:.0%} of its lead over a typical false pair"
-        if margin > 0
-        else text
-    )
+        return f"{text} did not change."
+    text += f" {'fell' if drop > 0 else 'rose'} by {abs(drop):.2g}."
+    if margin > 0:
+        share = abs(drop) / margin
+        text += f" That is {share:.0%} of the usual gap between a correct match and a wrong one."
+    return text

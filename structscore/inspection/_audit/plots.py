@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...metrics._api import ACE_SCALE
 from ...samples._api import printable
 from .._display import new_axes, wrapped
 from .table import by_effect, details_of, read_audit, shortened, signed, tables_by_model
@@ -50,14 +51,8 @@ def plot_ace(table: pd.DataFrame, *, column: str = "ace", ax: Any = None) -> Any
     """
     table = by_effect(read_audit(table, column), column)
     ax = new_axes(bar_chart_size(table)) if ax is None else ax
-    _draw_charts(table, {column: ax})
+    draw_bar_charts(table, {column: ax})
     return ax
-
-
-def draw_both_charts(table: pd.DataFrame, figure: Any) -> None:
-    """Draw ACE beside the fall of the true pair's score, with one row for each edit."""
-    columns = [column for column in ("ace", "score_drop") if column in table]
-    _draw_charts(table, figure.subplot_mosaic([columns]))
 
 
 def plot_ace_heatmap(
@@ -118,7 +113,7 @@ def plot_ace_heatmap(
     for row in np.flatnonzero(groups[1:] != groups[:-1]):
         ax.axhline(row + 0.5, color="white", lw=3)
     ax.spines[:].set_visible(False)
-    label = f"{_title(column, list(tables.values()))}. A pale cell may be chance."
+    label = f"{_title(column, list(tables.values()))}. A pale cell could be due to chance."
     bar = ax.figure.colorbar(image, ax=ax, location="bottom", pad=0.2 / len(edits), label=label)
     bar.outline.set_visible(False)
     return ax
@@ -135,7 +130,7 @@ def heat_map_size(tables: Mapping[str, pd.DataFrame]) -> tuple[float, float]:
     return 0.8 + _label_length(edits) + 1.2 * len(tables), 1.6 + 0.24 * len(edits)
 
 
-def _draw_charts(table: pd.DataFrame, axes: dict[str, Any]) -> None:
+def draw_bar_charts(table: pd.DataFrame, axes: dict[str, Any]) -> None:
     """Draw each of these columns on its axes, side by side, with one set of labels."""
     from matplotlib.patches import Patch
 
@@ -161,7 +156,7 @@ def _draw_bars(ax: Any, table: pd.DataFrame, column: str) -> None:
     ax.set_xlabel(_title(column, [table]), parse_math=False)
     if column in (*_ACES, "score_drop"):
         what = "the metric" if column in _ACES else "the score"
-        ax.set_title(f"\u2190 {what} rose, or fell \u2192", fontsize="small", color=_MUTED)
+        ax.set_title(f"\u2190 {what} rose  |  {what} fell \u2192", fontsize="small", color=_MUTED)
     ax.set(ylim=(len(table) - 0.4, -0.6), yticks=[], axisbelow=True)
     ax.grid(axis="x", color="#e4e4e4")
     ax.spines[["top", "right", "left"]].set_visible(False)
@@ -190,9 +185,12 @@ def _interval(table: pd.DataFrame, column: str) -> tuple[pd.Series, pd.Series] |
     stem = "signed_ace" if column in _ACES else column
     if not {"ace", f"{stem}_low", f"{stem}_high"} <= set(table.columns):
         return None
-    # The two forms of ACE differ by one factor, the same for all the rows of an audit.
-    is_scaled = column in _ACES and (table["ace"] > 0).any()
-    scale = (table[column] / table["ace"]).median() if is_scaled else 1
+    scale = 1
+    if column == "normalized_ace":
+        # The two forms differ by one factor. Where every ACE is 0, only the details can tell it.
+        factors = (table[column] / table["ace"]).dropna()
+        known = details_of(table).get("n_captions", np.nan) / ACE_SCALE
+        scale = known if factors.empty else factors.median()
     return scale * table[f"{stem}_low"], scale * table[f"{stem}_high"]
 
 

@@ -6,7 +6,6 @@ import os
 import warnings
 from collections.abc import Mapping
 from difflib import SequenceMatcher
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -14,7 +13,7 @@ import pandas as pd
 from .._display import chart, write_page
 from .comparison import paired_differences
 from .findings import findings, verdict
-from .plots import bar_chart_size, draw_both_charts, heat_map_size, plot_ace_heatmap
+from .plots import bar_chart_size, draw_bar_charts, heat_map_size, plot_ace_heatmap
 from .table import by_effect, details_of, tables_by_model
 
 _NO_CAPTIONS = (
@@ -84,12 +83,17 @@ def _model(name: str, table: pd.DataFrame) -> dict[str, Any]:
     """Return what the page shows of one audit."""
     (width, height), details = bar_chart_size(table), details_of(table)
     columns, rows = [c for c in _FIGURES if c in table], [row for _, row in table.iterrows()]
+    charted = [column for column in ("ace", "score_drop") if column in table]
     examples = details.get("examples", {})
     return {
         "name": name,
         "details": details,
         "findings": findings(table),
-        "chart": chart(partial(draw_both_charts, table), (width + 2, height), "Bar charts of ACE"),
+        "chart": chart(
+            lambda figure: draw_bar_charts(table, figure.subplot_mosaic([charted])),
+            (width + 2, height),
+            "Bar charts of ACE",
+        ),
         "headers": [_FIGURES[column][0] for column in columns],
         "rows": [(row, verdict(row), [_figure(row, column) for column in columns]) for row in rows],
         "unmoved": [

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 import warnings
 from collections.abc import Iterator
@@ -20,18 +21,26 @@ from ..._validation import check_number
 from ...edits import ContrastiveEditor
 from ...edits._api import plain_name
 from ...encoders._api import keep_embeddings
+from ...metrics import ace_score, normalized_ace_score
 from ...metrics._api import (
+    ACE_SCALE,
+    DEFAULT_METRICS,
     Effect,
+    Trial,
+    bootstrap_sums,
     check_bootstrap,
-    default_metric,
+    difference_interval,
     get_metric,
-    start_trial,
-    tabulate_effects,
+    ratio_interval,
+    unbounded_interval,
+    unit_values,
 )
 from .arguments import read_task
 from .editors import apply_edit, read_edits, typical_change
 from .table import DETAILS
 
+# An effect is called small if its interval of normalized ACE has at most this half-width.
+_RESOLUTION = 0.05
 # Warnings that begin with so many equal characters, digits aside, are of one kind.
 _WARNING_PREFIX = 24
 
@@ -111,6 +120,7 @@ def audit(
           it small, about how many queries or instances it would take. Otherwise NaN.
         - ``score_drop``, ``score_drop_low``, ``score_drop_high``: how far the score of an edited
           caption with its true item fell, on average and in the scorer's units, with its interval.
+          The interval is NaN unless captions of at least two items or instances were edited.
         - ``name``, ``example``: the edit in plain words, and a common change that it made.
 
     Examples
@@ -134,46 +144,138 @@ def audit(
         )
     editors = read_edits(edits)
     task, rows = read_task(estimator, X, y, distractors, relevant)
-    scoring = scoring or default_metric(task.samples.layout)
+    scoring = scoring or DEFAULT_METRICS[task.samples.layout]
 
-    effects, changes, unmoved, paired = [], [], {}, {}
+    effects = {}
     with keep_embeddings(), _each_warning_once(), progress(len(editors), "Auditing", "edit") as bar:
-        trial = start_trial(task, [scoring])
+        trial = task.start([scoring])
         for code, editor in editors.items():
-            captions, counts = apply_edit(code, editor, task.captions)
-            effect = trial.effect(captions, counts)
-            effects.append(effect)
-            changes.append(typical_change((task.captions[i], captions[i]) for i in effect.changed))
-            unmoved[code] = _unmoved(effect, rows, task.captions, captions, max_examples)
-            after = trial.by_unit(effect.after.values[scoring]).tolist()
-            digest = joblib.hash(json.dumps([scoring, task.captions, captions]))
-            paired[code] = digest, after, int(counts.sum())
+            effects[code] = trial.effect(*apply_edit(code, editor, task.captions))
             bar.update(1)
 
-    table = tabulate_effects(trial, effects, scoring, confidence_level, n_resamples, random_state)
-    table.index = pd.Index(list(editors), name="code")
+    # By Bonferroni's correction, the intervals hold for all the edits at once.
+    level = 1 - (1 - confidence_level) / len(effects)
+    table = _tabulate(trial, effects, scoring, level, n_resamples, random_state)
     # A user's own edit keeps the name that it was given.
     table["name"] = [
         (isinstance(editor, ContrastiveEditor) and plain_name(editor.code)) or code
         for code, editor in editors.items()
     ]
+    changes = [
+        typical_change((task.captions[i], effect.captions[i]) for i in effect.changed)
+        for effect in effects.values()
+    ]
     table["example"] = pd.Series(changes, table.index, dtype=object)
     _warn_of_undefined(table, scoring)
-    true_scores = trial.before.true_scores[np.isfinite(trial.before.true_scores)]
     details = {
         "scoring": scoring,
         "n_captions": len(task.captions),
-        "n_samples": len(trial.before.values[scoring]),
+        "n_samples": len(trial.units),
         "unit": "instances" if task.relevant is None else "queries",
-        "lead": true_scores.mean() - trial.false_score if true_scores.size else None,
+        "lead": trial.margin(),
         "confidence_level": float(confidence_level),
-        "examples": unmoved,
+        "examples": {
+            code: _unmoved(effect, rows, task.captions, max_examples)
+            for code, effect in effects.items()
+        },
         # For compare_audits: the metric of each unit, and a digest of what was asked.
         "before": trial.by_unit(trial.before.values[scoring]).tolist(),
-        "after": paired,
+        "after": {
+            code: (
+                joblib.hash(json.dumps([scoring, task.captions, effect.captions])),
+                trial.by_unit(effect.after.values[scoring]).tolist(),
+                int(effect.counts.sum()),
+            )
+            for code, effect in effects.items()
+        },
     }
     table.attrs[DETAILS] = json.dumps(details)
     return table
+
+
+def _tabulate(
+    trial: Trial,
+    effects: dict[str, Effect],
+    metric: str,
+    level: float,
+    n_resamples: int,
+    random_state: Any,
+) -> pd.DataFrame:
+    """Return the numeric columns, with each interval at this confidence level."""
+    before = trial.by_unit(trial.before.values[metric])
+    falls = [before - trial.by_unit(effect.after.values[metric]) for effect in effects.values()]
+    words = [trial.captions_by_unit(effect.counts) for effect in effects.values()]
+    draws = bootstrap_sums(np.column_stack([before, *falls, *words]), n_resamples, random_state)
+    rows = []
+    for effect, fall, *drawn in zip(effects.values(), falls, *np.split(draws[1:], 2), strict=True):
+        resampled = ratio_interval(drawn[0] * ACE_SCALE, draws[0] * drawn[1], level)
+        ace = _ace_columns(effect, metric, fall / np.bincount(trial.units).mean(), resampled, level)
+        rows.append(ace | _score_drop_columns(trial, effect, level))
+    return pd.DataFrame(rows, pd.Index(list(effects), name="code"))
+
+
+def _ace_columns(
+    effect: Effect, metric: str, falls: NDArray, resampled: tuple[float, float], level: float
+) -> dict[str, Any]:
+    """Return an edit's figures, given each unit's fall and the bootstrap interval of signed ACE."""
+    before, after, n_words = effect.figures(metric)
+    n_captions, n_samples = len(effect.counts), len(effect.before.values[metric])
+    is_defined = before > 0 and n_words > 0
+    ace = ace_score(before, after, n_words) if is_defined else math.nan
+    scale = ACE_SCALE / before / n_words if is_defined else math.nan
+    low, high = (scale * end for end in difference_interval(falls, level, limit=1)[:2])
+    # That interval takes the divisors of ACE as known. The bootstrap allows for their error, and
+    # may widen it, but not across 0, since the divisors have no bearing on the sign.
+    low = min(low, resampled[0]) if low * resampled[0] > 0 else low
+    high = max(high, resampled[1]) if high * resampled[1] > 0 else high
+    is_clear, needed = low > 0 or high < 0, math.nan
+    margin = (high - low) / 2 * n_captions / ACE_SCALE / _RESOLUTION
+    if not is_clear and margin > 1:
+        # The allowance for unseen falls shrinks as 1 / n, and the sampling error as 1 / sqrt(n).
+        unseen = difference_interval(0 * falls, level, limit=1)[1] * scale
+        unseen = min(margin, unseen * n_captions / ACE_SCALE / _RESOLUTION)
+        half = (margin**2 - unseen**2) / 2
+        needed = _round_up(n_samples * (half + math.hypot(half, unseen)))
+    direction = "none" if math.isclose(before, after) else "down" if after < before else "up"
+    return {
+        "ace": ace,
+        "ace_low": float(np.max([low, -high, 0])),
+        "ace_high": float(np.max([high, -low, 0])),
+        "normalized_ace": (
+            normalized_ace_score(before, after, n_words, n_captions) if is_defined else math.nan
+        ),
+        "n_words": n_words,
+        "before": before,
+        "after": after,
+        "n_edited": len(effect.changed),
+        "n_unmoved": len(effect.unmoved()),
+        "direction": direction,
+        "signed_ace": -ace if direction == "up" else ace,
+        "signed_ace_low": low,
+        "signed_ace_high": high,
+        "clear": is_clear,
+        "queries_needed": needed,
+    }
+
+
+def _round_up(number: float) -> float:
+    """Round up to two significant digits, which is all that such an estimate has."""
+    unit = 10 ** max(0, math.floor(math.log10(number)) - 1)
+    return float(math.ceil(number / unit) * unit)
+
+
+def _score_drop_columns(trial: Trial, effect: Effect, level: float) -> dict[str, float]:
+    """Return the mean fall of the edited captions' true scores, with its interval."""
+    before, after = effect.before.true_scores, effect.after.true_scores
+    is_edited = np.isin(np.arange(len(before)), effect.changed)
+    is_scored = is_edited & np.isfinite(before) & np.isfinite(after)
+    drops = np.subtract(before, after, out=np.zeros(len(before)), where=is_scored)
+    sums, counts = trial.captions_by_unit(drops), trial.captions_by_unit(is_scored)
+    mean = low = high = math.nan
+    if is_scored.any():
+        mean = drops.sum() / is_scored.sum()
+        low, high = unbounded_interval(unit_values(sums[counts > 0], counts[counts > 0]), level)
+    return {"score_drop": mean, "score_drop_low": low, "score_drop_high": high}
 
 
 @contextmanager
@@ -191,12 +293,15 @@ def _each_warning_once() -> Iterator[None]:
 
 
 def _unmoved(
-    effect: Effect, rows: NDArray, captions: list[str], edited: list[str], limit: int | None
+    effect: Effect, rows: NDArray, captions: list[str], limit: int | None
 ) -> list[tuple[int, int, int, str, str]]:
     """List the captions whose rank held: the best ranks first, then the most words changed."""
     unmoved, ranks, counts = effect.unmoved(), effect.before.ranks, effect.counts
     chosen = unmoved[np.lexsort((-counts[unmoved], ranks[unmoved]))][:limit]
-    return [(int(rows[i]), int(ranks[i]), int(counts[i]), captions[i], edited[i]) for i in chosen]
+    return [
+        (int(rows[i]), int(ranks[i]), int(counts[i]), captions[i], effect.captions[i])
+        for i in chosen
+    ]
 
 
 def _warn_of_undefined(table: pd.DataFrame, scoring: str) -> None:

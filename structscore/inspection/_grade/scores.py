@@ -1,4 +1,4 @@
-"""How much each text says truly."""
+"""The precision and the score of each text, from the probabilities of its claims."""
 
 from __future__ import annotations
 

@@ -7,7 +7,7 @@ import warnings
 
 from sklearn.exceptions import UndefinedMetricWarning
 
-from ..._validation import check_number
+from .._validation import check_number
 
 ACE_SCALE = 100_000
 
