@@ -82,7 +82,7 @@ class ImageCollection(MigratingEstimator):
             self._add(X, ids, replace=True)
         except BaseException:
             if self.path is None and "_storage" in state:
-                vars(self).update(state)
+                self.__dict__.update(state)
             raise
         return self
 
@@ -210,7 +210,7 @@ class ImageCollection(MigratingEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         # Earlier releases pickled the temporary folder apart from the storage.
-        if (scratch := vars(self).pop("_scratch", None)) and self.path is None:
+        if (scratch := self.__dict__.pop("_scratch", None)) and self.path is None:
             self._storage = scratch
         elif "_storage" in state and not isinstance(self._storage, Scratch):
             self._storage = open_storage(self._storage.folder)
