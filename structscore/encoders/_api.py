@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ._arrays import stack_on, to_host, unit_length
-from ._cache import Cache, disk_cache
+from ._cache import Cache, Store, disk_cache
 from ._checkpoint import Checkpoint, find_checkpoint
 from ._embeddings import Embeddings
 from ._encoder import (
@@ -17,7 +17,6 @@ from ._encoder import (
 from ._frame import FRAME, WHOLE, Box, center_frame, coverage, to_pixels
 from ._identity import DEFAULT_ENCODER, model_identity
 from ._migration import weights_revision
-from ._store import Store
 from ._words import WORD_PROMPT
 
 if TYPE_CHECKING:

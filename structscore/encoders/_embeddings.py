@@ -6,24 +6,26 @@ import hashlib
 import logging
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache, cached_property
 from itertools import product
+from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
 
 from .._parallel import batched
 from .._progress import progress
-from ..samples._api import Picture
+from ..samples._api import DECODING_THREADS, Picture
 from ._arrays import stack_on, to_host, unit_length
-from ._cache import Cache
+from ._cache import Cache, Store
 from ._frame import WHOLE, center_frame, to_pixels
 from ._model import PatchModel, PoolingModel, Purpose
-from ._reading import Reader, read_ahead
-from ._store import Store
 
 T = TypeVar("T")
+Reader = Callable[[Sequence[Picture]], list[Any]]
+"""Returns the images of a batch of pictures, prepared for the model."""
 
 logger = logging.getLogger("structscore")
 
@@ -163,10 +165,36 @@ class Embeddings:
         by_pixels = (is_cut or not self.model.reads_reduced) and isinstance(self._kept, Store)
         return [f"{self._prefix}:{kind}:{p.pixel_key if by_pixels else p.key}" for p in pictures]
 
-    def _reading(self, kind: str, pictures: Sequence[Picture]) -> AbstractContextManager[Reader]:
-        """Read ahead the pictures for which nothing of this kind is kept."""
+    @contextmanager
+    def _reading(self, kind: str, pictures: Sequence[Picture]) -> Iterator[Reader]:
+        """Yield a reader that prepares the next batch while the model runs on this one.
+
+        It reads ahead the pictures for which no output of this kind is cached.
+        """
         by_key = dict(zip(self._keys(kind, pictures), pictures, strict=True))
-        return read_ahead(self.model, [by_key[key] for key in self._kept.lacking(by_key)])
+        waiting = {by_key[key].key: by_key[key] for key in reversed(self._kept.missing(by_key))}
+        started: dict[str, Any] = {}
+        lock = Lock()
+
+        def load(picture: Picture, prepare: Any) -> Any:
+            image = picture.read(self.model.reads_reduced)
+            return prepare(image) if prepare else image
+
+        def read(batch: Sequence[Picture]) -> list[Any]:
+            prepare = self.model.image_preparer()
+            with lock:
+                futures = [
+                    started.pop(p.key, None) or pool.submit(load, waiting.pop(p.key, p), prepare)
+                    for p in batch
+                ]
+                # Images that stay at their full size would take too much memory.
+                while prepare and waiting and len(started) < self.model.image_batch:
+                    key, picture = waiting.popitem()
+                    started[key] = pool.submit(load, picture, prepare)
+            return [future.result() for future in futures]
+
+        with ThreadPoolExecutor(DECODING_THREADS) as pool:
+            yield read
 
     def _tokens(self, pictures: Sequence[Picture], read: Reader) -> Any:
         """Return the tokens of one batch, on the device."""
@@ -187,7 +215,7 @@ class Embeddings:
             if (found := self._derived.get(keys)).keys() == set(keys):
                 return [found[key] for key in keys]
             # Regions are as large as the tokens, so they are kept only once those are used again.
-            is_used_again = not self._kept.lacking(self._keys("patches", batch))
+            is_used_again = not self._kept.missing(self._keys("patches", batch))
             vectors = self._regions(derive(self._tokens(batch, read)))
             if is_used_again and self.device == "cpu":
                 self._derived.put(dict(zip(keys, vectors, strict=True)))

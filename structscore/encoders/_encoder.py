@@ -26,7 +26,7 @@ from ..samples._api import (
     is_present,
     text_of,
 )
-from ._cache import Cache
+from ._cache import Cache, Store
 from ._checkpoint import find_checkpoint
 from ._embeddings import Embeddings
 from ._identity import DEFAULT_ENCODER, DEFAULT_IDENTITY, identity_of
@@ -34,7 +34,6 @@ from ._loaded import LoadedModel
 from ._migration import delete_word_vectors, upgrade
 from ._model import Model, OwnModel, OwnPatchModel
 from ._sentence import SentenceModel, is_sentence_transformer
-from ._store import Store
 from .families import find_family, has_family
 
 _PRECISIONS = ("auto", "float32", "bfloat16", "float16", "int8")

@@ -17,8 +17,7 @@ from ._retention import loaded_models
 with paused_gc():
     import torch
 
-    from ._tuned.int8 import has_int8, is_x86
-    from ._tuned.packed import can_pack
+    from ._tuned.linear import can_pack, has_int8, is_x86
 
 logger = logging.getLogger("structscore")
 

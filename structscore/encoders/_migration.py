@@ -16,10 +16,10 @@ from pathlib import Path
 import numpy as np
 
 from .._once import load_once, user_cache
+from ._cache import FILE_NAME, Store, checksum, read_entry
 from ._embeddings import short_digest
 from ._loaded import Snapshot
 from ._model import Model
-from ._store import FILE_NAME, Store, _array, _checksum
 
 _DATED_FILES = (".json", ".safetensors", ".bin", ".model", ".txt")
 _DATE_KEY = "date of the old entries"
@@ -39,7 +39,7 @@ def upgrade(cache: Path, model: Model | None) -> None:
     name = model and _dated_name(model, noted.get(_DATE_KEY, date).item())
     if model and name not in (None, model.identity):
         prefixes = short_digest(f"{name}:{model.variant}"), short_digest(str(model.key))
-        store._transact(partial(_rename, *prefixes), if_locked=None)
+        store.transact(partial(_rename, *prefixes))
 
 
 def weights_revision(model: Model) -> str | None:
@@ -93,6 +93,7 @@ def _rename(old: str, new: str, database: sqlite3.Connection) -> None:
         while rows := database.execute(query, (f"{old}:", f"{old};", _ROWS_IN_A_COMMIT)).fetchall():
             for key, dtype, shape, crc32, data in rows:
                 # Reading checks the entry, so that a damaged one gets no valid checksum.
-                array, renamed = _array(key, dtype, shape, crc32, data), key.replace(old, new, 1)
-                database.execute(update, (renamed, _checksum((renamed, dtype, shape), array), key))
+                array = read_entry(key, dtype, shape, crc32, data)
+                renamed = key.replace(old, new, 1)
+                database.execute(update, (renamed, checksum((renamed, dtype, shape), array), key))
             database.commit()

@@ -13,8 +13,7 @@ from sklearn.pipeline import make_pipeline
 from toys import BagOfWords, noise, scene
 
 from structscore import CropSegmentScorer, Encoder, GlobalScorer, Segmenter, _once, make_pairs
-from structscore.encoders._cache import Cache
-from structscore.encoders._store import FILE_NAME, Store
+from structscore.encoders._cache import FILE_NAME, Cache, Store
 
 IMAGES = [noise(seed) for seed in range(4)]
 CAPTIONS = ["a red cat", "a blue cat", "a red dog", "a blue dog"]
@@ -122,7 +121,7 @@ def test_a_cache_that_stays_locked_is_waited_for_once_and_used_again_later(tmp_p
         (store := Store(tmp_path, wait=3600)).put({"lost": np.arange(3)})
         readable = ["early"] if lock == "IMMEDIATE" else []
         assert list(store.get(["early"])) == readable
-        assert bool(store.lacking(["early"])) != bool(readable)
+        assert bool(store.missing(["early"])) != bool(readable)
     store.put({"late": np.arange(3)})
     assert list(store.get(["early", "lost", "late"])) == ["early", "late"]
     assert caplog.text.count("goes on without it") == 1

@@ -16,7 +16,7 @@ from toys import noise
 from structscore import CropSegmentScorer, Encoder
 from structscore.encoders import _hardware, _weights
 from structscore.encoders._hardware import Hardware, choose_device, choose_hardware
-from structscore.encoders._tuned import packed
+from structscore.encoders._tuned import linear
 from structscore.encoders.families._siglip import Siglip
 from structscore.samples._identity import Picture
 
@@ -98,7 +98,7 @@ def test_the_routes_of_arm_and_windows_give_the_same_vectors(tiny_siglip, tmp_pa
 
     expected, copy = vectors(tiny_siglip), shutil.copytree(tiny_siglip, tmp_path / "copy")
     monkeypatch.setattr(platform, "machine", lambda: "aarch64")
-    monkeypatch.setattr(packed, "_gains_by_packing", lambda _: torch.backends.mkldnn.is_available())
+    monkeypatch.setattr(linear, "_gains_by_packing", lambda _: torch.backends.mkldnn.is_available())
     monkeypatch.setattr(_weights, "_STAYS_MAPPED", False)
     assert_allclose(vectors(copy), expected, atol=1e-5)
     if sys.platform == "linux":

@@ -25,7 +25,7 @@ from structscore.encoders._api import (
     model_identity,
     open_embeddings,
 )
-from structscore.encoders._store import FILE_NAME
+from structscore.encoders._cache import FILE_NAME
 from structscore.encoders._weights import fingerprint
 
 IMAGES = [noise(0), noise(1, (97, 260))]

@@ -11,7 +11,7 @@ from toys import Plain, noise, save_tiny_siglip
 
 from structscore import Encoder
 from structscore.encoders._api import open_embeddings
-from structscore.encoders._tuned import packed
+from structscore.encoders._tuned import linear
 from structscore.samples._identity import identify_images
 
 IMAGES = [noise(0), noise(1, (97, 260)), noise(2, (20, 20))]
@@ -57,7 +57,7 @@ def test_both_kinds_of_linear_layer_equal_plain_transformers(tmp_path, monkeypat
     """Each machine takes only one of these paths."""
     if packs and not torch.backends.mkldnn.is_available():
         pytest.skip("no oneDNN")
-    monkeypatch.setattr(packed, "_gains_by_packing", lambda dtype: packs)
+    monkeypatch.setattr(linear, "_gains_by_packing", lambda dtype: packs)
     folder = save_tiny_siglip(tmp_path)
     encoder, plain = Encoder(folder, precision="float32"), Plain(folder)
     assert_allclose(encoder.encode_images(IMAGES), plain.images(IMAGES), atol=1e-4)

@@ -14,8 +14,8 @@ from toys import noise
 from structscore import CropSegmentScorer, Encoder, GlobalScorer, ImageIndex, _once
 from structscore.encoders import _encoder, _words
 from structscore.encoders._api import model_identity
-from structscore.encoders._store import FILE_NAME, Store
-from structscore.encoders._tuned import building, int8
+from structscore.encoders._cache import FILE_NAME, Store
+from structscore.encoders._tuned import building, linear
 from structscore.encoders.families import _siglip
 from structscore.samples import _identity, _images
 from structscore.samples._layout import read_samples
@@ -132,7 +132,7 @@ def test_nothing_of_a_text_is_left_in_the_users_cache(tiny_siglip, measured, tmp
     assert not words.exists()
 
 
-@pytest.mark.skipif(not int8.has_int8(torch.float32), reason="no int8")
+@pytest.mark.skipif(not linear.has_int8(torch.float32), reason="no int8")
 @pytest.mark.parametrize("trouble", [None, "damaged", "unwritable", "locked"])
 def test_weights_are_quantised_once_if_they_can_be_kept(
     tiny_siglip, measured, monkeypatch, tmp_path, caplog, request, trouble

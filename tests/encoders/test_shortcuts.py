@@ -15,8 +15,12 @@ from structscore.encoders import _words
 from structscore.encoders._hardware import Hardware, choose_hardware
 from structscore.encoders._tuned import merging
 from structscore.encoders._tuned.building import Builder
-from structscore.encoders._tuned.int8 import has_int8, int8_linear, quantise_weight
-from structscore.encoders._tuned.sparse import sparse_gelu_linear
+from structscore.encoders._tuned.linear import (
+    has_int8,
+    int8_linear,
+    quantise_weight,
+    sparse_gelu_linear,
+)
 from structscore.encoders._tuned.towers import Layer, _sharing_padding
 from structscore.encoders._weights import Weights
 from structscore.samples._images import read_image

@@ -19,7 +19,7 @@ from toys import Spotter, draw, scene
 from structscore import CropSegmentScorer, _once, make_pairs
 from structscore.encoders._api import choose_hardware, find_checkpoint
 from structscore.encoders._tuned import building
-from structscore.encoders._tuned.int8 import has_int8
+from structscore.encoders._tuned.linear import has_int8
 from structscore.evidence._judge import Judge, Quoted, local, open_judge, tree, tuned
 from structscore.evidence._judge.prompt import DEFAULT_JUDGE
 from structscore.samples._api import identify_images

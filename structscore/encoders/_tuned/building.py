@@ -13,9 +13,7 @@ from torch.nn import functional
 from .._cache import disk_cache
 from .._hardware import Hardware
 from .._weights import Weights
-from .int8 import BLOCK, int8_linear, quantise_weight
-from .packed import Function, float_linear
-from .sparse import sparse_gelu_linear
+from .linear import BLOCK, Function, float_linear, int8_linear, quantise_weight, sparse_gelu_linear
 
 # For these many tokens, two plain bfloat16 products on a CPU beat torch's fused attention.
 _PLAIN_ATTENTION = range(128, 257)

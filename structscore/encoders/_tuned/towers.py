@@ -10,8 +10,8 @@ from torch.nn import functional
 
 from .._weights import Weights
 from .building import Builder
+from .linear import Function
 from .merging import merge_alike
-from .packed import Function
 
 
 class VisionTower:

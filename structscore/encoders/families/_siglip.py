@@ -18,7 +18,7 @@ from .._identity import DEFAULT_IDENTITY
 from .._loaded import Snapshot
 from .._model import PoolingModel
 from .._tuned.building import Builder, Plan
-from .._tuned.packed import Function
+from .._tuned.linear import Function
 from .._tuned.towers import TextTower, VisionTower
 from .._weights import Weights
 from .._words import WORD_PROMPT, CommonWords, file_of
