@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ._arrays import stack_on, to_host, unit_length
-from ._cache import Cache, Store, disk_cache
+from ._cache import disk_cache
 from ._checkpoint import Checkpoint, find_checkpoint
 from ._embeddings import Embeddings
 from ._encoder import (
@@ -39,11 +39,9 @@ __all__ = [
     "WORD_PROMPT",
     "Box",
     "Builder",
-    "Cache",
     "Checkpoint",
     "Embeddings",
     "Hardware",
-    "Store",
     "VisionTower",
     "Weights",
     "center_frame",

@@ -149,18 +149,14 @@ class Checkpoint:
             try:
                 return loader(str(self.folder), local_files_only=True, **options)
             except Exception as error:  # A partial copy fails with many types.
-                if failure := _lacks_code(self.source, error):
+                failure = _explain_failure(self.source, error)
+                # Only missing files can be mended by a download.
+                if self.is_folder or not isinstance(failure, OSError):
                     raise failure from error
-                if self.is_folder:
-                    raise OSError(
-                        f"The model in {self.source!r} cannot be loaded: {_summary(error)} Write "
-                        "the model, its tokenizer and its image processor there with "
-                        "save_pretrained."
-                    ) from error
             try:
                 return loader(self.source, revision=self.revision, **options)
             except Exception as error:
-                raise _lacks_code(self.source, error) or _unavailable(self.source, error) from error
+                raise _explain_failure(self.source, error) from error
 
     def file(self, *names: str) -> Path:
         """Return the first of these files that the model has. One on disk needs no network."""
@@ -284,7 +280,7 @@ def _hub_file(name: str, file: str, revision: str | None, download: bool) -> Pat
         responses = (getattr(each, "response", None) for each in (error, error.__cause__))
         if any(getattr(response, "status_code", None) == 404 for response in responses):
             return None
-        raise _unavailable(name, error) from error
+        raise _explain_failure(name, error) from error
     return Path(found) if isinstance(found, str) else None
 
 
@@ -303,8 +299,8 @@ def read_json(path: Path) -> dict[str, Any]:
         raise OSError(f"{path} is not valid JSON ({error}). Get the model again.") from error
 
 
-def _lacks_code(name: str, error: Exception) -> Exception | None:
-    """Return the error to raise if a model needs its own code, or a package that is missing."""
+def _explain_failure(name: str, error: Exception) -> Exception:
+    """Return the error to raise for a model that could not be loaded, with the next step."""
     if "trust_remote_code" in str(error):
         return ValueError(
             f"The model {name!r} runs code from its own repository. If you trust that code, pass "
@@ -317,19 +313,17 @@ def _lacks_code(name: str, error: Exception) -> Exception | None:
             f"The model {name!r} needs a package that is missing: {' '.join(str(error).split())} "
             "For torchvision and num2words, run: pip install 'structscore[judge]'"
         )
-    return None
-
-
-def _unavailable(name: str, error: Exception) -> OSError:
+    summary = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+    if os.path.isabs(name):
+        return OSError(
+            f"The model in {name!r} cannot be loaded: {summary}. Write the model, its tokenizer "
+            "and its image processor there with save_pretrained."
+        )
     return OSError(
         f"The model {name!r} is no folder, is not cached and cannot be downloaded: "
-        f"{_summary(error)} Check the name and the connection, or run `hf download {name} "
+        f"{summary}. Check the name and the connection, or run `hf download {name} "
         "--local-dir FOLDER` where there is access and pass that folder."
     )
-
-
-def _summary(error: Exception) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".") + "."
 
 
 @contextmanager
@@ -340,10 +334,9 @@ def _quiet() -> Iterator[None]:
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     # This drops the bar for reading weights from disk, and leaves the bars for downloads.
-    set_hook = getattr(logging, "set_tqdm_hook", lambda hook: None)
-    hook = set_hook(lambda make, args, options: make(*args, **options | {"disable": True}))
+    hook = logging.set_tqdm_hook(lambda tqdm, args, kw: tqdm(*args, **kw | {"disable": True}))
     try:
         yield
     finally:
-        set_hook(hook)
+        logging.set_tqdm_hook(hook)
         logging.set_verbosity(verbosity)

@@ -188,7 +188,10 @@ class Encoder(TransformerMixin, MigratingEstimator):
         rows = as_rows(X, "X")
         if holds_images(X, rows):
             return self._images(rows, "X")
-        return self._texts(rows, "X")
+        texts = flatten_captions(rows, "X", documents=True)
+        if len(texts) != len(rows):
+            raise ValueError("X has rows of several texts. Give each text a row of its own.")
+        return self.encode_texts(texts)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the columns that ``transform`` makes.
@@ -235,7 +238,10 @@ class Encoder(TransformerMixin, MigratingEstimator):
             Rows of length one.
         """
         rows = flatten_captions(as_rows(texts, "texts"), "texts", documents=True)
-        return self._texts(rows, "texts")
+        embeddings = open_embeddings(self)
+        vectors = embeddings.texts([text_of(row) for row in rows])
+        embeddings.warn_of_long_texts()
+        return vectors
 
     def _images(self, rows: list[Any], name: str) -> np.ndarray:
         embeddings, blocks = open_embeddings(self), []
@@ -250,15 +256,6 @@ class Encoder(TransformerMixin, MigratingEstimator):
                     raise type(picture)(f"Row {row} of {name}: {picture}")
             blocks.append(embeddings.images(pictures))
         return np.concatenate(blocks)
-
-    def _texts(self, rows: list[Any], name: str) -> np.ndarray:
-        captions = flatten_captions(rows, name, documents=True)
-        if len(captions) != len(rows):
-            raise ValueError(f"{name} has rows of several texts. Give each text a row of its own.")
-        embeddings = open_embeddings(self)
-        vectors = embeddings.texts([text_of(caption) for caption in captions])
-        embeddings.warn_of_long_texts()
-        return vectors
 
     def _open_model(self) -> Model:
         check_option("precision", self.precision, _PRECISIONS)
@@ -281,7 +278,7 @@ class Encoder(TransformerMixin, MigratingEstimator):
 
         if isinstance(source, LoadedModel):
             hardware = hardware_of(source.model, self.device, self.precision)
-            model = find_family(source.model.config.model_type)(source.as_it_is(), hardware)
+            model = find_family(source.model.config.model_type)(source.snapshot(), hardware)
             return model if model.checkpoint.revision else model.with_own_code()
         device, checkpoint = choose_device(self.device), find_checkpoint(source).used_by(self)
         model_type = checkpoint.config.get("model_type")
@@ -310,9 +307,8 @@ class Encoder(TransformerMixin, MigratingEstimator):
 
 def is_own_encoder(encoder: Any) -> bool:
     """Tell whether ``encoder`` is the user's own object."""
-    if is_sentence_transformer(encoder):
-        return True
-    return hasattr(encoder, "encode_texts") and not isinstance(encoder, Encoder)
+    has_method = hasattr(encoder, "encode_texts") and not isinstance(encoder, Encoder)
+    return has_method or is_sentence_transformer(encoder)
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
 
 import numpy as np
 from PIL import Image
@@ -61,12 +60,6 @@ def coverage(boxes: np.ndarray, grid: int, extent: float = FRAME) -> np.ndarray:
 
     columns, rows = shares(boxes[:, 0], boxes[:, 2]), shares(boxes[:, 1], boxes[:, 3])
     return (rows[:, :, None] * columns[:, None, :]).reshape(len(boxes), -1).astype(np.float32)
-
-
-def square_crops(crops: Iterable[Crop]) -> list[Image.Image]:
-    """Stretch each crop to a square, since most processors would cut the ends off an oblong."""
-    parts = (image.crop(box) for image, box in crops)
-    return [part.resize((max(part.size),) * 2) for part in parts]
 
 
 def tall_enough(image: Image.Image) -> Image.Image:

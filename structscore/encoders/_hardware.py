@@ -6,7 +6,7 @@ import logging
 import re
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -95,9 +95,7 @@ def move_to_device(network: Any, device: Any, name: str) -> Any:
         try:
             return network.to(device).eval().requires_grad_(False)
         except RuntimeError as error:
-            if not _is_out_of_memory(error):
-                raise
-        loaded_models().free_idle()
+            recover_memory(error)
     # The traceback refers to the network, and must not keep a part of it on the device.
     size = sum(weight.nbytes for weight in network.cpu().parameters())
     raise MemoryError(
@@ -106,36 +104,12 @@ def move_to_device(network: Any, device: Any, name: str) -> Any:
     )
 
 
-def _is_out_of_memory(error: RuntimeError) -> bool:
+def recover_memory(error: RuntimeError) -> None:
+    """Free the idle models if the device ran out of memory. Any other error is raised again."""
     # MPS has no type of its own for this.
-    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
-
-
-class Batches:
-    """Run a tower, in smaller batches from the time that the device's memory runs out."""
-
-    def __init__(self) -> None:
-        self._most: int | None = None
-
-    def run(self, tower: Callable[[Any], torch.Tensor], inputs: Sequence[Any]) -> torch.Tensor:
-        """Return ``tower(inputs)``."""
-        outputs, done = [], 0
-        while done < len(inputs):
-            batch = inputs[done:][: self._most]
-            try:
-                outputs.append(tower(batch))
-                done += len(batch)
-            except RuntimeError as error:
-                if not _is_out_of_memory(error):
-                    raise
-                loaded_models().free_idle()
-                if len(batch) == 1:
-                    raise MemoryError(
-                        "The device has no memory for the model and one input. Free some, or pass "
-                        "device='cpu'."
-                    ) from error
-                self._most = len(batch) // 2
-        return torch.cat(outputs)
+    if not (isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)):
+        raise error
+    loaded_models().free_idle()
 
 
 def choose_device(device: Any) -> torch.device:
@@ -203,9 +177,11 @@ def choose_hardware(
     "auto" takes int8 and the shortcuts only there, for a model whose accuracy with them
     ``is_measured``.
     """
-    is_cpu = device.type == "cpu"
-    has_amx = _cpu_has("amx_bf16", "_is_amx_tile_supported")
-    has_bfloat16 = _cpu_has("avx512_bf16", "_is_avx512_bf16_supported") and not _is_made_for_amx()
+    is_cpu, cpu = device.type == "cpu", _cpu_features()
+    has_amx = cpu.get("amx_bf16")
+    # If a virtual machine hides the AMX of such a CPU, bfloat16 runs at half of float32's speed.
+    is_made_for_amx = "Intel" in cpu.get("cpu_name", "") and cpu.get("avx512_fp16")
+    has_bfloat16 = cpu.get("avx512_bf16") and not is_made_for_amx
     floats = "bfloat16" if is_cpu and (has_amx or has_bfloat16) else "float32"
     if precision == "int8":
         if not (can_tune and is_cpu and has_int8(getattr(torch, floats))):
@@ -215,7 +191,7 @@ def choose_hardware(
                 "precision='auto'."
             )
         return Hardware(device, "int8", beside_int8=floats, is_tuned=True)
-    is_tuned = can_tune and is_cpu and _is_there(can_pack(torch.float32), "packed weights")
+    is_tuned = can_tune and is_cpu and _warn_if_missing(can_pack(torch.float32), "packed weights")
     if precision != "auto":
         return Hardware(device, precision, is_tuned=is_tuned)
     if device.type == "cuda":
@@ -224,7 +200,7 @@ def choose_hardware(
     is_fast = is_tuned and is_measured
     # AMX shortens only the products, so rounding to int8 is likely to cost more than it saves.
     if is_fast and is_x86() and not has_amx:
-        if not _is_there(has_int8(getattr(torch, floats)), "int8"):
+        if not _warn_if_missing(has_int8(getattr(torch, floats)), "int8"):
             return Hardware(device, floats)
         return Hardware(device, "int8", takes_shortcuts=True, beside_int8=floats, is_tuned=True)
     return Hardware(device, floats, is_fast, is_tuned=is_tuned)
@@ -248,8 +224,8 @@ def hardware_of(network: Any, device: Any, precision: str) -> Hardware:
     return found
 
 
-def _is_there(works: bool, operators: str) -> bool:
-    """Say once in a process that operators of the tuned runtime are missing."""
+def _warn_if_missing(works: bool, operators: str) -> bool:
+    """Return ``works``. If it is false, say once in a process that the operators are missing."""
     if not works:
         notice = (
             f"torch {torch.__version__} lacks the tuned runtime's operators for {operators}, so "
@@ -260,13 +236,11 @@ def _is_there(works: bool, operators: str) -> bool:
     return works
 
 
-def _is_made_for_amx() -> bool:
-    """If a virtual machine hides its AMX, such a CPU runs bfloat16 at half float32's speed."""
-    found: Any = getattr(torch.cpu, "get_capabilities", dict)()
-    return "Intel" in found.get("cpu_name", "") and bool(found.get("avx512_fp16"))
-
-
-def _cpu_has(feature: str, older_function: str) -> bool:
+def _cpu_features() -> Any:
+    """Return what the CPU can do, by feature. Older versions of torch tell only these two."""
     if hasattr(torch.cpu, "get_capabilities"):
-        return bool(torch.cpu.get_capabilities().get(feature))
-    return bool(getattr(torch.cpu, older_function, bool)())
+        return torch.cpu.get_capabilities()
+    return {
+        "amx_bf16": getattr(torch.cpu, "_is_amx_tile_supported", bool)(),
+        "avx512_bf16": getattr(torch.cpu, "_is_avx512_bf16_supported", bool)(),
+    }

@@ -14,7 +14,8 @@ import numpy as np
 
 from ._cache import disk_cache
 from ._checkpoint import Checkpoint, digest, find_checkpoint, model_files, read_json, version_of
-from ._loaded import Snapshot, describe_tokenizer, without_notes
+from ._loaded import Snapshot, without_metadata
+from ._tokenizer import describe_tokenizer
 
 DEFAULT_ENCODER = "google/siglip2-base-patch16-224"
 DEFAULT_IDENTITY = f"{DEFAULT_ENCODER}@75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
@@ -59,28 +60,30 @@ def _identify(checkpoint: Checkpoint) -> str:
     is_other_commit = checkpoint.source == DEFAULT_ENCODER and name != DEFAULT_IDENTITY
     if (is_local or is_other_commit) and _is_default(checkpoint):
         return DEFAULT_IDENTITY
-    return f"files:{_digest_folder(Path(checkpoint.source))}" if checkpoint.is_folder else name
+    if not checkpoint.is_folder:
+        return name
+    folder = checkpoint.folder
+    files = [(p.relative_to(folder).as_posix(), _digest_file(p)) for p in model_files(folder)]
+    return f"files:{digest(files)}"
 
 
-def _digest_folder(folder: Path) -> str:
-    files = model_files(folder)
-    return digest([(path.relative_to(folder).as_posix(), _digest_file(path)) for path in files])
-
-
-def _digest_file(path: Path) -> str:
-    def read() -> str:
-        hashed = hashlib.sha256()
+def hash_files(*paths: Path) -> str:
+    """Return the SHA-256 of the files' bytes, one file after another."""
+    hashed = hashlib.sha256()
+    for path in paths:
         with path.open("rb") as file:
             while block := file.read(2**22):
                 hashed.update(block)
-        return hashed.hexdigest()
+    return hashed.hexdigest()
 
+
+def _digest_file(path: Path) -> str:
     if path.name.endswith("config.json"):
-        return digest(json.dumps(without_notes(read_json(path)), sort_keys=True))
-    is_large = path.stat().st_size > _LARGE_FILE_BYTES
-    return (
-        _remembered(f"sha256:{digest(str(path), version_of(path))}", read) if is_large else read()
-    )
+        return digest(json.dumps(without_metadata(read_json(path)), sort_keys=True))
+    if path.stat().st_size <= _LARGE_FILE_BYTES:
+        return hash_files(path)
+    key = f"sha256:{digest(str(path), version_of(path))}"
+    return _cached_digest(key, partial(hash_files, path))
 
 
 def _is_default(checkpoint: Checkpoint) -> bool:
@@ -107,7 +110,7 @@ def _is_default(checkpoint: Checkpoint) -> bool:
         return digest(whole, whole == expected[0] and _digest_preprocessing(checkpoint))
 
     key = f"default:{digest(checkpoint.source, checkpoint.revision)}"
-    return sample == _DEFAULT_DIGESTS["sample"] and _remembered(key, read) == digest(*expected)
+    return sample == _DEFAULT_DIGESTS["sample"] and _cached_digest(key, read) == digest(*expected)
 
 
 def _digest_preprocessing(checkpoint: Checkpoint) -> str:
@@ -118,7 +121,7 @@ def _digest_preprocessing(checkpoint: Checkpoint) -> str:
     return digest(numbers, switches, describe_tokenizer(checkpoint.tokenizer()))
 
 
-def _remembered(key: str, compute: Callable[[], str]) -> str:
+def _cached_digest(key: str, compute: Callable[[], str]) -> str:
     """Return a digest that takes seconds, from the user's cache if a run has left it there."""
     if known := disk_cache().get([key]):
         return known[key].tobytes().hex()

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
 
 from .._locks import Lock
+from .._once import load_once
 from ._checkpoint import TOWER_METHODS, Checkpoint, digest
+from ._tokenizer import describe_tokenizer
 
 T = TypeVar("T")
 
-_PROBE = "A photo of 2 Cats,  größe 一."
 # These say where a model came from, and change no vector.
-_NOTES = (
+_METADATA = (
     "_name_or_path",
     "name_or_path",
     "is_local",
@@ -30,7 +30,6 @@ _NOTES = (
 _LIBRARIES = ("torch", "transformers", "peft")
 _FOR_TRAINING = ("training", "gradient_checkpointing", "_gradient_checkpointing_func")
 
-_vocabularies: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 # A model's training mode is switched off and on again, which two threads must not do at once.
 _lock = Lock()
 
@@ -58,8 +57,8 @@ class LoadedModel:
     def __repr__(self) -> str:
         return f"<loaded {type(self.model).__name__}>"
 
-    def as_it_is(self) -> Snapshot:
-        """Name the model by all that its vectors depend on at this moment."""
+    def snapshot(self) -> Snapshot:
+        """Return the model as it is now, with a digest of all that its vectors depend on."""
         from ._weights import fingerprint
 
         model, processor = self.model, self.processor
@@ -69,11 +68,11 @@ class LoadedModel:
             parts = (processor.tokenizer, processor.image_processor)
             revision = ""
             if layers is not None and all(_is_library_code(type(part)) for part in parts):
-                settings = without_notes(config | {"architectures": None}), parts[1].to_dict()
+                settings = without_metadata(config | {"architectures": None}), parts[1].to_dict()
                 buffers = fingerprint(model.named_buffers())
                 revision = digest(weights, buffers, layers, settings, describe_tokenizer(parts[0]))
         name = f"{type(model).__name__} {weights[:8]}"
-        return Snapshot(name, revision, config, Path(), self, weights)
+        return Snapshot(name, revision, config, Path(), self, weights, parts={})
 
 
 @dataclass(frozen=True)
@@ -85,12 +84,9 @@ class Snapshot(Checkpoint):
 
     loaded: LoadedModel
     weights: str
-    _parts: dict[Hashable, Any] = field(default_factory=dict)
 
     def once(self, key: Hashable, factory: Callable[[], T]) -> T:
-        if key not in self._parts:
-            self._parts[key] = factory()
-        return self._parts[key]
+        return load_once(key, factory, self.parts, _lock)
 
     def optional_file(self, name: str, download: bool = True) -> Path | None:
         return None
@@ -122,56 +118,29 @@ class Snapshot(Checkpoint):
     def evaluating(self, dtype: Any) -> Iterator[None]:
         from torch.nn import MultiheadAttention
 
-        with _lock:
+        with _lock, ExitStack() as restore:
             modules = dict(self.loaded.model.named_modules())
-            training = [module for module in modules.values() if module.training]
-            # peft rounds an attention's weights whenever it runs, so it is lent copies.
-            lent = tuple(f"{p}." for p, m in modules.items() if isinstance(m, MultiheadAttention))
-            weights = [
-                (f"{path}.{name}", module, name, weight, weight.data)
-                for path, module in modules.items()
-                for name, weight in module.named_parameters(recurse=False)
-                if weight.is_floating_point()
-                and (weight.dtype != dtype or f"{path}.".startswith(lent))
-            ]
-            try:
-                for module in training:
+            # peft rounds an attention's weights whenever it runs, so it gets a new copy each time.
+            copied = tuple(f"{p}." for p, m in modules.items() if isinstance(m, MultiheadAttention))
+            for path, module in modules.items():
+                if module.training:
+                    restore.callback(setattr, module, "training", True)
                     module.training = False
-                for key, _, _, weight, data in weights:
-                    copy = partial(data.to, dtype, copy=True)
-                    weight.data = copy() if key.startswith(lent) else self.once(key, copy)
-                yield
-            finally:
-                for module in training:
-                    module.training = True
-                for _, module, name, weight, data in weights:
-                    weight.data = data
-                    setattr(module, name, weight)
+                is_copied = f"{path}.".startswith(copied)
+                for name, weight in module.named_parameters(recurse=False):
+                    if weight.is_floating_point() and (is_copied or weight.dtype != dtype):
+                        restore.callback(setattr, module, name, weight)
+                        restore.callback(setattr, weight, "data", weight.data)
+                        copy = partial(weight.data.to, dtype, copy=True)
+                        weight.data = copy() if is_copied else self.once((path, name), copy)
+            yield
 
 
-def describe_tokenizer(tokenizer: Any) -> str:
-    """Return a digest of a transformers tokenizer's words and of how it applies them."""
-    with _lock:
-        if tokenizer not in _vocabularies:
-            words = tokenizer.convert_ids_to_tokens(list(range(tokenizer.vocab_size)))
-            _vocabularies[tokenizer] = digest(words)
-        added = sorted(
-            w for w in tokenizer.get_added_vocab().items() if w[1] >= tokenizer.vocab_size
-        )
-        limits = (
-            tokenizer.padding_side,
-            tokenizer.truncation_side,
-            min(tokenizer.model_max_length, 10**6),
-        )
-        ids = tokenizer.pad_token_id, tokenizer(_PROBE, verbose=False)["input_ids"]
-        return digest(_vocabularies[tokenizer], added, limits, ids)
-
-
-def without_notes(config: Any) -> Any:
+def without_metadata(config: Any) -> Any:
     """Return settings without the entries that change no output."""
     if not isinstance(config, dict):
         return config
-    return {key: without_notes(value) for key, value in config.items() if key not in _NOTES}
+    return {key: without_metadata(value) for key, value in config.items() if key not in _METADATA}
 
 
 def _describe_layers(model: Any) -> list[Any] | None:

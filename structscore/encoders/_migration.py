@@ -5,7 +5,6 @@ Those releases knew a model by its location and its files' dates, and not by its
 
 from __future__ import annotations
 
-import hashlib
 import os
 import shutil
 import sqlite3
@@ -18,6 +17,7 @@ import numpy as np
 from .._once import load_once, user_cache
 from ._cache import FILE_NAME, Store, checksum, read_entry
 from ._embeddings import short_digest
+from ._identity import hash_files
 from ._loaded import Snapshot
 from ._model import Model
 
@@ -47,7 +47,8 @@ def weights_revision(model: Model) -> str | None:
     if isinstance(checkpoint := model.checkpoint, Snapshot):
         return f"weights:{checkpoint.weights}"
     if checkpoint and checkpoint.is_folder:
-        return checkpoint.once("digest", partial(_digest_weights, checkpoint.folder))
+        files = [p for p in checkpoint.folder.iterdir() if p.suffix in (".safetensors", ".bin")]
+        return "sha256:" + checkpoint.once("digest", partial(hash_files, *sorted(files)))
     return checkpoint.revision if checkpoint else model.identity
 
 
@@ -55,15 +56,6 @@ def delete_word_vectors() -> None:
     """Delete the folder of word vectors from the user's cache, since they reveal users' texts."""
     folder = user_cache() / "models" / "words"
     load_once(folder, lambda: shutil.rmtree(folder, ignore_errors=True))
-
-
-def _digest_weights(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for path in sorted(p for p in folder.iterdir() if p.suffix in (".safetensors", ".bin")):
-        with path.open("rb") as file:
-            while block := file.read(2**22):
-                digest.update(block)
-    return f"sha256:{digest.hexdigest()}"
 
 
 def _dated_name(model: Model, last_written: int) -> str | None:

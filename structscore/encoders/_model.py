@@ -33,6 +33,9 @@ class Model(ABC):
         Whether a large JPEG is decoded at a reduced size, for a pass over the whole of it.
     prefers_patches : bool
         Whether a model that cannot pool is to give patches unasked, in place of exact crops.
+    needs_square_crops : bool
+        Whether crops are stretched to squares, because the processor may cut the ends off an
+        oblong image.
     """
 
     name: str
@@ -40,6 +43,7 @@ class Model(ABC):
     variant: str = ""
     reads_reduced: bool = False
     prefers_patches: bool = False
+    needs_square_crops: bool = False
     image_batch: int = 32
     text_batch: int = 128
 
@@ -94,7 +98,7 @@ class Model(ABC):
 
     @abstractmethod
     def encode_texts(self, texts: Sequence[str]) -> Any:
-        """Return one row for each prepared text."""
+        """Return one row for each prepared text. All the texts have the same purpose."""
 
     @abstractmethod
     def encode_images(self, images: Sequence[Image.Image]) -> Any:
@@ -102,7 +106,10 @@ class Model(ABC):
 
     def encode_crops(self, crops: Sequence[Crop]) -> Any:
         """Return one row for each box of pixels, leaving out no part of an oblong one."""
-        return self.encode_images([image.crop(box) for image, box in crops])
+        parts = [image.crop(box) for image, box in crops]
+        if self.needs_square_crops:
+            parts = [part.resize((max(part.size),) * 2) for part in parts]
+        return self.encode_images(parts)
 
 
 class PatchModel(Model):

@@ -18,15 +18,15 @@ class Preprocessing:
 
     def __init__(self, settings: dict[str, Any], side: int) -> None:
         self._side = side
-        self._resample = int(settings["resample"])
-        size = settings["size"]
+        self._resample = int(settings.get("resample", Image.Resampling.BICUBIC))
         self._size: int | tuple[int, int] = (side, side)
         if settings.get("do_center_crop"):
+            size = settings.get("size", side)
             size = size if isinstance(size, dict) else {"shortest_edge": size}
             self._size = size.get("shortest_edge") or (size["width"], size["height"])
-        self._scale = settings["rescale_factor"] if settings["do_rescale"] else 1.0
-        normalize = settings["do_normalize"]
-        moments = (settings["image_mean"], settings["image_std"]) if normalize else (0, 1)
+        rescales, normalizes = settings.get("do_rescale", True), settings.get("do_normalize", True)
+        self._scale = settings.get("rescale_factor", 1 / 255) if rescales else 1.0
+        moments = (settings["image_mean"], settings["image_std"]) if normalizes else (0, 1)
         self._moments = [torch.tensor(m, dtype=torch.float32).view(-1, 1, 1) for m in moments]
 
     def fit(self, image: Image.Image) -> Image.Image:

@@ -13,13 +13,14 @@ from PIL import Image
 
 from .._locks import Lock
 from .._once import load_once
+from ._arrays import to_host
 from ._checkpoint import Checkpoint, check_vocabulary
-from ._frame import Crop, square_crops, tall_enough
+from ._frame import tall_enough
 from ._model import Model, Purpose
 
-# A prepared text starts with its purpose, which can choose a prompt, a pooling or a whole tower.
-_PURPOSES: dict[str, Purpose] = {"q": "query", "d": "document"}
-_PROMPT_NAMES = {"query": ("query",), "document": ("document", "passage", "corpus")}
+# A prepared text starts with the first letter of its purpose, which can choose a prompt, a pooling
+# or a whole tower. These are the names under which a model may have a prompt for that purpose.
+_PROMPT_NAMES = {"q": ("query",), "d": ("document", "passage", "corpus")}
 _CPU_PASS_TOKENS = 1024
 _GPU_PASS_TOKENS = 16_384
 _REMEMBERED_LENGTHS = 2**18
@@ -33,6 +34,7 @@ class SentenceModel(Model):
 
     # So many texts are sorted by their tokens at once, and split into passes with little padding.
     text_batch = 2048
+    needs_square_crops = True
 
     def __init__(self, name: str, network: Callable[[], Any]) -> None:
         self.name, self._network = name, network
@@ -68,7 +70,7 @@ class SentenceModel(Model):
         limit = getattr(network, "max_seq_length", None)
         if not isinstance(limit, int):
             return []
-        prompts = {mark: _prompt(network, purpose) for mark, purpose in _PURPOSES.items()}
+        prompts = {mark: _prompt(network, mark) for mark in _PROMPT_NAMES}
         whole = {prompts[text[0]] + text[1:]: text[1:] for text in texts}
         # A token spans at least a byte, apart from the marks at the two ends.
         long = [text for text in whole if len(text.encode()) > limit - 4]
@@ -81,16 +83,14 @@ class SentenceModel(Model):
             return [whole[text] for text in long if known[hash(text)] > limit]
 
     def encode_texts(self, texts: Sequence[str]) -> np.ndarray:
-        network = self._network()
-        vectors: dict[Any, Any] = {}
+        network, unmarked = self._network(), [text[1:] for text in texts]
+        method = network.encode_query if texts[0].startswith("q") else network.encode_document
         budget = _CPU_PASS_TOKENS if network.device.type == "cpu" else _GPU_PASS_TOKENS
-        for mark, purpose in _PURPOSES.items():
-            own = [text[1:] for text in texts if text[0] == mark]
-            with _lock:
-                for batch in _passes(own, _count_tokens(network, own), budget):
-                    keys = (mark + text for text in batch)
-                    vectors.update(zip(keys, _encode(network, batch, purpose), strict=True))
-        return np.stack([vectors[text] for text in texts])
+        vectors: dict[str, np.ndarray] = {}
+        with _lock:
+            for batch in _passes(unmarked, _count_tokens(network, unmarked), budget):
+                vectors.update(zip(batch, to_host(_encode(method, batch)), strict=True))
+        return np.stack([vectors[text] for text in unmarked])
 
     def encode_images(self, images: Sequence[Image.Image]) -> Any:
         network = self._network()
@@ -99,12 +99,8 @@ class SentenceModel(Model):
                 f"X holds images, but the encoder {self.name!r} is a text model. Pass texts in X, "
                 "or use an image-text model such as 'google/siglip2-base-patch16-224'."
             )
-        options = {"batch_size": len(images), "show_progress_bar": False, "convert_to_tensor": True}
         with _lock:
-            return network.encode(list(map(tall_enough, images)), **options)
-
-    def encode_crops(self, crops: Sequence[Crop]) -> Any:
-        return self.encode_images(square_crops(crops))
+            return _encode(network.encode, list(map(tall_enough, images)))
 
 
 def is_sentence_transformer(encoder: Any) -> bool:
@@ -145,13 +141,13 @@ def _warn_unless_cosine(network: Any, name: str) -> None:
         )
 
 
-def _encode(network: Any, texts: list[str], purpose: Purpose) -> np.ndarray:
-    options = {"batch_size": len(texts), "show_progress_bar": False, "convert_to_tensor": True}
-    return getattr(network, f"encode_{purpose}")(texts, **options).float().cpu().numpy()
+def _encode(method: Callable[..., Any], inputs: list[Any]) -> Any:
+    """Call one of the model's ``encode`` methods, on a single batch."""
+    return method(inputs, batch_size=len(inputs), show_progress_bar=False, convert_to_tensor=True)
 
 
-def _prompt(network: Any, purpose: Purpose) -> str:
-    names = (*_PROMPT_NAMES[purpose], network.default_prompt_name)
+def _prompt(network: Any, mark: str) -> str:
+    names = (*_PROMPT_NAMES[mark], network.default_prompt_name)
     return next((network.prompts[name] or "" for name in names if name in network.prompts), "")
 
 

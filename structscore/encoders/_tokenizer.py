@@ -10,17 +10,20 @@ from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from .._locks import Lock
-from ._checkpoint import Checkpoint, read_json
+from ._checkpoint import Checkpoint, digest, read_json
 
-Tokenize = Callable[[Sequence[str], int], list[list[int]]]
+Tokenize = Callable[[str, int], list[int]]
 
-# Of SigLIP 2's tokenizer.json and tokenizer.model. The second loads 2 seconds sooner, and
-# gives the same ids for printable ASCII with single spaces, and without "<" or "[".
-_TWIN_CHECKSUMS = (0x2BD1B96D, 0xDA2664BB)
+# Of SigLIP 2's tokenizer.json and of its SentencePiece model. The second loads 2 seconds sooner,
+# and gives the same ids for printable ASCII with single spaces, and without "<" or "[".
+_KNOWN_CHECKSUMS = [0x2BD1B96D, 0xDA2664BB]
 _PLAIN_TEXT = re.compile(r"([!-;=-Z\\-~]+( |\Z))*")
+_PROBE = "A photo of 2 Cats,  größe 一."
 
+_vocabularies: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 # A fast tokenizer fails when two threads set its length at once.
 _lock = Lock()
 
@@ -45,7 +48,7 @@ class Tokenizer:
     def __call__(self, texts: Sequence[str], length: int) -> list[list[int]]:
         """Return at most ``length`` ids for each text, keeping the end token."""
         with _lock:
-            return self._tokenize(texts, length) if texts else []
+            return [self._tokenize(text, length) for text in texts]
 
     def pad(self, rows: list[list[int]], length: int, left: bool = False) -> list[list[int]]:
         """Fill each row up to ``length``."""
@@ -53,28 +56,45 @@ class Tokenizer:
         return [fill + row if left else row + fill for row, fill in zip(rows, fills, strict=True)]
 
 
+def describe_tokenizer(tokenizer: Any) -> str:
+    """Return a digest of a transformers tokenizer's words and of how it applies them."""
+    with _lock:
+        if tokenizer not in _vocabularies:
+            words = tokenizer.convert_ids_to_tokens(list(range(tokenizer.vocab_size)))
+            _vocabularies[tokenizer] = digest(words)
+        added = sorted(
+            w for w in tokenizer.get_added_vocab().items() if w[1] >= tokenizer.vocab_size
+        )
+        limits = (
+            tokenizer.padding_side,
+            tokenizer.truncation_side,
+            min(tokenizer.model_max_length, 10**6),
+        )
+        ids = tokenizer.pad_token_id, tokenizer(_PROBE, verbose=False)["input_ids"]
+        return digest(_vocabularies[tokenizer], added, limits, ids)
+
+
 def _load_gemma(checkpoint: Checkpoint, settings: dict[str, Any]) -> tuple[Tokenize, int] | None:
     """Read SigLIP 2's tokenizer directly, which takes seconds less than through transformers."""
-    if settings.get("tokenizer_class") not in ("GemmaTokenizer", "GemmaTokenizerFast"):
-        return None
+    is_gemma = settings.get("tokenizer_class") in ("GemmaTokenizer", "GemmaTokenizerFast")
     # transformers lets the settings overrule the file, so leave any other case to it.
-    if settings.get("add_bos_token"):
+    if not is_gemma or settings.get("add_bos_token"):
         return None
-    # A model that is cached needs no network, so the twin comes only with the first download.
+    # A model that is cached needs no network, so the second file comes only with the first.
     is_new = checkpoint.optional_file("tokenizer.json", download=False) is None
     if (path := checkpoint.optional_file("tokenizer.json")) is None:
         return None
     full = cache(partial(_read_json_tokenizer, path))
+    pieces = _load_sentencepiece(checkpoint, path, download=is_new)
 
-    def tokenize(texts: Sequence[str], length: int) -> list[list[int]]:
+    def tokenize(text: str, length: int) -> list[int]:
+        if pieces and _PLAIN_TEXT.fullmatch(text):
+            return [*pieces.encode(text)[: length - 1], pieces.eos_id()]
         full().enable_truncation(length)
-        return [full().encode(text).ids for text in texts]
+        return full().encode(text).ids
 
-    twin = None
-    with suppress(OSError):
-        twin = checkpoint.optional_file("tokenizer.model", download=is_new)
-    if twin and tuple(zlib.crc32(file.read_bytes()) for file in (path, twin)) == _TWIN_CHECKSUMS:
-        return _through_twin(twin, tokenize)
+    if pieces:
+        return tokenize, pieces.pad_id()
     return (
         (tokenize, full().token_to_id("<pad>")) if full().encode("").tokens == ["<eos>"] else None
     )
@@ -91,21 +111,16 @@ def _read_json_tokenizer(path: Path) -> Any:
     return tokenizer
 
 
-def _through_twin(path: Path, other: Tokenize) -> tuple[Tokenize, int]:
-    from sentencepiece import SentencePieceProcessor
+def _load_sentencepiece(checkpoint: Checkpoint, json_path: Path, download: bool) -> Any:
+    """Return the SentencePiece model if it is known to agree with the JSON file, or else None."""
+    with suppress(OSError):
+        path = checkpoint.optional_file("tokenizer.model", download)
+        if path and [zlib.crc32(p.read_bytes()) for p in (json_path, path)] == _KNOWN_CHECKSUMS:
+            from sentencepiece import SentencePieceProcessor
 
-    pieces = SentencePieceProcessor(model_proto=path.read_bytes())
-
-    def tokenize(texts: Sequence[str], length: int) -> list[list[int]]:
-        return [
-            [*pieces.encode(text)[: length - 1], pieces.eos_id()]
-            if _PLAIN_TEXT.fullmatch(text)
-            else other([text], length)[0]
-            for text in texts
-        ]
-
-    return tokenize, pieces.pad_id()
+            return SentencePieceProcessor(model_proto=path.read_bytes())
+    return None
 
 
-def _tokenize(tokenizer: Any, texts: Sequence[str], length: int) -> list[list[int]]:
-    return tokenizer(list(texts), truncation=True, max_length=length)["input_ids"]
+def _tokenize(tokenizer: Any, text: str, length: int) -> list[int]:
+    return tokenizer(text, truncation=True, max_length=length)["input_ids"]

@@ -244,7 +244,7 @@ def test_an_encoder_is_a_transformer_of_images_or_of_texts(tiny_siglip):
 def test_without_an_operator_it_says_so_once_and_takes_transformers(
     tiny_siglip, monkeypatch, caplog, probe, precision
 ):
-    monkeypatch.setattr(_hardware, "_cpu_has", lambda *names: False)
+    monkeypatch.setattr(_hardware, "_cpu_features", dict)
     for name in ("can_pack", "has_int8", "is_x86"):
         monkeypatch.setattr(_hardware, name, lambda *dtype: True)
     monkeypatch.setattr(_encoder, "DEFAULT_IDENTITY", model_identity(tiny_siglip))

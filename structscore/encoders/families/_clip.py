@@ -22,12 +22,14 @@ class Clip(SquareFamily, PatchModel):
     keys, and with neither the residual nor the MLP.
     """
 
-    text_defaults: ClassVar[dict[str, Any]] = {"max_position_embeddings": 77}
-    vision_defaults: ClassVar[dict[str, Any]] = {"image_size": 224}
-    processor_defaults: ClassVar[dict[str, Any]] = {
-        "do_center_crop": True,
-        "image_mean": (0.48145466, 0.4578275, 0.40821073),
-        "image_std": (0.26862954, 0.26130258, 0.27577711),
+    defaults: ClassVar[dict[str, dict[str, Any]]] = {
+        "text": {"max_position_embeddings": 77},
+        "vision": {"image_size": 224},
+        "processor": {
+            "do_center_crop": True,
+            "image_mean": (0.48145466, 0.4578275, 0.40821073),
+            "image_std": (0.26862954, 0.26130258, 0.27577711),
+        },
     }
 
     @property

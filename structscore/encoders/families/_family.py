@@ -14,7 +14,7 @@ from ...samples._api import normalise
 from .._checkpoint import Checkpoint
 from .._cores import side_by_side
 from .._frame import Crop
-from .._hardware import Batches, Hardware, default_settings, keep_freed_memory
+from .._hardware import Hardware, default_settings, keep_freed_memory, recover_memory
 from .._loaded import Snapshot
 from .._model import Model, Purpose
 from .._pixels import Preprocessing
@@ -46,7 +46,8 @@ class Family(Model):
         if self.has_tuned_runtime and not hardware.is_tuned and hardware.numbers != "float32":
             self.variant += " in transformers"
         self.image_batch, self.text_batch = (4, 16) if hardware.device.type == "cpu" else (64, 256)
-        self._image_batches, self._text_batches = Batches(), Batches()
+        # For each tower that has run out of memory, the size of its batches from then on.
+        self._batch_limits: dict[str, int] = {}
         keep_freed_memory()
 
     @property
@@ -72,8 +73,7 @@ class Family(Model):
     def too_long(self, texts: Sequence[str]) -> list[str]:
         # A token spans at least a byte, apart from the marks at the two ends.
         long = [text for text in texts if len(text.encode()) > self.length - 4]
-        with self.checkpoint.evaluating(self.hardware.dtype):
-            rows = self.tokenizer(long, self.length + 1) if long else []
+        rows = self.tokenizer(long, self.length + 1) if long else []
         return [text for text, ids in zip(long, rows, strict=True) if len(ids) > self.length]
 
     def run(self, encode: Callable[[Any], Any], batches: Sequence[Any]) -> Iterator[Any]:
@@ -83,8 +83,7 @@ class Family(Model):
         return side_by_side(encode, batches)
 
     def encode_texts(self, texts: Sequence[str]) -> torch.Tensor:
-        with self._running():
-            return self._text_batches.run(self._encode_ids, self.tokenizer(texts, self.length))
+        return self._run("text", self._encode_ids, self.tokenizer(texts, self.length))
 
     @abstractmethod
     def _encode_ids(self, rows: list[list[int]]) -> torch.Tensor:
@@ -123,6 +122,25 @@ class Family(Model):
         with default_settings(), self.checkpoint.evaluating(self.hardware.dtype):
             yield
 
+    def _run(self, tower: str, encode: Callable[[Any], torch.Tensor], inputs: Any) -> torch.Tensor:
+        """Return ``encode(inputs)``, in smaller batches if the device's memory runs out."""
+        outputs, done = [], 0
+        with self._running():
+            while done < len(inputs):
+                batch = inputs[done:][: self._batch_limits.get(tower)]
+                try:
+                    outputs.append(encode(batch))
+                    done += len(batch)
+                except RuntimeError as error:
+                    recover_memory(error)
+                    if len(batch) == 1:
+                        raise MemoryError(
+                            "The device has no memory for the model and one input. Free some, or "
+                            "pass device='cpu'."
+                        ) from error
+                    self._batch_limits[tower] = len(batch) // 2
+            return torch.cat(outputs)
+
     def _part(self, name: str, factory: Callable[[], T], *, shared: bool = False) -> T:
         """Return a part, which is ``shared`` if it serves every device and precision."""
         with default_settings():
@@ -132,15 +150,13 @@ class Family(Model):
 class SquareFamily(Family):
     """A family whose images have one size, and are prepared here by the processor's settings."""
 
-    # What transformers assumes where the checkpoint's files are silent.
-    text_defaults: ClassVar[dict[str, Any]]
-    vision_defaults: ClassVar[dict[str, Any]]
-    processor_defaults: ClassVar[dict[str, Any]]
+    defaults: ClassVar[dict[str, dict[str, Any]]]
+    """What transformers assumes of "text", "vision" and "processor" where the files are silent."""
 
     def __init__(self, checkpoint: Checkpoint, hardware: Hardware) -> None:
         super().__init__(checkpoint, hardware)
-        self.text_config = self.text_defaults | checkpoint.tower_config("text")
-        self.vision_config = self.vision_defaults | checkpoint.tower_config("vision")
+        self.text_config = self.defaults["text"] | checkpoint.tower_config("text")
+        self.vision_config = self.defaults["vision"] | checkpoint.tower_config("vision")
         self.length = self.text_config["max_position_embeddings"]
         self.reads_reduced = hardware.takes_shortcuts
 
@@ -151,15 +167,10 @@ class SquareFamily(Family):
         return self._over_images(self._encode_pixels, images)
 
     def encode_crops(self, crops: Sequence[Crop]) -> torch.Tensor:
-        preprocessing, device = self._preprocessing, self.hardware.device
+        prepare, device = self._preprocessing, self.hardware.device
         if not self.hardware.cuts_on_device:
-            return self.encode_images(
-                [preprocessing.stretch(image.crop(box)) for image, box in crops]
-            )
-        with self._running():
-            return self._image_batches.run(
-                lambda some: self._encode_pixels(preprocessing.cut(some, device)), crops
-            )
+            return self.encode_images([prepare.stretch(image.crop(box)) for image, box in crops])
+        return self._run("image", lambda c: self._encode_pixels(prepare.cut(c, device)), crops)
 
     @abstractmethod
     def _encode_pixels(self, pixels: torch.Tensor) -> torch.Tensor:
@@ -169,15 +180,12 @@ class SquareFamily(Family):
         self, tower: Callable[[torch.Tensor], torch.Tensor], images: Sequence[Image.Image]
     ) -> torch.Tensor:
         stack, device = self._preprocessing.stack, self.hardware.device
-        with self._running():
-            return self._image_batches.run(lambda some: tower(stack(some, device)), images)
+        return self._run("image", lambda some: tower(stack(some, device)), images)
 
     @property
     def _preprocessing(self) -> Preprocessing:
         return self._part("preprocessing", self._load_preprocessing, shared=True)
 
     def _load_preprocessing(self) -> Preprocessing:
-        saved, side = self.checkpoint.image_settings(), self.vision_config["image_size"]
-        settings = {"size": side, "resample": 3, "do_rescale": True, "do_normalize": True}
-        settings |= {"rescale_factor": 1 / 255, **self.processor_defaults}
-        return Preprocessing(settings | {k: v for k, v in saved.items() if v is not None}, side)
+        saved = {k: v for k, v in self.checkpoint.image_settings().items() if v is not None}
+        return Preprocessing(self.defaults["processor"] | saved, self.vision_config["image_size"])

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from PIL import Image
 
 from .._checkpoint import Checkpoint
-from .._frame import Crop, square_crops, tall_enough
+from .._frame import tall_enough
 from .._hardware import Hardware
 from ._family import Family
 
@@ -23,7 +23,8 @@ class General(Family):
     whatever the model makes of padding.
     """
 
-    folds_case: ClassVar[bool] = False
+    folds_case = False
+    needs_square_crops = True
 
     def __init__(self, checkpoint: Checkpoint, hardware: Hardware) -> None:
         super().__init__(checkpoint, hardware)
@@ -39,11 +40,7 @@ class General(Family):
             inputs = [prepare(images=[tall_enough(image)], return_tensors="pt") for image in some]
             return self._by_shape("image", inputs)
 
-        with self._running():
-            return self._image_batches.run(tower, images)
-
-    def encode_crops(self, crops: Sequence[Crop]) -> torch.Tensor:
-        return self.encode_images(square_crops(crops))
+        return self._run("image", tower, images)
 
     def _text_length(self) -> int:
         positions = self.checkpoint.tower_config("text").get("max_position_embeddings")

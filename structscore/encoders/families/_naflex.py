@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import ClassVar
-
 import torch
 
-from .._frame import Crop
 from ._general import General
 
 
 class NaFlex(General):
     """Texts are in lower case and padded to full length, with no mask, as in every SigLIP."""
 
-    folds_case: ClassVar[bool] = True
-
-    def encode_crops(self, crops: Sequence[Crop]) -> torch.Tensor:
-        return self.encode_images([image.crop(box) for image, box in crops])
+    folds_case = True
+    needs_square_crops = False
 
     def _text_length(self) -> int:
         return self.checkpoint.tower_config("text").get("max_position_embeddings", 64)

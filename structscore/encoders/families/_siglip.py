@@ -44,10 +44,12 @@ _LOWEST_LOGIT = -70.0
 class Siglip(SquareFamily, PoolingModel):
     """Images are stretched to a square; texts are padded to full length, with no mask."""
 
-    has_tuned_runtime: ClassVar[bool] = True
-    text_defaults: ClassVar[dict[str, Any]] = _TOWER | {"max_position_embeddings": 64}
-    vision_defaults: ClassVar[dict[str, Any]] = _TOWER | {"image_size": 224, "patch_size": 16}
-    processor_defaults: ClassVar[dict[str, Any]] = {"image_mean": 0.5, "image_std": 0.5}
+    has_tuned_runtime = True
+    defaults: ClassVar[dict[str, dict[str, Any]]] = {
+        "text": _TOWER | {"max_position_embeddings": 64},
+        "vision": _TOWER | {"image_size": 224, "patch_size": 16},
+        "processor": {"image_mean": 0.5, "image_std": 0.5},
+    }
 
     def with_own_code(self) -> Family:
         # Regions come from the head's parts, which code around the head would never see.
@@ -72,8 +74,9 @@ class Siglip(SquareFamily, PoolingModel):
     def known_texts(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
         if not (self.hardware.takes_shortcuts and any(t.startswith(WORD_PROMPT) for t in texts)):
             return {}
-        words = self._part("common words", self._common_words, shared=True)
-        return words.get(texts) if words else {}
+        if not (path := file_of(self.known_as)).exists():
+            return {}
+        return self._part("common words", lambda: CommonWords(path), shared=True).get(texts)
 
     def encode_tokens(self, images: Sequence[Image.Image]) -> torch.Tensor:
         return self._over_images(self._trunk, images).view(torch.uint8)
@@ -83,17 +86,13 @@ class Siglip(SquareFamily, PoolingModel):
         # Where patches do not tile the input exactly, its last few pixels are never seen.
         extent = FRAME * grid * config["patch_size"] / config["image_size"]
         seen = np.minimum(boxes, [extent - 1, extent - 1, extent, extent])
-        with self._running():
-            shares = torch.from_numpy(coverage(seen, grid, extent))
-            head = partial(self._head, shares=shares.to(tokens.device, non_blocking=True))
-            return self._image_batches.run(head, tokens.view(self.hardware.dtype))
+        shares = torch.from_numpy(coverage(seen, grid, extent)).to(tokens.device, non_blocking=True)
+        head = partial(self._head, shares=shares)
+        return self._run("image", head, tokens.view(self.hardware.dtype))
 
     def project(self, tokens: torch.Tensor) -> torch.Tensor:
         with self._running():
             return self._head.each_patch(tokens.view(self.hardware.dtype))
-
-    def _common_words(self) -> CommonWords | None:
-        return CommonWords(path) if (path := file_of(self.known_as)).exists() else None
 
     def _encode_ids(self, rows: list[list[int]]) -> torch.Tensor:
         ids = torch.tensor(self.tokenizer.pad(rows, self.length, self.tokenizer.pads_left))
