@@ -11,10 +11,10 @@ _at_fork: Any = getattr(os, "register_at_fork", dict)
 
 
 def Lock(*, delays_fork: bool = False) -> threading.RLock:
-    """Return a lock for the life of the process, which no lost thread holds in a forked child.
+    """Return a lock for the life of the process. In a forked child, no other thread holds it.
 
     With ``delays_fork``, a fork waits for the holder, so that the child inherits nothing half
-    changed. The holder of such a lock must take no other of them.
+    changed. A thread must never hold two such locks at once.
     """
     lock: Any = threading.RLock()
     if delays_fork:

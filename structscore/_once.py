@@ -1,4 +1,4 @@
-"""What is made only once: in a process, whatever its threads do, or for all runs."""
+"""Loading things once: objects that a process shares, large imports, and the user's cache."""
 
 from __future__ import annotations
 

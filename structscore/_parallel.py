@@ -21,16 +21,16 @@ from ._once import load_once
 T = TypeVar("T")
 
 # Small enough that a lost worker costs little, and that slow ones do not hold the rest up.
-_MOST_IN_A_TASK = 64
-_TASKS_IN_A_ROUND = 4
+_MAX_TASK_SIZE = 64
+_TASKS_PER_WORKER = 4
 
-# One for each block of ``one_blas_thread`` that is running. Only the first knows the old limits.
+# One entry for each running block of ``one_blas_thread``. Only the first holds the old limits.
 _limits: list[Any] = []
 _limits_lock = Lock()
 
 
 def count_workers(n_jobs: int | None) -> int:
-    """Return how many workers there are. Inside a worker, None does not share work out again."""
+    """Return how many workers there are. Inside a worker, None means one."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None or an integer other than 0; got {n_jobs!r}.")
     if n_jobs is None and _is_nested():
@@ -63,7 +63,7 @@ def ahead(
 def share_out(items: list[T], n_jobs: int | None, most: int) -> list[list[T]]:
     """Cut a list into tasks of at most ``most`` items, and smaller ones for several workers."""
     if (workers := count_workers(n_jobs)) > 1:
-        most = min(most, _MOST_IN_A_TASK, math.ceil(len(items) / workers))
+        most = min(most, _MAX_TASK_SIZE, math.ceil(len(items) / workers))
     return list(batched(items, most))
 
 
@@ -76,7 +76,7 @@ def run(
     calls = (delayed(function)(*task) for task in tasks)
     if get_active_backend(prefer)[0].supports_return_generator:
         return Parallel(n_jobs, return_as="generator", batch_size=1, prefer=prefer)(calls)
-    return _in_rounds(Parallel(n_jobs, batch_size=1), calls, _TASKS_IN_A_ROUND * workers)
+    return _in_rounds(Parallel(n_jobs, batch_size=1), calls, _TASKS_PER_WORKER * workers)
 
 
 @contextmanager

@@ -26,7 +26,7 @@ R = TypeVar("R")
 
 # With fewer batches for each worker, the cores that finish first would idle for too long.
 _BATCHES_EACH = 2
-# A thread waits this long for the interpreter after each call into torch, and by default 5 ms.
+# How long a thread waits for the GIL after each call into torch. Python's default is 5 ms.
 _SWITCH_SECONDS = 1e-4
 
 _lock, _background_lock = Lock(), Lock()
@@ -52,7 +52,7 @@ def side_by_side(function: Callable[[T], R], batches: Sequence[T]) -> Iterator[R
 
 
 def in_background(load: Callable[[], object]) -> Thread:
-    """Start ``load`` on one core. An error is left for whoever needs the same parts to meet."""
+    """Start ``load`` on one core. An error is ignored, since the next use raises it again."""
 
     def run() -> None:
         _limit_this_thread(1)
@@ -68,7 +68,10 @@ def in_background(load: Callable[[], object]) -> Thread:
 
 
 def _limit_this_thread(threads: int) -> None:
-    """torch also takes the number as that of all later threads, so another thread sets it back."""
+    """Set how many threads torch uses for the calling thread alone.
+
+    torch also makes that number the default for later threads, so another thread restores it.
+    """
     with _lock:
         usual = torch.get_num_threads()
         torch.set_num_threads(threads)

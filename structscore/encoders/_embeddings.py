@@ -36,10 +36,10 @@ class Embeddings:
     Parameters
     ----------
     model : Model
-    kept : Cache or Store
-        For what takes a pass through a tower.
-    derived : Cache
-        For the regions that are made from the tokens, on a CPU.
+    cache : Cache or Store
+        Holds the outputs of the towers.
+    region_cache : Cache
+        Holds the regions that are computed from cached tokens, on a CPU.
 
     Attributes
     ----------
@@ -48,13 +48,15 @@ class Embeddings:
         call then keeps none of their tokens, patches or crops.
     notice_before_crops : str
         Logged before the first crop that the cache does not have.
+    too_long : dict
+        The beginning of each text so far that passed the model's token limit, by its digest.
     """
 
-    def __init__(self, model: Any, kept: Cache | Store, derived: Cache) -> None:
+    def __init__(self, model: Any, cache: Cache | Store, region_cache: Cache) -> None:
         self.model = model
-        self._kept, self._derived = kept, derived
+        self._cache, self._region_cache = cache, region_cache
         self._prefix = short_digest(str(model.key))
-        self.is_for_one_call, self.is_last_use = derived.is_for_one_call, False
+        self.is_for_one_call, self.is_last_use = region_cache.is_for_one_call, False
         self.can_pool = isinstance(model, PoolingModel)
         self.has_patches = isinstance(model, (PatchModel, PoolingModel))
         self.notice_before_crops = ""
@@ -69,15 +71,15 @@ class Embeddings:
         """Return an array of shape (texts, width)."""
         prepared = [self.model.prepare_text(text, purpose) for text in texts]
         by_text = self.model.known_texts(prepared)
-        # Texts of like length share a batch, which saves padding.
+        # Texts of similar length share a batch, which saves padding.
         distinct = sorted((t for t in dict.fromkeys(prepared) if t not in by_text), key=len)
         self.too_long |= {short_digest(text): text[:40] for text in self.model.too_long(distinct)}
         keys = [f"{self._prefix}:text:{short_digest(text)}" for text in distinct]
 
         def encode(batch: list[str]) -> np.ndarray:
-            return self._vectors(self.model.encode_texts(batch))
+            return self._unit_vectors(self.model.encode_texts(batch))
 
-        vectors = self._fetch(keys, distinct, encode, self.model.text_batch, "text", keep=True)
+        vectors = self._fetch(keys, distinct, encode, self.model.text_batch, "text", is_whole=True)
         by_text |= dict(zip(distinct, vectors, strict=True))
         return np.stack([by_text[text] for text in prepared])
 
@@ -86,12 +88,12 @@ class Embeddings:
 
         def encode(batch: list[Picture]) -> np.ndarray:
             if self.can_pool:
-                return self._vectors(self.model.pool(self._tokens(batch, read), WHOLE)[:, 0])
-            return self._vectors(self.model.encode_images(read(batch)))
+                return self._unit_vectors(self.model.pool(self._tokens(batch, read), WHOLE)[:, 0])
+            return self._unit_vectors(self.model.encode_images(read(batch)))
 
         keys, size = self._keys("image", pictures), self.model.image_batch
         with self._reading("patches" if self.can_pool else "image", pictures) as read:
-            return np.stack(self._fetch(keys, pictures, encode, size, keep=True))
+            return np.stack(self._fetch(keys, pictures, encode, size, is_whole=True))
 
     def pooled_regions(self, pictures: Sequence[Picture], boxes: np.ndarray) -> Iterator[Any]:
         """Yield rows of shape (boxes, width) for each picture, from one pass over it.
@@ -102,10 +104,10 @@ class Embeddings:
         return self._from_tokens(pictures, layout, lambda tokens: self.model.pool(tokens, boxes))
 
     def patch_regions(self, pictures: Sequence[Picture]) -> Iterator[Any]:
-        """Yield the same with a row for each patch, and then one for the whole picture."""
+        """Yield, as ``pooled_regions`` does, a row for each patch and one for the whole picture."""
 
         def project(tokens: Any) -> Any:
-            return _with_whole(self.model.pool(tokens, WHOLE)[:, 0], self.model.project(tokens))
+            return _append_whole(self.model.pool(tokens, WHOLE)[:, 0], self.model.project(tokens))
 
         if self.can_pool:
             return self._from_tokens(pictures, "patches", project)
@@ -126,9 +128,9 @@ class Embeddings:
                 self.notice_before_crops = ""
                 logger.warning(notice)
             crops = [(image(i), to_pixels(box, image(i).size)) for i, box in batch]
-            return self._vectors(self.model.encode_crops(crops))
+            return self._unit_vectors(self.model.encode_crops(crops))
 
-        names = self._keys("center-crop" if center_crop else "crop", pictures, is_cut=True)
+        names = self._keys("center-crop" if center_crop else "crop", pictures, is_crop=True)
         wanted = list(product(range(len(pictures)), boxes))
         keys = [f"{names[i]}:{','.join(map(str, box))}" for i, box in wanted]
         vectors = self._fetch(keys, wanted, encode, self.model.image_batch, "crop")
@@ -143,7 +145,7 @@ class Embeddings:
 
     def load_ahead(self) -> None:
         """Load the model while the caller parses, unless a folder may hold all the vectors."""
-        if not isinstance(self._kept, Store):
+        if not isinstance(self._cache, Store):
             self.model.load_ahead()
 
     def warn_of_long_texts(self) -> None:
@@ -156,13 +158,14 @@ class Embeddings:
                 stacklevel=3,
             )
 
-    def _keys(self, kind: str, pictures: Sequence[Picture], is_cut: bool = False) -> list[str]:
+    def _keys(self, kind: str, pictures: Sequence[Picture], is_crop: bool = False) -> list[str]:
         """Return the cache key of each picture's output of this kind.
 
-        A large JPEG has other vectors than its decoded copy if it is read reduced. Otherwise a
-        folder knows it by its pixels, which is worth a decoding only there.
+        A large JPEG that is decoded at a reduced size gets other vectors than its decoded copy, so
+        its key is a digest of its file. If it is decoded in full, a cache folder uses a digest of
+        its pixels instead. That costs a decoding, which is not worth it for a cache in memory.
         """
-        by_pixels = (is_cut or not self.model.reads_reduced) and isinstance(self._kept, Store)
+        by_pixels = (is_crop or not self.model.reads_reduced) and isinstance(self._cache, Store)
         return [f"{self._prefix}:{kind}:{p.pixel_key if by_pixels else p.key}" for p in pictures]
 
     @contextmanager
@@ -172,7 +175,7 @@ class Embeddings:
         It reads ahead the pictures for which no output of this kind is cached.
         """
         by_key = dict(zip(self._keys(kind, pictures), pictures, strict=True))
-        waiting = {by_key[key].key: by_key[key] for key in reversed(self._kept.missing(by_key))}
+        waiting = {by_key[key].key: by_key[key] for key in reversed(self._cache.missing(by_key))}
         started: dict[str, Any] = {}
         lock = Lock()
 
@@ -212,13 +215,13 @@ class Embeddings:
 
         def regions(batch: Sequence[Picture], read: Reader) -> Any:
             keys = self._keys(f"regions:{name}", batch)
-            if (found := self._derived.get(keys)).keys() == set(keys):
+            if (found := self._region_cache.get(keys)).keys() == set(keys):
                 return [found[key] for key in keys]
             # Regions are as large as the tokens, so they are kept only once those are used again.
-            is_used_again = not self._kept.missing(self._keys("patches", batch))
-            vectors = self._regions(derive(self._tokens(batch, read)))
+            is_used_again = not self._cache.missing(self._keys("patches", batch))
+            vectors = self._unit_regions(derive(self._tokens(batch, read)))
             if is_used_again and self.device == "cpu":
-                self._derived.put(dict(zip(keys, vectors, strict=True)))
+                self._region_cache.put(dict(zip(keys, vectors, strict=True)))
             return vectors
 
         return self._in_batches(pictures, "patches", regions)
@@ -227,14 +230,14 @@ class Embeddings:
         """Return the patches and the whole of each picture, from a model that cannot pool."""
 
         def encode(batch: list[Picture]) -> Any:
-            return self._regions(_with_whole(*self.model.encode_patches(read(batch))))
+            return self._unit_regions(_append_whole(*self.model.encode_patches(read(batch))))
 
         return self._fetch(self._keys("grid", pictures), pictures, encode, len(pictures))
 
     def _in_batches(
         self, pictures: Sequence[Picture], kind: str, regions: Callable[[Any, Reader], Any]
     ) -> Iterator[Any]:
-        """Yield each picture's regions. A pass through the tower is kept under ``kind``."""
+        """Yield each picture's regions. The tower's outputs are cached under ``kind``."""
         batches = list(batched(pictures, self.model.image_batch))
         with self._reading(kind, pictures) as read:
             for rows in self.model.run(lambda batch: regions(batch, read), batches):
@@ -247,20 +250,20 @@ class Embeddings:
         encode: Callable[[list[T]], Any],
         batch_size: int,
         unit: str = "image",
-        keep: bool = False,
+        is_whole: bool = False,
     ) -> list[Any]:
         """Return each key's row, encoding and storing, batch by batch, those not yet known.
 
-        With ``keep``, they are stored even on their last use.
+        The vector of a whole text or image is small, so it is stored even on its last use.
         """
         distinct = dict(zip(keys, inputs, strict=True))
-        found = self._kept.get(distinct)
+        found = self._cache.get(distinct)
         batches = list(batched((key for key in distinct if key not in found), batch_size))
 
         def compute(batch: list[str]) -> dict[str, Any]:
             rows = encode([distinct[key] for key in batch])
-            if keep or not (self.is_for_one_call and self.is_last_use):
-                self._kept.put(dict(zip(batch, to_host(rows), strict=True)))
+            if is_whole or not (self.is_for_one_call and self.is_last_use):
+                self._cache.put(dict(zip(batch, to_host(rows), strict=True)))
             return dict(zip(batch, rows, strict=True))
 
         if len(batches) > 1:
@@ -272,17 +275,17 @@ class Embeddings:
             found |= compute(batches[0])
         return [found[key] for key in keys]
 
-    def _vectors(self, output: Any) -> np.ndarray:
+    def _unit_vectors(self, output: Any) -> np.ndarray:
         """Return a model's output as float32 rows of length one (or zero), on the host."""
-        return unit_length(self._finite(to_host(output)))
+        return unit_length(self._check_finite(to_host(output)))
 
-    def _regions(self, output: Any) -> Any:
-        """Return the same for a tensor of regions, which stays on any device but a CPU."""
+    def _unit_regions(self, output: Any) -> Any:
+        """Scale a tensor of regions to length one. On a CPU, the result is an array."""
         vectors = unit_length(output.float())
-        self._finite(to_host(vectors.sum()))
+        self._check_finite(to_host(vectors.sum()))
         return to_host(vectors) if self.device == "cpu" else vectors
 
-    def _finite(self, values: np.ndarray) -> np.ndarray:
+    def _check_finite(self, values: np.ndarray) -> np.ndarray:
         if not np.isfinite(values).all():
             raise ValueError(
                 f"The encoder {self.model.name} returned NaN or infinity. If it runs in half "
@@ -296,7 +299,7 @@ def short_digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]
 
 
-def _with_whole(wholes: Any, patches: Any) -> Any:
+def _append_whole(wholes: Any, patches: Any) -> Any:
     """Put each image's whole vector after its patches."""
     import torch
 

@@ -42,7 +42,8 @@ _PROCESS_MEMORY_BYTES = 256 * 2**20
 _CALL_MEMORY_BYTES = 32 * 2**20
 _SPILL_BYTES = 8 * 2**30
 
-# By model key, or else by the id of the encoder, which is held so that no other takes that id.
+# The caches of a ``keep_embeddings`` block, by model key or else by the id of the encoder. The
+# encoder is stored with its cache, so that no other object can take that id.
 _block_caches: ContextVar[dict[str | int, tuple[Any, Cache]]] = ContextVar("block_caches")
 
 
@@ -188,7 +189,7 @@ class Encoder(TransformerMixin, MigratingEstimator):
         rows = as_rows(X, "X")
         if holds_images(X, rows):
             return self._images(rows, "X")
-        texts = flatten_captions(rows, "X", documents=True)
+        texts: list[Any] = flatten_captions(rows, "X", documents=True)
         if len(texts) != len(rows):
             raise ValueError("X has rows of several texts. Give each text a row of its own.")
         return self.encode_texts(texts)
@@ -294,7 +295,7 @@ class Encoder(TransformerMixin, MigratingEstimator):
             return SentenceModel.from_checkpoint(checkpoint, device, dtype)
         family = find_family(model_type)
         can_tune = family.has_tuned_runtime and self.runtime == "auto"
-        # Only its vectors are known to stay within a cosine of 0.995 under int8 and the shortcuts.
+        # Only the default model is known to keep a cosine of 0.995 with int8 and the shortcuts.
         is_measured = can_tune and identity_of(checkpoint) == DEFAULT_IDENTITY
         hardware = choose_hardware(
             device, self.precision, can_tune=can_tune, is_measured=is_measured
@@ -345,11 +346,11 @@ def open_embeddings(encoder: Any) -> Embeddings:
 def open_caches(
     cache: Any, key: str | None, owner: Any = None, model: Model | None = None
 ) -> tuple[Cache | Store, Cache]:
-    """Return the store for a model's outputs, and one in memory for what is derived from them.
+    """Return the cache for a model's outputs, and one in memory for what is derived from them.
 
-    A model without a ``key`` may change unseen, so nothing of it outlasts the call. Within
-    ``keep_embeddings`` it is known by ``owner``, the object that the user passed. A folder's
-    entries that an earlier release made with ``model`` are upgraded.
+    A model without a ``key`` may change without notice, so its caches last for one call. Inside
+    ``keep_embeddings`` they belong to ``owner``, the object that the user passed. In a cache
+    folder, the entries that an earlier release stored for ``model`` are upgraded.
     """
     _check_cache(cache)
     if cache is not False and key is not None:

@@ -14,14 +14,16 @@ FRAME = 224
 WHOLE = np.array([[0, 0, FRAME, FRAME]])
 
 # The ends of a longer strip lie far outside its centre, and enlarging them could take gigabytes.
-_LONGEST = 32
+_MAX_ASPECT_RATIO = 32
 
 
 def resize_shorter_side(image: Image.Image, side: int, resample: int) -> Image.Image:
     """Scale the image so that its shorter side is ``side`` pixels, for a centre crop."""
     short = min(image.size)
-    if max(image.size) > _LONGEST * short:
-        image = cut_center(image, *(min(length, _LONGEST * short) for length in image.size))
+    if max(image.size) > _MAX_ASPECT_RATIO * short:
+        image = cut_center(
+            image, *(min(length, _MAX_ASPECT_RATIO * short) for length in image.size)
+        )
     return image.resize((side * image.width // short, side * image.height // short), resample)
 
 

@@ -30,11 +30,12 @@ class Hardware:
     ----------
     device : torch.device
     numbers : {"float32", "bfloat16", "float16", "int8"}
+        The type in which matrix products are computed.
     takes_shortcuts : bool
-        Whether like text tokens are merged, common words looked up, and large JPEG files decoded
-        at a reduced size.
+        Whether similar text tokens are merged, common words looked up, and large JPEG files
+        decoded at a reduced size.
     beside_int8 : {"float32", "bfloat16"}
-        For the products that stay in floating point.
+        With int8, the type of the products that stay in floating point.
     is_tuned : bool
         Whether the tuned runtime computes the towers. Otherwise transformers does.
     """
@@ -141,7 +142,7 @@ def choose_device(device: Any) -> torch.device:
 
 
 def _has_mps() -> bool:
-    """A virtual Mac reports MPS, and then has no memory on it."""
+    """Tell whether MPS works. A virtual Mac reports it, but cannot allocate memory on it."""
     try:
         return torch.backends.mps.is_available() and bool(torch.ones(1, device="mps").item())
     except RuntimeError:
@@ -149,7 +150,7 @@ def _has_mps() -> bool:
 
 
 def _lacks_kernels(device: torch.device) -> str | None:
-    """Say so if this build of torch cannot run on a card, which ``is_available`` does not ask.
+    """Return a message if this build of torch cannot run on a GPU. ``is_available`` ignores that.
 
     Compiled kernels ("sm") serve later cards of one generation, and PTX ("compute") any later one.
     """
@@ -173,9 +174,9 @@ def choose_hardware(
 ) -> Hardware:
     """Settle the precision and the runtime.
 
-    The tuned runtime is taken on a CPU if the model ``can_tune``, and torch has its operators.
-    "auto" takes int8 and the shortcuts only there, for a model whose accuracy with them
-    ``is_measured``.
+    The tuned runtime is used on a CPU, if it supports the model (``can_tune``) and torch has its
+    operators. "auto" chooses int8 and the shortcuts only in that runtime, and only for a model
+    whose accuracy with them has been measured (``is_measured``).
     """
     is_cpu, cpu = device.type == "cpu", _cpu_features()
     has_amx = cpu.get("amx_bf16")

@@ -20,14 +20,14 @@ from ._tokenizer import describe_tokenizer
 DEFAULT_ENCODER = "google/siglip2-base-patch16-224"
 DEFAULT_IDENTITY = f"{DEFAULT_ENCODER}@75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
 
-# One small tensor tells nearly every other model apart, before all the rest is read.
+# This small tensor is compared first, so that nearly every other model is not read in full.
 _CHECKSUM_TENSOR = "vision_model.post_layernorm.weight"
 _DEFAULT_DIGESTS = {
     "sample": "a55cdeaef6373ef232ed6d5b92fa409b",
     "weights": "975ea825c8cb362ae43c2337af643feb",
     "preprocessing": "25f9f6d11a968df7176c770c06e0be3f",
 }
-# What its towers' settings are, where the shapes of the weights do not say.
+# The settings of its towers that the shapes of the weights do not reveal.
 _DEFAULT_TOWER = {
     "num_hidden_layers": 12,
     "num_attention_heads": 12,
@@ -49,13 +49,13 @@ def model_identity(name_or_folder: str | os.PathLike[str]) -> str:
 
 
 def identity_of(checkpoint: Checkpoint) -> str:
-    """Return the identity of files, or of a loaded model in which all was recognised."""
+    """Return the identity of a checkpoint, or of a loaded model that runs no user's code."""
     return checkpoint.once("identity", partial(_identify, checkpoint))
 
 
 def _identify(checkpoint: Checkpoint) -> str:
     name = f"{checkpoint.source}@{checkpoint.revision}"
-    # On the hub, only another commit of the default encoder is worth reading.
+    # A model on the hub is compared with the default only if it is another commit of that.
     is_local = checkpoint.is_folder or isinstance(checkpoint, Snapshot)
     is_other_commit = checkpoint.source == DEFAULT_ENCODER and name != DEFAULT_IDENTITY
     if (is_local or is_other_commit) and _is_default(checkpoint):

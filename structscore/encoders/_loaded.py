@@ -16,7 +16,7 @@ from ._tokenizer import describe_tokenizer
 
 T = TypeVar("T")
 
-# These say where a model came from, and change no vector.
+# These settings say where a model came from, and change no vector.
 _METADATA = (
     "_name_or_path",
     "name_or_path",
@@ -28,7 +28,7 @@ _METADATA = (
 )
 # What these libraries' layers compute follows from their classes, weights and plain settings.
 _LIBRARIES = ("torch", "transformers", "peft")
-_FOR_TRAINING = ("training", "gradient_checkpointing", "_gradient_checkpointing_func")
+_TRAINING_STATE = ("training", "gradient_checkpointing", "_gradient_checkpointing_func")
 
 # A model's training mode is switched off and on again, which two threads must not do at once.
 _lock = Lock()
@@ -79,7 +79,8 @@ class LoadedModel:
 class Snapshot(Checkpoint):
     """A loaded model in the place of files, for the length of one call.
 
-    The revision is empty if the model runs code of the user's own, which may do anything.
+    ``weights`` is a digest of the weights alone. The revision is empty if the model runs code of
+    the user's own, because that code may do anything.
     """
 
     loaded: LoadedModel
@@ -150,11 +151,11 @@ def _describe_layers(model: Any) -> list[Any] | None:
     code = [*shared._global_forward_hooks.values(), *shared._global_forward_pre_hooks.values()]
     layers = []
     for path, module in model.named_modules():
-        own = {name: value for name, value in vars(module).items() if name not in _FOR_TRAINING}
+        own = {name: value for name, value in vars(module).items() if name not in _TRAINING_STATE}
         functions = {name: value for name, value in own.items() if callable(value)}
         code += [type(module), module.forward, *functions.values()]
         code += [*module._forward_hooks.values(), *module._forward_pre_hooks.values()]
-        # Whole models and private attributes hold transformers' records, which come and go.
+        # Skip whole models and private attributes, where transformers keeps changing state.
         names = () if hasattr(module, "config_class") else sorted(own)
         settings = {
             name: own[name]

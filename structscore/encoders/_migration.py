@@ -29,17 +29,19 @@ _ROWS_IN_A_COMMIT = 256
 def upgrade(cache: Path, model: Model | None) -> None:
     """Give a model's old entries in a cache folder their current keys.
 
-    The first call notes when the old entries were last written. So it must come before any
-    other write, even if that is for no ``model``.
+    The first call records when the old entries were last written. It must therefore come before
+    any other write to the folder, even one for a judge, which passes no ``model``.
     """
-    file = cache / FILE_NAME
-    date = np.array([file.stat().st_mtime_ns if file.is_file() else 0])
-    if not (noted := (store := Store(cache)).get([_DATE_KEY])) and os.access(file, os.W_OK):
-        store.put({_DATE_KEY: date})
-    name = model and _dated_name(model, noted.get(_DATE_KEY, date).item())
+    file, store = cache / FILE_NAME, Store(cache)
+    last_written = np.array([file.stat().st_mtime_ns if file.is_file() else 0])
+    if recorded := store.get([_DATE_KEY]):
+        last_written = recorded[_DATE_KEY]
+    elif os.access(file, os.W_OK):
+        store.put({_DATE_KEY: last_written})
+    name = model and _dated_name(model, last_written.item())
     if model and name not in (None, model.identity):
-        prefixes = short_digest(f"{name}:{model.variant}"), short_digest(str(model.key))
-        store.transact(partial(_rename, *prefixes))
+        old, new = short_digest(f"{name}:{model.variant}"), short_digest(str(model.key))
+        store.transact(partial(_rename, old, new))
 
 
 def weights_revision(model: Model) -> str | None:

@@ -32,7 +32,7 @@ class Model(ABC):
     reads_reduced : bool
         Whether a large JPEG is decoded at a reduced size, for a pass over the whole of it.
     prefers_patches : bool
-        Whether a model that cannot pool is to give patches unasked, in place of exact crops.
+        Whether ``regions="auto"`` takes patches, not exact crops, if the model cannot pool.
     needs_square_crops : bool
         Whether crops are stretched to squares, because the processor may cut the ends off an
         oblong image.
@@ -54,12 +54,12 @@ class Model(ABC):
 
     @property
     def key(self) -> str | None:
-        """What differs between any two models whose vectors differ; None if that is unknown."""
+        """The cache key: the identity and the variant, or None if the identity is unknown."""
         return self.identity and f"{self.identity}:{self.variant}"
 
     @property
     def known_as(self) -> str:
-        """The hub name of the measured model, if this is that model; otherwise another name."""
+        """The hub name of the default model if this is that model, and otherwise another name."""
         if self.identity == DEFAULT_IDENTITY:
             return DEFAULT_ENCODER
         return f"another {self.name}" if self.name == DEFAULT_ENCODER else self.name
@@ -182,7 +182,7 @@ class OwnModel(Model):
 
 
 class OwnPatchModel(OwnModel, PatchModel):
-    """The same, for an object that also has ``encode_patches``."""
+    """A user's own encoder that also has ``encode_patches``."""
 
     prefers_patches = True
 

@@ -166,7 +166,7 @@ def _count_tokens(network: Any, texts: list[str]) -> list[int]:
 
 
 def _passes(texts: list[str], lengths: list[int], budget: int) -> Iterator[list[str]]:
-    """Group texts of like length, so that no padded batch but a single text passes the budget."""
+    """Group texts by length, so that no padded batch of several texts passes the budget."""
     batch: list[str] = []
     for length, text in sorted(zip(lengths, texts, strict=True)):
         if batch and (len(batch) + 1) * length > budget:

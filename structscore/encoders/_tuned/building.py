@@ -17,12 +17,12 @@ from .linear import BLOCK, Function, float_linear, int8_linear, quantise_weight,
 
 # For these many tokens, two plain bfloat16 products on a CPU beat torch's fused attention.
 _PLAIN_ATTENTION = range(128, 257)
-# Of the quantised weights that are kept. Any change to ``quantise_weight`` needs a new one.
+# The version of the cached int8 weights. Any change to ``quantise_weight`` needs a new one.
 _FORMAT = "int8-1"
 
 
 @dataclass(frozen=True)
-class Plan:
+class Int8Plan:
     """How a model's layers are computed in int8. Layers are named by a part of their weights' path.
 
     Attributes
@@ -48,17 +48,17 @@ class Builder:
     Only matrix products take a lower precision. Normalisations and the sums between layers stay
     in float32, since a few channels there are so large that they would round the others away.
 
-    With ``kept_as``, a name for these very weights, they are quantised once for all processes.
+    ``cache_key`` identifies the weights. If it is given, their int8 form is cached on disk.
     """
 
     hardware: Hardware
     config: dict[str, Any]
-    kept_as: str | None = None
-    plan: Plan = Plan()
+    cache_key: str | None = None
+    plan: Int8Plan = Int8Plan()
 
     def without_int8(self) -> Builder:
-        """Return the same, with floating point in place of int8."""
-        return replace(self, plan=Plan(in_float=("",)))
+        """Return a builder whose layers all stay in floating point."""
+        return replace(self, plan=Int8Plan(in_float=("",)))
 
     def place(self, tensor: torch.Tensor, dtype: torch.dtype = torch.float32) -> torch.Tensor:
         """Copy a tensor out of its file."""
@@ -88,11 +88,13 @@ class Builder:
 
     def _quantised(self, name: str, weight: Callable[[], torch.Tensor]) -> Sequence[torch.Tensor]:
         dtype, block = self.hardware.dtype, self.plan.block
-        keys = [f"{_FORMAT}:{self.kept_as}:{dtype}:{block}:{name}{p}" for p in ("levels", "steps")]
-        if self.kept_as and len(found := disk_cache().get(keys)) == len(keys):
+        keys = [
+            f"{_FORMAT}:{self.cache_key}:{dtype}:{block}:{name}{p}" for p in ("levels", "steps")
+        ]
+        if self.cache_key and len(found := disk_cache().get(keys)) == len(keys):
             return [torch.from_numpy(found[key].copy()) for key in keys]
         parts = quantise_weight(self.place(weight()), dtype, block)
-        if self.kept_as:
+        if self.cache_key:
             disk_cache().put({key: part.numpy() for key, part in zip(keys, parts, strict=True)})
         return parts
 

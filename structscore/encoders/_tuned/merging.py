@@ -15,11 +15,11 @@ from torch.nn import functional
 
 # Ward's distance between groups of centred unit vectors. For two tokens it is a cosine of 0.94.
 # From 0.45 on, a few texts in a thousand end below a cosine of 0.995 to their true vectors.
-_FARTHEST = 0.35
+_MAX_DISTANCE = 0.35
 
 
 def merge_alike(states: torch.Tensor) -> tuple[torch.Tensor, list[torch.Tensor]]:
-    """Replace each group of like tokens by its mean. A text's last token stays alone, and last.
+    """Replace each group of similar tokens by its mean. A text's last token stays alone, and last.
 
     Parameters
     ----------
@@ -45,5 +45,5 @@ def _group(tokens: torch.Tensor) -> np.ndarray:
     unit = functional.normalize(tokens[:-1] - tokens[:-1].mean(dim=1, keepdim=True), dim=1)
     distances = (2 - 2 * unit @ unit.T).clamp(min=0).sqrt().numpy()
     tree = linkage(squareform(distances, checks=False), "ward")
-    groups = fcluster(tree, _FARTHEST, "distance").astype(np.int64) - 1
+    groups = fcluster(tree, _MAX_DISTANCE, "distance").astype(np.int64) - 1
     return np.append(groups, groups.max() + 1)

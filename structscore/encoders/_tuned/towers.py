@@ -17,13 +17,13 @@ from .merging import merge_alike
 class VisionTower:
     """From pixels to the tokens that the attention head reads."""
 
-    def __init__(self, weights: Weights, make: Builder) -> None:
-        self._dtype = make.hardware.dtype
-        self._kernel = make.place(weights["embeddings.patch_embedding.weight"])
-        self._bias = make.place(weights["embeddings.patch_embedding.bias"])
-        self._positions = make.place(weights["embeddings.position_embedding.weight"])
-        self._layers = _layers(weights, make)
-        self._norm = make.norm(weights / "post_layernorm")
+    def __init__(self, weights: Weights, builder: Builder) -> None:
+        self._dtype = builder.hardware.dtype
+        self._kernel = builder.place(weights["embeddings.patch_embedding.weight"])
+        self._bias = builder.place(weights["embeddings.patch_embedding.bias"])
+        self._positions = builder.place(weights["embeddings.position_embedding.weight"])
+        self._layers = _layers(weights, builder)
+        self._norm = builder.norm(weights / "post_layernorm")
 
     def __call__(self, pixels: torch.Tensor) -> torch.Tensor:
         patches = functional.conv2d(pixels, self._kernel, self._bias, stride=self._kernel.shape[-1])
@@ -36,14 +36,14 @@ class VisionTower:
 class TextTower:
     """From token ids, padded to full length, to the vector that the last position holds."""
 
-    def __init__(self, weights: Weights, make: Builder) -> None:
+    def __init__(self, weights: Weights, builder: Builder) -> None:
         # Most of this table is never looked up, so it stays on disk.
         self._words = weights["embeddings.token_embedding.weight"]
-        self._positions = make.place(weights["embeddings.position_embedding.weight"])
-        self._layers = _layers(weights, make)
-        self._norm = make.norm(weights / "final_layer_norm")
-        self._head = make.project(weights / "head")
-        self._merges = make.hardware.takes_shortcuts
+        self._positions = builder.place(weights["embeddings.position_embedding.weight"])
+        self._layers = _layers(weights, builder)
+        self._norm = builder.norm(weights / "final_layer_norm")
+        self._head = builder.project(weights / "head")
+        self._merges = builder.hardware.takes_shortcuts
         if self._merges:
             self._layers[0].qkv = partial(_sharing_padding, self._layers[0].qkv)
 
@@ -66,13 +66,13 @@ class TextTower:
 class Layer:
     """One ``SiglipEncoderLayer``."""
 
-    def __init__(self, weights: Weights, make: Builder) -> None:
+    def __init__(self, weights: Weights, builder: Builder) -> None:
         attention = weights / "self_attn"
-        self._heads, self._attend = make.config["num_attention_heads"], make.attend
-        self._norm1, self._norm2 = (make.norm(weights / f"layer_norm{i}") for i in (1, 2))
-        self.qkv = make.project(*(attention / f"{part}_proj" for part in "qkv"))
-        self._out = make.project(attention / "out_proj")
-        self._mlp = make.feed_forward(weights / "mlp")
+        self._heads, self._attend = builder.config["num_attention_heads"], builder.attend
+        self._norm1, self._norm2 = (builder.norm(weights / f"layer_norm{i}") for i in (1, 2))
+        self.qkv = builder.project(*(attention / f"{part}_proj" for part in "qkv"))
+        self._out = builder.project(attention / "out_proj")
+        self._mlp = builder.feed_forward(weights / "mlp")
 
     def __call__(
         self,
@@ -110,6 +110,6 @@ def _sharing_padding(project: Function, states: torch.Tensor) -> torch.Tensor:
     return projected
 
 
-def _layers(weights: Weights, make: Builder) -> list[Layer]:
-    count = make.config["num_hidden_layers"]
-    return [Layer(weights / "encoder.layers" / i, make) for i in range(count)]
+def _layers(weights: Weights, builder: Builder) -> list[Layer]:
+    count = builder.config["num_hidden_layers"]
+    return [Layer(weights / "encoder.layers" / i, builder) for i in range(count)]

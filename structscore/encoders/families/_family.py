@@ -55,7 +55,7 @@ class Family(Model):
         return self._part("tokenizer", lambda: Tokenizer(self.checkpoint), shared=True)
 
     def with_own_code(self) -> Family:
-        """Return what gives the model's own vectors, although it runs code of the user's."""
+        """Return the family that is right for a loaded model which runs the user's own code."""
         return self
 
     def describe(self) -> dict[str, str]:
@@ -142,7 +142,7 @@ class Family(Model):
             return torch.cat(outputs)
 
     def _part(self, name: str, factory: Callable[[], T], *, shared: bool = False) -> T:
-        """Return a part, which is ``shared`` if it serves every device and precision."""
+        """Load a part of the model once. A ``shared`` one serves every device and precision."""
         with default_settings():
             return self.checkpoint.once((None if shared else self.hardware, name), factory)
 

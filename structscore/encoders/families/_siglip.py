@@ -17,7 +17,7 @@ from .._frame import FRAME, coverage
 from .._identity import DEFAULT_IDENTITY
 from .._loaded import Snapshot
 from .._model import PoolingModel
-from .._tuned.building import Builder, Plan
+from .._tuned.building import Builder, Int8Plan
 from .._tuned.linear import Function
 from .._tuned.towers import TextTower, VisionTower
 from .._weights import Weights
@@ -31,8 +31,8 @@ _TOWER = {
     "hidden_act": "gelu_pytorch_tanh",
     "layer_norm_eps": 1e-6,
 }
-# The default model's. In its last four vision layers, 2 to 6% of the neurons are active.
-_MEASURED_PLAN = Plan(
+# This is for the default model. In its last four vision layers, 2 to 6% of the neurons are active.
+_MEASURED_PLAN = Int8Plan(
     block=32,
     in_float=tuple(f"vision_model.encoder.layers.0.{n}" for n in ("self_attn.out_proj", "mlp.fc2")),
     sparse=tuple(f"vision_model.encoder.layers.{i}." for i in range(8, 12)),
@@ -52,7 +52,8 @@ class Siglip(SquareFamily, PoolingModel):
     }
 
     def with_own_code(self) -> Family:
-        # Regions come from the head's parts, which code around the head would never see.
+        # Regions are computed from the head's parts, which bypasses any code around the head. If
+        # such code changes the vectors, a family without regions runs the model instead.
         side, generator = self.vision_config["image_size"], torch.Generator().manual_seed(0)
         with self._running():
             pixels = torch.randn(1, 3, side, side, generator=generator).to(self.hardware.device)
@@ -123,22 +124,24 @@ class Siglip(SquareFamily, PoolingModel):
     def _tuned_parts(self, tower: str) -> tuple[Weights, Builder]:
         config = self.text_config if tower == "text" else self.vision_config
         is_default = self.identity == DEFAULT_IDENTITY
-        # A folder may be one of the many that a training run saves.
-        kept_as = self.identity if is_default or not self.checkpoint.is_folder else None
-        make = Builder(self.hardware, config, kept_as, _MEASURED_PLAN if is_default else Plan())
-        return Weights(self.checkpoint) / f"{tower}_model", make
+        # A folder may be one of many that a training run saves, so its weights are not cached.
+        cache_key = self.identity if is_default or not self.checkpoint.is_folder else None
+        builder = Builder(
+            self.hardware, config, cache_key, _MEASURED_PLAN if is_default else Int8Plan()
+        )
+        return Weights(self.checkpoint) / f"{tower}_model", builder
 
     def _tuned_head(self) -> RegionHead:
-        weights, make = self._tuned_parts("vision")
+        weights, builder = self._tuned_parts("vision")
         head = weights / "head"
         weight, bias = head["attention.in_proj_weight"], head["attention.in_proj_bias"]
-        norm, mlp = make.norm(head / "layernorm"), make.feed_forward(head / "mlp")
+        norm, mlp = builder.norm(head / "layernorm"), builder.feed_forward(head / "mlp")
         return RegionHead(
-            _logits(make.config["num_attention_heads"], head["probe"], weight, bias),
-            make.linear(
+            _logits(builder.config["num_attention_heads"], head["probe"], weight, bias),
+            builder.linear(
                 f"{head.prefix}attention.values.", lambda: weight.chunk(3)[2], bias.chunk(3)[2]
             ),
-            make.project(head / "attention.out_proj"),
+            builder.project(head / "attention.out_proj"),
             lambda x: mlp(norm(x)),
         )
 
@@ -186,7 +189,7 @@ class RegionHead:
 
 
 class ModuleHead:
-    """The same by calling a loaded model's own layers, so that adapters and hooks count."""
+    """Like ``RegionHead``, but calls a loaded model's layers, so that adapters and hooks count."""
 
     def __init__(self, head: Any) -> None:
         self._head = head
