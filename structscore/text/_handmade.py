@@ -16,10 +16,7 @@ from ._offsets import restore_spans
 
 def read_strings(values: Any, name: str) -> list[str]:
     """Return ``values`` as a list, raising unless each is a string with something in it."""
-    strings = _read_list(values, name)
-    for position, value in enumerate(strings):
-        _check_string(value, f"{name}[{position}]")
-    return [str(value) for value in strings]
+    return [_read_string(value, f"{name}[{i}]") for i, value in enumerate(_read_list(values, name))]
 
 
 def read_graph(text: str, objects: Any, relations: Any) -> SceneGraph:
@@ -75,11 +72,12 @@ def _read_list(values: Any, name: str) -> list[Any]:
     return list(values)
 
 
-def _check_string(value: Any, name: str) -> None:
+def _read_string(value: Any, name: str) -> str:
     if not isinstance(value, str):
         raise TypeError(f"{name} must be a str; got {value!r}.")
     if not normalise(value):
         raise ValueError(f"{name} is empty. Fill it in, or leave it out.")
+    return str(value)
 
 
 def _read_object(entry: Any, name: str, finder: _WordLocator) -> SceneObject:
@@ -95,8 +93,7 @@ def _read_object(entry: Any, name: str, finder: _WordLocator) -> SceneObject:
             f"{name} must be a name, a (name, attributes) pair, or a dict with 'name' and "
             f"optionally 'attributes' and 'negated'; got {entry!r}."
         )
-    _check_string(entry[0], f"The name of {name}")
-    head = finder.find(entry[0])
+    head = finder.find(_read_string(entry[0], f"The name of {name}"))
     pieces = [finder.find(word, head) for word in read_strings(entry[1], f"{name}.attributes")]
     count = next((p for p in pieces if lexicon.quantity(p.text.lower()) is not None), None)
     return SceneObject(
@@ -113,17 +110,17 @@ def _read_relation(entry: Any, name: str, items: list[SceneObject], finder: _Wor
         raise TypeError(
             f"{name} must be (subject, predicate, object), with None for no object; got {entry!r}."
         )
-    _check_string(entry[1], f"The predicate of {name}")
+    predicate = _read_string(entry[1], f"The predicate of {name}")
     subject = _position(entry[0], name, items)
     target = None if entry[2] is None else _position(entry[2], name, items)
     verb, preposition = (
         (finder.find(part, items[subject].head, after=True),) if part else ()
-        for part in split_predicate(entry[1])
+        for part in split_predicate(predicate)
     )
-    denials = set(filter(lexicon.DENIAL.fullmatch, entry[1].lower().split()))
+    denials = set(filter(lexicon.DENIAL.fullmatch, predicate.lower().split()))
     # In Portuguese, "no" is a preposition.
     negated = bool(denials) and (denials != {"no"} or is_english(finder.text))
-    mutual = lexicon.is_mutual(*split_predicate(entry[1].lower()))
+    mutual = lexicon.is_mutual(*split_predicate(predicate.lower()))
     return Link(subject, verb, preposition, target, negated, mutual=mutual)
 
 

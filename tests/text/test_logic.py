@@ -6,7 +6,7 @@ import pytest
 
 from structscore.text import LLMParser, Segmenter
 from structscore.text._api import affirmed, find_claims
-from structscore.text._llm.client import Answer
+from structscore.text._llm.cache import Answer
 
 
 def read(caption, **params):

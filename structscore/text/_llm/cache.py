@@ -8,10 +8,10 @@ import os
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ..._once import user_cache
-from .client import SERVERS_LIMIT, Answer, Client
-from .prompt import Messages
+from .prompt import messages_for
 
 FORMAT = 1
 
@@ -19,11 +19,23 @@ FORMAT = 1
 _in_memory: dict[str, str] = {}
 
 
-class AnswerCache:
-    """The answers of one client's endpoint, model and temperature. See `LLMParser`'s ``cache``."""
+class Answer(NamedTuple):
+    """What the model wrote, and the token limit that cut it short, if one did.
 
-    def __init__(self, cache: bool | str | os.PathLike[str], client: Client) -> None:
-        self.client = client
+    A limit of -1 stands for the server's own, which holds when a request names none.
+    """
+
+    text: str
+    cut_at: int | None = None
+
+
+class AnswerCache:
+    """The answers of one model, at one address and temperature. See `LLMParser`'s ``cache``."""
+
+    def __init__(
+        self, cache: bool | str | os.PathLike[str], url: str, model: str, temperature: float | None
+    ) -> None:
+        self.settings = (url, model, None if temperature is None else float(temperature))
         self.memory = _in_memory if cache is True else {}
         self.folder = None if isinstance(cache, bool) else Path(cache).expanduser()
         # The answers that are in the user's cache folder are read, and none is added to them.
@@ -33,32 +45,30 @@ class AnswerCache:
                 if any(shard.glob("?" * 62 + ".json")):
                     shard.chmod(0o700)
 
-    def get(self, messages: Messages) -> Answer | None:
+    def get(self, caption: str, token_limit: int) -> Answer | None:
         """Return the stored answer, unless it is damaged or more tokens would now complete it."""
         if self.source is None:
             return None
-        name = self._name(messages)
+        name = self._name(caption)
         try:
             entry = json.loads(self.memory.get(name) or (self.source / name).read_bytes())
             answer = Answer(entry["text"], entry["cut_at"])
-            current = entry["format"] == FORMAT and isinstance(answer.text, str)
-            limit = self.client.max_tokens or SERVERS_LIMIT
-            complete = answer.cut_at is None or answer.cut_at == limit or answer.cut_at > limit > 0
+            is_final = answer.cut_at in (None, token_limit) or entry["cut_at"] > token_limit > 0
         except (OSError, ValueError, KeyError, TypeError):
             return None
-        return answer if current and complete else None
+        return answer if is_final and isinstance(answer.text, str) else None
 
-    def put(self, messages: Messages, answer: Answer) -> None:
+    def put(self, caption: str, answer: Answer) -> None:
         """Store an answer. Its file appears whole or not at all."""
-        name, entry = self._name(messages), json.dumps({"format": FORMAT, **answer._asdict()})
+        name, entry = self._name(caption), json.dumps({"format": FORMAT, **answer._asdict()})
         if self.folder is None:
             self.memory[name] = entry
-            return
-        file = self.folder / name
-        file.parent.mkdir(0o700, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as scratch:
-            scratch.write(entry)
-        os.replace(scratch.name, file)
+        else:
+            file = self.folder / name
+            file.parent.mkdir(0o700, exist_ok=True)
+            with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as scratch:
+                scratch.write(entry)
+            os.replace(scratch.name, file)
 
     def check_writable(self) -> None:
         """Raise now, before an answer is paid for, if it could not be kept."""
@@ -72,8 +82,10 @@ class AnswerCache:
                 "Pass a folder that you can write to as cache, or cache=True."
             ) from error
 
-    def _name(self, messages: Messages) -> str:
-        sampling = [] if self.client.temperature == 0 else [self.client.temperature]
-        key = json.dumps([FORMAT, self.client.url, self.client.model, messages, *sampling])
-        digest = hashlib.sha256(key.encode()).hexdigest()
+    def _name(self, caption: str) -> str:
+        """Return the path of an answer's file within the folder."""
+        url, model, temperature = self.settings
+        sampling = [] if temperature == 0 else [temperature]
+        key = [FORMAT, f"{url}/chat/completions", model, messages_for(caption), *sampling]
+        digest = hashlib.sha256(json.dumps(key).encode()).hexdigest()
         return f"{digest[:2]}/{digest[2:]}.json"

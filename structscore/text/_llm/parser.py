@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import threading
 import warnings
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 from ..._pickles import MigratingEstimator
 from ..._progress import progress
@@ -19,8 +20,7 @@ from .._markup import without_markup
 from .._offsets import restore_spans
 from .._parse import parse
 from .._resources import DEFAULT_PIPELINE, load_pipeline
-from .cache import AnswerCache
-from .client import Answer, Client, read_key
+from .cache import Answer, AnswerCache
 from .logic import with_logic
 from .prompt import messages_for
 from .reply import CheckedReply, read_reply
@@ -131,8 +131,7 @@ class LLMParser(MigratingEstimator):
         keys = [normalise(text) for text in texts]
         answers = self._answers([key for key in dict.fromkeys(keys) if key])
         readings = {
-            key: CheckedReply(None) if answer is None else read_reply(key, answer.text)
-            for key, answer in answers.items()
+            key: read_reply(key, answer.text if answer else "") for key, answer in answers.items()
         }
         graphs = dict(zip(keys, parse(keys, load_pipeline(self.fallback)), strict=True))
         for key, (graph, _) in readings.items():
@@ -170,31 +169,29 @@ class LLMParser(MigratingEstimator):
     def _url(self) -> str:
         return check_base_url(self.base_url, sends_key=self.api_key_env is not None)
 
+    @property
+    def _token_limit(self) -> int:
+        """``max_tokens`` as an `Answer` records it."""
+        return int(self.max_tokens or -1)
+
     def _answers(self, captions: list[str]) -> dict[str, Answer | None]:
-        client = Client(
-            f"{self._url()}/chat/completions",
-            self.model,
-            None if self.temperature is None else float(self.temperature),
-            None if self.max_tokens is None else int(self.max_tokens),
-            self.max_tokens_field,
-        )
-        cache = AnswerCache(self.cache, client)
-        answers = {caption: cache.get(messages_for(caption)) for caption in captions}
+        """Return the answer for each caption, from the cache or else from the server."""
+        cache = AnswerCache(self.cache, self._url(), self.model, self.temperature)
+        answers = {caption: cache.get(caption, self._token_limit) for caption in captions}
         missing = [caption for caption in captions if answers[caption] is None]
         if not missing:
             return answers
         cache.check_writable()
-        stop, key = threading.Event(), self.api_key_env and read_key(self.api_key_env)
+        failed, key = threading.Event(), self.api_key_env and _read_key(self.api_key_env)
 
         def ask(caption: str) -> None:
-            # Each answer is stored as it arrives, so that a later failure loses none.
-            messages = messages_for(caption)
+            # Each answer is stored as it arrives, and none is asked for after a failure.
             try:
-                if not stop.is_set() and (answer := client.ask(complete, messages)):
+                if not failed.is_set() and (answer := self._ask(complete, caption)):
                     answers[caption] = answer
-                    cache.put(messages, answer)
+                    cache.put(caption, answer)
             except Exception:
-                stop.set()
+                failed.set()
                 raise
 
         with (
@@ -202,13 +199,35 @@ class LLMParser(MigratingEstimator):
             progress(len(missing), f"Asking {self.model}", "caption") as bar,
             ThreadPoolExecutor(self.max_concurrent) as pool,
         ):
-            try:
-                for future in as_completed([pool.submit(ask, caption) for caption in missing]):
-                    future.result()
-                    bar.update(1)
-            finally:
-                stop.set()
+            for _ in pool.map(ask, missing):
+                bar.update(1)
         return answers
+
+    def _ask(self, complete: Callable[..., str], caption: str) -> Answer | None:
+        """Return the model's answer, or None if the server withheld it."""
+        options = {} if self.temperature is None else {"temperature": float(self.temperature)}
+        options |= {self.max_tokens_field: self._token_limit} if self.max_tokens else {}
+        try:
+            body = complete(
+                model=self.model, messages=messages_for(caption), stream=False, **options
+            )
+        except ValueError as error:
+            raise ValueError(
+                f"{error} It was asked about {caption[:200]!r}. OpenAI's reasoning models need "
+                "temperature=None and max_tokens_field='max_completion_tokens'."
+            ) from None
+        if '"choices"' not in body:
+            raise ValueError(
+                f"{self._url()}/chat/completions answered {body!r:.200}, which is no chat "
+                "completion. Check base_url, which usually ends in /v1."
+            )
+        try:
+            choice = json.loads(body)["choices"][0]
+            text = choice["message"].get("content") or ""
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return None
+        cut_at = self._token_limit if choice.get("finish_reason") == "length" else None
+        return Answer(text, cut_at) if isinstance(text, str) else None
 
     def _warn(self, answers: dict[str, Answer | None], readings: dict[str, CheckedReply]) -> None:
         repaired = [caption for caption, reading in readings.items() if reading.repaired]
@@ -227,3 +246,17 @@ class LLMParser(MigratingEstimator):
         if not (cut or absent):
             message += " A larger model may do better."
         warnings.warn(message, UserWarning, stacklevel=3)
+
+
+def _read_key(api_key_env: str) -> str:
+    """Return the key in an environment variable."""
+    key = os.environ.get(api_key_env, "").strip()
+    if not re.fullmatch(r"[!-~]+", key):
+        # Anything but an upper-case name may be the key itself, passed by mistake.
+        name = api_key_env if api_key_env.isupper() else "that api_key_env names"
+        problem = "holds spaces or characters that no key has" if key else "is not set"
+        raise ValueError(
+            f"The environment variable {name} {problem}. Set it to your key, or pass "
+            "api_key_env=None for a server that needs none."
+        )
+    return key

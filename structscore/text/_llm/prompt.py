@@ -5,8 +5,6 @@ from __future__ import annotations
 import json
 from typing import Any
 
-Messages = list[dict[str, str]]
-
 _INSTRUCTIONS = """\
 I will send image captions, one at a time. Answer each with its scene graph, as JSON and nothing \
 else.
@@ -44,7 +42,7 @@ _EXAMPLES: dict[str, dict[str, Any]] = {
 }
 
 
-def messages_for(caption: str) -> Messages:
+def messages_for(caption: str) -> list[dict[str, str]]:
     """Return the chat that asks for the graph of ``caption``.
 
     There is no system message, because some chat templates refuse one.

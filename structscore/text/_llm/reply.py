@@ -37,12 +37,10 @@ class CheckedReply(NamedTuple):
 def read_reply(caption: str, answer: str) -> CheckedReply:
     """Return the graph in ``answer``, with spans that index the normalised ``caption``."""
     answer = answer.rpartition("</think>")[2]
-    reader = _ReplyChecker(caption)
-    reply = _find_json(answer)
-    if reply is None:
-        reply, reader.repaired = _find_json(re.sub(r",\s*(?=[]}])", "", answer)), True
-    if reply is None:
+    without_trailing_commas = re.sub(r",\s*(?=[]}])", "", answer)
+    if (reply := _find_json(without_trailing_commas)) is None:
         return CheckedReply(None)
+    reader = _ReplyChecker(caption, repaired=without_trailing_commas != answer)
     for entry in reader.as_list(reply["objects"]):
         reader.add_object(entry)
     for entry in reader.as_list(reply.get("relations")):
@@ -78,14 +76,14 @@ def _forms(word: str) -> set[str]:
 class _ReplyChecker:
     """Collects the arguments of ``read_graph``, noting whatever it changes or drops."""
 
-    def __init__(self, caption: str) -> None:
+    def __init__(self, caption: str, repaired: bool) -> None:
         self.caption = caption
         self.words = [word for word in _WORD.finditer(caption) if word[0] not in _SKIPPED]
         self.objects: list[dict[str, Any]] = []
         self.relations: list[tuple[int, str, int | None]] = []
         self.positions: dict[str, int | None] = {}
         """For each id and name, its object, or None if several have it."""
-        self.repaired = False
+        self.repaired = repaired
 
     def as_list(self, value: Any) -> list[Any]:
         if isinstance(value, list):
@@ -94,7 +92,7 @@ class _ReplyChecker:
         return [value] if value else []
 
     def locate(self, phrase: Any) -> str | None:
-        """Return the caption's own wording of ``phrase``, if it has one."""
+        """Return the caption's own wording of ``phrase``, or None. Any difference is a repair."""
         words = _WORD.findall(normalise(phrase)) if isinstance(phrase, str) else []
         wanted = [word for word in words if word not in _SKIPPED]
         size = len(wanted)
@@ -119,7 +117,6 @@ class _ReplyChecker:
         # "tabby cat" is "cat" if the caption has no "tabby".
         name = next(filter(None, (self.locate(" ".join(words[i:])) for i in range(-8, 0))), None)
         if name is None:
-            self.repaired = True
             return
         for attribute in attributes:
             if name.startswith(f"{attribute} "):
