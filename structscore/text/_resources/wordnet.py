@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -51,12 +52,10 @@ def find_wordnet() -> Any:
     """Return WordNet's folder, or NLTK's pointer to its own copy, which may be zipped."""
     import nltk.data
 
-    for resource in ("corpora/wordnet", "corpora/wordnet.zip/wordnet/"):
-        try:
-            found = nltk.data.find(resource)
-            return Path(found) if isinstance(found, str) else found
-        except (LookupError, PermissionError):
-            continue
+    with suppress(LookupError, PermissionError):
+        # With the last slash, NLTK looks in wordnet.zip too.
+        found = nltk.data.find("corpora/wordnet/")
+        return Path(found) if isinstance(found, str) else found
     if all((_SYSTEM_FOLDER / name).is_file() for name in _DATABASE_FILES):
         return _SYSTEM_FOLDER
     return fetch("wordnet", wordnet_folder(), "data.noun", _from_publisher)
