@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Callable, Mapping
-from functools import partial
 from numbers import Integral
 from typing import Any, cast
 
@@ -30,7 +29,7 @@ from ._lists import OwnEdit
 from ._meaning import is_count, with_names_joined, without_reorderings
 from ._rewrite import in_case_of, rewrite
 from ._rules import Change, Rule, Substitute
-from ._table import GRAMMAR_SUFFIX, PARAMETERS, POS, Edit, edits_for, make_code, scopes_for
+from ._table import BUILT_IN, GRAMMAR_SUFFIX, POS, Edit, edits_for, make_code, scopes_for
 from ._words import TaggedWord, words_of
 
 _TRACE_COLUMNS = {
@@ -145,19 +144,20 @@ class ContrastiveEditor(TextStep):
         ContrastiveEditor(edit='external', pos='noun', scope='single')
         """
         plain = str(code).removesuffix(GRAMMAR_SUFFIX)
-        if plain not in PARAMETERS:
-            close = difflib.get_close_matches(plain.upper(), PARAMETERS, n=1)
+        if plain not in BUILT_IN:
+            close = difflib.get_close_matches(plain.upper(), BUILT_IN, n=1)
             hint = f" Did you mean {close[0]!r}?" if close else ""
             raise ValueError(
                 f"code must name an edit, as those in structscore.edits.CODES do; got {code!r}."
                 + hint
             )
-        if fixed := sorted(params.keys() & PARAMETERS[plain].keys()):
+        if fixed := sorted(params.keys() & {"pos", "edit", "scope"}):
             raise TypeError(
                 f"The code already sets {fixed[0]}. Leave it out, or call "
                 "ContrastiveEditor(pos, edit, scope=...)."
             )
-        return cls(**{**PARAMETERS[plain], "keep_grammar": plain != code, **params})
+        pos, row, scope = BUILT_IN[plain]
+        return cls(pos, row.name, scope=scope, **{"keep_grammar": plain != code, **params})
 
     @property
     def code(self) -> str:
@@ -251,8 +251,8 @@ class ContrastiveEditor(TextStep):
             rule = ((self.keep_grammar and row.grammatical_rule) or row.rule)(self.pos)
         else:
             rule = Substitute(self.pos, OwnEdit(cast(Any, self.edit)))
-        selected = map(partial(self._select, rule), texts, self._words(texts))
-        self.substitutions_ = rule.fit({(w.text, w.tag) for words in selected for w in words})
+        selected = (word for words in self._words(texts) for word in self._select(rule, words))
+        self.substitutions_ = rule.fit({(word.text, word.tag) for word in selected})
         if isinstance(self.random_state, Integral):
             self.seed_ = int(self.random_state)
         else:
@@ -285,40 +285,33 @@ class ContrastiveEditor(TextStep):
                     f"{str(text.text)!r}. Put editors before the Segmenter."
                 )
         tagged = words_of(texts)
-        return list(map(with_names_joined, texts, tagged)) if self._keeps_meaning else tagged
+        return list(map(with_names_joined, tagged)) if self._keeps_meaning else tagged
 
-    def _select(self, rule: Rule, text: str, words: tuple[TaggedWord, ...]) -> list[TaggedWord]:
+    def _select(self, rule: Rule, words: tuple[TaggedWord, ...]) -> list[TaggedWord]:
         selected = rule.select(words)
         if self._keeps_meaning and self.pos == "num":
-            selected = [w for w in selected if is_count(text, words, words.index(w))]
+            selected = [w for w in selected if is_count(words, words.index(w))]
         return [w for w in selected if w.tag == "NN"] if self.scope == "singular" else selected
 
     def _plan(self, texts: list[Any]) -> list[list[Change]]:
-        """Return each caption's changes, in order, with replacements as they are to be written."""
-        tagged = self._words(texts)
-        selected = list(map(partial(self._select, self._rule), texts, tagged))
-        rule = self._rule.prepare(selected)
-        return [
-            self._changes(rule, text, words, chosen) if chosen else []
-            for text, words, chosen in zip(texts, tagged, selected, strict=True)
-        ]
+        return list(map(self._changes, texts, self._words(texts)))
 
-    def _changes(
-        self, rule: Rule, text: str, words: tuple[TaggedWord, ...], chosen: list[TaggedWord]
-    ) -> list[Change]:
+    def _changes(self, text: str, words: tuple[TaggedWord, ...]) -> list[Change]:
+        """Return a caption's changes, in order, with replacements as they are to be written."""
+        if not (selected := self._select(self._rule, words)):
+            return []
+        proposed = self._rule.changes(selected, f"{self.seed_} {normalise(text)}")
         changes = []
-        for change in rule.changes(chosen, f"{self.seed_} {normalise(text)}"):
-            word = change.word
-            if self.keep_grammar and word.pos == self.pos and change.replacement != word.text:
-                form = inflect(change.replacement, word.pos, word.tag)
-                change = change._replace(replacement=form)
-            if change.replacement.lower() != word.text:
-                changes.append(change)
+        for word, new, reason, _ in sorted(proposed, key=lambda change: change.word.start):
+            if self.keep_grammar and word.pos == self.pos and new != word.text:
+                new = inflect(new, word.pos, word.tag)
+            if new.lower() != word.text:
+                changes.append(Change(word, new, reason))
         if self._keeps_meaning:
-            changes = without_reorderings(text, words, changes)
+            changes = without_reorderings(words, changes)
         changes = changes[:1] if self.scope == "single" else changes
         if self.keep_grammar and changes:
-            changes = with_agreement(text, words, changes)
+            changes = with_agreement(words, changes)
         return [
             c._replace(replacement=in_case_of(text[c.word.start : c.word.end], c.replacement))
             for c in changes

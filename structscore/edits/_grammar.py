@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from ..text._api import lexicon
-from ._meaning import counted_noun, gap_before
+from ._meaning import counted_noun
 from ._rules import Change
 from ._wordnet import PLURAL_ONLY, base_forms
 from ._words import TaggedWord
@@ -48,37 +48,33 @@ def _inflect_word(word: str, pos: str, tag: str) -> str:
     return {"JJR": f"more {word}", "JJS": f"most {word}"}.get(tag, word)
 
 
-def with_agreement(text: str, words: Sequence[TaggedWord], changes: list[Change]) -> list[Change]:
+def with_agreement(words: Sequence[TaggedWord], changes: list[Change]) -> list[Change]:
     """Add the changes that a caption's other words need, and return all in order."""
     planned = {change.word: change for change in changes}
     for i, word in enumerate(words):
         change = planned.get(word)
         if change and word.text in ("one", "1") and change.replacement not in ("", "one", "1"):
-            for plural in _pluralised(text, words, i):
+            for plural in _pluralised(words, i):
                 planned.setdefault(plural.word, plural)
         elif not change and word.text in ("a", "an"):
-            article = _article(text, words, i, planned)
+            article = _article(words, i, planned)
             if article != word.text:
                 planned[word] = Change(word, article, "agrees with the next word", agreement=True)
     return sorted(planned.values(), key=lambda change: change.word.start)
 
 
-def _article(
-    text: str, words: Sequence[TaggedWord], i: int, planned: dict[TaggedWord, Change]
-) -> str:
+def _article(words: Sequence[TaggedWord], i: int, planned: dict[TaggedWord, Change]) -> str:
     """Return what the article at ``i`` becomes. It stays unless the word after it has changed."""
     for j in range(i + 1, len(words)):
         change = planned.get(words[j])
-        if text[words[j - 1].end : words[j].start].strip().strip("\"'(\u201c,") or (
-            change is None and j == i + 1
-        ):
+        if words[j].gap.strip("\"'(\u201c,") or (change is None and j == i + 1):
             break
         if following := (change.replacement if change else words[j].text):
             return "" if following == "many" else lexicon.article_for(following)
     return words[i].text
 
 
-def _pluralised(text: str, words: Sequence[TaggedWord], i: int) -> Iterator[Change]:
+def _pluralised(words: Sequence[TaggedWord], i: int) -> Iterator[Change]:
     """Make plural the noun that the "one" at ``i`` counts, and the verbs whose subject it is."""
     forms = {}
     if (head := counted_noun(words, i)) is not None and words[head].tag == "NN":
@@ -88,8 +84,8 @@ def _pluralised(text: str, words: Sequence[TaggedWord], i: int) -> Iterator[Chan
         i -= 1
     before = [word.text for word in words[max(0, i - 2) : i]]
     verbs = [words[i - 1]] if before in (["there", "is"], ["there", "was"]) else []
-    opens = not i or gap_before(text, words, i) or before[-1] in _OPENERS
-    for verb in [*verbs, *_singular_verbs(text, words, head, is_subject=bool(opens))]:
+    opens = not i or words[i].gap or before[-1] in _OPENERS
+    for verb in [*verbs, *_singular_verbs(words, head, is_subject=bool(opens))]:
         forms[verb] = _PLURAL_VERBS.get(verb.text) or inflect(verb.text, "verb", "VBP")
     for word, form in forms.items():
         if form != word.text:
@@ -97,14 +93,14 @@ def _pluralised(text: str, words: Sequence[TaggedWord], i: int) -> Iterator[Chan
 
 
 def _singular_verbs(
-    text: str, words: Sequence[TaggedWord], head: int, is_subject: bool
+    words: Sequence[TaggedWord], head: int, is_subject: bool
 ) -> Iterator[TaggedWord]:
     """Yield the verbs that agree with the word at ``head``, up to the end of its clause."""
     awaits_verb = is_subject
     agreed = False  # whether the last verb was one of them
     for j in range(head + 1, len(words)):
         word, previous = words[j], words[j - 1].text
-        if word.text in lexicon.CLAUSE_OPENERS or set(gap_before(text, words, j)) & set(".;:!?"):
+        if word.text in lexicon.CLAUSE_OPENERS or set(word.gap) & set(".;:!?"):
             return
         is_singular = word.text in _PLURAL_VERBS or (word.pos, word.tag) == ("verb", "VBZ")
         if not (is_singular or word.tag in ("VBP", "MD")):

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 
-from ._wordnet import base_forms, path_similarities
+from ._wordnet import ancestors, base_forms
 
 _SRGB_TO_XYZ = np.array(
     [
@@ -26,39 +26,72 @@ class WordNetGraph:
     """Words of one part of speech, joined by their path similarity."""
 
     pos: str
+    measure = "WordNet path similarity {:.3f}"
 
     def weights(self, sources: Sequence[str], targets: Sequence[str]) -> np.ndarray:
         """Return the edges' weights: infinite between a word and a form of itself."""
         weights = path_similarities(sources, targets, self.pos)
-        columns = defaultdict(list)
-        for j, target in enumerate(targets):
-            for form in base_forms(target, self.pos):
-                columns[form].append(j)
+        columns = _by_base_form(tuple(targets), self.pos)
         for i, source in enumerate(sources):
             for form in base_forms(source, self.pos):
-                weights[i, columns[form]] = np.inf
+                weights[i, columns.get(form, [])] = np.inf
         return weights
-
-    def describe(self, weight: float) -> str:
-        """Put a weight into words."""
-        return f"WordNet path similarity {weight:.3f}"
 
 
 @dataclass(frozen=True)
 class ColourGraph:
     """Named colours, joined by their negated distance."""
 
+    measure = "CIELAB distance {:.1f}"
+
     def weights(self, sources: Sequence[str], targets: Sequence[str]) -> np.ndarray:
         """Return the edges' weights: infinite between two names of one colour."""
         distances = colour_distances(sources, targets)
         return np.where(distances > 0, -distances, np.inf)
 
-    def describe(self, weight: float) -> str:
-        """Put a weight into words."""
-        return f"CIELAB distance {-weight:.1f}"
-
 
 Graph = WordNetGraph | ColourGraph
+
+
+def path_similarities(sources: Sequence[str], targets: Sequence[str], pos: str) -> np.ndarray:
+    """Return NLTK's path similarity between the first senses of words that WordNet holds.
+
+    The shortest path between two senses runs through a shared ancestor. So each ancestor of a
+    source gives a path to all the targets below it at once, where NLTK searches for each pair.
+    """
+    below = _descendants(tuple(targets), pos)
+    lengths = np.full((len(sources), len(targets)), np.inf)
+    for row, source in zip(lengths, sources, strict=True):
+        for ancestor, steps_up in ancestors(source, pos).items():
+            if ancestor in below:
+                columns, steps_down = below[ancestor]
+                row[columns] = np.minimum(row[columns], steps_up + steps_down)
+    return 1 / (lengths + 1)
+
+
+@lru_cache(32)
+def _descendants(words: tuple[str, ...], pos: str) -> dict[str, np.ndarray]:
+    """Return two rows for each ancestor: the positions of the words below it, and their steps."""
+    below = group_by_key(
+        (ancestor, (position, steps))
+        for position, word in enumerate(words)
+        for ancestor, steps in ancestors(word, pos).items()
+    )
+    return {ancestor: np.array(pairs).T.copy() for ancestor, pairs in below.items()}
+
+
+@lru_cache(32)
+def _by_base_form(words: tuple[str, ...], pos: str) -> dict[str, list[int]]:
+    """Return, for each base form, the positions of the words that have it."""
+    return group_by_key((form, i) for i, word in enumerate(words) for form in base_forms(word, pos))
+
+
+def group_by_key(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, list[Any]]:
+    """Return the values of each key in (key, value) pairs, in their order."""
+    groups: dict[Any, list[Any]] = {}
+    for key, value in pairs:
+        groups.setdefault(key, []).append(value)
+    return groups
 
 
 @cache
@@ -106,28 +139,27 @@ def match(
     rows, columns = _scrambled(sources, "source"), _scrambled(targets, "target")
     weights = graph.weights(rows, columns)
     return {
-        rows[i]: (columns[j], f"optimal matching, {graph.describe(weights[i, j])}")
+        rows[i]: (columns[j], f"optimal matching, {graph.measure.format(abs(weights[i, j]))}")
         for i, j in assign(weights)
     }
 
 
-def farthest(
-    graph: Graph, words: Sequence[str], targets: frozenset[str]
-) -> dict[str, tuple[str, str]]:
-    """Return the most distant target, and the reason, for words outside the matching."""
+@lru_cache(2**12)
+def farthest(graph: Graph, word: str, targets: frozenset[str]) -> tuple[str, str] | None:
+    """Return the most distant target and the reason, or None if no target can replace the word."""
     columns = _scrambled(targets, "target")
-    found = {}
-    for word, weights in zip(words, graph.weights(words, columns), strict=True):
-        if np.isfinite(weights).any():
-            ties = np.flatnonzero(weights == weights.min())
-            j = ties[_digest(word) % len(ties)]
-            found[word] = columns[j], f"most distant candidate, {graph.describe(weights[j])}"
-    return found
+    [weights] = graph.weights([word], columns)
+    if not np.isfinite(weights).any():
+        return None
+    ties = np.flatnonzero(weights == weights.min())
+    j = ties[_digest(word) % len(ties)]
+    return columns[j], f"most distant candidate, {graph.measure.format(abs(weights[j]))}"
 
 
-def _scrambled(words: Iterable[str], side: str) -> list[str]:
+@lru_cache(32)
+def _scrambled(words: frozenset[str], side: str) -> tuple[str, ...]:
     """Fix the order that settles ties. Alphabetical order would pair words that start alike."""
-    return sorted(words, key=lambda word: (_digest(f"{side} {word}"), word))
+    return tuple(sorted(words, key=lambda word: (_digest(f"{side} {word}"), word)))
 
 
 def _digest(text: str) -> int:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
+from itertools import product
 
 from ..text._api import lexicon
 from ._rules import Change
 from ._wordnet import compound_kinds
 from ._words import TaggedWord
 
+_NO_WORD = TaggedWord("", "other", "", 0, 0)
 _LONGEST_NAME = 3
 _LONGEST_CONJUNCT = 6
 _LINKS = ("and", "or", "nor")
@@ -17,6 +18,7 @@ _LINKS = ("and", "or", "nor")
 _SINGULAR = ("a", "an", "another", "any", "each", "every", "no", "that", "this", "which")
 _AFTER_A = ("dozen", "few", "hundred")
 _TIMES = ("am", "a.m.", "o'clock", "p.m.", "percent", "pm", "years")
+_SIGNS = ("#", "$", "\u00a3", "\u20ac")
 _LABELS = ("age", "aged", "chapter", "number", "numbered", "numbers", "page", "size")
 # After a number, these make it a measure of the next noun: "two piece swimsuits".
 _MEASURES = lexicon.word_set(
@@ -26,28 +28,28 @@ _MEASURES = lexicon.word_set(
 )
 
 
-def with_names_joined(text: str, words: Sequence[TaggedWord]) -> tuple[TaggedWord, ...]:
+def with_names_joined(words: Sequence[TaggedWord]) -> tuple[TaggedWord, ...]:
     """Make one noun of each name of several words, such as "hot dog" or "ice cream cone"."""
     joined: list[TaggedWord] = []
     end = len(words)
     while end:
         starts = range(max(0, end - _LONGEST_NAME), end - 1)
-        start = next((i for i in starts if _is_name(text, words, i, end)), end - 1)
+        start = next((i for i in starts if _is_name(words, i, end)), end - 1)
         head = words[end - 1]
         if start < end - 1:
             name = " ".join(word.text for word in words[start:end])
             tag = "NNS" if head.tag == "NNS" else "NN"
-            head = TaggedWord(name, "noun", tag, words[start].start, head.end)
+            head = TaggedWord(name, "noun", tag, words[start].start, head.end, words[start].gap)
         joined.append(head)
         end = start
     return tuple(reversed(joined))
 
 
-def _is_name(text: str, words: Sequence[TaggedWord], start: int, end: int) -> bool:
+def _is_name(words: Sequence[TaggedWord], start: int, end: int) -> bool:
     parts = words[start:end]
     first, head = parts[0], parts[-1]
     is_noun = head.pos == "noun" or head.text in lexicon.COLOURS  # as "cream" is taken to be
-    if not is_noun or any(gap_before(text, words, i) for i in range(start + 1, end)):
+    if not is_noun or any(word.gap for word in parts[1:]):
         return False
     before = words[start - 1] if start else first
     # "a wading pool", and not "people riding horses"
@@ -64,36 +66,29 @@ def _is_name(text: str, words: Sequence[TaggedWord], start: int, end: int) -> bo
     return bool(kinds)
 
 
-def is_count(text: str, words: Sequence[TaggedWord], i: int) -> bool:
+def is_count(words: Sequence[TaggedWord], i: int) -> bool:
     """Tell "one dog" and "two of them" from "one another", "a one way sign" and "route 66"."""
     word = words[i]
-    before = words[i - 1] if i and not gap_before(text, words, i) else None
-    if text[: word.start].rstrip().endswith(("#", "$", "\u00a3", "\u20ac")):
+    is_one = word.text in ("one", "1")
+    before = words[i - 1] if i and not word.gap else _NO_WORD
+    after = words[i + 1] if i + 1 < len(words) and not words[i + 1].gap else _NO_WORD
+    head = counted_noun(words, i) if after.text else None
+    is_label = before.text in _LABELS or (word.gap or before.text).endswith(_SIGNS)
+    is_singular = (
+        before.text in (_SINGULAR if is_one else ("a", "an")) and word.text not in _AFTER_A
+    )
+    is_measure = after.text in _MEASURES and (word.text != "one" or head != i + 1)
+    if is_label or is_singular or is_measure or after.pos == "num" or after.text in _TIMES:
         return False
-    if before and (before.text in _LABELS or _is_singular(before, word)):
-        return False
-    after = words[i + 1] if i + 1 < len(words) and not gap_before(text, words, i + 1) else None
-    head = counted_noun(words, i) if after else None
-    if after and (after.pos == "num" or after.text in _TIMES):
-        return False
-    if after and after.text in _MEASURES and (word.text != "one" or head != i + 1):
-        return False
-    is_part = bool(after and after.text == "of")
-    if word.text in ("one", "1"):  # Not "a small one", "the one in front" or "formula one".
-        if before and before.pos in ("adj", "noun") and before.text not in ("just", "only"):
-            return False
-        is_subject = bool(after and after.tag == "VBZ" and not (before and before.text == "the"))
-        return is_part or is_subject or (head is not None and words[head].tag == "NN")
-    if word.text.isdecimal():
-        is_label = len(word.text) > 3 or bool(before and before.tag == "NN")
-        return not is_label and (is_part or head is not None)
-    return after is not None or not (before and before.tag == "NN")
-
-
-def _is_singular(before: TaggedWord, number: TaggedWord) -> bool:
-    if before.text in ("a", "an"):
-        return number.text not in _AFTER_A
-    return before.text in _SINGULAR and number.text in ("one", "1")
+    if is_one:  # Not "a small one", "the one in front" or "formula one".
+        is_described = before.pos in ("adj", "noun") and before.text not in ("just", "only")
+        is_subject = after.tag == "VBZ" and before.text != "the"
+        has_noun = head is not None and words[head].tag == "NN"
+        return not is_described and (has_noun or is_subject or after.text == "of")
+    if word.text.isdecimal():  # Not "in 2010" or "route 66".
+        has_noun = head is not None or after.text == "of"
+        return has_noun and len(word.text) <= 3 and before.tag != "NN"
+    return bool(after.text) or before.tag != "NN"
 
 
 def counted_noun(words: Sequence[TaggedWord], i: int) -> int | None:
@@ -112,36 +107,34 @@ def counted_noun(words: Sequence[TaggedWord], i: int) -> int | None:
     return head
 
 
-def without_reorderings(
-    text: str, words: Sequence[TaggedWord], changes: list[Change]
-) -> list[Change]:
+def without_reorderings(words: Sequence[TaggedWord], changes: list[Change]) -> list[Change]:
     """Drop the changes that only reorder a list: "black and white" to "white and black"."""
     changes = [c for c in changes if not _is_reordered(c.word.text, c.replacement)]
-    for length in range(1, _LONGEST_CONJUNCT + 1):
-        for start in range(len(words)):
-            if len(changes) < 2:
-                return changes
+    for length, start in product(range(1, _LONGEST_CONJUNCT + 1), range(len(words))):
+        if len(changes) > 1 and len(items := _list_at(words, start, length)) > 1:
             new = {change.word: change.replacement.lower() for change in changes}
-            items = [i for i in _list_at(text, words, start, length) if new.keys() & i]
-            while items:
-                old_texts = Counter(_read(item, {}) for item in items)
-                new_texts = Counter(_read(item, new) for item in items)
-                if old_texts == new_texts:
-                    changes = [c for c in changes if not any(c.word in item for item in items)]
-                kept = [
-                    i for i in items if _read(i, new) in old_texts and _read(i, {}) in new_texts
-                ]
-                items = kept if len(kept) < len(items) else []
+            moved = _exchanged([item for item in items if new.keys() & item], new)
+            changes = [c for c in changes if not any(c.word in item for item in moved)]
     return changes
+
+
+def _exchanged(
+    items: list[Sequence[TaggedWord]], new: dict[TaggedWord, str]
+) -> list[Sequence[TaggedWord]]:
+    """Return the items of a list that the ``new`` words only make change places."""
+    before = [_read(item, {}) for item in items]
+    after = [_read(item, new) for item in items]
+    kept = [item for i, item in enumerate(items) if after[i] in before and before[i] in after]
+    if kept != items:
+        return _exchanged(kept, new)
+    return items if sorted(before) == sorted(after) else []
 
 
 def _is_reordered(word: str, replacement: str) -> bool:
     return "-" in word and sorted(word.split("-")) == sorted(replacement.split("-"))
 
 
-def _list_at(
-    text: str, words: Sequence[TaggedWord], start: int, length: int
-) -> list[Sequence[TaggedWord]]:
+def _list_at(words: Sequence[TaggedWord], start: int, length: int) -> list[Sequence[TaggedWord]]:
     """Return the items, of so many words each, of the list that begins at ``start``."""
     items = []
     while start + length <= len(words):
@@ -149,7 +142,7 @@ def _list_at(
         start += length
         if start == len(words):
             break
-        gap = gap_before(text, words, start)
+        gap = words[start].gap
         stacked = length == 1 and words[start - 1].pos == words[start].pos == "adj"
         if words[start].text in _LINKS:
             start += 1
@@ -160,8 +153,3 @@ def _list_at(
 
 def _read(item: Sequence[TaggedWord], new: dict[TaggedWord, str]) -> tuple[str, ...]:
     return tuple("a" if word.text == "an" else new.get(word, word.text) for word in item)
-
-
-def gap_before(text: str, words: Sequence[TaggedWord], i: int) -> str:
-    """Return the punctuation before the word at ``i``."""
-    return text[words[i - 1].end : words[i].start].strip()

@@ -5,14 +5,20 @@ Pickled editors name these classes and their attributes.
 
 from __future__ import annotations
 
-import copy
 import random
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ._matching import ColourGraph, Graph, WordNetGraph, farthest, match, named_colours
+from ._matching import (
+    ColourGraph,
+    Graph,
+    WordNetGraph,
+    farthest,
+    group_by_key,
+    match,
+    named_colours,
+)
 from ._wordnet import base_forms
 from ._words import TaggedWord
 
@@ -43,12 +49,12 @@ class Rule:
         """Learn from a vocabulary, and return the substitutions that hold in every caption."""
         return {}
 
-    def prepare(self, captions: Sequence[Sequence[TaggedWord]]) -> Rule:
-        """Return a rule that is ready for these captions' words. This one stays as it is."""
-        return self
-
     def changes(self, words: list[TaggedWord], seed: str) -> Iterable[Change]:
-        """Return the changes to one caption's selected words, in the caption's order."""
+        """Return the changes to one caption's selected words, in any order."""
+        return (Change(word, *found) for word in words if (found := self.replace(word)))
+
+    def replace(self, word: TaggedWord) -> Replacement:
+        """Return what one word becomes in any caption."""
         raise NotImplementedError
 
 
@@ -62,14 +68,16 @@ class Substitute(Rule):
         words = sorted({text for text, _ in vocabulary})
         return {w: found[0] for w in words if (found := self.find(w, self.pos)) and found[0] != w}
 
-    def changes(self, words: list[TaggedWord], seed: str) -> Iterator[Change]:
-        for word in words:
-            if found := self.find(word.text, self.pos):
-                yield Change(word, *found)
+    def replace(self, word: TaggedWord) -> Replacement:
+        return self.find(word.text, self.pos)
 
 
 class Match(Rule):
-    """Replace each word by its partner in a matching of the vocabulary, or one for each tag."""
+    """Replace each word by its partner in a matching of the vocabulary.
+
+    With ``by_tag``, the words of each Penn tag are a *group* with a matching of its own.
+    Otherwise all words are in the group "".
+    """
 
     def __init__(self, pos: str, by_tag: bool = False) -> None:
         super().__init__(pos)
@@ -79,46 +87,35 @@ class Match(Rule):
         self.partners: dict[tuple[str, str], tuple[str, str]] = {}
 
     def fit(self, vocabulary: set[tuple[str, str]]) -> dict[Any, str]:
-        for group, sources in self._nodes(vocabulary).items():
+        groups = self._groups(vocabulary)
+        for group, sources in groups.items():
             self.targets[group] = self._targets(sources)
             matched = match(self.graph, frozenset(sources), self.targets[group])
             self.partners.update(((word, group), found) for word, found in matched.items())
-        self.partners = self._extended(vocabulary)
         return {
-            key if self.by_tag else key[0]: found[0] for key, found in sorted(self.partners.items())
+            (word, group) if self.by_tag else word: found[0]
+            for word, group in sorted((word, group) for group in groups for word in groups[group])
+            if (found := self._partner(word, group))
         }
 
-    def prepare(self, captions: Sequence[Sequence[TaggedWord]]) -> Rule:
-        ready = copy.copy(self)
-        ready.partners = self._extended({(w.text, w.tag) for words in captions for w in words})
-        return ready
+    def replace(self, word: TaggedWord) -> Replacement:
+        group = word.tag if self.by_tag else ""
+        return self._partner(word.text, group) if base_forms(word.text, self.pos) else None
 
-    def changes(self, words: list[TaggedWord], seed: str) -> Iterator[Change]:
-        for word in words:
-            if found := self.partners.get((word.text, word.tag if self.by_tag else "")):
-                yield Change(word, *found)
+    def _groups(self, vocabulary: set[tuple[str, str]]) -> dict[str, list[str]]:
+        known = ((text, tag) for text, tag in vocabulary if base_forms(text, self.pos))
+        return group_by_key((tag if self.by_tag else "", text) for text, tag in known)
 
-    def _nodes(self, vocabulary: set[tuple[str, str]]) -> dict[str, set[str]]:
-        groups = defaultdict(set)
-        for text, tag in vocabulary:
-            if base_forms(text, self.pos):
-                groups[tag if self.by_tag else ""].add(text)
-        return groups
-
-    def _targets(self, sources: set[str]) -> frozenset[str]:
+    def _targets(self, sources: list[str]) -> frozenset[str]:
         return frozenset(sources)
 
-    def _extended(self, vocabulary: set[tuple[str, str]]) -> dict[tuple[str, str], tuple[str, str]]:
-        """Return the partners, with one for each word that the matching does not hold."""
-        partners = dict(self.partners)
-        for group, nodes in self._nodes(vocabulary).items():
-            # A tag that offers no partner borrows from the other tags.
-            for targets in (self.targets.get(group), frozenset().union(*self.targets.values())):
-                missing = [word for word in nodes if (word, group) not in partners]
-                if missing and targets:
-                    found = farthest(self.graph, missing, targets)
-                    partners.update(((word, group), partner) for word, partner in found.items())
-        return partners
+    def _partner(self, word: str, group: str) -> Replacement:
+        """A word outside the matching takes the farthest target of its group, or else of any."""
+        return (
+            self.partners.get((word, group))
+            or farthest(self.graph, word, self.targets.get(group, frozenset()))
+            or farthest(self.graph, word, frozenset().union(*self.targets.values()))
+        )
 
 
 class Recolour(Match):
@@ -129,18 +126,15 @@ class Recolour(Match):
         self.all_colours = all_colours
         self.graph = ColourGraph()
 
-    def changes(self, words: list[TaggedWord], seed: str) -> Iterator[Change]:
-        for word in words:
-            parts = word.text.split("-")
-            found = {part: self.partners[part, ""] for part in parts if (part, "") in self.partners}
-            if found and _colours_in(word.text):
-                new = "-".join(found[part][0] if part in found else part for part in parts)
-                yield Change(word, new, "; ".join(reason for _, reason in found.values()))
+    def replace(self, word: TaggedWord) -> Replacement:
+        found = {c: partner for c in _colours_in(word.text) if (partner := self._partner(c, ""))}
+        parts = (found[part][0] if part in found else part for part in word.text.split("-"))
+        return ("-".join(parts), "; ".join(why for _, why in found.values())) if found else None
 
-    def _nodes(self, vocabulary: set[tuple[str, str]]) -> dict[str, set[str]]:
-        return {"": {colour for text, _ in vocabulary for colour in _colours_in(text)}}
+    def _groups(self, vocabulary: set[tuple[str, str]]) -> dict[str, list[str]]:
+        return {"": [colour for text, _ in vocabulary for colour in _colours_in(text)]}
 
-    def _targets(self, sources: set[str]) -> frozenset[str]:
+    def _targets(self, sources: list[str]) -> frozenset[str]:
         return frozenset(named_colours() if self.all_colours else sources)
 
 
@@ -182,17 +176,15 @@ class Permute(Rule):
 
     by_tag: bool = False
 
-    def changes(self, words: list[TaggedWord], seed: str) -> list[Change]:
+    def changes(self, words: list[TaggedWord], seed: str) -> Iterator[Change]:
         draw = random.Random(seed).random
         shuffled = sorted(words, key=lambda _: draw())
-        changes: list[Change] = []
-        for group in _grouped(shuffled, lambda word: self.by_tag and word.tag):
+        for group in group_by_key((self.by_tag and word.tag, word) for word in shuffled).values():
             # With equal words side by side, a turn by the longest run leaves the fewest in place.
-            runs = _grouped(group, lambda word: word.text)
+            runs = group_by_key((word.text, word) for word in group).values()
             ring = [word for run in runs for word in run]
             turn = max(map(len, runs))
-            changes += map(_moved, ring, ring[turn:] + ring[:turn])
-        return sorted(changes, key=lambda change: change.word.start)
+            yield from map(_moved, ring, ring[turn:] + ring[:turn])
 
 
 class SwapNumbers(Rule):
@@ -201,18 +193,8 @@ class SwapNumbers(Rule):
     def changes(self, words: list[TaggedWord], seed: str) -> list[Change]:
         singulars = [word for word in words if word.tag == "NN"]
         plurals = [word for word in words if word.tag == "NNS"]
-        changes = [*map(_moved, singulars, plurals), *map(_moved, plurals, singulars)]
-        return sorted(changes, key=lambda change: change.word.start)
+        return [*map(_moved, singulars, plurals), *map(_moved, plurals, singulars)]
 
 
 def _moved(place: TaggedWord, word: TaggedWord) -> Change:
     return Change(place, word.text, f"moved from character {word.start}")
-
-
-def _grouped(
-    words: list[TaggedWord], key: Callable[[TaggedWord], Hashable]
-) -> list[list[TaggedWord]]:
-    groups = defaultdict(list)
-    for word in words:
-        groups[key(word)].append(word)
-    return list(groups.values())

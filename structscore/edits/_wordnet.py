@@ -1,14 +1,11 @@
-"""A word's base form, its relatives in WordNet, and path similarity for whole vocabularies."""
+"""A word's base forms, and its relatives and ancestors in WordNet."""
 
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
-
-import numpy as np
 
 from ..text._api import WORDNET_LOCK, lexicon, load_wordnet
 
@@ -46,10 +43,8 @@ def base_forms(word: str, pos: str) -> tuple[str, ...]:
 
 
 def first_sense(word: str, pos: str) -> Any:
-    """Return the commonest synset of the word's base form, or None if WordNet lacks the word."""
-    forms = base_forms(word, pos)
-    with WORDNET_LOCK:
-        return next(_senses(forms[0], pos)) if forms else None
+    """Return the commonest synset of a word that WordNet holds. The caller holds the lock."""
+    return next(_senses(base_forms(word, pos)[0], pos))
 
 
 @lru_cache(_CACHE_SIZE)
@@ -98,38 +93,13 @@ def compound_kinds(name: str, head: str) -> tuple[tuple[str, bool], ...]:
         )
 
 
-def path_similarities(sources: Sequence[str], targets: Sequence[str], pos: str) -> np.ndarray:
-    """Return NLTK's path similarity between the first senses of words that WordNet holds.
-
-    The shortest path between two senses runs through a shared ancestor. So each ancestor offers
-    a path to all pairs of its descendants at once, and each word's ancestors are read once.
-    """
-    rows, columns = _descendants(sources, pos), _descendants(targets, pos)
-    lengths = np.full((len(sources), len(targets)), np.iinfo(np.uint8).max, dtype=np.uint8)
-    for ancestor in rows.keys() & columns.keys():
-        (i, up), (j, down) = np.array(rows[ancestor]).T, np.array(columns[ancestor]).T
-        block = np.ix_(i, j)
-        through = up.astype(np.uint8)[:, None] + down.astype(np.uint8)
-        lengths[block] = np.minimum(lengths[block], through)
-    return 1 / (lengths + 1.0)
-
-
-def _descendants(words: Sequence[str], pos: str) -> dict[str, list[tuple[int, int]]]:
-    """Return, for each ancestor, the positions of the words below it and their steps to it."""
-    below = defaultdict(list)
-    for position, word in enumerate(words):
-        for ancestor, steps in _ancestors(word, pos):
-            below[ancestor].append((position, steps))
-    return below
-
-
 @lru_cache(_CACHE_SIZE)
-def _ancestors(word: str, pos: str) -> tuple[tuple[str, int], ...]:
+def ancestors(word: str, pos: str) -> dict[str, int]:
     """Return each ancestor of a word's first sense, and the steps to it, as NLTK counts them."""
     with WORDNET_LOCK:
         # Only nouns share a root. NLTK simulates one for the other parts of speech.
         steps = first_sense(word, pos)._shortest_hypernym_paths(simulate_root=pos != "noun")
-        return tuple((ancestor.name(), count) for ancestor, count in steps.items())
+        return {ancestor.name(): count for ancestor, count in steps.items()}
 
 
 def _offsets(form: str, pos: str) -> list[int]:

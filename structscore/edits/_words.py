@@ -25,13 +25,17 @@ _VERB_ENDINGS = (("ing", "VBG"), ("ed", "VBN"), ("ss", "VB"), ("s", "VBZ"), ("",
 
 
 class TaggedWord(NamedTuple):
-    """A word in lower case, with its part of speech, its Penn tag and its place in the caption."""
+    """A word in lower case, with its part of speech, its Penn tag and its place in the caption.
+
+    ``gap`` is the punctuation between the previous word and this one, without the outer spaces.
+    """
 
     text: str
     pos: str
     tag: str
     start: int
     end: int
+    gap: str = ""
 
 
 _memo: LRUCache[str, tuple[TaggedWord, ...]] = LRUCache(100_000)
@@ -63,8 +67,9 @@ def _classified(text: str, tokens: list[roles.Word]) -> Iterator[TaggedWord]:
         start, end = restore((token.start, token.end))
         is_whole = start >= reached and normalise(text[start:end]) == token.text
         if is_whole and any(map(str.isalnum, token.text)):
-            pos, reached = _pos(tokens, i), end
-            yield TaggedWord(sys.intern(token.text), pos, _penn_tag(token, pos), start, end)
+            pos, gap = _pos(tokens, i), text[reached:start].strip()
+            yield TaggedWord(sys.intern(token.text), pos, _penn_tag(token, pos), start, end, gap)
+            reached = end
 
 
 def _pos(tokens: list[roles.Word], i: int) -> str:

@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from structscore import ContrastiveEditor
-from structscore.edits._matching import assign, colour_distances, named_colours
-from structscore.edits._wordnet import base_forms, first_sense, path_similarities
+from structscore.edits._matching import assign, colour_distances, named_colours, path_similarities
+from structscore.edits._wordnet import base_forms, first_sense
 from structscore.text._resources import load_wordnet
 
 WORDS = {

@@ -381,7 +381,7 @@ def test_each_edit_has_a_name_and_an_example():
     texts = ["a small dog runs", "we saw a small dog", "a big red cat", "a bird"]
     edits = {"ADJ-S": "ADJ-S", "mine": ContrastiveEditor("adj", "blank"), "own": str.upper}
     assert audit(shared_words, texts, texts, edits)[["name", "example"]].to_numpy().tolist() == [
-        ["Reverse each size", "a small dog → a large dog"],
+        ["Change each size to its opposite", "a small dog → a large dog"],
         ["Delete each adjective", "a small dog → a dog"],
         ["own", "a small dog runs → A SMALL DOG RUNS"],
     ]
