@@ -17,7 +17,7 @@ from PIL import Image, ImageDraw, ImageFont
 from structscore.datasets import load_sample_scenes, make_swap_scenes
 from structscore.evidence._api import checks_in, parse_captions
 from structscore.samples._api import identify_images
-from structscore.scoring._training_set import Example, TrainingSet
+from structscore.scoring._training.data import Example, TrainingSet
 from structscore.text._api import Check, Thing
 
 SEARCH_RIVALS = 30

@@ -14,10 +14,9 @@ from _training_data import held_out_pairs, make_examples, make_training_set
 from structscore import CropSegmentScorer
 from structscore.evidence._api import CHECK_TYPES
 from structscore.heads._api import Head
-from structscore.heads._head import FOLDER
-from structscore.heads._shipped import folder_of
-from structscore.scoring._fit_weights import fit_head
-from structscore.scoring._train_network import train_head
+from structscore.heads._head import FOLDER, folder_of
+from structscore.scoring._training.network import train_head
+from structscore.scoring._training.weights import fit_head
 
 START = {
     "crop_gain": 1.0,

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import count
+from itertools import chain, count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -13,14 +13,14 @@ import numpy as np
 from ..encoders._api import unit_length
 from ..regions._api import padded_tensor
 from ..text._api import Check, Claim
-from ._captions import Captions, Mixture, terms_of
-from ._check_types import CHECK_TYPES, group_of, groups
+from ._captions import Captions, Mixture, ParsedCaption, terms_of
+from ._check_types import CHECK_TYPES, GROUPS, TYPE_INDEX, group_of
 from ._reference import NOUN_COUNT, Reference
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-_RIVALS, _SAME_KIND = 10, 0.03
+_RIVALS, _SAME_TYPE_BONUS = 10, 0.03
 
 
 class CaptionBatch(NamedTuple):
@@ -55,10 +55,10 @@ class CaptionBatch(NamedTuple):
     claims : (images, claims, most options)
         A claim holds if any of its options does or, if it is ``denied``, if none does.
     denied, groups : (images, claims)
-        The second is a position in ``groups()``.
+        The second is a position in ``GROUPS``.
     caption_claims, caption_sentences : (images, captions, most)
-    sentence_phrases : (images, sentences)
-    sentence_claims, sentence_segments : (images, sentences, most)
+    sentence_claims, sentence_phrases : (images, sentences, most)
+        A sentence's first phrase is what it affirms, and the others are its segments.
     centre, bank : (images, width), (images, bank, width)
         Those of the ``Reference``.
     """
@@ -82,9 +82,8 @@ class CaptionBatch(NamedTuple):
     groups: Tensor
     caption_claims: Tensor
     caption_sentences: Tensor
-    sentence_phrases: Tensor
     sentence_claims: Tensor
-    sentence_segments: Tensor
+    sentence_phrases: Tensor
     centre: Tensor
     bank: Tensor
 
@@ -105,8 +104,8 @@ class Tables:
     arrays : dict
     checks : list of Check
         Those of rows 1 and up.
-    sentences : list of str
-        Each sentence's text without its denials. Item i is row i + 1.
+    sentences : list of (str, list of Claim)
+        The sentences of rows 1 and up: the text of each without its denials, and its claims.
     needs : set of str
         The extras that the checks need of an image.
     """
@@ -121,66 +120,54 @@ class Tables:
         checks, options, claims, sentences = (_rows() for _ in range(4))
         for check in more_checks:
             checks[check]
-        group_names, type_names = groups(), list(CHECK_TYPES)
 
         def claim_row(claim: Claim) -> int:
-            own = (claim.checks, *claim.alternatives)
-            rows = tuple(options[tuple(checks[check] for check in option)] for option in own)
-            return claims[rows, claim.denied, group_names.index(group_of(claim))]
+            each = (claim.checks, *claim.alternatives)
+            option_rows = tuple(options[tuple(checks[check] for check in one)] for one in each)
+            return claims[option_rows, claim.denied, GROUPS.index(group_of(claim))]
 
-        segments, caption_claims, caption_sentences = [], [], []
-        for caption in captions.each:
-            segments.append([phrases.row(mixture) for mixture in caption.phrases])
-            caption_claims.append(list(map(claim_row, caption.claims)))
-            said = (((s.affirmed, 1.0),) * bool(s.affirmed) for s in caption.sentences)
-            parts: list[Any] = [([], [phrases.row(mixture)]) for mixture in said]
-            for claim, row in zip(caption.claims, caption_claims[-1], strict=True):
-                parts[caption.sentence_of(claim.span)][0].append(row)
-            for part, row in zip(
-                caption.segments.parts[:-1] if parts else (), segments[-1], strict=False
-            ):
-                parts[caption.sentence_of(part.pieces[0].span)][1].append(row)
-            pairs = zip(caption.sentences, parts, strict=True)
-            caption_sentences.append(
-                [sentences[(s.affirmed, *map(tuple, own))] for s, own in pairs]
-            )
-
+        segments = [list(map(phrases.row, caption.phrases)) for caption in captions.each]
+        caption_claims = [list(map(claim_row, caption.claims)) for caption in captions.each]
+        caption_sentences = [
+            [sentences[key] for key in _sentence_keys(*each, phrases.row)]
+            for each in zip(captions.each, caption_claims, segments, strict=True)
+        ]
+        all_claims = (claim for caption in captions.each for claim in caption.claims)
+        claim_in_row = dict(zip(chain(*caption_claims), all_claims, strict=True))
+        self.sentences = [(text, [claim_in_row[r] for r in rows]) for text, rows, _ in sentences]
         self.checks: list[Check] = list(checks)
         self.needs = {need for check in checks for need in CHECK_TYPES[check.type].needs}
-        denied = [False, *(is_denied for _, is_denied, _ in claims)]
-        self.sentences = [text for text, _, _ in sentences]
-        check_terms = _padded([(), *([terms.row(m) for m in terms_of(c)] for c in checks)], 4)
 
         def reading(statistics: str) -> np.ndarray:
             return np.flatnonzero(
                 [True, *(statistics in CHECK_TYPES[c.type].reads for c in checks)]
             )
 
+        check_terms = _padded([(), *([terms.row(m) for m in terms_of(c)] for c in checks)], 4)
         width = len(next(iter(captions.vectors.values())))
         phrase_vectors, term_vectors = phrases.stacked(width), terms.stacked(width)
         self.arrays = {
             "phrases": phrase_vectors,
             "phrase_usual": np.zeros((len(phrase_vectors), 3)),
             "phrase_hubness": hubness(phrase_vectors) if hubness else 0 * phrase_vectors[:, 0],
-            "wholes": np.array([own[-1] for own in segments], dtype=np.intp),
+            "wholes": np.array([rows[-1] for rows in segments], dtype=np.intp),
             "segments": _padded(segments),
             "terms": term_vectors,
             "term_usual": np.zeros((len(term_vectors), 3)),
             "rivals": np.zeros((len(term_vectors), 1)),
             "check_terms": check_terms,
-            "check_types": np.array([0, *(type_names.index(check.type) for check in checks)]),
+            "check_types": np.array([0, *(TYPE_INDEX[check.type] for check in checks)]),
             "check_values": np.array([(0, 0), *(check.value for check in checks)], dtype=float),
             "appearance_checks": reading("appearance"),
             "layout_checks": reading("layout"),
             "options": _padded([(), *options]),
-            "claims": _padded([(), *(own for own, _, _ in claims)]),
-            "denied": np.array(denied),
+            "claims": _padded([(), *(rows for rows, _, _ in claims)]),
+            "denied": np.array([False, *(is_denied for _, is_denied, _ in claims)]),
             "groups": np.array([0, *(group for _, _, group in claims)]),
             "caption_claims": _padded(caption_claims),
             "caption_sentences": _padded(caption_sentences),
-            "sentence_phrases": np.array([0, *(own[0] for _, _, own in sentences)]),
-            "sentence_claims": _padded([(), *(own for _, own, _ in sentences)]),
-            "sentence_segments": _padded([(), *(own for _, _, own in sentences)]),
+            "sentence_claims": _padded([(), *(rows for _, rows, _ in sentences)]),
+            "sentence_phrases": _padded([(), *(rows for _, _, rows in sentences)]),
             "centre": np.zeros(width),
             "bank": np.zeros((1, width)),
         }
@@ -198,11 +185,30 @@ def encode_captions(tables: Sequence[Tables], device: Any) -> CaptionBatch:
     """Stack the tables of each image of a batch, or the one that they all share."""
     return CaptionBatch._make(
         padded_tensor(
-            [own.arrays[name] for own in (tables[:1] if name in ("centre", "bank") else tables)],
+            [one.arrays[name] for one in (tables[:1] if name in ("centre", "bank") else tables)],
             device,
         )
         for name in CaptionBatch._fields
     )
+
+
+def _sentence_keys(
+    caption: ParsedCaption,
+    claim_rows: list[int],
+    segment_rows: list[int],
+    phrase_row: Callable[[Mixture], int],
+) -> Iterator[tuple[str, tuple[int, ...], tuple[int, ...]]]:
+    """Yield each sentence's text, the rows of its claims, and the rows of its phrases."""
+    claims, segments = defaultdict(list), defaultdict(list)
+    for claim, row in zip(caption.claims, claim_rows, strict=True):
+        claims[caption.sentence_of(claim.span)].append(row)
+    # The last segment is the whole caption. A caption without claims has no sentences.
+    parts = caption.segments.parts[:-1] if caption.claims else ()
+    for part, row in zip(parts, segment_rows, strict=False):
+        segments[caption.sentence_of(part.pieces[0].span)].append(row)
+    for position, (_, text) in enumerate(caption.sentences):
+        affirmed_row = phrase_row(((text, 1.0),)) if text else 0
+        yield text, tuple(claims[position]), (affirmed_row, *segments[position])
 
 
 class _VectorRows:
@@ -218,8 +224,7 @@ class _VectorRows:
 
 def _rows() -> defaultdict[Any, int]:
     """Return a mapping that gives each new key the next row, from 1."""
-    rows: defaultdict[Hashable, int] = defaultdict(count(1).__next__)
-    return rows
+    return defaultdict(count(1).__next__)
 
 
 def _padded(rows: Sequence[Sequence[int]], least: int = 1) -> np.ndarray:
@@ -230,20 +235,20 @@ def _padded(rows: Sequence[Sequence[int]], least: int = 1) -> np.ndarray:
 def _rivals(terms: np.ndarray, reference: Reference) -> np.ndarray:
     """Weigh each term's nearest words equally, but for the very nearest, which is its synonym.
 
-    Words of that one's kind, such as the other colours, win a close call.
+    Words of that one's type, such as the other colours, win a close call.
     """
-    words, kinds = _bank_words(reference)
-    nearness = unit_length(terms).astype(float) @ words.T
-    nearness += _SAME_KIND * (kinds == kinds[nearness.argmax(axis=1), None])
+    words, types = _bank_words(reference)
+    cosines = unit_length(terms).astype(float) @ words.T
+    cosines += _SAME_TYPE_BONUS * (types == types[cosines.argmax(axis=1), None])
     weights = np.zeros((len(terms), len(words) + 1), np.float32)
-    nearest = np.argsort(-nearness, axis=1, kind="stable")[:, 1 : 1 + _RIVALS]
+    nearest = np.argsort(-cosines, axis=1, kind="stable")[:, 1 : 1 + _RIVALS]
     np.put_along_axis(weights, nearest, 1 / _RIVALS, axis=1)
     return weights
 
 
 @lru_cache(maxsize=4)
 def _bank_words(reference: Reference) -> tuple[np.ndarray, np.ndarray]:
-    """Return the unit vectors of the bank's words, and a number for the kind of each."""
+    """Return the unit vectors of the bank's words, and a number for the type of each."""
     assert reference.bank is not None
     sizes = [NOUN_COUNT, *(len(check_type.rivals) for check_type in CHECK_TYPES.values())]
     return unit_length(reference.bank[:-1]).astype(float), np.repeat(range(len(sizes)), sizes)

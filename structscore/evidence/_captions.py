@@ -20,7 +20,6 @@ from ..text._api import (
     affirmed,
     affirmed_sentences,
     attribute_type,
-    things_in,
 )
 from ._check_types import CHECK_TYPES, checks_in, claims_in
 from ._reference import Reference, prompt
@@ -47,8 +46,6 @@ class ParsedCaption(NamedTuple):
     phrases : list of Mixture
         What is encoded for each segment. The last is the whole caption or, if its claims are
         checked, the mean of what its sentences affirm.
-    things : list of list of Thing
-        What each segment names.
     affirmed : str
         The caption, less what it denies if its claims are checked.
     claims : list of Claim
@@ -58,7 +55,6 @@ class ParsedCaption(NamedTuple):
 
     segments: Segments
     phrases: list[Mixture]
-    things: list[list[Thing]]
     affirmed: str
     claims: list[Claim]
     sentences: list[Sentence]
@@ -134,8 +130,7 @@ def parse_captions(texts: Sequence[Any], is_grid: bool, with_claims: bool) -> li
         phrases = _grid_phrases(segments) if is_grid else list(map(_alone, segments))
         saying = [s.affirmed for s in sentences if s.affirmed] or [whole]
         phrases[-1] = tuple((sentence, 1 / len(saying)) for sentence in saying)
-        things = things_in(segments.graph, segments.parts)
-        each.append(ParsedCaption(segments, phrases, things, whole, claims, sentences))
+        each.append(ParsedCaption(segments, phrases, whole, claims, sentences))
     return each
 
 

@@ -28,7 +28,7 @@ class CheckType(NamedTuple):
     Attributes
     ----------
     rivals : tuple of str
-        Common attributes of this kind, for others to compete with.
+        Common attributes of this type, for others to compete with.
     sense : str
         How such a word is put to the model, so that "orange" is no fruit.
     encodes : {"word", "phrase", None}
@@ -89,7 +89,7 @@ CHECK_TYPES = {
     "depth": CheckType(
         reads=_LAYOUT, needs=("outlines",), weights=_OFFSETS | {"bias": 1, "ground_offset": 1.5}
     ),
-    # Whether a noun is singular or plural.
+    # Whether a noun is rightly singular or plural.
     "one_or_many": CheckType(encodes=None, reads=_APPEARANCE, weights=_MANY),
     "count": CheckType(
         encodes=None,
@@ -110,6 +110,10 @@ CHECK_TYPES = {
         | {"word_usual": 0, "word_usual_spread": 0},
     ),
 }
+TYPE_INDEX = {name: index for index, name in enumerate(CHECK_TYPES)}
+"""The integer that stands for each type in a tensor."""
+GROUPS = (*CHECK_TYPES, "absence", "exchange")
+"""All the names that ``group_of`` gives."""
 
 
 def claims_in(graph: SceneGraph, text: str, affirmed: str) -> list[Claim]:
@@ -160,10 +164,10 @@ def _with_refined_checks(claim: Claim, graph: SceneGraph, text: str) -> Claim:
             return check._replace(type="presence", value=(1, 0))
         # What follows "of" settles a word's sense, as in "the bank of a river".
         for link in graph.links if claim.kind == "object" else ():
-            is_its_own = (
+            is_of_this_object = (
                 link.predicate == "of" and graph.objects[link.subject].head.span == claim.span
             )
-            if is_its_own and claim.span and link.object is not None:
+            if is_of_this_object and claim.span and link.object is not None:
                 owner = graph.objects[link.object].name
                 return check._replace(word=f"{check.thing.name} of {owner}")
         if check.type == "quality" and check.other and not is_english(text.lower()):
@@ -222,8 +226,3 @@ def group_of(claim: Claim) -> str:
         return "absence"
     is_exchange = check.other and check.type in ("colour", "material", "foreign_attribute")
     return "exchange" if is_exchange else check.type
-
-
-def groups() -> list[str]:
-    """Return all the names that ``group_of`` gives."""
-    return [*CHECK_TYPES, "absence", "exchange"]

@@ -2,129 +2,132 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._progress import progress
-from ..regions._api import padded_tensor
 from ..samples._api import Picture
-from ..text._api import Check
+from ..text._api import Check, Claim
 from ._batch import Tables
+from ._check_types import checks_in
 from ._judge import Answers, Quoted, Trust
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 _NUMBERS = "no one two three four five six seven eight nine ten".split()  # noqa: SIM905
 # No answer about a whole sentence may outvote these types of check. Small judges guess at places.
 _LEFT_TO_THE_MAPS = ("position", "repetition")
 
 
-class AnswerBatch(NamedTuple):
-    """What a judge says of the rows of a ``CaptionBatch``. A row that it was not asked has 0.
+class Judgement(NamedTuple):
+    """What a judge says of the rows of some ``Tables``. A row that it was not asked about has 0.
+
+    The fields are arrays for one image, or tensors with a first axis of images for a batch.
 
     Attributes
     ----------
-    sentences, checks : tensor of shape (images, sentences) and (images, checks)
-        What each answer adds to the log odds.
-    as_said : tensor of shape (images, checks)
-        The judge's own log odds of yes.
-    is_asked : tensor of bool, shape (images, checks)
+    sentences, checks : of shape (sentences,) and (checks,)
+        What each answer adds to the log odds, as far as the judge is trusted.
+    raw_sentences, raw_checks : of the same shapes
+        The judge's own log odds.
+    is_asked : of bool, shape (checks,)
     """
 
-    sentences: Tensor
-    checks: Tensor
-    as_said: Tensor
-    is_asked: Tensor
+    sentences: Any
+    checks: Any
+    raw_sentences: Any
+    raw_checks: Any
+    is_asked: Any
 
 
-@dataclass(frozen=True)
-class JudgeSource:
-    """Puts a set of captions to a judge, with all the questions about one image together."""
+def ask_judge(
+    judge: Answers, pictures: Sequence[Picture], tables: Sequence[Tables], ask_every_check: bool
+) -> list[Judgement]:
+    """Ask about each picture's tables. All the questions about one picture are put together.
 
-    answers: Answers
+    Without ``ask_every_check``, the only checks that are asked about are those of the sentences
+    that cannot be asked about as a whole.
+    """
+    about_checks = [_check_questions(one, ask_every_check) for one in tables]
+    distinct = {picture.key: picture for picture in pictures}
+    questions: dict[str, list[Quoted]] = defaultdict(list)
+    for picture, one, by_check in zip(pictures, tables, about_checks, strict=True):
+        whole = (Quoted(text) for text, claims in one.sentences if not _is_split(claims))
+        questions[picture.key] += chain(whole, *by_check.values())
 
-    @property
-    def known_as(self) -> str:
-        """What a fitted verifier recognises its judge by."""
-        return self.answers.identity or f"function {self.answers.backend.name}"
+    def ask(key: str) -> dict[Quoted, float]:
+        return dict(zip(questions[key], judge.ask(distinct[key], questions[key]), strict=True))
 
-    def ask_ahead(
-        self, pictures: Sequence[Picture], tables: Sequence[Tables], with_checks: bool
-    ) -> None:
-        """Put the answers in the cache, asking about each picture once for all of its captions."""
-        asked: dict[str, tuple[Picture, list[Quoted]]] = {}
-        for picture, own in zip(pictures, tables, strict=True):
-            questions = [q for row in _rows_of_questions(own, with_checks) for q in row]
-            asked.setdefault(picture.key, (picture, []))[1].extend(questions)
-        with progress(len(asked), "Judging", "image") as bar:
-            for _ in self.answers.backend.run(lambda p: self.answers.ask(*p), [*asked.values()]):
-                bar.update()
-
-    def encode(
-        self, pictures: Sequence[Any], tables: Sequence[Tables], with_checks: bool, device: Any
-    ) -> AnswerBatch:
-        """Return the evidence about each picture's own tables."""
-        pairs = zip(pictures, tables, strict=True)
-        rows = [self._read(*pair, with_checks, self.answers.trust) for pair in pairs]
-        return AnswerBatch._make(padded_tensor(own, device) for own in zip(*rows, strict=True))
-
-    def lowest_answer(self, picture: Any, tables: Tables) -> float:
-        """Return the judge's own log odds for the sentence that it doubts most."""
-        return float(self._read(picture, tables, False, Trust())[0][1:].min())
-
-    def _read(
-        self, picture: Picture, tables: Tables, with_checks: bool, trust: Trust
-    ) -> tuple[np.ndarray, ...]:
-        """Return one picture's part of each field of an ``AnswerBatch``."""
-        rows = _rows_of_questions(tables, with_checks)
-        heard = self.answers.ask(picture, [question for row in rows for question in row])
-        said, added = np.zeros((2, len(rows)))
-        for row, own in enumerate(np.split(heard, np.cumsum([*map(len, rows)])[:-1])):
-            if len(own):
-                # Where a question has rivals, it is the difference that counts.
-                first, *rivals = trust.evidence(own)
-                said[row], added[row] = own[0], first - np.mean(rivals or 0)
-        is_asked, first_check = np.array(list(map(bool, rows))), 1 + len(tables.sentences)
-        whole, checks = np.split(added, [first_check])
-        sentences = np.where(_is_split(tables), _weakest_claims(tables, checks), whole)
-        return sentences, checks, said[first_check:], is_asked[first_check:]
+    answers = {}
+    with progress(len(distinct), "Judging", "image") as bar:
+        for key, heard in zip(distinct, judge.backend.run(ask, list(distinct)), strict=True):
+            answers[key] = heard
+            bar.update()
+    return [
+        _judgement(one, by_check, answers[picture.key], judge.trust)
+        for picture, one, by_check in zip(pictures, tables, about_checks, strict=True)
+    ]
 
 
-def _is_split(tables: Tables) -> np.ndarray:
-    """Tell which sentences are asked about claim by claim: those with a denial or a place."""
-    own: dict[str, Any] = tables.arrays
-    is_left = np.array([False, *(check.type in _LEFT_TO_THE_MAPS for check in tables.checks)])
-    is_apart = own["denied"] | is_left[own["options"][own["claims"]]].any(axis=(1, 2))
-    return is_apart[own["sentence_claims"]].any(axis=1)
+def _judgement(
+    tables: Tables, by_check: dict[Check, list[Quoted]], answers: dict[Quoted, float], trust: Trust
+) -> Judgement:
+    """Turn the answers about one picture into evidence for the rows of its tables."""
+
+    sentences, checks = _evidence(tables, by_check, answers, trust)
+    return Judgement(
+        sentences,
+        checks,
+        raw_sentences=_evidence(tables, by_check, answers, Trust())[0],
+        raw_checks=np.array([0.0, *(answers[q[0]] if q else 0.0 for q in by_check.values())]),
+        is_asked=np.array([False, *map(bool, by_check.values())]),
+    )
 
 
-def _weakest_claims(tables: Tables, checks: np.ndarray) -> np.ndarray:
-    """Return the evidence for each sentence's weakest claim. One that was not asked about has 0."""
-    own: dict[str, Any] = tables.arrays
-    # That a noun is singular or plural is too little to hold a sentence back.
-    counts = np.array([False, *(check.type != "one_or_many" for check in tables.checks)])
-    options = checks[own["options"]].min(1, where=counts[own["options"]], initial=np.inf)
-    claims = options[own["claims"]].max(1, where=own["claims"] > 0, initial=-np.inf)
-    claims, members = np.where(own["denied"], -claims, claims), own["sentence_claims"]
-    return claims[members].min(1, where=members > 0, initial=np.inf)
+def _evidence(
+    tables: Tables, by_check: dict[Check, list[Quoted]], answers: dict[Quoted, float], trust: Trust
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return what the answers add to the log odds of each sentence, and of each check."""
 
+    def weigh(questions: list[Quoted]) -> float:
+        # Where a question has rivals, it is the difference that counts.
+        first, *rivals = trust.evidence(np.array([answers[q] for q in questions]))
+        return first - np.mean(rivals or 0)
 
-def _rows_of_questions(tables: Tables, with_checks: bool) -> list[list[Quoted]]:
-    """Return the questions of each row of the sentences, and then of each row of the checks."""
-    own, is_split = tables.arrays, _is_split(tables)
-    needed = set(own["options"][own["claims"][own["sentence_claims"][is_split]]].flat)
+    checks = {check: weigh(asked) if asked else 0.0 for check, asked in by_check.items()}
     sentences = (
-        [] if is_split[row] else [Quoted(text)] for row, text in enumerate(tables.sentences, 1)
+        _weakest_claim(claims, checks) if _is_split(claims) else weigh([Quoted(text)])
+        for text, claims in tables.sentences
     )
-    checks = (
-        _questions(check) if with_checks or row in needed else []
-        for row, check in enumerate(tables.checks, 1)
-    )
-    return [[], *sentences, [], *checks]
+    return np.array([0.0, *sentences]), np.array([0.0, *checks.values()])
+
+
+def _is_split(claims: list[Claim]) -> bool:
+    """Tell whether a sentence is asked about claim by claim: if it has a denial or a place."""
+    is_left = any(check.type in _LEFT_TO_THE_MAPS for check in checks_in(claims))
+    return is_left or any(claim.denied for claim in claims)
+
+
+def _weakest_claim(claims: list[Claim], evidence: dict[Check, float]) -> float:
+    """Return the evidence for a sentence's weakest claim, from the evidence for its checks."""
+
+    def of_option(checks: tuple[Check, ...]) -> float:
+        # That a noun is singular or plural is too little to hold a sentence back.
+        return min((evidence[c] for c in checks if c.type != "one_or_many"), default=np.inf)
+
+    def of_claim(claim: Claim) -> float:
+        best = max(map(of_option, (claim.checks, *claim.alternatives)))
+        return -best if claim.denied else best
+
+    return min(map(of_claim, claims))
+
+
+def _check_questions(tables: Tables, ask_every_check: bool) -> dict[Check, list[Quoted]]:
+    """Return the questions about each check, in the order of the rows."""
+    needed = {c for _, claims in tables.sentences if _is_split(claims) for c in checks_in(claims)}
+    return {c: _questions(c) if ask_every_check or c in needed else [] for c in tables.checks}
 
 
 def _questions(check: Check) -> list[Quoted]:

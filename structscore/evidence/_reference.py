@@ -87,10 +87,8 @@ class Reference:
         return np.column_stack([wholes.mean(axis=1), wholes.std(axis=1), region])
 
 
-def soft_maximum(vectors: np.ndarray, others: np.ndarray | None, temperature: float) -> np.ndarray:
-    """Return ``t * log(mean(exp(s / t)))`` of each vector's similarities to the others, or 0."""
-    if others is None:
-        return np.zeros(len(vectors))
+def soft_maximum(vectors: np.ndarray, others: np.ndarray, temperature: float) -> np.ndarray:
+    """Return ``t * log(mean(exp(s / t)))`` of each vector's similarities to the others."""
     blocks = np.split(vectors, range(1024, len(vectors), 1024))
     # Similarities are at most 1, so at the usual temperature float64 holds their exponentials.
     means = [np.exp(some @ others.T / temperature, dtype=float).mean(axis=1) for some in blocks]

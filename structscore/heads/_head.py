@@ -1,12 +1,16 @@
-"""A head as it is stored: named weights, a network's arrays, and the model's reference vectors."""
+"""The numbers in the score's formula: a head's, as stored and shipped, and the scorer's settings.
+
+Nothing here loads torch until ``Head.module`` is called.
+"""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +21,23 @@ if TYPE_CHECKING:
     from ._module import HeadModule
 
 FOLDER = Path(__file__).parent / "weights"
-"""The shipped heads, one folder each."""
+"""The shipped heads, one folder each, which ``benchmarks/train_head.py`` writes.
+
+A measured model has a head of its own for patches. Every other model gets a general head, which
+has no network and no reference vectors.
+"""
+
+Aggregation = str | Callable[[np.ndarray], float]
+AGGREGATIONS = ("mean", "min", "softmin", "assignment")
+
+
+class ScoreSettings(NamedTuple):
+    """The parameters of ``CropSegmentScorer`` that enter the formula."""
+
+    aggregation: Aggregation
+    temperature: float
+    global_weight: float
+    foil_weight: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,9 +66,7 @@ class Head:
         """Return the numbers that a module has now."""
         values = module.weights.detach().cpu().double().numpy().round(4).tolist()
         # A group's own slope or shift is left out if it is 0.
-        weights = {
-            n: w for n, w in zip(module.names, values, strict=False) if w or n.count(".") < 2
-        }
+        weights = {n: w for n, w in zip(module.names, values, strict=True) if w or n.count(".") < 2}
         state = module.network.state_dict() if module.network else {}
         return cls(weights, reference, None, {n: t.cpu().numpy() for n, t in state.items()} or None)
 
@@ -61,9 +79,11 @@ class Head:
 
         network = None
         if self.network:
+            types = sorted(name.split(".")[0] for name in self.weights if name.endswith(".network"))
             with torch.random.fork_rng(devices=[]):
-                network = ClaimNetwork(self.network["term.weight"].shape[1], self.network_types)
+                network = ClaimNetwork(self.network["term.weight"].shape[1], types)
             network.load_state_dict({name: torch.tensor(a) for name, a in self.network.items()})
+        # A type of check that the head has never seen gets its initial weights.
         new = CHECK_TYPES.keys() - {name.split(".")[0] for name in self.weights}
         given = {
             f"{t}.{name}": w for t in sorted(new) for name, w in CHECK_TYPES[t].weights.items()
@@ -75,11 +95,6 @@ class Head:
         if module.weights.device.type != "mps":
             module.weights.data = module.weights.data.double()
         return module
-
-    @property
-    def network_types(self) -> list[str]:
-        """The types of check that the network reads."""
-        return sorted(name.split(".")[0] for name in self.weights if name.endswith(".network"))
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Return all the numbers as named arrays."""
@@ -93,11 +108,12 @@ class Head:
         """Return the head that ``arrays`` took apart."""
         parts: dict[str, dict[str, Any]] = {"weight": {}, "network": {}, "": {}}
         for key, array in arrays.items():
-            kind, _, name = key.rpartition(" ")
-            is_number = kind == "weight" or name == "spread"
-            parts[kind][name] = array.item() if is_number else array.astype(np.float32)
+            prefix, _, name = key.rpartition(" ")
+            is_number = prefix == "weight" or name == "spread"
+            parts[prefix][name] = array.item() if is_number else array.astype(np.float32)
         reference = Reference(parts[""]["centre"]) if parts[""] else None
         if reference:
+            # An earlier head's reference had other fields, which an index must write back.
             vars(reference).update(parts[""])
         return cls(parts["weight"], reference, model, parts["network"] or None)
 
@@ -118,10 +134,29 @@ class Head:
         from safetensors.numpy import load_file
 
         weights = json.loads((folder / "config.json").read_bytes())["weights"]
-        arrays = {f"weight {name}": np.array(value) for name, value in weights.items()}
         path = folder / "model.safetensors"
-        return cls.from_arrays(arrays | (load_file(path) if path.exists() else {}))
+        return replace(cls.from_arrays(load_file(path) if path.exists() else {}), weights=weights)
 
     def __repr__(self) -> str:
         size = sum(array.size for array in (self.network or {}).values())
         return f"Head({len(self.weights)} weights, and {size:,} in its network)"
+
+
+_load = cache(Head.load)
+
+
+def find_head(model: str, source: str) -> Head:
+    """Return the shipped head for this model and source of regions, or else a general one."""
+    if source == "patches" == best_source(model):
+        return _load(folder_of(model))
+    return _load(FOLDER / ("general-patches" if source == "patches" else "general-crops"))
+
+
+def best_source(model: str) -> str:
+    """Name the source of regions that a model has a head for, or "pooled"."""
+    return "patches" if folder_of(model) in FOLDER.iterdir() else "pooled"
+
+
+def folder_of(model: str) -> Path:
+    """Return where a model's own head is kept, if it has one."""
+    return FOLDER / f"model--{model.replace('/', '--')}"

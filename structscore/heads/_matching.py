@@ -1,4 +1,15 @@
-"""The paper's score: each segment's best match to a crop, aggregated over the caption."""
+"""The paper's score: each segment's best match to a crop, aggregated over the caption.
+
+The reference scorers' numbers come from ``match`` and ``aggregate`` alone. Here one image has two
+crops, and one caption has two segments, in rows 1 and 2 since row 0 is padding. Their best matches
+are 1 and 0.5.
+
+>>> similarities = torch.tensor([[[0.0, 0.0], [1.0, 0.5], [0.0, 0.5]]])
+>>> segments = torch.tensor([[[1, 2]]])
+>>> matches, crops = match(similarities, segments, "mean")
+>>> aggregate(matches, segments > 0, "mean", 0)[0]
+tensor([[0.7500]])
+"""
 
 from __future__ import annotations
 
@@ -11,23 +22,7 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
-from ._settings import Aggregation
-
-
-def paper_score(segments: Tensor, crops: Tensor) -> Tensor:
-    """Return the mean of each segment's highest similarity to a crop.
-
-    This is ``match`` and ``aggregate`` for one pair, with the paper's settings.
-
-    Examples
-    --------
-    >>> paper_score(torch.tensor([[1.0, 0], [0, 1]]), torch.tensor([[1.0, 0], [0.5, 0.5]]))
-    tensor(0.7500)
-    """
-    rows = torch.arange(len(segments) + 1)[None, None, 1:]
-    similarities = torch.cat([0 * segments[:1], segments]) @ crops.T
-    matches, _ = match(similarities[None], rows, "mean")
-    return aggregate(matches, rows > 0, "mean", 0)[0][0, 0]
+from ._head import Aggregation
 
 
 def match(
@@ -46,9 +41,9 @@ def match(
     table, rows = similarities.cpu().numpy(), segments.expand(len(images), -1, -1).cpu().numpy()
     chosen, count = np.zeros(rows.shape, np.int64), table.shape[2]
     for image, caption in np.ndindex(rows.shape[:2]):
-        own = np.trim_zeros(rows[image, caption])
-        offered = np.tile(table[image, own], math.ceil(len(own) / count))
-        chosen[image, caption, : len(own)] = linear_sum_assignment(offered, True)[1] % count
+        phrases = np.trim_zeros(rows[image, caption])
+        offered = np.tile(table[image, phrases], math.ceil(len(phrases) / count))
+        chosen[image, caption, : len(phrases)] = linear_sum_assignment(offered, True)[1] % count
     crops = torch.from_numpy(chosen).to(segments.device)
     return similarities[images, segments, crops], crops
 
@@ -67,7 +62,7 @@ def aggregate(
     is_real = is_real.expand_as(matches)
     count = is_real.sum(-1).clamp(min=1)
     if callable(aggregation):
-        return _own_aggregate(matches, is_real, aggregation), torch.nan * matches
+        return _custom_aggregate(matches, is_real, aggregation), torch.nan * matches
     # A sum in sorted order does not depend on the order of the segments, so ties stay ties.
     if aggregation in ("mean", "assignment"):
         shares = matches * is_real / count[..., None]
@@ -81,7 +76,7 @@ def aggregate(
     return total, total[..., None] * logits.softmax(-1)
 
 
-def _own_aggregate(matches: Tensor, is_real: Tensor, function: Callable[..., float]) -> Tensor:
+def _custom_aggregate(matches: Tensor, is_real: Tensor, function: Callable[..., float]) -> Tensor:
     rows, masks = (t.detach().cpu().numpy().reshape(-1, t.shape[-1]) for t in (matches, is_real))
     values = [
         function(row[mask].astype(float)) if mask.any() else 0.0

@@ -42,8 +42,8 @@ def upgrade(learned: Head, shipped: Head) -> Head:
     old = learned.reference
     assert old is not None and old.images is not None
     if shipped.reference and shipped.network:
-        own = replace(shipped.reference, images=old.images, captions=old.captions)
-        return replace(shipped, reference=own)
+        reference = replace(shipped.reference, images=old.images, captions=old.captions)
+        return replace(shipped, reference=reference)
     kept = {new: learned.weights.get(name, 0.0) for name, new in _KEPT.items()}
     typical = np.vstack([old.images, 0 * old.centre])
     reference = Reference(old.centre, None, old.spread, old.images, old.captions, typical)

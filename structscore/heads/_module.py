@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import logsigmoid, softplus
+from torch.nn.functional import logsigmoid, pad, softplus
 
-from ..evidence._api import CHECK_TYPES, AnswerBatch, CaptionBatch, groups
+from ..evidence._api import CHECK_TYPES, GROUPS, CaptionBatch, Judgement
 from ..regions._api import ImageBatch
+from ._head import ScoreSettings
 from ._matching import aggregate, match
 from ._network import ClaimNetwork
-from ._settings import ScoreSettings
 from ._statistics import (
     appearance_statistics,
     layout_statistics,
@@ -53,7 +53,7 @@ class Evidence(NamedTuple):
     matches: Tensor
     crops: Tensor
     is_grid: bool
-    hubness: Tensor
+    hubness: Tensor | float
     centre: Tensor
     unit: Tensor
     statistics: dict[str, Tensor]
@@ -113,13 +113,15 @@ class HeadModule(nn.Module):
         super().__init__()
         self.network, self.spread = network, spread
         self.names = {name: position for position, name in enumerate(weights)}
-        self.weights = nn.Parameter(torch.tensor([*weights.values(), 0.0]))
+        self.weights = nn.Parameter(torch.tensor(list(weights.values()), dtype=torch.float32))
         parts = [name.split(".") for name in weights]
         self.used = sorted({part[1] for part in parts if part[0] in CHECK_TYPES})
         tables = {
-            "check_weights": [[f"{kind}.{name}" for name in self.used] for kind in CHECK_TYPES],
+            "check_weights": [
+                [f"{check_type}.{name}" for name in self.used] for check_type in CHECK_TYPES
+            ],
             "group_weights": [
-                [f"{output}.{part}.{group}" for group in groups()]
+                [f"{output}.{part}.{group}" for group in GROUPS]
                 for output in _OUTPUTS
                 for part in ("slope", "shift")
             ],
@@ -133,20 +135,15 @@ class HeadModule(nn.Module):
         images: ImageBatch,
         captions: CaptionBatch,
         settings: ScoreSettings,
-        hubness: Tensor,
-        answers: AnswerBatch | None = None,
+        judgement: Judgement | None = None,
     ) -> Output:
-        """Score each image against its captions. ``hubness`` has one number for each image."""
-        evidence = self.read(images, captions, settings, hubness)
-        return self.combine(evidence, captions, settings, answers)
+        """Score each image against its captions."""
+        evidence = self.read(images, captions, settings)
+        return self.combine(evidence, captions, settings, judgement)
 
-    def read(
-        self, images: ImageBatch, captions: CaptionBatch, settings: ScoreSettings, hubness: Tensor
-    ) -> Evidence:
+    def read(self, images: ImageBatch, captions: CaptionBatch, settings: ScoreSettings) -> Evidence:
         """Match the segments to the crops, and read the checks. Nearly all the time goes here."""
-        # The whole image is one more region, so the phrases are read from memory only once.
-        regions = torch.cat([images.regions, images.whole[:, None]], 1)
-        products = similarities(captions.phrases, regions)
+        products = similarities(captions.phrases, images.regions_and_whole)
         crops = products[..., :-1]
         if images.pooling is not None:
             crops = (
@@ -158,7 +155,7 @@ class HeadModule(nn.Module):
             crops.amax(2),
             *match(crops, captions.segments, settings.aggregation),
             images.pooling is not None,
-            hubness[:, None],
+            images.hubness,
             images.whole @ captions.centre.T,
             unit,
             found,
@@ -179,12 +176,14 @@ class HeadModule(nn.Module):
         if self.network:
             appearance["network"] = self.network(images, some, maps, appearance)
         layout = layout_statistics(images, _only(captions, captions.layout_checks), maps)
-        for rows, own in (
+        for rows, statistics in (
             (captions.appearance_checks, appearance),
             (captions.layout_checks, layout),
         ):
             rows = rows.expand(len(blank), -1)
-            found |= {name: blank.scatter(1, rows, v.expand_as(rows)) for name, v in own.items()}
+            found |= {
+                name: blank.scatter(1, rows, v.expand_as(rows)) for name, v in statistics.items()
+            }
         return {name: found.get(name, blank) + blank for name in self.used}, maps.unit[:, 0]
 
     def check_logits(self, found: dict[str, Tensor], captions: CaptionBatch) -> Tensor:
@@ -200,7 +199,7 @@ class HeadModule(nn.Module):
         evidence: Evidence,
         captions: CaptionBatch,
         settings: ScoreSettings,
-        answers: AnswerBatch | None = None,
+        judgement: Judgement | None = None,
     ) -> Output:
         """Apply the named weights. The score's formula is here."""
         w, (aggregation, temperature, global_weight, foil_weight) = self.weight, settings
@@ -227,7 +226,7 @@ class HeadModule(nn.Module):
         )
         doubt, verdicts = torch.zeros_like(cosine), dict[str, Any]()
         if evidence.statistics:
-            doubt, verdicts = self._weigh_claims(evidence._replace(best=best), captions, answers)
+            doubt, verdicts = self._weigh_claims(evidence._replace(best=best), captions, judgement)
         similarity = global_weight * cosine + (1 - global_weight) * matched
         score = similarity - foil_weight * doubt - hubness
         shares = (1 - global_weight) * shares
@@ -238,13 +237,14 @@ class HeadModule(nn.Module):
         return self.weights[self.names[name]] if name in self.names else 0.0
 
     def _weights(self, positions: Tensor) -> Tensor:
-        return self.weights[positions] * (positions < len(self.names))
+        """Return the weights at these positions. The one past the last stands for a missing one."""
+        return pad(self.weights, (0, 1))[positions]
 
     def _weigh_claims(
-        self, evidence: Evidence, captions: CaptionBatch, answers: AnswerBatch | None
+        self, evidence: Evidence, captions: CaptionBatch, judgement: Judgement | None
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """Return each caption's doubt, from 0 to 1, and the fields of the output on claims."""
-        w, own, sentences = self.weight, captions.caption_claims, captions.caption_sentences
+        w, claim_rows, sentences = self.weight, captions.caption_claims, captions.caption_sentences
         checks = self.check_logits(evidence.statistics, captions)
         has_weights = (self.check_weights < len(self.names)).any(1)[captions.check_types]
         claims, is_checked = follow_logic(checks, has_weights, captions)
@@ -264,20 +264,20 @@ class HeadModule(nn.Module):
         loss = total("verdict", losses("verdict", claims), captions.sentence_claims)
         features, is_real = _sentence_features(evidence, captions, loss), sentences > 0
         logits = sum(w(f"verdict.{name}") * value for name, value in features.items()) - loss
-        against = w("score.bias") + total("score", for_score, own)
+        against = w("score.bias") + total("score", for_score, claim_rows)
         fields = {
-            "claim_logits": take(claims.where(is_checked, torch.nan), own),
-            "claim_losses": take(for_score, own),
+            "claim_logits": take(claims.where(is_checked, torch.nan), claim_rows),
+            "claim_losses": take(for_score, claim_rows),
         }
-        if answers:
-            logits = logits + answers.sentences
-            against = against + take(softplus(-answers.sentences) - math.log(2), sentences).sum(2)
+        if judgement:
+            logits = logits + judgement.sentences
+            against = against + take(softplus(-judgement.sentences) - math.log(2), sentences).sum(2)
             for name, values, is_known in (
-                ("judged_logits", checks + answers.checks, has_weights | answers.is_asked),
-                ("judge_logits", answers.as_said, answers.is_asked),
+                ("judged_logits", checks + judgement.checks, has_weights | judgement.is_asked),
+                ("judge_logits", judgement.raw_checks, judgement.is_asked),
             ):
                 judged, is_judged = follow_logic(values, is_known, captions)
-                fields[name] = take(judged.where(is_judged, torch.nan), own)
+                fields[name] = take(judged.where(is_judged, torch.nan), claim_rows)
         # A caption is as weak as its sentences together, with an allowance for their number.
         fields["sentence_logits"] = take(logits, sentences)
         weakest = -(-fields["sentence_logits"]).masked_fill(~is_real, -1e4).logsumexp(2)
@@ -297,7 +297,7 @@ def _sentence_features(evidence: Evidence, captions: CaptionBatch, loss: Tensor)
     The confidence is minus the log of its claims' ``loss``, so it rises with their probability.
     """
     usual, spread = captions.phrase_usual[..., 0], captions.phrase_usual[..., 1]
-    rows, segments = captions.sentence_phrases, captions.sentence_segments
+    rows, segments = captions.sentence_phrases[..., 0], captions.sentence_phrases
     matches = take((evidence.best - evidence.centre - usual) / evidence.unit, segments)
     features = {
         "cosine": take(evidence.cosines - evidence.centre, rows) / evidence.unit,

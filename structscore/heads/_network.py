@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout, normalize
 
-from ..evidence._api import CHECK_TYPES, CaptionBatch
+from ..evidence._api import CHECK_TYPES, TYPE_INDEX, CaptionBatch
 from ..regions._api import ImageBatch
 from ._statistics import SUMMARIES, WordMaps, take
 
@@ -16,7 +16,6 @@ _REGIONS = 24
 _WORD_SHARE = 0.33  # In choosing those regions, the word's weight relative to the thing's.
 _WIDTH, _RANK, _MAPS, _POOLS = 32, 48, 4, 4
 _DROPOUT = 0.3
-_COUNTING = ("count", "one_or_many")
 
 
 class ClaimNetwork(nn.Module):
@@ -36,8 +35,7 @@ class ClaimNetwork(nn.Module):
 
     def __init__(self, width: int, types: Sequence[str]) -> None:
         super().__init__()
-        self.types = list(types)
-        rows = [self.types.index(name) + 1 if name in types else 0 for name in CHECK_TYPES]
+        rows = [types.index(name) + 1 if name in types else 0 for name in CHECK_TYPES]
         self.register_buffer("type_rows", torch.tensor(rows), persistent=False)
         # The saved weights know the embedding of the types by this name.
         self.test = nn.Embedding(len(types) + 1, _WIDTH)
@@ -86,9 +84,8 @@ class ClaimNetwork(nn.Module):
         total = (window * features).sum(2) * (2 / _REGIONS)
         output = self.last(torch.cat([pooled.flatten(2), total, given], 2))[..., 0]
         # For a count the output estimates its log, and the stated count is compared with that.
-        is_count, is_one_or_many = (
-            captions.check_types == list(CHECK_TYPES).index(t) for t in _COUNTING
-        )
+        is_count = captions.check_types == TYPE_INDEX["count"]
+        is_one_or_many = captions.check_types == TYPE_INDEX["one_or_many"]
         error = (output - found["log_count"]).square()
         output = (output * found["log_count"]).where(is_one_or_many, output)
         return (1 - 4 * (error + 0.01).sqrt()).where(is_count, output)

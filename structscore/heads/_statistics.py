@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ..evidence._api import CHECK_TYPES, NOUN_COUNT, CaptionBatch
+from ..evidence._api import NOUN_COUNT, TYPE_INDEX, CaptionBatch
 from ..regions._api import ImageBatch
 
 _PEAK_SHARE, _BROAD_SHARE = 0.02, 0.12  # Of the regions: 4 and 24 patches of 196.
@@ -64,8 +64,8 @@ def similarities(texts: Tensor, regions: Tensor) -> Tensor:
 
 def word_maps(images: ImageBatch, captions: CaptionBatch, spread: float | None) -> WordMaps:
     """Compare every term with every region, and with the whole image as one more."""
-    regions = torch.cat([images.regions, images.whole[:, None]], 1)
-    terms, bank = similarities(captions.terms, regions), similarities(captions.bank, regions)
+    terms = similarities(captions.terms, images.regions_and_whole)
+    bank = similarities(captions.bank, images.regions_and_whole)
     unit = bank[:, :NOUN_COUNT, :-1].std((1, 2), correction=0, keepdim=True).clamp(min=1e-4)
     unit = torch.full_like(unit, spread) if spread else unit
     terms, bank = terms.contiguous() / unit, bank / unit
@@ -101,7 +101,7 @@ def appearance_statistics(captions: CaptionBatch, maps: WordMaps) -> dict[str, T
     place, margin = (thing / _PLACE_TEMPERATURE).softmax(2), take(maps.margin, rows[..., 1])
     many = (place @ maps.many[:, :-1, None])[..., 0]
     # A plural counts as 1 and a singular as -1, which is near the log of their usual counts.
-    is_count = captions.check_types == list(CHECK_TYPES).index("count")
+    is_count = captions.check_types == TYPE_INDEX["count"]
     log_count = (stated.clamp(1, _MOST_COUNT) / _USUAL_COUNT).log().where(is_count, stated)
     difference = take(maps.raw, rows[..., 1]) - take(maps.raw, rows[..., 3])
     return _exchange(*_apart(thing, other), difference, word - other_word, rows[..., 3] > 0) | {
@@ -164,12 +164,12 @@ def _geometry(
     def offset(ours: Tensor, theirs: Tensor) -> Tensor:
         return (ours @ images.centres - has_other * (theirs @ images.centres)) / _DISTANCE_SCALE
 
-    def extent(own: Tensor) -> Tensor:
+    def extent(word_map: Tensor) -> Tensor:
         """Return weights, of sum 1, on the regions over halfway from a map's mean to its peak."""
-        above = (own - (own.mean(2, True) + own.amax(2, True)) / 2).relu() + 1e-6
+        above = (word_map - (word_map.mean(2, True) + word_map.amax(2, True)) / 2).relu() + 1e-6
         return above / above.sum(2, True)
 
-    peaks = offset(*(own.softmax(2) for own in _apart(*raw)))
+    peaks = offset(*(word_map.softmax(2) for word_map in _apart(*raw)))
     ours, theirs = map(extent, apart)
     return {
         "peak_offset": (peaks * values).sum(2).tanh(),
@@ -205,8 +205,10 @@ def _detections(images: ImageBatch, captions: CaptionBatch, thing: Tensor, unit:
     assert images.detections is not None and images.detections.labels is not None
     weights, confidence, _, labels = images.detections
     vectors = normalize(take(captions.terms, captions.check_terms[..., 0]), dim=2)
-    own = ((weights @ images.regions) * labels).sum(2)[:, None] / unit
-    is_it = 20 * (vectors @ normalize(labels, dim=2).mT - 0.5) + 2 * (thing @ weights.mT - own)
+    as_labelled = ((weights @ images.regions) * labels).sum(2)[:, None] / unit
+    is_it = 20 * (vectors @ normalize(labels, dim=2).mT - 0.5) + 2 * (
+        thing @ weights.mT - as_labelled
+    )
     found = (is_it.sigmoid() * ((confidence[:, None] - 0.85) / 0.05).sigmoid()).sum(2)
     return (2 * found).clamp(max=1) * _count_agreement(found, captions.check_values[..., 0])
 

@@ -1,6 +1,6 @@
 """What the other packages use of this one."""
 
-from ._batch import ImageBatch, ThingBatch, encode_images, padded_tensor
+from ._batch import ImageBatch, encode_images, padded_tensor
 from ._compression import PATCH_RANK, factorise, factorise_patches, patch_factors, restore_patches
 from ._crops import PUBLISHED_SIZES, make_boxes
 from ._outline import find_discs
@@ -12,7 +12,6 @@ __all__ = [
     "PUBLISHED_SIZES",
     "ImageBatch",
     "Regions",
-    "ThingBatch",
     "View",
     "encode_images",
     "factorise",

@@ -42,6 +42,8 @@ class ImageBatch(NamedTuple):
     whole : tensor of shape (images, width)
     regions : tensor of shape (images, regions, width)
         A square grid of patches, or else the crops themselves.
+    regions_and_whole : tensor of shape (images, regions + 1, width)
+        The two together, so that one product compares a text with both.
     centres : tensor of shape (regions, 2)
         From -0.5 to 0.5 across the image.
     blur : tensor of shape (regions, regions) or None
@@ -50,15 +52,19 @@ class ImageBatch(NamedTuple):
         For a grid, each crop's mean patch less the mean patch of the whole image.
     outlines, detections : ThingBatch or None
         What the edge map and the detector found, if a claim needs it and there is any.
+    hubness : tensor of shape (images, 1) or 0
+        How well each image matches typical captions, if that is measured.
     """
 
     whole: Tensor
     regions: Tensor
+    regions_and_whole: Tensor
     centres: Tensor
     blur: Tensor | None
     pooling: Tensor | None
     outlines: ThingBatch | None = None
     detections: ThingBatch | None = None
+    hubness: Tensor | float = 0.0
 
 
 def encode_images(
@@ -69,9 +75,10 @@ def encode_images(
 ) -> ImageBatch:
     """Stack the views of some images.
 
-    ``extras`` names, for each view, which of "whole", "outlines" and "detections" it needs. Each
-    may cost a pass or a decoding, so it is left blank unless it is named.
+    ``extras`` names, for each view, which of "outlines" and "detections" it needs. They cost a
+    decoding or a pass of the detector, so they are left blank unless they are named.
     """
+    import torch
 
     def stack_things(found: list[FoundBoxes | None]) -> ThingBatch | None:
         if not any(found):
@@ -89,20 +96,22 @@ def encode_images(
         )
 
     boxes, crops = views[0].boxes, views[0].crops
-    grid: Any = (None, None)
+    blur = pooling = None
     if crops is not None:
         matrices = _grid_matrices(crops.astype("<i8").tobytes(), math.isqrt(len(boxes)))
-        grid = [padded_tensor([matrix], device)[0] for matrix in matrices]
+        blur, pooling = (padded_tensor([matrix], device)[0] for matrix in matrices)
     wanted = list(zip(views, extras, strict=True))
-    blank = np.zeros(views[0].vectors.shape[1])
+    whole = padded_tensor([view.whole for view in views], device)
+    regions = stack_on(device, [view.vectors for view in views]).float()
     return ImageBatch(
-        padded_tensor([view.whole if "whole" in own else blank for view, own in wanted], device),
-        stack_on(device, [view.vectors for view in views]).float(),
+        whole,
+        regions,
+        torch.cat([regions, whole[:, None]], 1),
         padded_tensor([(boxes[:, :2] + boxes[:, 2:]) / (2 * FRAME) - 0.5], device)[0],
-        grid[0],
-        grid[1],
-        stack_things([view.things if "outlines" in own else None for view, own in wanted]),
-        stack_things([view.detections if "detections" in own else None for view, own in wanted]),
+        blur,
+        pooling,
+        stack_things([v.outlines if "outlines" in needs else None for v, needs in wanted]),
+        stack_things([v.detections if "detections" in needs else None for v, needs in wanted]),
     )
 
 

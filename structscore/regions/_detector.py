@@ -69,8 +69,8 @@ def detect(
     if callable(detector):
         rows = run(picture)
     else:
-        kind = "center-detections" if center_crop else "detections"
-        rows = embeddings.from_pixels(f"{kind}:{model_identity(detector)}", picture, run)
+        name = "center-detections" if center_crop else "detections"
+        rows = embeddings.from_pixels(f"{name}:{model_identity(detector)}", picture, run)
     labels = tuple(
         bytes(row[5:].astype(np.uint8)).rstrip(b"\0").decode(errors="ignore") for row in rows[1:]
     )

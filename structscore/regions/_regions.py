@@ -1,24 +1,31 @@
-"""The scorer's region settings, and the view that they give of each picture."""
+"""How an image is divided into regions, and where their vectors come from."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._parallel import batched
 from .._progress import progress
 from .._validation import check_option
-from ..encoders._api import WHOLE, Embeddings, center_frame, to_pixels
+from ..encoders._api import WHOLE, Embeddings, center_frame, to_host, to_pixels
 from ..samples._api import Picture, Samples
 from ._detector import check_detector, detect
 from ._outline import edge_map, find_discs
-from ._sources import SOURCES, Found, Request
 from ._view import FoundBoxes, View, patch_boxes
 
 _LONG_RUN_CROPS = 500
+# Exact crops of so many pictures share their batches. The pictures are held at their full size.
+_ENOUGH_CROPS = 256
+_MOST_PICTURES = 16
+
+Vectors = tuple[Any, np.ndarray]
+"""The vectors of one image's regions, and that of the whole image."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,21 +93,22 @@ class Regions:
             )
 
     def each(
-        self, pictures: Sequence[Picture], on_device: bool = False
+        self, pictures: Sequence[Picture], on_device: bool = False, with_whole: bool = True
     ) -> Iterator[tuple[list[int], View]]:
         """Yield, for each distinct picture, its positions and its view.
 
         With ``on_device`` the views are for the head alone, and their vectors stay on a GPU.
+        Without ``with_whole`` the whole image's vector may be blank, to save exact crops a pass.
         """
         positions: dict[str, list[int]] = {}
         for position, picture in enumerate(pictures):
             positions.setdefault(picture.key, []).append(position)
         distinct = [pictures[first] for first, *_ in positions.values()]
-        request = Request(self.embeddings, distinct, self.boxes, self.center_crop, on_device)
-        views = map(self._view, distinct, SOURCES[self.method].read(request))
+        vectors = SOURCES[self.method].read(self, distinct, on_device, with_whole)
+        views = map(self._view_of_picture, distinct, vectors)
         with progress(len(distinct), "Matching regions", "image") as bar:
-            for pair in zip(positions.values(), views, strict=True):
-                yield pair
+            for positions_and_view in zip(positions.values(), views, strict=True):
+                yield positions_and_view
                 bar.update()
 
     def in_pixels(self, box: np.ndarray, size: tuple[int, int]) -> tuple[int, ...]:
@@ -111,10 +119,6 @@ class Regions:
         edges = to_pixels(box, (side, side))
         return tuple(edge + (size[i % 2] - side) // 2 for i, edge in enumerate(edges))
 
-    def seen(self, size: tuple[int, int]) -> tuple[int, ...]:
-        """Return the pixels that the whole frame covers."""
-        return self.in_pixels(WHOLE[0], size)
-
     def edges(self, picture: Picture) -> np.ndarray:
         """Return the edge map of the part of the picture that the frame covers."""
         if self.center_crop:
@@ -124,25 +128,80 @@ class Regions:
         reduced = self.embeddings.model.reads_reduced
         return self.embeddings.from_pixels("edges", picture, lambda p: edge_map(p.read(reduced)))
 
-    def stored(
-        self, vectors: np.ndarray, whole: np.ndarray, discs: Callable[[], np.ndarray]
+    def view(
+        self,
+        vectors: np.ndarray,
+        whole: np.ndarray,
+        get_discs: Callable[[], np.ndarray],
+        get_detections: Callable[[], FoundBoxes] | None = None,
     ) -> View:
-        """Return the view of an image of which only these were kept."""
-        if self.is_grid:
-            return View(patch_boxes(len(vectors)), vectors, self.boxes, whole.copy, discs)
-        return View(self.boxes, vectors, None, whole.copy, discs)
+        """Give an image's vectors their boxes. See ``View`` for the parameters."""
+        boxes, crops = (
+            (patch_boxes(len(vectors)), self.boxes) if self.is_grid else (self.boxes, None)
+        )
+        return View(boxes, vectors, crops, whole, get_discs, get_detections)
 
-    def _view(self, picture: Picture, found: Found) -> View:
-        boxes, vectors, whole = found
-        return View(
-            boxes,
-            vectors,
-            self.boxes if self.is_grid else None,
-            whole,
-            lambda: find_discs(self.edges(picture)),
-            None if self.detector is None else partial(self._detect, picture),
-            picture,
+    def _view_of_picture(self, picture: Picture, vectors: Vectors) -> View:
+        run_detector = partial(detect, self.detector, self.embeddings, picture, self.center_crop)
+        return self.view(
+            *vectors,
+            get_discs=lambda: find_discs(self.edges(picture)),
+            get_detections=None if self.detector is None else run_detector,
         )
 
-    def _detect(self, picture: Picture) -> FoundBoxes:
-        return detect(self.detector, self.embeddings, picture, self.center_crop)
+
+class Source(NamedTuple):
+    """A value of the scorer's ``regions``.
+
+    Attributes
+    ----------
+    read : callable
+        ``read(regions, pictures, on_device, with_whole)`` yields the ``Vectors`` of each picture.
+        The last two are those of ``Regions.each``, and may be ignored.
+    suits : callable
+        Tells whether a model can give such regions.
+    is_grid : bool
+        Whether the regions are a square grid of patches, row by row. If not, they are the crops.
+    """
+
+    read: Callable[[Regions, Sequence[Picture], bool, bool], Iterator[Vectors]]
+    suits: Callable[[Embeddings], bool]
+    is_grid: bool = False
+
+
+def _patches(
+    regions: Regions, pictures: Sequence[Picture], on_device: bool, with_whole: bool
+) -> Iterator[Vectors]:
+    return _split_off_wholes(regions, regions.embeddings.patch_regions(pictures), on_device)
+
+
+def _pooled(
+    regions: Regions, pictures: Sequence[Picture], on_device: bool, with_whole: bool
+) -> Iterator[Vectors]:
+    rows = regions.embeddings.pooled_regions(pictures, np.vstack([regions.boxes, WHOLE]))
+    return _split_off_wholes(regions, rows, on_device)
+
+
+def _split_off_wholes(regions: Regions, rows: Iterator[Any], on_device: bool) -> Iterator[Vectors]:
+    """Part each picture's regions from its last row, the whole, which is needed on the host."""
+    for batch in batched(rows, regions.embeddings.model.image_batch):
+        placed = batch if on_device else to_host(batch)
+        wholes = to_host([vectors[-1] for vectors in placed])
+        yield from zip((vectors[:-1] for vectors in placed), wholes, strict=True)
+
+
+def _exact(
+    regions: Regions, pictures: Sequence[Picture], on_device: bool, with_whole: bool
+) -> Iterator[Vectors]:
+    embeddings, boxes = regions.embeddings, regions.boxes
+    for some in batched(pictures, min(_MOST_PICTURES, math.ceil(_ENOUGH_CROPS / len(boxes)))):
+        crops = embeddings.exact_regions(some, boxes, regions.center_crop)
+        wholes = embeddings.images(some) if with_whole else np.zeros_like(crops[:, 0])
+        yield from zip(crops, wholes, strict=True)
+
+
+SOURCES = {
+    "patches": Source(_patches, lambda embeddings: embeddings.has_patches, is_grid=True),
+    "pooled": Source(_pooled, lambda embeddings: embeddings.can_pool),
+    "exact": Source(_exact, lambda embeddings: True),
+}

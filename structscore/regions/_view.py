@@ -12,7 +12,6 @@ import numpy as np
 from scipy import ndimage
 
 from ..encoders._api import FRAME, coverage
-from ..samples._api import Picture
 
 _KERNEL = np.array([0.2, 0.6, 0.2], dtype=np.float32)
 _BOX_LEVEL = 0.45  # Of the way from a map's median to its peak.
@@ -38,7 +37,7 @@ class FoundBoxes(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """An image's regions. The parts that not every score needs come on demand.
+    """An image's regions. Its separate things are found on demand, since few captions need them.
 
     Attributes
     ----------
@@ -49,29 +48,23 @@ class View:
     crops : ndarray of shape (crops, 4) or None
         Given if the regions are a square grid of patches: the boxes that segments are matched to.
         Otherwise the regions are those boxes themselves.
-    get_whole, get_discs : callable
-        The whole image's vector, and ``find_discs`` of its edge map.
+    whole : ndarray of shape (width,)
+        The vector of the whole image, as ``GlobalScorer`` has it.
+    get_discs : callable
+        Returns ``find_discs`` of the image's edge map.
     get_detections : callable or None
         None unless the scorer has a detector.
-    picture : Picture or None
-        None if only the vectors were kept.
     """
 
     boxes: np.ndarray
     vectors: np.ndarray
     crops: np.ndarray | None
-    get_whole: Callable[[], np.ndarray]
+    whole: np.ndarray
     get_discs: Callable[[], np.ndarray]
     get_detections: Callable[[], FoundBoxes] | None = None
-    picture: Picture | None = None
 
     @cached_property
-    def whole(self) -> np.ndarray:
-        """The vector of the whole image, as ``GlobalScorer`` has it."""
-        return self.get_whole()
-
-    @cached_property
-    def things(self) -> FoundBoxes | None:
+    def outlines(self) -> FoundBoxes | None:
         """The things on a plain background, if there are several."""
         if len(discs := self.get_discs()) < 2:
             return None
@@ -93,24 +86,24 @@ class View:
         weights = overlap ** (4 if self.crops is None else 1) + 1e-30
         return weights / weights.sum(axis=1, keepdims=True)
 
-    def heat(self, one_map: np.ndarray) -> np.ndarray:
-        """Lay one map over a square of cells that covers the frame."""
+    def heat(self, word_map: np.ndarray) -> np.ndarray:
+        """Lay a word map over a square of cells that covers the frame."""
         if self.crops is None:
             shares = (
                 coverage(self.boxes, _BOX_CELLS) / np.ptp(self.boxes[:, ::2], axis=1)[:, None] ** 2
             )
             covered = shares.sum(axis=0)
-            cells = np.where(covered > 0, one_map @ shares / (covered + 1e-30), one_map.min())
+            cells = np.where(covered > 0, word_map @ shares / (covered + 1e-30), word_map.min())
             return cells.reshape(_BOX_CELLS, _BOX_CELLS)
         side = math.isqrt(len(self.boxes))
-        grid = (one_map @ blur_matrix(side)).reshape(side, side)
+        grid = (word_map @ blur_matrix(side)).reshape(side, side)
         return ndimage.zoom(grid, _BOX_CELLS / side, order=1, mode="nearest", grid_mode=True)
 
-    def frame(self, one_map: np.ndarray) -> np.ndarray:
+    def box_of(self, word_map: np.ndarray) -> np.ndarray:
         """Return the box of what a map shows: its heaviest connected area, or its best crop."""
         if self.crops is None:
-            return self.boxes[one_map.argmax()]
-        heat = self.heat(one_map)
+            return self.boxes[word_map.argmax()]
+        heat = self.heat(word_map)
         above = heat - (1 - _BOX_LEVEL) * np.median(heat) - _BOX_LEVEL * heat.max()
         areas, count = ndimage.label(above >= min(0, above.max()))
         heaviest = ndimage.sum_labels(above, areas, range(1, count + 1)).argmax()

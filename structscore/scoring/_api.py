@@ -1,9 +1,9 @@
 """What the other packages use of this one."""
 
-from ._base import BaseScorer, Comparison
-from ._breakdown import ScoreBreakdown, Share
-from ._claims import claim_table
+from ._base import BaseScorer
 from ._cleaner import Cleaned, clean_captions
+from ._comparison import Comparison
+from ._pair import ScoreBreakdown, Share, claim_table
 
 __all__ = [
     "BaseScorer",

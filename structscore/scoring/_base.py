@@ -3,69 +3,29 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from sklearn.base import TransformerMixin
 
-from .._parallel import count_workers, run, share_out
+from .._parallel import batched, count_workers, share_out
 from .._pickles import MigratingEstimator
-from .._progress import progress
 from .._validation import check_option, takes_raw_rows
-from ..encoders._api import Embeddings, is_own_encoder, without_process_cache
+from ..encoders._api import is_own_encoder, without_process_cache
 from ..metrics._api import Measurement
-from ..regions._api import Regions
 from ..samples._api import (
     ImageError,
-    Picture,
     Samples,
     as_pair_table,
-    identify_images,
     is_pair_table,
-    is_present,
     read_pairs,
     read_samples,
 )
-from ._breakdown import ScoreBreakdown
-from ._stream import Failures, check_items, make_chunks, score_chunk, warn_of
+from ._comparison import Comparison
+from ._stream import check_items, run_tasks, stream, warn_of
 
 # How many captions have their vectors in memory at once.
 _TEXT_BLOCK = 16_384
-
-
-class Comparison(Protocol):
-    """A scorer's checked settings and its model. Items are pictures, or corpus texts."""
-
-    @property
-    def embeddings(self) -> Embeddings:
-        """The model behind its caches."""
-
-    @property
-    def regions(self) -> Regions | None:
-        """How an image is divided, or None if only its whole vector is used."""
-
-    def expect(self, samples: Samples) -> None:
-        """Refuse samples that cannot be scored, before any image is read."""
-
-    def parse_ahead(self, rows: Sequence[Any]) -> None:
-        """Do, in another thread, the part of ``embed`` that needs no model."""
-
-    def embed(self, texts: Sequence[Any], with_claims: bool = False) -> Any:
-        """Turn texts into arrays, which can be sent to a worker."""
-
-    def shortlist_vectors(self, queries: Any) -> list[np.ndarray]:
-        """Return, for each embedded text, the vectors by which an index shortlists images."""
-
-    def matrix(self, items: Sequence[Any], queries: Any) -> np.ndarray:
-        """Compare every item with every text that was embedded. No picture may occur twice."""
-
-    def paired(self, items: Sequence[Any], texts: Sequence[Sequence[Any]]) -> np.ndarray:
-        """Compare each item with its own texts, of which all have equally many."""
-
-    def breakdown(self, picture: Picture, text: Any, size: tuple[int, int]) -> ScoreBreakdown:
-        """Take apart the score of one pair, whose image has this size."""
 
 
 class SharesEncoder:
@@ -111,7 +71,8 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
             # A calibration's images and captions are no pairs, and may differ in number.
             paired = getattr(self, "learn", False) or not getattr(self, "calibrate", False)
             samples = read_samples(X, None if is_pair_table(X) else y, paired=paired, dense=False)
-            comparison.expect(samples)
+            if comparison.regions:
+                comparison.regions.expect(samples)
             check_items(samples.item_rows, samples.pictures, self.on_error)
         self._fit(comparison, samples)
         return self
@@ -173,7 +134,7 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
         ndarray of float32, shape (n,)
         """
         samples = read_pairs(X)
-        return self._paired(samples, np.arange(samples.n_rows)[:, None])[:, 0]
+        return self._paired(samples, [[text] for text in samples.texts])[:, 0]
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Return the same as ``decision_function``.
@@ -259,12 +220,14 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
     def _similarity(self, samples: Samples) -> np.ndarray:
         if samples.layout == "retrieval":
             return self._matrix(samples)
-        wanted = np.arange(len(samples.texts)).reshape(-1, 2)
+        rows = list(batched(samples.texts, 2))
         if samples.layout == "choice":
-            return self._paired(samples, wanted)
-        return self._paired(samples, wanted.repeat(2, axis=0)).reshape(-1, 2, 2)
+            return self._paired(samples, rows)
+        # Each of a row's two images is scored against both of its captions.
+        return self._paired(samples, [row for row in rows for _ in range(2)]).reshape(-1, 2, 2)
 
     def _matrix(self, samples: Samples) -> np.ndarray:
+        """Score every item against every text."""
         comparison = self._open_fitted()
         self._begin(comparison, samples)
         # Equal images must tie in a ranking, so each gets its key first, and each is scored once.
@@ -281,7 +244,7 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
             comparison.embeddings.is_last_use = block.stop >= len(samples.texts)
             queries = comparison.embed(samples.texts[block])
             tasks = (([items[i] for i in chunk], queries) for chunk in chunks)
-            results = self._run(comparison, type(comparison).matrix, tasks)
+            results = run_tasks(self, comparison, type(comparison).matrix, tasks)
             for chunk, scores in zip(chunks, results, strict=True):
                 result[chunk, block] = scores
         for row, original in zip(readable, originals, strict=True):
@@ -289,63 +252,21 @@ class BaseScorer(SharesEncoder, TransformerMixin, MigratingEstimator):
         comparison.embeddings.warn_of_long_texts()
         return result
 
-    def _paired(self, samples: Samples, wanted: np.ndarray) -> np.ndarray:
-        result = np.full(wanted.shape, np.nan, dtype=np.float32)
-        texts = [[samples.texts[j] for j in row] for row in wanted]
+    def _paired(self, samples: Samples, texts: list[list[Any]]) -> np.ndarray:
+        """Score each item against its row of texts. An unreadable image's scores are NaN."""
+        result = np.full((len(texts), len(texts[0])), np.nan, dtype=np.float32)
         comparison = self._open_fitted()
-        for chunk, scores in self._by_chunk(comparison, samples, type(comparison).paired, texts):
-            result[chunk] = scores
+        for position, scores in stream(self, comparison, samples, texts, type(comparison).paired):
+            result[position] = scores
         return result
-
-    def _by_chunk(
-        self,
-        comparison: Comparison,
-        samples: Samples,
-        function: Callable[..., Any],
-        texts: Sequence[Any],
-        *options: Any,
-    ) -> Iterator[tuple[Any, Any]]:
-        """Yield some readable items' positions at a time, with a function's result for them."""
-        self._begin(comparison, samples)
-        if samples.has_images and self.on_error == "raise":
-            absent = [i for i, item in enumerate(samples.items) if not is_present(item)]
-            errors = identify_images([samples.items[i] for i in absent])
-            check_items(samples.item_rows[absent], errors, "raise")
-        chunks, failures = make_chunks(comparison, samples, texts, self.n_jobs), Failures()
-        tasks = ((chunk, self.on_error, function, *options) for chunk in chunks)
-        with closing(chunks), progress(len(samples.items), "Scoring", "image") as bar:
-            for positions, result, failed in self._run(comparison, score_chunk, tasks):
-                if positions:
-                    yield positions, result
-                failures += failed
-                bar.update(len(positions) + len(failed))
-        warn_of(failures)
-        comparison.embeddings.warn_of_long_texts()
-
-    def _run(
-        self, comparison: Comparison, function: Callable[..., Any], tasks: Iterable[Any]
-    ) -> Iterator[Any]:
-        """Yield ``function(comparison, *task)`` for each task, here or from the workers."""
-        if count_workers(self.n_jobs) == 1:
-            yield from (function(comparison, *task) for task in tasks)
-            return
-        for result, too_long in run(_work, ((self, function, task) for task in tasks), self.n_jobs):
-            comparison.embeddings.too_long |= too_long
-            yield result
 
     def _begin(self, comparison: Comparison, samples: Samples) -> None:
         """Make the checks that read no image, and start to load the model."""
         self._check_params()
-        comparison.expect(samples)
+        if comparison.regions:
+            comparison.regions.expect(samples)
         if samples.has_images and count_workers(self.n_jobs) == 1:
             comparison.embeddings.load_ahead()
 
     def __sklearn_tags__(self) -> Any:
         return takes_raw_rows(super().__sklearn_tags__())
-
-
-def _work(
-    scorer: BaseScorer, function: Callable[..., Any], task: Any
-) -> tuple[Any, dict[str, str]]:
-    comparison = scorer._open_fitted()
-    return function(comparison, *task), comparison.embeddings.too_long

@@ -143,8 +143,8 @@ def clean_captions(verifier: Any, pairs: pd.DataFrame, threshold: float) -> list
     for claim in table.itertuples(index=False):
         claims[claim.row].append(claim)
     return [
-        _without(text, unsupported(own, threshold), is_read)
-        for text, own, is_read in zip(texts, claims, ~np.isnan(log_odds), strict=True)
+        _without(text, unsupported(its_claims, threshold), is_read)
+        for text, its_claims, is_read in zip(texts, claims, ~np.isnan(log_odds), strict=True)
     ]
 
 

@@ -1,11 +1,15 @@
-"""Comparing images with captions: both become batches of tensors, and the head does the rest."""
+"""What a scorer does once its settings are checked and its model is open.
+
+``SegmentComparison.run`` is the centre: images and captions become batches of tensors, and the head
+does the rest. *Items* are pictures or, for ``WholeComparison``, the texts of a corpus too.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import chain, pairwise
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,11 +18,13 @@ from sklearn.exceptions import NotFittedError
 from .._parallel import batched, one_blas_thread
 from ..encoders._api import Embeddings
 from ..evidence._api import (
+    Answers,
     CaptionBatch,
     Captions,
-    JudgeSource,
+    Judgement,
     Reference,
     Tables,
+    ask_judge,
     encode_captions,
     parse_captions,
     shortlist_terms,
@@ -26,11 +32,9 @@ from ..evidence._api import (
 )
 from ..heads._api import Head, ScoreSettings
 from ..regions._api import ImageBatch, Regions, View, encode_images, padded_tensor
-from ..samples._api import Picture, Samples, captions_in
-from ..text import Segmenter
-from ._breakdown import ScoreBreakdown, take_apart
+from ..samples._api import Picture, text_of
 from ._calibration import Calibration
-from ._claims import Pair, find
+from ._pair import Pair, ScoreBreakdown, Share
 
 if TYPE_CHECKING:
     from ..heads._api import HeadModule, Output
@@ -46,58 +50,101 @@ class SegmentComparison:
     regions: Regions
     head: Head
     settings: ScoreSettings
-    judge: JudgeSource | None = None
+    judge: Answers | None = None
     calibration: Calibration | None = None
 
-    @property
-    def embeddings(self) -> Embeddings:
-        return self.regions.embeddings
+    def paired(self, items: Sequence[Picture], texts: Sequence[Sequence[Any]]) -> np.ndarray:
+        """Score each item against its row of texts. All the rows are equally long."""
+        scores = np.empty((len(items), len(texts[0])), dtype=np.float32)
+        for position, pairs in self.pairs(items, texts):
+            scores[position] = [pair.output.score for pair in pairs]
+        return scores
 
-    @property
-    def sources(self) -> tuple[str, str | None]:
-        """The source of regions, and the judge. Fitted weights hold only for the same two."""
-        return self.regions.method, self.judge.known_as if self.judge else None
+    def pairs(
+        self,
+        items: Sequence[Picture],
+        texts: Sequence[Sequence[Any]],
+        with_claims: bool = False,
+        in_detail: bool = False,
+    ) -> Iterator[tuple[int, list[Pair]]]:
+        """Yield, in any order, each item's position and a ``Pair`` for each text of its row.
 
-    @property
-    def claim_prior(self) -> float:
-        """The log odds that a claim is true, before its image is seen."""
-        return self.head.weights.get("claim_prior", 0.0)
+        ``with_claims`` finds the claims even if the score needs none. ``in_detail`` prepares for
+        findings and breakdowns: a judge is asked about every check, and no view stays on a GPU.
+        """
+        views = self.regions.each(
+            items, on_device=not in_detail, with_whole=with_claims or self._needs_whole
+        )
+        # Once the first view is there, the model works on the next ones while the texts are parsed.
+        first = next(views)
+        captions = self.embed([text for row in texts for text in row], with_claims)
+        width = len(texts[0])
+        rows = [captions.take(range(i * width, (i + 1) * width)) for i in range(len(texts))]
+        with one_blas_thread():
+            tables = list(map(self.tables, rows))
+        judgements = self._ask_judge(items, tables, in_detail)
+        prior = self.head.weights.get("claim_prior", 0.0)
 
-    @property
-    def device(self) -> str:
-        return self.embeddings.device
+        each = ((position, view) for same, view in chain([first], views) for position in same)
+        for batch in batched(each, min(map(self._batch_size, tables))):
+            inputs = [(view, tables[position], judgements[position]) for position, view in batch]
+            output = _on_host(self.run(*zip(*inputs, strict=True)))
+            for i, (position, view) in enumerate(batch):
+                context = view, self.regions, captions, prior, judgements[position]
+                row = enumerate(rows[position].each)
+                yield position, [Pair(caption, _cell(output, i, j), *context) for j, caption in row]
 
-    @cached_property
-    def module(self) -> HeadModule:
-        weights = self.head.weights
-        if not self._hubs:
-            weights = {name: w for name, w in weights.items() if not name.startswith("hubness.")}
-        return replace(self.head, weights=weights).module(self.device)
+    def run(
+        self,
+        views: Sequence[View],
+        tables: Sequence[Tables],
+        judgements: Sequence[Any] = (),
+        captions: CaptionBatch | None = None,
+    ) -> Output:
+        """Return the head's output for some images, each with its own tables or all with one.
 
-    @cached_property
-    def reference(self) -> Reference:
-        """The head's reference. What it lacks is asked of the model."""
-        own = self.head.reference
-        if own and own.bank is not None:
-            return own
-        general = Reference.encode(self.embeddings)
-        return replace(own, bank=general.bank) if own else general
+        ``captions`` is the batch of those tables, if the caller has it already.
+        """
+        from ..encoders._api import default_settings
 
-    def expect_verdicts(self, advice: str) -> None:
-        """Refuse to give probabilities that nobody has calibrated."""
-        if self.head.reference is None:
-            raise NotFittedError(
-                f"There are no weights for {self.embeddings.model.known_as} with "
-                f"regions={self.regions.method!r} that give probabilities. {advice}"
-            )
+        with default_settings(), one_blas_thread():
+            device, judgement = self.embeddings.device, None
+            if any(judgements):
+                fields = zip(*judgements, strict=True)
+                judgement = Judgement._make(padded_tensor(field, device) for field in fields)
+            images = self.encode_images(views, tables)
+            captions = captions or encode_captions(tables, device)
+            return self.module(images, captions, self.settings, judgement)
 
-    def expect(self, samples: Samples) -> None:
-        self.regions.expect(samples)
+    def matrix(self, items: Sequence[Picture], queries: Any) -> np.ndarray:
+        """Score every item against every text that was embedded. No picture may occur twice."""
+        each = self.regions.each(items, on_device=True, with_whole=self._needs_whole)
+        return self.against_all((view for _, view in each), queries, pictures=items)
 
-    def parse_ahead(self, rows: Sequence[Any]) -> None:
-        """Have the parser remember the plain strings among these rows of captions."""
-        plain: Any = [text for row in rows for text in captions_in(row) if isinstance(text, str)]
-        Segmenter()._transform_texts(plain)
+    def against_all(
+        self,
+        views: Iterable[View],
+        queries: Captions,
+        field: str = "score",
+        pictures: Sequence[Picture] = (),
+    ) -> np.ndarray:
+        """Return one field of the output, for each view and every text that was embedded.
+
+        A judge needs the views' ``pictures``.
+        """
+        tables = self.tables(queries)
+        captions = encode_captions([tables], self.embeddings.device)
+        judgements = iter(self._ask_judge(pictures, [tables] * len(pictures), False))
+        blocks = [np.empty((0, len(queries.each)), np.float32)]
+        for some in batched(views, self._batch_size(tables)):
+            output = self.run(some, [tables], list(islice(judgements, len(some))), captions)
+            blocks.append(getattr(output, field).float().cpu().numpy())
+        return np.concatenate(blocks)
+
+    def breakdown(self, picture: Picture, text: Any, size: tuple[int, int]) -> ScoreBreakdown:
+        """Take apart the score of one pair, whose image has this size."""
+        [(_, [pair])] = self.pairs([picture], [[text]], in_detail=True)
+        return pair.breakdown(self.settings, size)
 
     def embed(self, texts: Sequence[Any], with_claims: bool = False) -> Captions:
         """Parse and encode captions. Their claims are found if the score or the caller asks."""
@@ -107,145 +154,157 @@ class SegmentComparison:
             self.embeddings, self.reference if with_claims or is_grid else None, each
         )
 
-    def shortlist_vectors(self, queries: Captions) -> list[np.ndarray]:
+    def shortlist_vectors(self, queries: Any) -> list[np.ndarray]:
+        """Return, for each embedded text, the vectors by which an index shortlists images."""
         weight = self.head.weights.get("hubness.centre", 0.0) if self._hubs else 0.0
         return [shortlist_terms(queries, caption, weight) for caption in queries.each]
 
     def tables(self, captions: Captions) -> Tables:
-        return Tables(captions, partial(self._hubness, of="images"))
+        """Lay captions out as the arrays of a batch."""
+        return Tables(captions, partial(self._hubness, against="images") if self._hubs else None)
 
-    def encode_images(
-        self, views: Sequence[View], tables: Sequence[Tables]
-    ) -> tuple[ImageBatch, Any]:
-        """Return the batch, with what these captions need of it, and each image's hubness."""
-        # The paper's score alone needs no whole image, which would cost exact crops one more pass.
-        has_whole = self.settings.global_weight or self.regions.is_grid or self._hubs
-        extras = [own.needs | {"whole"} if has_whole or own.checks else set() for own in tables]
-        extras *= len(views) // len(tables)
-        hubness = np.zeros(len(views))
-        if self._hubs:
-            hubness = self._hubness(np.stack([view.whole for view in views]), of="captions")
-        images = encode_images(views, self.device, extras, self._label_vectors)
-        return images, padded_tensor([hubness], self.device)[0]
+    def encode_images(self, views: Sequence[View], tables: Sequence[Tables]) -> ImageBatch:
+        """Return the batch of these views, with what the captions need of them."""
+        extras = [one.needs for one in tables] * (len(views) // len(tables))
+        images = encode_images(
+            views,
+            self.embeddings.device,
+            extras,
+            encode_labels=lambda labels: self.reference.words(self.embeddings, labels),
+        )
+        if not self._hubs:
+            return images
+        hubness = self._hubness(np.stack([view.whole for view in views]), against="captions")
+        return images._replace(
+            hubness=padded_tensor(list(hubness[:, None]), self.embeddings.device)
+        )
 
-    def run(
-        self,
-        views: Sequence[View],
-        tables: Sequence[Tables],
-        captions: CaptionBatch | None = None,
-        with_checks: bool = False,
-    ) -> Output:
-        """Return the head's output for some images, each with its own tables or all with one."""
-        from ..encoders._api import default_settings
+    def expect_verdicts(self, advice: str) -> None:
+        """Refuse to give probabilities that nobody has calibrated."""
+        if self.head.reference is None:
+            raise NotFittedError(
+                f"There are no weights for {self.embeddings.model.known_as} with "
+                f"regions={self.regions.method!r} that give probabilities. {advice}"
+            )
 
-        with default_settings(), one_blas_thread():
-            images, hubness = self.encode_images(views, tables)
-            captions = captions or encode_captions(tables, self.device)
-            answers = None
-            if self.judge and tables[0].checks:
-                own = [*tables] * (len(views) // len(tables))
-                pictures = [view.picture for view in views]
-                answers = self.judge.encode(pictures, own, with_checks, self.device)
-            return self.module(images, captions, self.settings, hubness, answers)
+    @property
+    def embeddings(self) -> Embeddings:
+        """The model behind its caches."""
+        return self.regions.embeddings
 
-    def matrix(self, items: Sequence[Picture], queries: Captions) -> np.ndarray:
-        tables = self.tables(queries)
-        self._ask_judge(items, [tables] * len(items), False)
-        views = (view for _, view in self.regions.each(items, on_device=True))
-        return self._against_all(views, tables, "score")
+    @property
+    def sources(self) -> tuple[str, str | None]:
+        """The source of regions, and the judge. Fitted weights hold only for the same two."""
+        return self.regions.method, self.judge.known_as if self.judge else None
 
-    def scores(self, views: Iterable[View], queries: Captions) -> np.ndarray:
-        return self._against_all(views, self.tables(queries), "score")
+    @cached_property
+    def module(self) -> HeadModule:
+        """The head as a torch module, on the model's device."""
+        weights = self.head.weights
+        if not self._hubs:
+            weights = {name: w for name, w in weights.items() if not name.startswith("hubness.")}
+        return replace(self.head, weights=weights).module(self.embeddings.device)
 
-    def log_odds(self, views: Iterable[View], queries: Captions) -> np.ndarray:
-        return self._against_all(views, self.tables(queries), "caption_logit")
-
-    def paired(self, items: Sequence[Picture], texts: Sequence[Sequence[Any]]) -> np.ndarray:
-        result = np.empty((len(items), len(texts[0])), dtype=np.float32)
-        for positions, _, _, output in self._each_with_its_own(items, texts, False, False):
-            result[positions] = output.score.cpu().numpy()
-        return result
-
-    def pairs(
-        self,
-        items: Sequence[Picture],
-        texts: Sequence[Any],
-        with_checks: bool,
-        with_claims: bool = True,
-    ) -> Iterator[tuple[int, Pair]]:
-        """Yield, in any order, each picture's position and all that was found for its caption."""
-        batches = self._each_with_its_own(items, [[t] for t in texts], with_claims, with_checks)
-        for positions, views, captions, output in batches:
-            arrays = _on_host(output)
-            for row, (position, view, own) in enumerate(
-                zip(positions, views, captions, strict=True)
-            ):
-                fields = type(output)(*(a if a is None else a[row, 0] for a in arrays))
-                yield position, Pair(view, own, fields, self.embeddings)
-
-    def breakdown(self, picture: Picture, text: Any, size: tuple[int, int]) -> ScoreBreakdown:
-        [(_, pair)] = self.pairs([picture], [text], with_checks=True, with_claims=False)
-        findings = find(pair, self.claim_prior, self.regions, size) if pair.caption.claims else []
-        return take_apart(pair, findings, self.regions, self.settings, size)
-
-    def _against_all(self, views: Iterable[View], tables: Tables, field: str) -> np.ndarray:
-        """Return one field of the output, for each image and every caption."""
-        captions = encode_captions([tables], self.device)
-        blocks = [np.empty((0, captions.wholes.shape[1]), np.float32)]
-        for some in batched(views, self._batch_size(tables)):
-            blocks.append(getattr(self.run(some, [tables], captions), field).float().cpu().numpy())
-        return np.concatenate(blocks)
-
-    def _each_with_its_own(
-        self,
-        items: Sequence[Picture],
-        texts: Sequence[Sequence[Any]],
-        with_claims: bool,
-        with_checks: bool,
-    ) -> Iterator[tuple[list[int], Sequence[View], list[Captions], Output]]:
-        """Yield batches of positions, with their views, their captions and the head's output."""
-        views = self.regions.each(items, on_device=not with_checks)
-        # Once the first view is there, the model works on the next ones while the texts are parsed.
-        first = next(views)
-        captions = self.embed([text for row in texts for text in row], with_claims)
-        ends = pairwise(np.cumsum([0, *map(len, texts)]))
-        own = [captions.take(range(start, end)) for start, end in ends]
-        with one_blas_thread():
-            tables = list(map(self.tables, own))
-        self._ask_judge(items, tables, with_checks)
-        each = ((p, view) for positions, view in chain([first], views) for p in positions)
-        for some in batched(each, min(map(self._batch_size, tables))):
-            positions, seen = [p for p, _ in some], [view for _, view in some]
-            output = self.run(seen, [tables[p] for p in positions], with_checks=with_checks)
-            yield positions, seen, [own[p] for p in positions], output
-
-    def _label_vectors(self, labels: Sequence[str]) -> np.ndarray:
-        return self.reference.words(self.embeddings, labels)
+    @cached_property
+    def reference(self) -> Reference:
+        """The head's reference. What it lacks is asked of the model."""
+        stored = self.head.reference
+        if stored and stored.bank is not None:
+            return stored
+        general = Reference.encode(self.embeddings)
+        return replace(stored, bank=general.bank) if stored else general
 
     def _batch_size(self, tables: Tables) -> int:
-        images, values = _BATCH_LIMITS[self.device == "cpu"]
+        images, values = _BATCH_LIMITS[self.embeddings.device == "cpu"]
         rows = len(tables.arrays["phrases"]) + 4 * len(tables.checks)
         return int(np.clip(values // (rows * max(len(self.regions.boxes), 256)), 1, images))
 
-    def _ask_judge(self, items: Sequence[Picture], tables: list[Tables], with_checks: bool) -> None:
+    def _ask_judge(
+        self, items: Sequence[Picture], tables: list[Tables], ask_every_check: bool
+    ) -> Sequence[Judgement | None]:
         if self.judge and tables[0].checks:
-            self.judge.ask_ahead(items, tables, with_checks)
+            return ask_judge(self.judge, items, tables, ask_every_check)
+        return [None] * len(items)
+
+    @property
+    def _needs_whole(self) -> bool:
+        """Whether the score uses the whole image's vector. The paper's does not."""
+        return bool(self.settings.global_weight or self.settings.foil_weight or self.calibration)
 
     @property
     def _hubs(self) -> Calibration | Reference | None:
         """The images and captions against which hubness is measured, if it is."""
         return self.calibration or (self.head.reference if self.settings.foil_weight else None)
 
-    def _hubness(self, vectors: np.ndarray, of: str) -> np.ndarray:
-        others = getattr(self._hubs, of, None)
+    def _hubness(self, vectors: np.ndarray, against: str) -> np.ndarray:
+        others = getattr(self._hubs, against)
         return soft_maximum(vectors, others, self.head.weights["hubness.temperature"])
 
 
-def _on_host(fields: Sequence[Any]) -> list[Any]:
-    """Return each tensor as an array, from one copy of them all. None stays None."""
+@dataclass
+class WholeComparison:
+    """A ``GlobalScorer`` with its model open. The methods mean what those above do."""
+
+    embeddings: Embeddings
+    regions: None = None
+
+    def embed(self, texts: Sequence[Any], with_claims: bool = False) -> np.ndarray:
+        return self.embeddings.texts([text_of(text) for text in texts])
+
+    def shortlist_vectors(self, queries: Any) -> list[np.ndarray]:
+        return list(queries[:, None])
+
+    def matrix(self, items: Sequence[Any], queries: Any) -> np.ndarray:
+        queries, columns = _distinct_rows(queries)
+        candidates, rows = _distinct_rows(self._items(items))
+        result = candidates @ queries.T
+        if len(queries) < len(columns):
+            result = result.take(columns, axis=1)
+        return result[rows] if len(candidates) < len(rows) else result
+
+    def paired(self, items: Sequence[Any], texts: Sequence[Sequence[Any]]) -> np.ndarray:
+        queries = self.embed([text for row in texts for text in row])
+        queries = queries.reshape(len(items), -1, queries.shape[1])
+        return (queries * self._items(items)[:, None]).sum(axis=2)
+
+    def breakdown(self, picture: Picture, text: Any, size: tuple[int, int]) -> ScoreBreakdown:
+        score, box = float(self.matrix([picture], self.embed([text])).item()), (0, 0, *size)
+        return ScoreBreakdown(score, [Share("whole", text_of(text), box, score, score)], [], box)
+
+    def _items(self, items: Sequence[Any]) -> np.ndarray:
+        if isinstance(items[0], Picture):
+            return self.embeddings.images(items)
+        return self.embeddings.texts([text_of(item) for item in items], "document")
+
+
+Comparison = SegmentComparison | WholeComparison
+
+
+def _distinct_rows(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct rows, and each row's position among them.
+
+    A matrix product may round equal rows differently, which would break a tie.
+
+    Examples
+    --------
+    >>> _distinct_rows(np.array([[1, 2], [3, 4], [1, 2]]))[1]
+    array([0, 1, 0])
+    """
+    seen: dict[bytes, int] = {}
+    positions = np.array([seen.setdefault(row.tobytes(), len(seen)) for row in vectors])
+    return vectors[np.unique(positions, return_index=True)[1]], positions
+
+
+def _on_host(output: Output) -> Output:
+    """Turn each tensor of an output into an array, with one copy from the device for them all."""
     import torch
 
-    tensors = [field for field in fields if field is not None]
-    flat = torch.cat([tensor.flatten() for tensor in tensors]).cpu()
-    parts = iter(flat.split([tensor.numel() for tensor in tensors]))
-    return [f if f is None else next(parts).view(f.shape).to(f.dtype).numpy() for f in fields]
+    tensors = {name: field for name, field in output._asdict().items() if field is not None}
+    flat = torch.cat([tensor.flatten() for tensor in tensors.values()]).cpu()
+    parts = zip(tensors.items(), flat.split([t.numel() for t in tensors.values()]), strict=True)
+    return output._replace(**{n: part.view(t.shape).to(t.dtype).numpy() for (n, t), part in parts})
+
+
+def _cell(output: Output, image: int, caption: int) -> Output:
+    """Return one pair's part of each field of an output."""
+    return type(output)._make(None if field is None else field[image, caption] for field in output)

@@ -15,7 +15,7 @@ from sklearn.exceptions import NotFittedError
 from .._validation import check_number, check_option
 from ..encoders import Encoder
 from ..encoders._api import DEFAULT_ENCODER, open_embeddings
-from ..evidence._api import JudgeSource, open_judge
+from ..evidence._api import open_judge
 from ..heads._api import (
     AGGREGATIONS,
     Aggregation,
@@ -217,7 +217,7 @@ class CropSegmentScorer(BaseScorer):
             center_crop=self.center_crop,
             detector=self.detector,
         )
-        judge = None if self.judge is None else JudgeSource(open_judge(self.judge))
+        judge = None if self.judge is None else open_judge(self.judge)
         head = find_head(embeddings.model.known_as, regions.method)
         settings = ScoreSettings(self.aggregation, self.temperature, *weights)
         return SegmentComparison(regions, head, settings, judge)
@@ -253,8 +253,8 @@ class CropSegmentScorer(BaseScorer):
     def _restore(self, arrays: dict[str, np.ndarray], model: str) -> None:
         if "images" in arrays:
             self.calibration_ = Calibration(arrays["images"], arrays["captions"], model)
-        if own := {n.removeprefix("head "): a for n, a in arrays.items() if n.startswith("head ")}:
-            self.head_ = Head.from_arrays(own, model)
+        if head := {n.removeprefix("head "): a for n, a in arrays.items() if n.startswith("head ")}:
+            self.head_ = Head.from_arrays(head, model)
 
     def _needs_pixels(self) -> bool:
         return self.detector is not None or self.judge is not None
@@ -270,7 +270,7 @@ class CropSegmentScorer(BaseScorer):
         if self.calibrate and samples:
             self.calibration_ = Calibration.learn(comparison.embeddings, samples)
         if self.learn and samples:
-            from ._learning import learn_head
+            from ._training.learn import learn_head
 
             self.head_ = learn_head(comparison, samples)
         self._learnt_from = comparison.sources

@@ -3,19 +3,86 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import Any, NamedTuple
 
-from .._parallel import ahead, count_workers, share_out
+from .._parallel import ahead, count_workers, run, share_out
+from .._progress import progress
 from .._wording import worded
-from ..samples._api import HELD_IMAGES, ImageError, Samples, identify_images, label_of, locatable
+from ..samples._api import (
+    HELD_IMAGES,
+    ImageError,
+    Samples,
+    identify_images,
+    is_present,
+    label_of,
+    locatable,
+)
+from ..text import Segmenter
 
 Failures = list[tuple[int, ImageError]]
 """The row and the error of each image that cannot be read."""
 
 
-class Chunk(NamedTuple):
+def stream(
+    scorer: Any,
+    comparison: Any,
+    samples: Samples,
+    texts: Sequence[Sequence[Any]],
+    function: Callable[..., Any],
+) -> Iterator[tuple[int, Any]]:
+    """Yield the position of each readable item, with its result.
+
+    ``function(comparison, items, texts)`` is called on one chunk at a time, here or in a worker.
+    It gets a row of texts for each item, and returns a result for each.
+    """
+    scorer._begin(comparison, samples)
+    if samples.has_images and scorer.on_error == "raise":
+        absent = [i for i, item in enumerate(samples.items) if not is_present(item)]
+        errors = identify_images([samples.items[i] for i in absent])
+        check_items(samples.item_rows[absent], errors, "raise")
+    chunks, failures = _make_chunks(comparison, samples, texts, scorer.n_jobs), Failures()
+    tasks = ((chunk, scorer.on_error, function) for chunk in chunks)
+    with closing(chunks), progress(len(samples.items), "Scoring", "image") as bar:
+        for results, failed in run_tasks(scorer, comparison, _score_chunk, tasks):
+            yield from results
+            failures += failed
+            bar.update(len(results) + len(failed))
+    warn_of(failures)
+    comparison.embeddings.warn_of_long_texts()
+
+
+def run_tasks(
+    scorer: Any, comparison: Any, function: Callable[..., Any], tasks: Iterable[Any]
+) -> Iterator[Any]:
+    """Yield ``function(comparison, *task)`` for each task, here or from the scorer's workers."""
+    if count_workers(scorer.n_jobs) == 1:
+        yield from (function(comparison, *task) for task in tasks)
+        return
+    outcomes: Any = run(_work, ((scorer, function, task) for task in tasks), scorer.n_jobs)
+    for result, too_long in outcomes:
+        if isinstance(result, ImageError):
+            outcomes.throw(result)  # This stops the workers, and raises the error here.
+        comparison.embeddings.too_long |= too_long
+        yield result
+
+
+def _work(scorer: Any, function: Callable[..., Any], task: Any) -> tuple[Any, dict[str, str]]:
+    """Do one task in a worker, and return the texts that were too long with the result.
+
+    An unreadable image's error is returned too. joblib would raise the first to arrive, which need
+    not be that of the first row.
+    """
+    comparison = scorer._open_fitted()
+    try:
+        return function(comparison, *task), comparison.embeddings.too_long
+    except ImageError as error:
+        return error, {}
+
+
+class _Chunk(NamedTuple):
     """Some items of a call.
 
     Attributes
@@ -35,16 +102,16 @@ class Chunk(NamedTuple):
     is_last_use: bool
     by_pixels: bool | None
 
-    def read(self) -> Chunk:
+    def read(self) -> _Chunk:
         """Return the chunk with a ``Picture`` or an error in the place of each image."""
         if self.by_pixels is None:
             return self
         return self._replace(items=[*identify_images(self.items, self.by_pixels)], by_pixels=None)
 
 
-def make_chunks(
-    comparison: Any, samples: Samples, texts: Sequence[Any], n_jobs: int | None
-) -> Generator[Chunk, None, None]:
+def _make_chunks(
+    comparison: Any, samples: Samples, texts: Sequence[Sequence[Any]], n_jobs: int | None
+) -> Generator[_Chunk, None, None]:
     """Cut the items and their captions into chunks.
 
     While the caller scores one chunk, a thread decodes and parses the next. Chunks for several
@@ -57,31 +124,34 @@ def make_chunks(
         # Pixels are hashed only for a cache that outlasts the call, or for an instance's tie.
         by_pixels = not embeddings.is_for_one_call or samples.layout == "two_by_two"
 
-    def cut(positions: list[int]) -> Chunk:
+    def cut(positions: list[int]) -> _Chunk:
         # A worker has its own working folder.
-        own = [locatable(items[i]) if samples.has_images else items[i] for i in positions]
+        sources = [locatable(items[i]) if samples.has_images else items[i] for i in positions]
         is_last_use = max(last_use[label_of(items[i])] for i in positions) == positions[-1]
         rows, captions = samples.item_rows[positions], [texts[i] for i in positions]
-        return Chunk(positions, rows, own, captions, is_last_use, by_pixels)
+        return _Chunk(positions, rows, sources, captions, is_last_use, by_pixels)
 
-    def read(positions: list[int]) -> Chunk:
-        if positions is not shares[0]:  # The model should not wait for the first parse.
-            comparison.parse_ahead([texts[i] for i in positions])
+    def read(positions: list[int]) -> _Chunk:
+        # The parser remembers its results. The model should not wait for the first chunk's.
+        if comparison.regions and positions is not shares[0]:
+            plain: Any = [text for i in positions for text in texts[i] if isinstance(text, str)]
+            Segmenter()._transform_texts(plain)
         return cut(positions).read()
 
     is_shared = count_workers(n_jobs) > 1
     yield from map(cut, shares) if is_shared else ahead(ThreadPoolExecutor(1), read, shares, 1)
 
 
-def score_chunk(
-    comparison: Any, chunk: Chunk, on_error: str, function: Callable[..., Any], *options: Any
-) -> tuple[list[int], Any, Failures]:
-    """Return the positions of the readable items, a function's result for them, and the errors."""
+def _score_chunk(
+    comparison: Any, chunk: _Chunk, on_error: str, function: Callable[..., Any]
+) -> tuple[list[tuple[int, Any]], Failures]:
+    """Return the position and the result of each readable item, and the errors of the others."""
     positions, rows, items, texts, comparison.embeddings.is_last_use, _ = chunk.read()
     failures = check_items(rows, items, on_error)
     kept = [k for k, item in enumerate(items) if not isinstance(item, ImageError)]
     positions, items, texts = ([column[k] for k in kept] for column in (positions, items, texts))
-    return positions, function(comparison, items, texts, *options) if kept else None, failures
+    results = function(comparison, items, texts) if kept else []
+    return list(zip(positions, results, strict=True)), failures
 
 
 def check_items(rows: Iterable[int], items: Iterable[Any], on_error: str) -> Failures:

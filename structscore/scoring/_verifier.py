@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import copy
+import math
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, log_expit
 from sklearn.base import ClassifierMixin, TransformerMixin
 
 from .._pickles import MigratingEstimator
@@ -15,14 +18,37 @@ from .._validation import check_number, takes_raw_rows
 from ..encoders._api import DEFAULT_ENCODER, is_own_encoder
 from ..heads._api import ModelStamp, check_stamp
 from ..samples import make_pairs
-from ..samples._api import as_pair_table, final_step, read_pairs, steps_of, text_of
+from ..samples._api import (
+    Picture,
+    as_pair_table,
+    final_step,
+    original_size,
+    read_pairs,
+    steps_of,
+    text_of,
+)
 from ._base import SharesEncoder
-from ._claims import claim_table
 from ._comparison import SegmentComparison
 from ._crop_segment import CropSegmentScorer
 from ._labels import check_direction, one_each, two_classes
-from ._negatives import false_twins
-from ._verdicts import FEATURES, feature_names, read_verdicts
+from ._pair import Pair, claim_table
+from ._stream import stream
+from ._training.negatives import false_twins
+
+_KINDS = ("object", "attribute", "count", "position", "absence", "role")
+_FEATURES = (
+    "similarity",
+    "log_doubt",
+    "weakest_claim",
+    *(f"weakest_{kind}" for kind in _KINDS),
+    "log_odds",
+)
+
+_MAX_WEAKEST = 4.0
+_DOUBT_FLOOR = 0.02
+# Of many true claims one will look weak, so the weakest gains this times the log of the length.
+_ALLOWANCE = 0.6
+_SENTENCE_CLAIMS = 4
 
 # These do not depend on what kinds of error the false captions have.
 _GENERAL = ("similarity", "log_doubt", "weakest_claim", "log_odds", "judge")
@@ -151,14 +177,14 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
             classes, is_true = two_classes(y, len(texts), self.pos_label)
         features = self._read(make_pairs(images, texts), (scorer, comparison))[0]
         if y is None:
-            features = features[rows] * np.isin(feature_names(scorer), _GENERAL)
+            features = features[rows] * np.isin(_feature_names(scorer), _GENERAL)
         is_read = ~np.isnan(features[:, 0])
         features, is_true, weights = features[is_read], is_true[is_read], weights[is_read]
         if is_true.all() or not is_true.any():
             raise ValueError("fit needs true and false pairs whose images can be read.")
         if y is not None:
             check_direction(
-                classes, is_true, features[:, FEATURES.index("log_odds")], self.pos_label
+                classes, is_true, features[:, _FEATURES.index("log_odds")], self.pos_label
             )
         scaler = StandardScaler().fit(features, sample_weight=weights)
         model = LogisticRegression(max_iter=1000)
@@ -259,7 +285,7 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
             One name for each column.
         """
         return np.array(
-            feature_names(self._scorer())[: vars(self).get("_n_features")], dtype=object
+            _feature_names(self._scorer())[: vars(self).get("_n_features")], dtype=object
         )
 
     def claims(self, X: Any) -> pd.DataFrame:
@@ -321,24 +347,24 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
     def _check(self, X: Any, *details: str) -> tuple[np.ndarray, pd.DataFrame, pd.DataFrame]:
         """Return the log odds, and the tables of "claims" and "sentences" that are asked for."""
         features, findings, sentences = self._read(X, self._open(), *details)
-        claims = claim_table([finding for own in findings for finding in own])
+        claims = claim_table([finding for of_row in findings for finding in of_row])
         claims.insert(0, "row", np.repeat(np.arange(len(findings)), list(map(len, findings))))
-        rows = [(row, *sentence) for row, own in enumerate(sentences) for sentence in own]
+        rows = [(row, *sentence) for row, of_row in enumerate(sentences) for sentence in of_row]
         columns = ["row", "start", "end", "text", "probability"]
         return self._log_odds(features), claims, pd.DataFrame(rows, columns=columns)
 
     def _scorer(self) -> CropSegmentScorer:
         """Return the scorer that the parameters describe."""
-        own = {name: getattr(self, name) for name in _SHARED}
+        shared = {name: getattr(self, name) for name in _SHARED}
         if self.scorer is None:
-            return CropSegmentScorer(**own)
+            return CropSegmentScorer(**shared)
         if not isinstance(scorer := steps_of(self.scorer)[-1], CropSegmentScorer):
             raise TypeError(
                 "scorer must be a CropSegmentScorer, a Pipeline that ends in one, or a fitted "
                 f"search over either; got {type(scorer).__name__}."
             )
         defaults = CropSegmentScorer().get_params()
-        changed = {name: value for name, value in own.items() if value != defaults[name]}
+        changed = {name: value for name, value in shared.items() if value != defaults[name]}
         if twice := sorted(changed.keys() - {"on_error", "n_jobs"}):
             raise ValueError(
                 f"With scorer=, set {twice[0]} on that scorer, and not on the verifier."
@@ -373,16 +399,16 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
         pairs = read_pairs(
             X if self.scorer is None else final_step(self.scorer, as_pair_table(X))[1]
         )
-        verdicts: list[Any] = [([np.nan] * len(feature_names(scorer)), [], [])] * pairs.n_rows
-        for rows, some in scorer._by_chunk(comparison, pairs, read_verdicts, pairs.texts, details):
-            for position, verdict in some.items():
-                verdicts[rows[position]] = verdict
+        verdicts: list[Any] = [([np.nan] * len(_feature_names(scorer)), [], [])] * pairs.n_rows
+        texts, read = [[text] for text in pairs.texts], partial(_read_verdicts, details=details)
+        for row, verdict in stream(scorer, comparison, pairs, texts, read):
+            verdicts[row] = verdict
         features, findings, sentences = map(list, zip(*verdicts, strict=True))
         return np.array(features), findings, sentences
 
     def _log_odds(self, features: np.ndarray) -> np.ndarray:
         if "coef_" not in vars(self):
-            return features[:, FEATURES.index("log_odds")]
+            return features[:, _FEATURES.index("log_odds")]
         return features[:, : self.coef_.shape[1]] @ self.coef_[0] + self.intercept_[0]
 
     def __sklearn_clone__(self) -> Any:
@@ -399,3 +425,51 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
         tags = takes_raw_rows(super().__sklearn_tags__())
         tags.target_tags.required = tags.classifier_tags.multi_class = False
         return tags
+
+
+def _read_verdicts(
+    comparison: SegmentComparison,
+    items: Sequence[Picture],
+    texts: Sequence[Sequence[Any]],
+    details: tuple[str, ...],
+) -> list[tuple[list[float], list[Any], list[Any]]]:
+    """Return each pair's features, and its "claims" and "sentences" if ``details`` names them."""
+    verdicts: list[Any] = [None] * len(items)
+    for row, [pair] in comparison.pairs(
+        items, texts, with_claims=True, in_detail="claims" in details
+    ):
+        findings = []
+        if "claims" in details:
+            findings = pair.findings(original_size(items[row].read(reduced=True)))
+        verdicts[row] = (
+            _features(pair),
+            findings,
+            pair.sentences() if "sentences" in details else [],
+        )
+    # The claims reach past the token limit, so a long caption needs no warning.
+    comparison.embeddings.too_long.clear()
+    return verdicts
+
+
+def _feature_names(scorer: CropSegmentScorer) -> tuple[str, ...]:
+    return _FEATURES if scorer.judge is None else (*_FEATURES, "judge")
+
+
+def _features(pair: Pair) -> list[float]:
+    """Return the row of ``transform`` for one pair, in the order of ``_feature_names``."""
+    claims, output = pair.caption.claims, pair.output
+    log_odds, kinds = (
+        pair.capped_by_objects(output.claim_logits),
+        np.array([c.kind for c in claims]),
+    )
+    is_used = [c.checks[0].type != "one_or_many" and c.kind != "relation" for c in claims]
+    log_odds, kinds = (column[is_used & ~np.isnan(log_odds)] for column in (log_odds, kinds))
+    length = max(len(pair.caption.sentences), len(log_odds) / _SENTENCE_CLAIMS)
+    return [
+        float(output.cosine),
+        math.log(_DOUBT_FLOOR - log_expit(log_odds).sum() / length),
+        log_odds.min(initial=_MAX_WEAKEST) + _ALLOWANCE * math.log(length),
+        *(log_odds[kinds == kind].min(initial=_MAX_WEAKEST) for kind in _KINDS),
+        float(output.caption_logit),
+        *([pair.judgement.raw_sentences[1:].min()] if pair.judgement else []),
+    ]

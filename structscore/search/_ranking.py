@@ -83,7 +83,9 @@ def score_stored(contents: Contents, comparison: Any, queries: Any, slots: Any) 
     scores: dict[int, np.ndarray] = {}
     for group in groups.values():
         views = contents.views(slots[group[0]], comparison.regions)
-        scores |= dict(zip(group, comparison.scores(views, queries.take(group)).T, strict=True))
+        scores |= dict(
+            zip(group, comparison.against_all(views, queries.take(group)).T, strict=True)
+        )
     contents.records.release()
     return [scores[query] for query in range(len(slots))]
 
@@ -96,7 +98,8 @@ def stored_probabilities(
     queries = comparison.embed(captions, with_claims=True)
     for row, is_result in enumerate(~np.isnan(scores)):
         views = contents.views(contents.slots_of(ids[row, is_result]), comparison.regions)
-        probabilities[row, is_result] = expit(comparison.log_odds(views, queries.take([row])))[:, 0]
+        logits = comparison.against_all(views, queries.take([row]), "caption_logit")
+        probabilities[row, is_result] = expit(logits[:, 0])
     return probabilities
 
 
@@ -107,8 +110,8 @@ def judge_results(
     scores, logits = np.full((2, *ids.shape), np.nan, dtype=np.float32)
     if cells := [cell for cell, key in np.ndenumerate(ids) if key is not None]:
         pictures = _read_again(storage, [ids.item(cell) for cell in cells])
-        texts = [captions[row] for row, _ in cells]
-        for i, pair in comparison.pairs(pictures, texts, with_checks=False):
+        texts = [[captions[row]] for row, _ in cells]
+        for i, [pair] in comparison.pairs(pictures, texts, with_claims=True):
             scores[cells[i]], logits[cells[i]] = pair.output.score, pair.output.caption_logit
     return ids, scores, expit(logits)
 

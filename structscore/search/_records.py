@@ -86,7 +86,7 @@ class RecordLayout:
     def unpack(self, whole: np.ndarray, data: Any, regions: Any) -> View:
         """Return the view that the scorer reads."""
         record = np.frombuffer(data, self.dtype)[0]
-        return regions.stored(self._regions(whole, record), whole, lambda: _unpack_discs(record))
+        return regions.view(self._regions(whole, record), whole, lambda: _unpack_discs(record))
 
     def similarities(self, whole: np.ndarray, data: Any, vectors: np.ndarray) -> np.ndarray:
         """Return the product of each region with each vector, without restoring the regions."""

@@ -10,8 +10,10 @@ from scipy.special import expit, logit
 
 from structscore import Segments
 from structscore.evidence._api import Captions, ParsedCaption, Reference, Tables, encode_captions
-from structscore.heads._api import ScoreSettings, Targets, allowance, fit_weights
+from structscore.heads._api import ScoreSettings
 from structscore.heads._module import Evidence, HeadModule
+from structscore.scoring._training.data import TrainingSet
+from structscore.scoring._training.weights import Losses, allowance, fit_weights
 from structscore.text._api import Check, Claim, Sentence, Thing
 
 WEIGHTS = {"presence.peak": 1.0, "colour.peak": 1.0}
@@ -29,7 +31,7 @@ def tables(captions):
     each = []
     for claims in captions:
         sentences = [Sentence(span, "x") for span in sorted({c.span for c in claims})]
-        each.append(ParsedCaption(Segments("x"), [(("x", 1.0),)], [[]], "x", claims, sentences))
+        each.append(ParsedCaption(Segments("x"), [(("x", 1.0),)], "x", claims, sentences))
     vectors = defaultdict(lambda: np.ones(2, "f4"), x=np.ones(2, "f4"))
     return Tables(Captions(each, vectors, Reference(np.zeros(2, "f4"))))
 
@@ -113,9 +115,15 @@ def test_a_fit_recovers_the_log_odds_that_made_the_data():
     seen = expit(np.random.default_rng(0).normal([1, -1], size=(2000, 2)))
     data = batch(*(([[claim(CAT)], [claim(DOG)]], {CAT: true, DOG: false}) for true, false in seen))
     rows = range(0, 4000, 2)
-    targets = Targets(
-        {"task": [(1, 0, [1])]}, {}, [(r, 0) for r in rows], [[(r + 1, 0)] for r in rows]
-    )
+    training_set = TrainingSet()
+    training_set.rankings["task"] = [(1, 0, [1])]
+    claims = [(r, 0) for r in rows], [[(r + 1, 0)] for r in rows]
+    losses = Losses(training_set, np.arange(4000), *claims, {"rank": 0})
     module = HeadModule(WEIGHTS | {"presence.peak": 0.0}, None, None)
-    fit_weights(module, [data], SETTINGS, targets, {"rank": 0}, lambda name: 0, 50)
+
+    def outputs():
+        fields = module.combine(*data, SETTINGS)._asdict()
+        return {name: field.flatten() for name, field in fields.items() if field is not None}
+
+    fit_weights(module, outputs, losses, 0, 50)
     assert module.weights[:2].tolist() == pytest.approx([2, 1], abs=0.15)

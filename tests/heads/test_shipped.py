@@ -13,8 +13,9 @@ from toys import draw, noise
 
 from structscore import CaptionVerifier, CropSegmentScorer, Encoder, GlobalScorer, _once, make_pairs
 from structscore.datasets import load_sample_scenes
-from structscore.heads._api import ClaimNetwork, find_head, upgrade
+from structscore.heads._api import find_head, upgrade
 from structscore.heads._head import FOLDER
+from structscore.heads._network import ClaimNetwork
 from structscore.metrics import evaluate
 
 TEMPLE, FLOWER = map(Image.fromarray, load_sample_images().images)
@@ -78,11 +79,9 @@ def test_a_corner_is_a_place():
 def test_a_head_with_a_network_gives_the_same_on_a_gpu(tiny_siglip, monkeypatch):
     monkeypatch.delitem(_once._objects, "models", raising=False)
     torch.manual_seed(0)
-    general, network = (
-        find_head("tiny", "patches"),
-        ClaimNetwork(32, ["colour", "count", "presence"]),
-    )
-    weights = general.weights | {f"{test}.network": 1.0 for test in network.types}
+    general, types = find_head("tiny", "patches"), ["colour", "count", "presence"]
+    network = ClaimNetwork(32, types)
+    weights = general.weights | {f"{name}.network": 1.0 for name in types}
     head = replace(
         general, weights=weights, network={n: t.numpy() for n, t in network.state_dict().items()}
     )

@@ -55,7 +55,7 @@ def test_a_segment_is_a_phrase_and_gains_what_its_best_crop_adds_to_the_whole_im
 
 
 def test_a_crops_similarity_weighs_the_patches_by_its_share_of_them():
-    view = View(patch_boxes(4), np.ones((4, 1)), np.array([(0, 0, 168, 112)]), None, None)
+    view = View(patch_boxes(4), np.ones((4, 1)), np.array([(0, 0, 168, 112)]), np.ones(1), None)
     a_map, pooling = torch.tensor([3.0, 6, 100, 100]), encode_images([view], "cpu", [()]).pooling
     assert (a_map @ pooling + a_map.mean()).item() == pytest.approx(4)
 
@@ -63,5 +63,5 @@ def test_a_crops_similarity_weighs_the_patches_by_its_share_of_them():
 def test_the_box_frames_the_heaviest_area_and_not_a_lone_spike():
     grid = np.zeros((14, 14), dtype=np.float32)
     grid[4:10, 2:6], grid[12, 12] = 1, 2
-    assert_allclose(grid_view(14).frame(grid.ravel()), [32, 64, 96, 160], atol=4)
-    assert grid_view(14).frame(np.zeros(196, dtype=np.float32)).tolist() == [0, 0, 224, 224]
+    assert_allclose(grid_view(14).box_of(grid.ravel()), [32, 64, 96, 160], atol=4)
+    assert grid_view(14).box_of(np.zeros(196, dtype=np.float32)).tolist() == [0, 0, 224, 224]

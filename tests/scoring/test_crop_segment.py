@@ -24,7 +24,6 @@ from structscore import (
 )
 from structscore.datasets import load_sample_scenes
 from structscore.heads._matching import aggregate, match
-from structscore.heads._matching import paper_score as score_of_vectors
 from structscore.regions._crops import PUBLISHED_SIZES, make_boxes
 
 CAPTION = "a red cat and a blue dog"
@@ -188,7 +187,7 @@ def aggregated(similarities, captions, aggregation):
 def test_the_papers_score_as_a_function_of_two_tensors():
     segments, crops = np.random.default_rng(0).normal(size=(2, 5, 8))
     expected = (segments @ crops.T).max(axis=1).mean()
-    assert score_of_vectors(*map(torch.tensor, (segments, crops))) == pytest.approx(expected)
+    assert aggregated(segments @ crops.T, [range(5)], "mean").item() == pytest.approx(expected)
 
 
 def best_assignment(rows):

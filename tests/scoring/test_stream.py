@@ -2,6 +2,7 @@
 
 import io
 import threading
+import time
 
 import joblib
 import numpy as np
@@ -12,6 +13,7 @@ from toys import BagOfWords, Spotter, draw, noise, scene
 from structscore import CropSegmentScorer, Encoder, GlobalScorer, make_pairs
 from structscore.encoders._cache import Cache
 from structscore.samples import _identity, _images
+from structscore.scoring import _stream
 from structscore.text import _parse
 
 
@@ -61,6 +63,24 @@ def test_a_damaged_file_in_a_later_chunk_is_named_by_its_row(bag, n_jobs):
             scores = GlobalScorer(bag, n_jobs=n_jobs, on_error="nan").decision_function(pairs)
     assert len(record) == 1
     assert_allclose(scores, [1] * 6 + [np.nan, np.nan, 1, np.nan], atol=1e-6)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_first_damaged_row_is_named_even_if_a_worker_meets_a_later_one_sooner(bag, monkeypatch):
+    later_has_failed, check = threading.Event(), _stream.check_items
+
+    def check_in_reverse(rows, items, on_error):
+        if 0 in rows:
+            assert later_has_failed.wait(60)
+            time.sleep(0.2)
+        elif 2 in rows:
+            later_has_failed.set()
+        return check(rows, items, on_error)
+
+    monkeypatch.setattr(_stream, "check_items", check_in_reverse)
+    pairs = make_pairs([b"junk", CATS[0], b"more", *CATS], ["red cat"] * 13)
+    with joblib.parallel_config("threading"), pytest.raises(ValueError, match="Row 0 of X"):
+        GlobalScorer(bag, n_jobs=2).decision_function(pairs)
 
 
 @pytest.mark.parametrize("absent", ["absent.png", "https://example.invalid/a.png", None])

@@ -70,11 +70,14 @@ class Answers:
     backend : JudgeBackend
     identity : str or None
         A digest of all that the answers depend on. A function has none.
+    known_as : str
+        What a fitted verifier recognises its judge by.
     """
 
     def __init__(self, backend: JudgeBackend, cache: Any, owner: Any) -> None:
         self.backend, self._owner = backend, owner
         self.identity = backend.identity and _digest(backend.identity)
+        self.known_as = self.identity or f"function {backend.name}"
         self._kept, _ = open_caches(cache, self.identity, owner)
 
     @cached_property
@@ -128,7 +131,7 @@ class Answers:
         from sklearn.datasets import load_sample_image
 
         pictures: Any = identify_images(list(map(load_sample_image, PROBES)))
-        questions = ([Quoted(text) for pair in own for text in pair] for own in PROBES.values())
+        questions = ([Quoted(text) for pair in pairs for text in pair] for pairs in PROBES.values())
         asked = zip(pictures, questions, strict=True)
         return np.concatenate([self.ask(*each, self.backend.probe_store) for each in asked])
 

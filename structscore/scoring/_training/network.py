@@ -5,16 +5,20 @@ from __future__ import annotations
 import math
 import random
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import torch
 from sklearn.cluster import KMeans
+from torch.nn.functional import softplus
 
-from ..encoders._api import default_settings
-from ..evidence._api import (
+from ..._parallel import batched
+from ..._progress import progress
+from ...encoders._api import default_settings
+from ...evidence._api import (
     NOUN_COUNT,
     Captions,
     ParsedCaption,
@@ -24,13 +28,8 @@ from ..evidence._api import (
     encode_captions,
     parse_captions,
 )
-from ..heads._api import (
-    CheckBatch,
-    ClaimNetwork,
-    Head,
-    train_network,
-)
-from ..regions._api import (
+from ...heads._api import ClaimNetwork, Head, HeadModule
+from ...regions._api import (
     PATCH_RANK,
     View,
     encode_images,
@@ -38,14 +37,17 @@ from ..regions._api import (
     padded_tensor,
     restore_patches,
 )
-from ..samples._api import text_of
-from ..text._api import Check, Thing
-from ._comparison import SegmentComparison
-from ._negatives import FalseChecks
-from ._training_set import Example
+from ...samples._api import text_of
+from ...text._api import Check, Thing
+from .._comparison import SegmentComparison
+from .data import Example
+from .negatives import FalseChecks
 
 # Geometry answers the other types of check, or else the network has no examples of them.
-_NETWORK_TYPES = "presence phrase colour material quality action size one_or_many count"
+# These are in alphabetical order, which is how a stored network numbers them.
+_NETWORK_TYPES = (
+    "action", "colour", "count", "material", "one_or_many", "phrase", "presence", "quality", "size"
+)  # fmt: skip
 _PROTOTYPES, _MOST_MEASURED = 256, 1500
 _COMPRESSED_SHARE = 0.3  # Of the images, whose patches the network sees as an index stores them.
 _FEWEST_IMAGES = 100  # From fewer, a network learns the images by heart, and so is left as it is.
@@ -53,58 +55,91 @@ _CHECKS_EACH, _BATCH = 16, 8
 _NOISE = 0.1  # The chance that no caption says what is true, where nothing more is known.
 _NOISE_PRIOR = 20  # How many captions that guess is worth.
 
+Labelled = dict[Check, tuple[bool, float]]
+"""Checks, each with its label and its noise: the chance that it is true though labelled false."""
 
-def train_head(
-    comparison: SegmentComparison, examples: Sequence[Example], epochs: int, seed: int = 0
-) -> Head:
+
+def train_head(comparison: SegmentComparison, examples: Sequence[Example], epochs: int) -> Head:
     """Return the comparison's head with these examples' reference and a network trained on them."""
-    generator, start = random.Random(seed), comparison.head
+    generator = random.Random(0)
     views = _held_views(comparison, examples, generator)
     reference = _measure(comparison, examples, views)
+    head = replace(comparison.head, reference=reference)
     if len(examples) < _FEWEST_IMAGES:
-        return replace(start, reference=reference)
+        return head
     texts = list(dict.fromkeys(text for example in examples for text in example.captions))
     parsed = dict(zip(texts, parse_captions(texts, True, True), strict=True))
     true = [_true_checks([parsed[text] for text in example.captions]) for example in examples]
     known = [check for example in examples for check, _ in example.labelled]
-    captions = Captions.embed(
-        comparison.embeddings, reference, [], [*known, *(c for own in true for c in own)]
-    )
+    captions = Captions.embed(comparison.embeddings, reference, [], chain(known, *true))
     false = FalseChecks(true, np.stack([view.whole for view in views]), captions)
     noise = _chance_unmentioned(true, examples)
-
-    def batches() -> Iterator[CheckBatch]:
-        for _ in range(epochs):
-            drawn = [
-                _draw(row, e, true[row], false, noise, generator) for row, e in enumerate(examples)
-            ]
-            counts = Counter((_word_of(c), label) for own in drawn for c, (label, _) in own.items())
-            order = generator.sample(rows, len(rows))
-            for some in (order[i : i + _BATCH] for i in range(0, len(order), _BATCH)):
-                yield _check_batch(
-                    [views[r] for r in some],
-                    [drawn[r] for r in some],
-                    counts,
-                    captions,
-                    comparison.device,
-                )
-
     rows = [row for row, example in enumerate(examples) if true[row] or example.labelled]
-    with default_settings(), torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        if not start.network:
-            types = sorted(_NETWORK_TYPES.split())
-            network = ClaimNetwork(len(reference.centre), types).state_dict()
-            weights = (
-                {f"{t}.bias": 0.0 for t in types}
-                | start.weights
-                | {f"{t}.network": 1.0 for t in types}
-            )
-            start = Head(weights, network={name: t.numpy() for name, t in network.items()})
-        module = replace(start, reference=reference).module(comparison.device)
-        rate = 5e-4 if comparison.head.network else 4e-3
-        train_network(module, batches(), epochs * math.ceil(len(rows) / _BATCH), rate)
+
+    def losses(module: HeadModule) -> Iterator[torch.Tensor]:
+        for _ in range(epochs):
+            drawn = [_draw(i, e, true[i], false, noise, generator) for i, e in enumerate(examples)]
+            counts = Counter((_word_of(c), y) for checks in drawn for c, (y, _) in checks.items())
+            for some in batched(generator.sample(rows, len(rows)), _BATCH):
+                yield _loss(module, [(views[i], drawn[i]) for i in some], counts, captions)
+
+    with default_settings(), torch.enable_grad(), torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        rate = 5e-4 if head.network else 4e-3
+        if not head.network:
+            head = _with_new_network(head, len(reference.centre))
+        module = head.module(comparison.embeddings.device).train()
+        _minimise(module, losses(module), epochs * math.ceil(len(rows) / _BATCH), rate)
     return Head.of(module, reference)
+
+
+def _with_new_network(head: Head, width: int) -> Head:
+    """Give a head an untrained network, whose logit counts in full."""
+    network = ClaimNetwork(width, _NETWORK_TYPES).state_dict()
+    weights = {f"{name}.bias": 0.0 for name in _NETWORK_TYPES} | head.weights
+    weights |= {f"{name}.network": 1.0 for name in _NETWORK_TYPES}
+    return replace(head, weights=weights, network={name: t.numpy() for name, t in network.items()})
+
+
+def _minimise(module: Any, losses: Iterable[torch.Tensor], steps: int, rate: float) -> None:
+    """Take one step for each loss, over the network and the statistics' weights."""
+    parameters = [
+        {"params": module.network.parameters(), "weight_decay": 0.1},
+        {"params": [module.weights], "weight_decay": 0},
+    ]
+    optimizer = torch.optim.AdamW(parameters)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, max(steps, 30), pct_start=0.1)
+    with progress(steps, "Training", "batch") as bar:
+        for loss in losses:
+            optimizer.zero_grad()
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(module.parameters(), 1.0)
+            optimizer.step()
+            schedule.step()
+            bar.update()
+
+
+def _loss(
+    module: HeadModule, batch: list[tuple[View, Labelled]], counts: Counter[Any], captions: Captions
+) -> torch.Tensor:
+    """Return a batch's log loss, weighted so that each word counts as true as much as false."""
+
+    def weight(check: Check, label: bool) -> float:
+        word = _word_of(check)
+        return math.sqrt((counts[word, not label] + 1) / (counts[word, label] + 1))
+
+    device, (views, drawn) = module.weights.device, zip(*batch, strict=True)
+    rows = [
+        np.array([(0, 1e-9, 0), *((y, weight(c, y), noise) for c, (y, noise) in checks.items())])
+        for checks in drawn
+    ]
+    labels, weights, noise = padded_tensor(rows, device).unbind(2)
+    blank = [Check("presence", Thing(""))]
+    checks = encode_captions([Tables(captions, more_checks=[*c] or blank) for c in drawn], device)
+    statistics, _ = module.read_checks(encode_images(views, device, [()] * len(views)), checks)
+    logits = module.check_logits(statistics, checks)
+    if_false = softplus(logits) - softplus(logits + (noise + 1e-9).log())
+    return (weights * torch.where(labels > 0, softplus(-logits), if_false)).sum() / weights.sum()
 
 
 def _held_views(
@@ -121,7 +156,7 @@ def _held_views(
         ):
             vectors = restore_patches(factorise_patches(vectors, PATCH_RANK), *vectors.shape)
         for row in rows:
-            views[row] = comparison.regions.stored(vectors.astype("f2"), view.whole, view.get_discs)
+            views[row] = comparison.regions.view(vectors.astype("f2"), view.whole, view.get_discs)
     return views
 
 
@@ -151,7 +186,7 @@ def _measure(
 def _true_checks(captions: list[ParsedCaption]) -> list[Check]:
     """Return the checks that an image's captions state outright."""
     claims = (c for caption in captions for c in caption.claims if not (c.denied or c.alternatives))
-    checks = [check for check in checks_in(claims) if check.type in _NETWORK_TYPES.split()]
+    checks = [check for check in checks_in(claims) if check.type in _NETWORK_TYPES]
     # "The bank of a river" also says that a bank is there.
     return checks + [Check("presence", c.thing) for c in checks if c.type == "presence" and c.word]
 
@@ -162,8 +197,8 @@ def _chance_unmentioned(true: list[list[Check]], examples: Sequence[Example]) ->
     Where one caption names a dog the others do too, but few agree in naming the sky or a wall.
     """
     agreeing, others = Counter[str](), Counter[str]()
-    for own, example in zip(true, examples, strict=True):
-        names = Counter(c.thing.name for c in own if c.type == "presence" and not c.word)
+    for checks, example in zip(true, examples, strict=True):
+        names = Counter(c.thing.name for c in checks if c.type == "presence" and not c.word)
         for name, count in names.items():
             count = min(count, len(example.captions))
             agreeing[name] += count * (count - 1)
@@ -182,9 +217,9 @@ def _draw(
     false: FalseChecks,
     noise: dict[str, float],
     generator: random.Random,
-) -> dict[Check, tuple[bool, float]]:
+) -> Labelled:
     """Return some of an image's checks, each with its label and that label's noise."""
-    drawn: dict[Check, tuple[bool, float]] = {}
+    drawn: Labelled = {}
     distinct = list(dict.fromkeys(true))
     # Nearly every noun has a number, which says the least.
     distinct = [c for c in distinct if c.type != "one_or_many" or generator.random() < 0.25]
@@ -202,34 +237,3 @@ def _word_of(check: Check) -> Any:
         return check.type, check.value[0], check.thing.name
     is_attribute = check.word and check.type != "presence"
     return check.type, check.word if is_attribute else check.thing.name
-
-
-def _check_batch(
-    views: list[View],
-    drawn: list[dict[Check, tuple[bool, float]]],
-    counts: Counter[Any],
-    captions: Captions,
-    device: str,
-) -> CheckBatch:
-    """Weigh the checks so that each word counts as true as much as false."""
-
-    def weight(check: Check, label: bool) -> float:
-        return math.sqrt(
-            (counts[_word_of(check), not label] + 1) / (counts[_word_of(check), label] + 1)
-        )
-
-    rows = [
-        np.array([(0, 1e-9, 0), *((y, weight(c, y), noise) for c, (y, noise) in own.items())])
-        for own in drawn
-    ]
-    labels, weights, noise = padded_tensor(rows, device).unbind(2)
-    tables = [
-        Tables(captions, more_checks=[*own] or [Check("presence", Thing(""))]) for own in drawn
-    ]
-    return CheckBatch(
-        encode_images(views, device, [["whole"]] * len(views)),
-        encode_captions(tables, device),
-        labels > 0,
-        weights,
-        noise,
-    )

@@ -12,9 +12,9 @@ from scipy.sparse import csr_array
 from sklearn.preprocessing import normalize
 from sklearn.utils import check_random_state
 
-from ..evidence._api import CHECK_TYPES, Captions, terms_of
-from ..samples._api import normalise
-from ..text._api import Check, singular
+from ...evidence._api import CHECK_TYPES, Captions, terms_of
+from ...samples._api import normalise
+from ...text._api import Check, singular
 
 # The edits that make a caption false. Each caption gets one of those that change it.
 _FALSIFYING: tuple[dict[str, Any], ...] = (
@@ -36,7 +36,7 @@ _COMMON, _SELDOM = 20, 0.4
 
 def false_twins(captions: list[str], random_state: Any) -> dict[int, str]:
     """Return, by row, a false twin of each caption that some edit changes."""
-    from ..edits import ContrastiveEditor
+    from ...edits import ContrastiveEditor
 
     generator = check_random_state(random_state)
     seed = int(generator.randint(2**31 - 1))
@@ -67,19 +67,17 @@ class FalseChecks:
 
     def __init__(self, true: Sequence[list[Check]], wholes: np.ndarray, captions: Captions) -> None:
         self._true, self._captions, self._offsets = true, captions, wholes - wholes.mean(axis=0)
-        described = np.flatnonzero(list(map(len, true)))
+        self._described = [row for row, checks in enumerate(true) if checks]
+        others = np.array(self._described, dtype=int)
         self._near = {
-            row: described[
-                np.argsort(-wholes[described] @ wholes[row])[1 : 1 + _NEIGHBOURS]
-            ].tolist()
-            for row in described.tolist()
+            row: others[np.argsort(-wholes[others] @ wholes[row])[1 : 1 + _NEIGHBOURS]].tolist()
+            for row in self._described
         }
-        self._described = described.tolist()
         self._said: dict[Any, list[Check]] = defaultdict(list)
         self._names: list[set[str]] = [set() for _ in true]
         self._words: dict[tuple[int, str], set[str]] = defaultdict(set)
         name_terms, word_terms = {}, {}
-        for row, check in ((row, check) for row, own in enumerate(true) for check in own):
+        for row, check in ((row, check) for row, each in enumerate(true) for check in each):
             name = singular(check.thing.name)
             if check.type in ("presence", "phrase"):
                 self._names[row].add(name)
@@ -99,20 +97,17 @@ class FalseChecks:
 
     def _try(self, row: int, check: Check, generator: random.Random) -> Check | None:
         if check.type in ("count", "one_or_many"):
-            stated = check.value[0]
-            wrong = (
-                -stated
-                if check.type == "one_or_many"
-                else stated + generator.choice([-2, -1, -1, 1, 1, 2])
-            )
-            wrong = wrong if wrong > 0 or check.type == "one_or_many" else stated + 1
+            stated, wrong = check.value[0], -check.value[0]
+            if check.type == "count":
+                wrong = stated + generator.choice([-2, -1, -1, 1, 1, 2])
+                wrong = wrong if wrong > 0 else stated + 1
             said = (c for c in self._true[row] if c[:2] == check[:2] and c.value[0] == wrong)
             return None if any(said) else check._replace(value=(wrong, check.value[1]))
         if check.type in self._said:
             return self._other_word(row, check, generator)
         rows = self._near[row] if self._near[row] and generator.random() < 0.7 else self._described
-        kind = check.type, bool(check.word)
-        pool = [c for c in self._true[generator.choice(rows)] if (c.type, bool(c.word)) == kind]
+        checks = self._true[generator.choice(rows)]
+        pool = [c for c in checks if c.type == check.type and bool(c.word) == bool(check.word)]
         twin = generator.choice(pool) if pool else None
         is_said = twin and self._is_like_name(singular(twin.thing.name), self._names[row])
         return None if is_said else twin

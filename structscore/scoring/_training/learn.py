@@ -10,15 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from ..heads._api import (
-    Head,
-    ModelStamp,
-)
-from ..samples._api import Picture, Samples
-from ._comparison import SegmentComparison
-from ._fit_weights import fit_head
-from ._train_network import train_head
-from ._training_set import Example, TrainingSet
+from ...heads._api import Head, ModelStamp
+from ...samples._api import Picture, Samples
+from .._comparison import SegmentComparison
+from .data import Example, TrainingSet
+from .network import train_head
+from .weights import fit_head
 
 _FEWEST_IMAGES, _MOST_PAIRS, _MOST_HELD_OUT = 20, 5000, 500
 _LEAST_MATCHED = 0.7  # Of the images, which must score their own caption above another's.
@@ -39,7 +36,7 @@ def learn_head(comparison: SegmentComparison, samples: Samples) -> Head:
         )
     _check_matched(comparison, examples)
     count, training_set = min(len(examples) // 2, _MOST_HELD_OUT), TrainingSet()
-    pairs = [(picture, text) for picture, own, _ in examples[:count] for text in own]
+    pairs = [(picture, text) for picture, texts, _ in examples[:count] for text in texts]
     training_set.add_retrieval(comparison.embeddings, pairs)
     training_set.add_edits(pairs[:: 1 + len(pairs) // 1000])
     for picture, true, false in negatives:
@@ -59,13 +56,13 @@ def _examples(samples: Samples) -> tuple[list[Example], list[tuple[Picture, Any,
     examples: dict[str, Any] = {}
     negatives = []
     for item in range(0, len(samples.items), 1 + len(samples.texts) // _MOST_PAIRS):
-        picture, own = samples.pictures[item], rows[samples.item_rows[item]]
+        picture, texts = samples.pictures[item], rows[samples.item_rows[item]]
         if isinstance(picture, Picture):
             if samples.layout != "retrieval":
-                true, false = own[::-1] if samples.layout == "two_by_two" and item % 2 else own
+                true, false = texts[::-1] if samples.layout == "two_by_two" and item % 2 else texts
                 negatives.append((picture, true, false))
-                own = [true]
-            examples.setdefault(picture.key, Example(picture, [])).captions.extend(own)
+                texts = [true]
+            examples.setdefault(picture.key, Example(picture, [])).captions.extend(texts)
     return [examples[key] for key in sorted(examples)], negatives
 
 
@@ -73,9 +70,9 @@ def _check_matched(comparison: SegmentComparison, examples: Sequence[Example]) -
     """Refuse pairs that are no pairs, from which a head would learn that anything is true."""
     some, generator = examples[:200], random.Random(0)
     rows = [
-        (picture, [own[0], generator.choice(others)])
-        for picture, own, _ in some
-        if (others := [e.captions[0] for e in some if e.captions[0] not in own])
+        (picture, [texts[0], generator.choice(others)])
+        for picture, texts, _ in some
+        if (others := [e.captions[0] for e in some if e.captions[0] not in texts])
     ]
     if not rows:
         raise ValueError("learn=True needs captions that differ from image to image.")

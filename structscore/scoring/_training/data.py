@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..encoders._api import Embeddings
-from ..samples._api import Picture, normalise, text_of
-from ..text._api import Check
-from ._negatives import false_twins
+from ...encoders._api import Embeddings
+from ...samples._api import Picture, normalise, text_of
+from ...text._api import Check
+from .negatives import false_twins
 
 TruePair = tuple[Picture, Any]
 
