@@ -12,5 +12,6 @@ supplies tags and a hint of where each preposition attaches. ``reading`` runs th
    alternatives and what a denial extends to.
 6. ``merging`` makes one graph of all the sentences.
 
-``words`` holds the closed word classes, and ``vocabulary`` those that come from WordNet.
+``words`` holds the closed word classes, and ``vocabulary`` those that come from WordNet. The rules
+of steps 2 and 3 are mostly tables of ``patterns`` over those classes.
 """

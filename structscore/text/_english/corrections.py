@@ -1,243 +1,183 @@
 """Correct spaCy's tags where they cannot hold, in two passes.
 
-`correct` looks only at a word's neighbours. The edits and the scene graph both use it.
-`correct_with_wordnet` then also asks what kind of word it is, for the scene graph alone.
+Each rule gives a role to the word in its brackets; ``patterns`` explains the notation. The first
+rule of a table that matches decides, so an exception stands above its rule. Words are corrected
+from left to right, and a rule therefore sees the corrected roles of the words before it.
 """
 
 from __future__ import annotations
 
-from . import vocabulary
 from . import words as lexicon
-from .roles import NOMINAL, OPENERS, Role, Word, at, word_before
-from .vocabulary import Kind
+from .patterns import Patterns
+from .roles import OPENERS, Role, Word, at
 
-_STARTS_PHRASE = (Role.DETERMINER, Role.NUMBER)
 _EXCEPTIONS = ("apart from", "aside from", "besides", "except", "except for", "other than")
 
 
+class _Rules(Patterns):
+    """A table from patterns to roles. A role of None stops the search, and changes nothing."""
+
+    def __init__(self, roles: dict[str, Role | None]) -> None:
+        super().__init__(*roles)
+        self.roles = roles
+
+    def role(self, words: list[Word], i: int) -> Role | None:
+        return self.roles.get(self.find(words, i).pattern)
+
+
+# What may stand before a word of a predicate: "is not very big and".
+_AFTER_COPULA = "AUXILIARY (ADJECTIVE|ADVERB|CONJUNCTION|COMMA|NEGATION)*"
+_ONE_NOUN = "a|an|one NOMINAL* NOUN&!NUMBERS"
+
+_GRAMMAR = _Rules(
+    {
+        # Particular words, whatever their tags.
+        "!NOUN [PLACES] NOUN": Role.NOUN,  # "front tire"
+        "NOMINAL [FEATURES] NOMINAL": Role.ADJECTIVE,  # "long sleeve shirt"
+        f"{_AFTER_COPULA} [MATERIALS] BREAK": Role.ADJECTIVE,  # "the seat is plastic"
+        "NUMBER [other] NOMINAL": Role.ADJECTIVE,  # "two other men"
+        "COPULAS [STATES] BREAK": Role.ADJECTIVE,  # "the lid is up"
+        "COPULAS [STATES] and the": Role.ADJECTIVE,
+        "ADJECTIVE [one|ones] !NOMINAL": Role.NOUN,  # "a blue one"
+        # The word "can".
+        "PRONOUN [AUXILIARY&can]": None,  # "you can"
+        "ADJECTIVE|POSSESSIVE|ARTICLES|POSSESSIVES [AUXILIARY&can]": Role.NOUN,  # "a red can"
+        "[AUXILIARY&can&!ENDS_NAME] /VB|NEGATION|ADVERB": None,  # "one can learn"
+        "[AUXILIARY&can]": Role.NOUN,  # "a trash can on the street"
+        # Words that are tagged as nouns.
+        "!NOUN [NOUN&ADJECTIVE_FORM] NOMINAL": Role.ADJECTIVE,  # "a shirtless man"
+        "[NOUN&PURPOSES] NOUN": None,  # "a wood dining table"
+        "NOUN|AUXILIARY [NOUN&GERUND&!HYPHENATED]": Role.VERB,  # "a man surfing"
+        f"{_ONE_NOUN} [NOUN&/NNS&-s] !(NOUN|VERB|AUXILIARY)": Role.VERB,  # "a dog rolls in mud"
+        f"{_ONE_NOUN} [NOUN&/NNS] !NOUN": None,  # "a few tennis balls are"
+        "NOUN [NOUN&-s] ARTICLES": Role.VERB,  # "the person waves an arm"
+        f"{_ONE_NOUN} [NOUN&ACTION_FORM]": Role.VERB,  # "a surfer rides waves"
+        "NOUN&(ANIMATE|COLOURS) [NOUN&ACTION_FORM]": Role.VERB,  # "the boy jumps"
+        # Words that are tagged as verbs.
+        "ADJECTIVE [VERB&looking] NOMINAL": Role.ADJECTIVE,  # "scary looking cloud"
+        "NOMINAL [VERB&looking]": None,  # "a cat looking"
+        "NOMINAL [VERB&covered] !NOMINAL": None,  # "a hill covered in snow"
+        "NOMINAL [VERB&ADJECTIVE_ENDINGS] like": None,  # "a cake shaped like"
+        "NOMINAL [VERB&ADJECTIVE_ENDINGS]": Role.ADJECTIVE,  # "snow covered hill"
+        "to [VERB]": None,
+        "[VERB&POSSESSION]": None,
+        f"{_AFTER_COPULA} [VERB]": None,
+        "OPENER|EDGE|PREPOSITION|VERB [VERB&!PARTICIPLE]": Role.NOUN,  # "a red slide"
+        "OPENER|EDGE|PREPOSITION|VERB [VERB&ING_NOUNS]": Role.NOUN,  # "a tall building"
+        "OPENER [VERB] NOMINAL|COMMA|CONJUNCTION": Role.ADJECTIVE,  # "a parked car"
+        "OPENER&!NUMBER [VERB]": Role.NOUN,  # "a wooden carving", but "two sitting"
+        "VERB [VERB&-ing]": None,  # "stands eating grass"
+        "EDGE|PREPOSITION|VERB [VERB] NOMINAL": Role.ADJECTIVE,  # "with sliced bread"
+        "ADJECTIVE COMMA [VERB] NOMINAL": Role.ADJECTIVE,  # "a huge, swirling whirlpool"
+        "OPENER|PREPOSITION ADVERB [VERB&-ed] NOMINAL": Role.ADJECTIVE,  # "a warmly dressed man"
+        "CONJUNCTION [VERB&-ed] NOMINAL": Role.ADJECTIVE,  # "a cut and sliced apple"
+        # Words that are tagged as adjectives. One that ends its phrase is that phrase's noun.
+        "[ADJECTIVE&NOUNS]": Role.NOUN,  # "oven door"
+        "[ADJECTIVE&ANIMATE] GERUND|ADVERB|PREDICATES": Role.NOUN,  # "a female eating pizza"
+        "in|wearing [ADJECTIVE&COLOURS] ACTION_FORM !NOUN": Role.NOUN,  # "in purple jumps"
+        "in|wearing|CONJUNCTION [ADJECTIVE&COLOURS] GERUND !NOMINAL": Role.NOUN,  # "in red skiing"
+        "[ADJECTIVE] NOMINAL|NUMBER": None,
+        f"{_AFTER_COPULA} [ADJECTIVE]": None,
+        "OPENER [ADJECTIVE] (VERB|ADVERB)&GERUND !NOMINAL": Role.NOUN,  # "an orange sitting on"
+        "[ADJECTIVE] VERB|ADVERB": None,  # In "a red slide", the next word is the noun.
+        "[ADJECTIVE] CONJUNCTION|COMMA CONJUNCTION? ADJECTIVE|ADVERB|PARTICIPLE": None,
+        "OPENER|PREPOSITION|wearing|wears [ADJECTIVE]": Role.NOUN,  # "a red orange"
+    }
+)
+
+# The words that deny or exclude.
+_OPERATORS = _Rules(
+    {
+        "anything|everything [but]": Role.PREPOSITION,
+        "!DETERMINER [EXCLUSIONS&!but] STARTS_PHRASE": Role.PREPOSITION,  # "missing a wheel"
+        "[NEGATION] just|only": Role.OTHER,
+        "[neither]": Role.NEGATION,
+        "[nobody]": Role.NOUN,
+        "no [one]": Role.NOUN,
+    }
+)
+
+# The nouns that were taken for something else.
+_NOUNS = _Rules(
+    {
+        "[!(ADJECTIVE|VERB|ADVERB|OTHER)]": None,
+        "[ALPHABETIC&!KNOWN] NOUN&!KNOWN": Role.NOUN,  # "a shiba inu"
+        "BEFORE_PREPOSITION to [VERB&THING]": Role.NOUN,  # "next to sink"
+        "to [VERB&THING&ING_NOUNS]": Role.NOUN,  # "steps up to building"
+        "[OPINION] ALIVE&ENDS_NAME": Role.NOUN,  # "a german shepherd"
+        "NOUN&ALIVE [VERB]": None,
+        "NOUN [ENDS_NAME&!COLOURS] !STARTS_PHRASE": Role.NOUN,  # "a ski lift"
+        "[!VISIBLE]": None,
+        "[-ing]": None,
+        "BREAK|COMMA [FRUITS] !(STARTS_PHRASE|CONJUNCTION)": Role.NOUN,  # "apple, orange, fig"
+        "[COLOURS|QUALITIES]": None,
+        "BREAK|CONJUNCTION [ADJECTIVE&!(MATERIALS|FEATURES)] PREPOSITION": Role.NOUN,  # "remote on"
+        "EDGE [ADJECTIVE] EDGE": Role.NOUN,  # "remote"
+        "[ADJECTIVE&!(MATERIALS|FEATURES|CAN_BE_ADJECTIVE)]": Role.NOUN,  # "pizza box"
+        "[ADJECTIVE&!(MATERIALS|FEATURES)]": None,
+        "ARTICLES ADJECTIVE* [ADVERB] !STARTS_PHRASE": Role.NOUN,  # "a large tattoo"
+        "BREAK&(EDGE|,|;) [VISIBLE] BREAK": Role.NOUN,  # A tag of one word.
+    }
+)
+
+# The verbs and other predicates that were taken for something else.
+_PREDICATES = _Rules(
+    {
+        "NOUN|AUXILIARY [PREDICATES] (BREAK|PREPOSITION)&!of": Role.ADJECTIVE,  # "a cat outside"
+        "[has|have] STARTS_PHRASE": Role.VERB,
+        "[ADJECTIVE&ANIMATE] NOUN&-s&CAN_BE_VERB&!VISIBLE": Role.NOUN,  # "a baby laughs"
+        "NOUN&ANIMATE [NOUN&-s&CAN_BE_VERB&!VISIBLE]": Role.VERB,
+        "[!CAN_BE_VERB]": None,
+        "[ENDS_NAME]": None,
+        "[NOUN] of": None,
+        "NOUN&PEOPLE [NOUN] PREPOSITION|ADVERB": Role.VERB,  # "a man skis down a hill"
+        # "the bus drives past", but "a fruit stand on the street"
+        "NOUN [NOUN&(POSTURE_FORM|ACTION_FORM)&!stand] PREPOSITION|ADVERB": Role.VERB,
+        # A plural is seldom the first half of a name: "finches perch on a fence".
+        "a|an NOMINAL* [NOUN]": None,
+        "NOUN&/NNS&(ALIVE|THING) [NOUN&!-s] PREPOSITION|ADVERB|DETERMINER": Role.VERB,
+    }
+)
+
+
 def correct(words: list[Word]) -> list[Word]:
-    """Correct the roles in place, from left to right, and return the words."""
+    """Correct the roles in place by the grammar, and return the words.
+
+    The edits use this pass alone.
+    """
     for i, word in enumerate(words):
-        word.role = _corrected_role(words, i)
+        before, after = at(words, i - 1), at(words, i + 1)
+        word.ends_name = lexicon.is_name(before.text, word.text)
+        if lexicon.is_fixed_name(word.text, after.text):
+            word.role = after.role = Role.NOUN
+        elif lexicon.BEFORE_PREPOSITION.get(word.text) == after.text and before.role not in OPENERS:
+            word.role = Role.PREPOSITION  # "next to"
+        else:
+            word.role = _GRAMMAR.role(words, i) or word.role
     return words
-
-
-def _corrected_role(words: list[Word], i: int) -> Role:
-    """Return the role of word ``i``, given its neighbours. Those before it are corrected."""
-    before, word, after = at(words, i - 1), words[i], at(words, i + 1)
-    name = f"{word.text} {after.text}"
-    if name in lexicon.FIXED_NAMES or name[:-1] in lexicon.FIXED_NAMES:
-        after.role = Role.NOUN
-        return Role.NOUN
-    if lexicon.BEFORE_PREPOSITION.get(word.text) == after.text and before.role not in OPENERS:
-        return Role.PREPOSITION
-    if word.text in lexicon.PLACES and after.role is Role.NOUN and before.role is not Role.NOUN:
-        return Role.NOUN  # "front tire"
-    if word.text in lexicon.FEATURES and before.role in NOMINAL and after.role in NOMINAL:
-        return Role.ADJECTIVE
-    if word.text in lexicon.MATERIALS and after.role is Role.BREAK and _follows_copula(words, i):
-        return Role.ADJECTIVE
-    if word.text == "other" and before.role is Role.NUMBER and after.role in NOMINAL:
-        return Role.ADJECTIVE
-    ends = after.role is Role.BREAK or (after.text, at(words, i + 2).text) == ("and", "the")
-    if word.text in lexicon.STATES and before.text in lexicon.COPULAS and ends:
-        return Role.ADJECTIVE  # "the lid is up"
-    if word.role is Role.NOUN:
-        describes = len(word.text) > 5 and word.text.endswith(("ed", "ful", "less", "ous", "ish"))
-        if describes and after.role in NOMINAL and before.role is not Role.NOUN:
-            return Role.ADJECTIVE
-        return Role.VERB if _noun_is_verb(words, i) else Role.NOUN
-    if word.role is Role.VERB:
-        return _role_of_verb(words, i)
-    if word.role is Role.ADJECTIVE:
-        is_noun = word.text in lexicon.NOUNS or _adjective_is_noun(words, i)
-        return Role.NOUN if is_noun else Role.ADJECTIVE
-    if word.text == "can" and word.role is Role.AUXILIARY:
-        # "a red can" and "a trash can on the street", but not "one can learn"
-        leads_on = after.tag == "VB" or after.role in (Role.NEGATION, Role.ADVERB)
-        is_opened = before.role in (Role.ADJECTIVE, Role.POSSESSIVE) or (
-            before.text in lexicon.ARTICLES | lexicon.POSSESSIVES
-        )
-        is_modal = leads_on and not (is_opened or lexicon.is_name(before.text, word.text))
-        return Role.AUXILIARY if is_modal or before.role is Role.PRONOUN else Role.NOUN
-    if word.text in ("one", "ones") and before.role is Role.ADJECTIVE and after.role not in NOMINAL:
-        return Role.NOUN
-    return word.role
-
-
-def _noun_is_verb(words: list[Word], i: int) -> bool:
-    before, word, after = at(words, i - 1), words[i], at(words, i + 1)
-    if word.text.endswith("ing") and word.text not in lexicon.ING_NOUNS and "-" not in word.text:
-        is_purpose = word.text in lexicon.PURPOSES and after.role is Role.NOUN
-        return before.role in (Role.NOUN, Role.AUXILIARY) and not is_purpose
-    if before.role is not Role.NOUN:
-        return False
-    opener = word_before(words, i, skipping=NOMINAL)
-    singular = opener.text in ("a", "an", "one") and before.text not in lexicon.NUMBERS
-    if singular and word.tag == "NNS" and after.role is not Role.NOUN:
-        return word.text.endswith("s") and after.role not in (Role.VERB, Role.AUXILIARY)
-    can_act = singular or before.text in lexicon.ANIMATE or before.text in lexicon.COLOURS
-    takes_object = word.text.endswith("s") and after.text in lexicon.ARTICLES  # "waves an arm"
-    return takes_object or (can_act and lexicon.is_action(word.text))
-
-
-def _role_of_verb(words: list[Word], i: int) -> Role:
-    before, word, after = at(words, i - 1), words[i], at(words, i + 1)
-    continues = after.role in NOMINAL
-    if word.text in lexicon.ADJECTIVE_ENDINGS and before.role in NOMINAL:
-        # "snow covered hill" and "scary looking cloud", but "hill covered in snow", "cat looking"
-        if word.text == "looking":
-            return Role.ADJECTIVE if continues and before.role is Role.ADJECTIVE else Role.VERB
-        is_verb = word.text == "covered" or after.text == "like"
-        return Role.VERB if is_verb and not continues else Role.ADJECTIVE
-    if before.text == "to" or word.text in lexicon.POSSESSION or _follows_copula(words, i):
-        return Role.VERB
-    if before.role in OPENERS:
-        if not word.is_participle or word.text in lexicon.ING_NOUNS:
-            return Role.NOUN
-        if continues or after.role in (Role.COMMA, Role.CONJUNCTION):
-            return Role.ADJECTIVE
-        return Role.VERB if before.role is Role.NUMBER else Role.NOUN
-    if i == 0 or before.role in (Role.PREPOSITION, Role.VERB):
-        if word.is_participle and word.text not in lexicon.ING_NOUNS:
-            is_chained = word.text.endswith("ing") and before.role is Role.VERB
-            return Role.ADJECTIVE if continues and not is_chained else Role.VERB
-        return Role.NOUN
-    listed = before.role is Role.COMMA and at(words, i - 2).role is Role.ADJECTIVE
-    # "a warmly dressed man", "a cut and sliced apple"
-    is_graded = before.role is Role.ADVERB and at(words, i - 2).role in (*OPENERS, Role.PREPOSITION)
-    describes = word.text.endswith("ed") and (is_graded or before.role is Role.CONJUNCTION)
-    return Role.ADJECTIVE if continues and (listed or describes) else Role.VERB
-
-
-def _follows_copula(words: list[Word], i: int) -> bool:
-    """Whether only adjectives and their glue lie between a form of "be" and word ``i``."""
-    glue = (Role.ADJECTIVE, Role.ADVERB, Role.CONJUNCTION, Role.COMMA, Role.NEGATION)
-    return word_before(words, i, skipping=glue).role is Role.AUXILIARY
-
-
-def _adjective_is_noun(words: list[Word], i: int) -> bool:
-    """Whether the word ends a noun phrase that has no other noun: "a red orange", "in white"."""
-    before, word, after, beyond = (at(words, i + step) for step in (-1, 0, 1, 2))
-    is_gerund = after.text.endswith("ing") and after.text not in lexicon.ING_NOUNS
-    is_predicate = is_gerund or after.role is Role.ADVERB or after.text in lexicon.PREDICATES
-    if word.text in lexicon.ANIMATE and is_predicate:
-        return True  # "a female eating pizza", "a baby asleep"
-    acts = is_gerund and beyond.role not in NOMINAL
-    is_worn = before.text in ("in", "wearing")
-    if word.text in lexicon.COLOURS and (is_worn or before.role is Role.CONJUNCTION):
-        is_action = is_worn and lexicon.is_action(after.text) and beyond.role is not Role.NOUN
-        if is_action or acts:
-            return True  # "a girl in purple jumps", "a man in black skiing"
-    if after.role in (*NOMINAL, Role.NUMBER) or _follows_copula(words, i):
-        return False
-    if after.role in (Role.VERB, Role.ADVERB):
-        # In "a red slide", the next word is the noun, whatever its tag.
-        return before.role in OPENERS and acts
-    if after.role in (Role.CONJUNCTION, Role.COMMA):
-        following = at(words, i + 2 + (beyond.role is Role.CONJUNCTION))
-        if following.role in (Role.ADJECTIVE, Role.ADVERB) or following.is_participle:
-            return False
-    return before.role in (*OPENERS, Role.PREPOSITION) or before.text in ("wearing", "wears")
 
 
 def correct_with_wordnet(words: list[Word]) -> list[Word]:
-    """Correct further roles in place, by what WordNet says of each word, and return the words."""
+    """Correct further roles in place, by what each word can mean, and return the words."""
     for i, word in enumerate(words):
-        role = _operator_role(words, i) or _noun_role(words, i) or _predicate_role(words, i)
-        word.role = role or word.role
+        after = at(words, i + 1)
+        pair = f"{word.text} {after.text}"
+        is_comparison = pair.endswith("er than") and word.text != "other"
+        if (pair in _EXCEPTIONS or word.text in _EXCEPTIONS) and not _excludes(words, i):
+            word.role = Role.BREAK
+            after.role = Role.OTHER if pair in _EXCEPTIONS else after.role
+        elif is_comparison or (pair in lexicon.EXCLUSIONS and at(words, i - 1).role not in OPENERS):
+            word.role = after.role = Role.PREPOSITION
+        else:
+            role = _OPERATORS.role(words, i) or _NOUNS.role(words, i) or _PREDICATES.role(words, i)
+            word.role = role or word.role
     return words
-
-
-def _operator_role(words: list[Word], i: int) -> Role | None:
-    """Find the words that deny, exclude or compare."""
-    before, word, after = at(words, i - 1), words[i], at(words, i + 1)
-    if word.text == "but":
-        return Role.PREPOSITION if before.text in ("anything", "everything") else None
-    pair = f"{word.text} {after.text}"
-    if (pair in _EXCEPTIONS or word.text in _EXCEPTIONS) and not _excludes(words, i):
-        after.role = Role.OTHER if pair in _EXCEPTIONS else after.role
-        return Role.BREAK
-    is_comparison = pair.endswith("er than") and word.text != "other"
-    if is_comparison or (pair in lexicon.EXCLUSIONS and before.role not in OPENERS):
-        after.role = Role.PREPOSITION
-        return Role.PREPOSITION
-    if word.text in lexicon.EXCLUSIONS and before.role is not Role.DETERMINER:
-        return Role.PREPOSITION if after.role in (*NOMINAL, *_STARTS_PHRASE) else None
-    if word.role is Role.NEGATION and after.text in ("just", "only"):
-        return Role.OTHER
-    if word.text == "neither":
-        return Role.NEGATION
-    return Role.NOUN if word.text == "nobody" or (before.text, word.text) == ("no", "one") else None
 
 
 def _excludes(words: list[Word], i: int) -> bool:
     """Tell "animals other than dogs" from "no animals other than dogs" and "empty but for"."""
     before = at(words, i - 1 - (at(words, i - 1).text == ","))
-    if words[i].text == "besides" and at(words, i + 1).role in _STARTS_PHRASE:
+    if words[i].text == "besides" and at(words, i + 1).role in (Role.DETERMINER, Role.NUMBER):
         return False  # It is often written for "beside".
     is_denied = any(word.text in ("no", "nothing", *lexicon.NEGATIONS) for word in words[:i])
     return (before.role is Role.NOUN or before.text.endswith("thing")) and not is_denied
-
-
-def _noun_role(words: list[Word], i: int) -> Role | None:
-    """Find the nouns that were taken for something else."""
-    before, word, after = at(words, i - 1), words[i], at(words, i + 1)
-    if word.role not in (Role.ADJECTIVE, Role.VERB, Role.ADVERB, Role.OTHER):
-        return None
-    if after.role is Role.NOUN and not any(vocabulary.is_word(w.text) for w in (word, after)):
-        return Role.NOUN if word.text.isalpha() else None  # "a shiba inu"
-    is_placed = (
-        at(words, i - 2).text in lexicon.BEFORE_PREPOSITION or word.text in lexicon.ING_NOUNS
-    )
-    if before.text == "to" and word.role is Role.VERB and is_placed:
-        return Role.NOUN if vocabulary.kind_of(word.text) is Kind.THING else None  # "next to sink"
-    is_breed = vocabulary.is_opinion(word.text) and lexicon.is_animate(after.text)
-    if is_breed and lexicon.is_name(word.text, after.text):
-        return Role.NOUN  # "a german shepherd"
-    ends = after.role not in (*NOMINAL, *_STARTS_PHRASE)
-    if before.role is Role.NOUN and ends and lexicon.is_name(before.text, word.text):
-        acts = word.role is Role.VERB and lexicon.is_animate(before.text)
-        return None if acts or word.text in lexicon.COLOURS else Role.NOUN
-    if not vocabulary.is_thing(word.text) or word.text.endswith("ing"):
-        return None
-    if word.text in lexicon.COLOURS | lexicon.QUALITIES:
-        listed = before.role in (Role.BREAK, Role.COMMA) and after.role is not Role.CONJUNCTION
-        return Role.NOUN if word.text in lexicon.FRUITS and listed and ends else None
-    if word.role is Role.ADJECTIVE and word.text not in lexicon.MATERIALS | lexicon.FEATURES:
-        # "pizza box" is a name, and the "remote" of "remote on couch" is a thing.
-        alone = before.role in (Role.BREAK, Role.CONJUNCTION) and after.role is Role.PREPOSITION
-        alone = alone or len(words) == 1
-        return Role.NOUN if alone or not vocabulary.is_adjective(word.text) else None
-    opens = before.role is Role.BREAK and before.text in ("", ",", ";")
-    has_article = word_before(words, i, skipping=(Role.ADJECTIVE,)).text in lexicon.ARTICLES
-    is_last = word.role is Role.ADVERB and has_article and ends  # "a large tattoo"
-    return Role.NOUN if is_last or (opens and after.role is Role.BREAK) else None
-
-
-def _predicate_role(words: list[Word], i: int) -> Role | None:
-    """Find the verbs and other predicates that were taken for something else."""
-    before, word, after = at(words, i - 1), words[i], at(words, i + 1)
-    if word.text in lexicon.PREDICATES and after.role in (Role.BREAK, Role.PREPOSITION):
-        said = before.role in (Role.NOUN, Role.AUXILIARY) and after.text != "of"
-        return Role.ADJECTIVE if said else None
-    if word.text in ("has", "have") and after.role in (*NOMINAL, *_STARTS_PHRASE):
-        return Role.VERB
-    if word.role is Role.NOUN and before.text in lexicon.ANIMATE and word.text.endswith("s"):
-        is_only_verb = vocabulary.is_verb(word.text) and not vocabulary.is_thing(word.text)
-        if is_only_verb and before.role in NOMINAL:
-            before.role = Role.NOUN
-            return Role.VERB  # "a baby laughs"
-    may_be_verb = before.role is word.role is Role.NOUN and vocabulary.is_verb(word.text)
-    if not may_be_verb or lexicon.is_name(before.text, word.text):
-        return None
-    leads_on = after.role in (Role.PREPOSITION, Role.ADVERB) and after.text != "of"
-    is_action = word.text.removesuffix("s") in lexicon.POSTURES or lexicon.is_action(word.text)
-    if leads_on and (before.text in lexicon.PEOPLE or (is_action and word.text != "stand")):
-        return Role.VERB  # "a man skis down a hill", "the bus drives past"
-    is_singular = word_before(words, i, skipping=NOMINAL).text in ("a", "an")
-    # A plural is seldom the first half of a name: "finches perch on a fence".
-    plural = before.tag == "NNS" and vocabulary.kind_of(before.text) in (Kind.BEING, Kind.THING)
-    follows = after.role in (Role.PREPOSITION, Role.ADVERB, Role.DETERMINER) and after.text != "of"
-    agrees = not word.text.endswith("s") and not is_singular
-    return Role.VERB if plural and follows and agrees else None

@@ -4,12 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from . import vocabulary
-from . import words as lexicon
+from .patterns import Patterns
 from .roles import NOMINAL, Role, Word, at, run_start
 
 _PROSE = (Role.AUXILIARY, Role.RELATIVE)
 _OPENS_TAG = (*NOMINAL, Role.DETERMINER, Role.NUMBER, Role.VERB, Role.ADVERB)
+_STARTS_KEYWORD = Patterns(
+    # "red shirt blue hat", but "sky blue shirt" is one thing.
+    "VISIBLE&!SHADES [ADJECTIVE&DESCRIPTIVE&!ENDS_NAME] NOMINAL",
+    "baby [ADJECTIVE&DESCRIPTIVE&!ENDS_NAME] NOMINAL",
+    # Two nouns are more often one name, as "pizza box" is. Three in a row are not.
+    "NOUN VISIBLE [NOUN&!ENDS_NAME]",
+    "VISIBLE [NOUN&!ENDS_NAME] NOUN",
+    "VISIBLE&/NNS [NOUN&!ENDS_NAME]",  # "flowers vase"
+    "VISIBLE&ALIVE [NOUN&ALIVE&!ENDS_NAME]",  # "giraffe zebra"
+)
 
 
 def split_tags(words: list[Word]) -> list[Word]:
@@ -46,19 +55,7 @@ def in_list(words: list[Word], i: int) -> bool:
 def split_keywords(words: list[Word]) -> list[Word]:
     """Put a break between names that stand side by side: "red shirt blue hat"."""
     is_bare = all(word.role in (*NOMINAL, Role.NUMBER) for word in words)
-    return _with_breaks(words, _starts_keyword) if is_bare else words
-
-
-def _starts_keyword(words: list[Word], i: int) -> bool:
-    before, word, after = words[i - 1], words[i], at(words, i + 1)
-    if not vocabulary.is_thing(before.text) or lexicon.is_name(before.text, word.text):
-        return False
-    if word.text in lexicon.DESCRIPTIVE and word.role is Role.ADJECTIVE and after.role in NOMINAL:
-        return before.text not in lexicon.SHADES - {"baby"}  # "sky blue shirt" is one thing.
-    # Two nouns are more often one name, as "pizza box" is, unless the first is a plural.
-    is_run = Role.NOUN in (at(words, i - 2).role, after.role) or before.tag == "NNS"
-    are_animate = lexicon.is_animate(before.text) and lexicon.is_animate(word.text)
-    return word.role is Role.NOUN and (is_run or are_animate)
+    return _with_breaks(words, _STARTS_KEYWORD.match) if is_bare else words
 
 
 def _with_breaks(words: list[Word], starts_item: Callable[[list[Word], int], bool]) -> list[Word]:

@@ -10,12 +10,41 @@ from typing import Any
 from .._graph import Piece, SceneObject
 from . import vocabulary
 from . import words as lexicon
+from .patterns import Patterns
 from .roles import NOMINAL, OPENERS, Role, Word, at, run_end, run_start
 
 _OTHERS = ("another", "different", "other", "second", "third")
 _LONGEST_POSITION = 5
-_ITS = ("its", "their")
-_WORN = lexicon.COLOURS | lexicon.SHADES | {"all", "and", ","}
+
+# The parts of a noun phrase, in their order.
+_DETERMINER = Patterns("[DETERMINER of?]")  # "some of the"
+_COMPOUND_ATTRIBUTE = Patterns(
+    "[NUMBER legged|toned]",
+    "[ADVERB ADJECTIVE]",  # "very tall"
+    "[NOMINAL&SHADES ADJECTIVE&COLOURS]",  # "dark blue"
+    "[NOMINAL ADJECTIVE&(ADJECTIVE_ENDINGS|FEATURES)]",  # "heart shaped"
+)
+_BEFORE_NAME = Patterns(
+    "[COLLECTIVES of the?]",  # "group of"
+    "[PORTIONS of ARTICLES?] NOMINAL",  # "slice of pizza" is one object.
+    "[ADJECTIVE|NUMBER]",
+    "ADJECTIVE [COMMA|CONJUNCTION CONJUNCTION?] ADJECTIVE|COLOURS",  # "red, white and blue"
+    *_COMPOUND_ATTRIBUTE.tests,
+)
+# A name goes on in "polka dot red dress", but seldom after a plural or a living thing.
+_REST_OF_NAME = Patterns("!(/NNS|ALIVE) [ADJECTIVE NOUN&!(/JJ|PLACES|QUALITIES) NOUN*]")
+
+# What completes a preposition: "to its left", "to the left of".
+_PLACE = Patterns("[its|their left|right] !NOMINAL", "[the? PLACES PLACES* of]")
+
+# "dressed in pink and light blue"
+_WEARING = Patterns("[(clad|dressed)? in|wearing|wears]")
+_WORN_COLOUR = Patterns("[(SHADES|all|and|,)&!COLOURS* COLOURS]")
+# The colours describe what follows in "in blue jeans", but not in "men in gray stand near a cake".
+_DESCRIBED = Patterns("[NOMINAL]", "[(SHADES|all|and|,)* ADJECTIVE]")
+_ACTION = Patterns(
+    "[/VBP&!VISIBLE] PREPOSITION|DETERMINER", "[ACTIONS|ACTION_FORM] PREPOSITION|DETERMINER"
+)
 
 
 @dataclass
@@ -105,7 +134,7 @@ def group(words: list[Word]) -> list[Phrase]:
         if phrase.role not in (Role.OTHER, Role.ADVERB):
             phrases.append(phrase)
         i += len(phrase.words)
-        if phrase.role is Role.PREPOSITION and at(words, i - 2).text in _ITS:
+        if phrase.role is Role.PREPOSITION and at(words, i - 2).text in ("its", "their"):
             phrases.append(Phrase(Role.PRONOUN, [replace(words[i - 2], text="it")]))
     return phrases
 
@@ -119,39 +148,22 @@ def _is_idiom(words: list[Word], i: int) -> bool:
 
 def _worn_colour_end(words: list[Word], i: int) -> int:
     """Return the end of "in white" or "dressed in pink and blue", or else ``i``."""
-    start = i + (words[i].text in ("clad", "dressed"))
-    if at(words, start).text not in ("in", "wearing", "wears"):
+    start = _WEARING.find(words, i).end
+    end = _WORN_COLOUR.skip(words, start) if start > i else start
+    if end == start or (_DESCRIBED.match(words, end) and not _ACTION.match(words, end)):
         return i
-    end = last = start + 1
-    while (word := at(words, end)).text in _WORN:
-        end += 1
-        if word.text in lexicon.COLOURS:
-            last = end
-    after = at(words, last)
-    describes = after.role in NOMINAL or (end > last and at(words, end).role is Role.ADJECTIVE)
-    # "men in gray stand near a cake"
-    leads_on = at(words, last + 1).role in (Role.PREPOSITION, Role.DETERMINER)
-    is_verb = after.tag == "VBP" and not vocabulary.is_thing(after.text)
-    acts = leads_on and (is_verb or after.text in lexicon.ACTIONS or lexicon.is_action(after.text))
-    if last == start + 1 or (describes and not acts):
-        return i
-    if after.role is Role.NOUN:
-        after.role = Role.VERB
-    return last
+    if at(words, end).role is Role.NOUN:
+        words[end].role = Role.VERB
+    return end
 
 
 def _preposition_end(words: list[Word], i: int) -> int:
     """Return the end of "on", "out of", "next to" or "to the left of", or else ``i``."""
     while at(words, i).role is Role.PREPOSITION:
         i += 1
-        is_sideways = at(words, i).text in _ITS and at(words, i + 1).text in ("left", "right")
-        if is_sideways and at(words, i + 2).role not in NOMINAL:
-            return i + 2
-        start = end = i + (at(words, i).text == "the")
-        while at(words, end).text in lexicon.PLACES:
-            end += 1
-        if end > start and at(words, end).text == "of":
-            return end + 1
+        if _PLACE.match(words, i):
+            return _PLACE.find(words, i).end
+        start = i + (at(words, i).text == "the")
         for end in range(min(start + _LONGEST_POSITION, len(words)), start, -1):
             found = lexicon.POSITION.search(text := piece_of(words[i - 1 : end]).text)
             is_whole = found and " " not in text[: found.start()].strip()
@@ -161,64 +173,9 @@ def _preposition_end(words: list[Word], i: int) -> int:
 
 
 def _noun_phrase_end(words: list[Word], i: int) -> int:
-    while at(words, i).role is Role.DETERMINER:
-        i += 2 if at(words, i + 1).text == "of" else 1  # "some of the"
-    while True:
-        word, after = at(words, i), at(words, i + 1)
-        if word.text in lexicon.COLLECTIVES and after.text == "of":
-            i += 2 + (at(words, i + 2).text == "the")
-        elif _is_portion(words, i):
-            i += 2 + (at(words, i + 2).text in lexicon.ARTICLES)
-        elif word.role in (Role.ADJECTIVE, Role.NUMBER) or _is_glue(words, i):
-            i += 1
-        elif word.role is Role.NOUN and _starts_attribute(word, after):
-            i += 2
-        else:
-            break
-    end = run_end(words, i, (Role.NOUN,))
-    # A name goes on in "polka dot red dress", but seldom after a plural or a living thing.
-    last, adjective, noun = (at(words, end + step) for step in (-1, 0, 1))
-    is_whole = last.tag == "NNS" or lexicon.is_animate(last.text)
-    is_name = noun.tag != "JJ" and noun.text not in lexicon.PLACES | lexicon.QUALITIES
-    goes_on = adjective.role is Role.ADJECTIVE and noun.role is Role.NOUN and not is_whole
-    return run_end(words, end + 1, (Role.NOUN,)) if goes_on and is_name else end
-
-
-def _is_portion(words: list[Word], i: int) -> bool:
-    """Whether word ``i`` starts "slice of pizza", which is one object."""
-    following = at(words, i + 2 + (at(words, i + 2).text in lexicon.ARTICLES))
-    opens = at(words, i).text in lexicon.PORTIONS and at(words, i + 1).text == "of"
-    return opens and following.role in NOMINAL
-
-
-def _is_glue(words: list[Word], i: int) -> bool:
-    """Whether word ``i`` is an adverb before an adjective, or stands between two adjectives."""
-    before, word, after = at(words, i - 1), at(words, i), at(words, i + 1)
-    if word.role is Role.ADVERB:
-        return after.role is Role.ADJECTIVE
-    if word.role is Role.COMMA and after.role is Role.CONJUNCTION:
-        after = at(words, i + 2)
-    elif word.role is Role.CONJUNCTION and before.role is Role.COMMA:
-        before = at(words, i - 2)
-    return (
-        word.role in (Role.COMMA, Role.CONJUNCTION)
-        and before.role is Role.ADJECTIVE
-        and (after.role is Role.ADJECTIVE or after.text in lexicon.COLOURS)
-    )
-
-
-def _starts_attribute(word: Word, after: Word) -> bool:
-    """Whether two words make one attribute: "dark blue", "very tall", "heart shaped"."""
-    if word.role is Role.NUMBER:
-        return after.text in ("legged", "toned")
-    if word.role not in (*NOMINAL, Role.ADVERB) or after.role is not Role.ADJECTIVE:
-        return False
-    return (
-        word.role is Role.ADVERB
-        or (word.text in lexicon.SHADES and after.text in lexicon.COLOURS)
-        or after.text in lexicon.ADJECTIVE_ENDINGS
-        or after.text in lexicon.FEATURES
-    )
+    """Return the end of the noun phrase that starts at word ``i``, or else ``i``."""
+    name_start = _BEFORE_NAME.skip(words, _DETERMINER.skip(words, i))
+    return _REST_OF_NAME.find(words, run_end(words, name_start, (Role.NOUN,))).end
 
 
 def _noun_phrase(words: list[Word]) -> Phrase:
@@ -252,21 +209,23 @@ def _attributes(
     joiners: list[Piece] = []
     i = 0
     while i < name_start:
-        word, end = words[i], i + 1
-        is_label = at(words, i - 1).text in ("a", "an") and word.text.isdecimal()
+        before, word, end = at(words, i - 1), words[i], i + 1
+        is_label = before.text in ("a", "an") and word.text.isdecimal()
         is_count = word.role is Role.NUMBER and not is_label and (not count or " of" in count.text)
         if word.text in lexicon.COLLECTIVES and at(words, end).text == "of":
             # What came before describes the group, so it belongs to the count.
             first, end = run_end(words, 0, (Role.DETERMINER,)), end + 1
             count, modifiers, joiners = piece_of(words[first:end]), [], []
-        elif is_count and not _starts_attribute(word, at(words, end)):
+        elif is_count and not _COMPOUND_ATTRIBUTE.match(words, i):
             end = run_end(words, end, (Role.NUMBER,))
             # "a set of five" is five, and "two rows of five" is not.
             count = count if count and count.text.endswith("s of") else piece_of(words[i:end])
-        elif word.role is Role.CONJUNCTION or _is_portion(words, i - 1):
+        elif word.role is Role.CONJUNCTION or (
+            word.text == "of" and before.text in lexicon.PORTIONS
+        ):
             joiners.append(piece_of([word]))
         elif _describes(word, is_last=end == name_start):
-            while end < name_start and _starts_attribute(words[end - 1], words[end]):
+            while end < name_start and _COMPOUND_ATTRIBUTE.match(words, end - 1):
                 end += 1
             modifiers.append(piece_of(_without_filler(words[i:end])))
         i = end

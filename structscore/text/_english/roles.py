@@ -4,35 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Container
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum
 
-
-class Role(Enum):
-    """What a word or a phrase does in a caption."""
-
-    ADJECTIVE = auto()
-    ADVERB = auto()
-    AUXILIARY = auto()
-    BREAK = auto()
-    COMMA = auto()
-    CONJUNCTION = auto()
-    DETERMINER = auto()
-    NEGATION = auto()
-    NOUN = auto()
-    NUMBER = auto()
-    OTHER = auto()
-    POSSESSIVE = auto()
-    PREPOSITION = auto()
-    PRONOUN = auto()
-    RELATIVE = auto()
-    VERB = auto()
+Role = Enum(
+    "Role",
+    """ADJECTIVE ADVERB AUXILIARY BREAK COMMA CONJUNCTION DETERMINER NEGATION NOUN NUMBER OTHER
+    POSSESSIVE PREPOSITION PRONOUN RELATIVE VERB""",
+)
+"""What a word or a phrase does in a caption. A ``BREAK`` ends a clause or a tag."""
 
 
 @dataclass
 class Word:
     """A token, or several joined by hyphens. ``index`` and ``head`` are token positions.
 
-    ``follows_gap`` says that a bracket or a measure stood before it.
+    ``follows_gap`` says that a bracket or a measure stood before it. ``ends_name`` says that it
+    and the word before it name one thing, as in "wine glass".
     """
 
     text: str = ""
@@ -43,6 +30,7 @@ class Word:
     index: int = -1
     head: int = -1
     follows_gap: bool = False
+    ends_name: bool = False
 
     @property
     def is_participle(self) -> bool:

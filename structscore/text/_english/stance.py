@@ -15,6 +15,7 @@ from . import vocabulary
 from . import words as lexicon
 from .linking import LinkedSentence
 from .lists import in_list
+from .patterns import Patterns
 from .phrases import Phrase, phrase_at
 from .roles import NOMINAL, Role, Word, at, run_end, run_start
 
@@ -55,6 +56,7 @@ _OUT_OF_VIEW = _cues(
     " off(?:-|_)(?:camera|screen)"
 )
 _EXCEPTION = _cues("apart_from aside_from besides but except other_than")
+_FINITE_VERB = Patterns("NOUN|PRONOUN|ADVERB [AUXILIARY]", "NOUN|PRONOUN|ADVERB [VERB&!PARTICIPLE]")
 _IN_NOUN_PHRASE = (*NOMINAL, Role.DETERMINER, Role.NUMBER, Role.POSSESSIVE)
 _NO_PLACE = ("about", "as", "for", "like", "of", "to")
 _INTENDING = ("about", "attempt", "prepar", "ready", "tries", "try", "wait")
@@ -114,25 +116,19 @@ def _is_infinitive(before: Word, word: Word) -> bool:
 def _precedes_lone_noun(words: list[Word], i: int) -> bool:
     """Whether a noun with no verb follows: "dressed as a pirate", not "as a pirate watches"."""
     end = run_end(words, i + 1, _IN_NOUN_PHRASE)
-    return at(words, end - 1).role is Role.NOUN and not _is_finite(words, end)
-
-
-def _is_finite(words: list[Word], i: int) -> bool:
-    word = at(words, i)
-    is_verb = word.role is Role.AUXILIARY or (word.role is Role.VERB and not word.is_participle)
-    return is_verb and at(words, i - 1).role in (Role.NOUN, Role.PRONOUN, Role.ADVERB)
+    return at(words, end - 1).role is Role.NOUN and not _FINITE_VERB.match(words, end)
 
 
 def _scope(words: list[Word], cue: int, start: int, *, is_clause: bool = False) -> list[Word]:
     """Return a cue's words and those that it governs, which begin at ``start``."""
-    in_subject = cue > 0 and not any(_is_finite(words, i) for i in range(cue + 1))
+    in_subject = cue > 0 and not any(_FINITE_VERB.match(words, i) for i in range(cue + 1))
     scope, named, escapes = words[cue:start], False, False
     for i in range(start, len(words)):
         before, word, after = words[i - 1], words[i], at(words, i + 1)
         listed = word.text == "," and (in_list(words, i) or before.role is Role.ADJECTIVE)
         listed = listed and at(words, i + 2).role is not Role.AUXILIARY
         is_break = word.role in (Role.BREAK, Role.COMMA) and i > start and word.text != "as"
-        is_predicate = named and _is_finite(words, i) and (in_subject or not is_clause)
+        is_predicate = named and _FINITE_VERB.match(words, i) and (in_subject or not is_clause)
         is_next = word.text == "and" and after.role is Role.DETERMINER and not (named and is_clause)
         if (is_break and not listed) or is_predicate or is_next:
             break

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from .._markup import DENIED_LABEL
@@ -22,7 +23,8 @@ SEPARATOR = "\n"
 """Stands where a bar, a dash or a semicolon parted two tags or clauses."""
 
 # Longer sentences are cut, so that the time for a caption grows in step with its length.
-_MAX_SENTENCE = 600
+# The cut is at a comma if there is one, and else between two words.
+_UP_TO_600_CHARACTERS = re.compile(r".{1,600}\Z|.{300,599}(?=,)|.{300,599}(?= )|.{600}", re.DOTALL)
 
 _NUMBER = r"\d+(?:[.,/]\d+)?"
 _UNITS = """cm count ct feet fl foot ft g gal gallons? gb ghz grams? inch inches kg l lbs? liters?
@@ -138,14 +140,11 @@ def _split(text: str, offset: int, *, denied: bool) -> Iterator[Sentence]:
     for pattern, mark in ((_MEASURE, GAP), (_CODE, GAP), (_SYMBOLS, GAP), (_REPEATS, " ")):
         text = blank(pattern, text, mark)
     text = re.sub(r"(?<=[a-z])/(?=[a-z])", ",", text)
-    start = 0
-    for stop in (*(match.start() for match in _END.finditer(text)), len(text)):
-        while start < stop:
-            end = stop if stop - start <= _MAX_SENTENCE else _cut(text, start)
-            if any(map(str.isalpha, text[start:end])):
-                yield Sentence(text[start:end], offset + start, denied, is_title)
-            start = end
-        start = stop + 1
+    stops = [match.start() for match in _END.finditer(text)]
+    for previous, stop in pairwise([-1, *stops, len(text)]):
+        for part in _UP_TO_600_CHARACTERS.finditer(text, previous + 1, stop):
+            if any(map(str.isalpha, part[0])):
+                yield Sentence(part[0], offset + part.start(), denied, is_title)
 
 
 def _rejoined(text: str) -> str:
@@ -158,10 +157,3 @@ def _rejoined(text: str) -> str:
         if len(first) == 1 or "and" in (first, second) or is_tail or is_name:
             text = f"{text[: match.end(1)]}-  {text[match.start(2) :]}"
     return re.sub(r"(?<=[a-z]) ' s\b", "'s  ", text)
-
-
-def _cut(text: str, start: int) -> int:
-    """Return where to cut a sentence that is too long: at a comma, or else between words."""
-    end = start + _MAX_SENTENCE
-    places = (text.rfind(mark, start + _MAX_SENTENCE // 2, end) for mark in ", ")
-    return next((place for place in places if place > 0), end)

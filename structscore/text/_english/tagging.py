@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from . import words as lexicon
 from .corrections import correct
-from .roles import NOMINAL, OPENERS, Role, Word, at
+from .patterns import Patterns
+from .roles import Role, Word
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc, Token
@@ -37,6 +38,10 @@ _ROLE_OF_POS = {
     "VERB": Role.VERB,
     "X": Role.NOUN,
 }
+_PARTICLE = Patterns(
+    "PARTICIPLE&!-ing [back|down|up] BREAK",  # "with her hair pulled back"
+    "EDGE|OPENER PARTICIPLE&!-ing [back|down|up] NOMINAL",  # "a zipped up jacket"
+)
 
 
 def neutral_words(tokens: list[str]) -> list[str]:
@@ -99,14 +104,12 @@ def join_particles(words: list[Word]) -> list[Word]:
     """Make one word of "pulled back" at the end of a clause, and of "zipped up" before a noun."""
     joined: list[Word] = []
     for i, word in enumerate(words):
-        verb, after = at(words, i - 1), at(words, i + 1)
-        if word.text in ("back", "down", "up") and verb.is_participle and verb.text[-3:] != "ing":
-            opens = i == 1 or at(words, i - 2).role in OPENERS
-            if after.role is Role.BREAK or (opens and after.role in NOMINAL):
-                verb.text, verb.end = f"{verb.text} {word.text}", word.end
-                verb.role = Role.ADJECTIVE
-                continue
-        joined.append(word)
+        if _PARTICLE.match(words, i):
+            verb = joined[-1]
+            verb.text, verb.end = f"{verb.text} {word.text}", word.end
+            verb.role = Role.ADJECTIVE
+        else:
+            joined.append(word)
     return joined
 
 

@@ -293,10 +293,15 @@ def is_only_thing(word: str) -> bool:
     return (is_thing or is_animate(word)) and not vocabulary.is_adjective(word)
 
 
+def is_fixed_name(first: str, second: str) -> bool:
+    """Whether two words are one of the `FIXED_NAMES`, or its plural."""
+    return f"{first} {second}" in FIXED_NAMES or f"{first} {second}"[:-1] in FIXED_NAMES
+
+
 def is_name(first: str, second: str) -> bool:
     """Whether two words name one thing, as "wine glass" does and "black cat" does not."""
-    is_fixed = f"{first} {second}" in FIXED_NAMES or f"{first} {second}"[:-1] in FIXED_NAMES
-    return is_fixed or (first not in DESCRIPTIVE and vocabulary.is_compound(first, second))
+    is_compound = first not in DESCRIPTIVE and vocabulary.is_compound(first, second)
+    return is_compound or is_fixed_name(first, second)
 
 
 def is_mutual(verb: str, preposition: str) -> bool:
