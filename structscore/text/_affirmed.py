@@ -17,11 +17,11 @@ from ._things import with_exact_counts
 
 _NOTHING = "a photo"
 _SMALL_WORDS = words.DETERMINERS | words.CONJUNCTIONS | words.COPULAS | words.RELATIVES
-_LEAD_IN = re.compile(
+_BEFORE_DENIAL = re.compile(
     rf"{words.DENIAL.pattern}|{'|'.join(_SMALL_WORDS)}|--no|with|of|there|do|does|has|have|\W*"
     r"|besides|except|excluding|other|than|non-"
 )
-_LEAD_OUT = re.compile(rf"(?<=\0)(?:[\"\u201d)]|-free\b|{NONE}\b)", re.IGNORECASE)
+_AFTER_DENIAL = re.compile(rf"(?<=\0)(?:[\"\u201d)]|-free\b|{NONE}\b)", re.IGNORECASE)
 
 
 class Sentence(NamedTuple):
@@ -51,10 +51,10 @@ def affirmed(text: str, graph: SceneGraph, within: Span | None = None) -> str:
     for start, end in cuts:
         marked[start:end] = "\0" * (end - start)
     # The small words that lead up to a cut go with it.
-    *pieces, rest = re.split("\0+", _LEAD_OUT.sub("", "".join(marked[part])))
+    *pieces, rest = re.split("\0+", _AFTER_DENIAL.sub("", "".join(marked[part])))
     kept: list[str] = []
     for before in map(str.split, pieces):
-        while before and _LEAD_IN.fullmatch(before[-1].lower().lstrip("(")):
+        while before and _BEFORE_DENIAL.fullmatch(before[-1].lower().lstrip("(")):
             before.pop()
         kept += before
     left = _tidy(" ".join([*kept, rest]))

@@ -13,7 +13,7 @@ from ._claims import Check, Claim, Thing
 from ._english import words
 from ._english.vocabulary import singular
 from ._graph import Link, Piece, SceneGraph, SceneObject, join, span_of
-from ._things import Things, attribute_type, last_word, visible, with_exact_counts
+from ._things import DescribedObjects, attribute_type, last_word, visible, with_exact_counts
 
 _NO_ACTION = words.OWNING | words.COPULAS | words.PLACING | {"spotted"}
 _WRITTEN_ON = re.compile(r"\W*|\W+(?:is|are) \w+ (?:on|across|in) (?:\w+ ){1,3}", re.IGNORECASE)
@@ -45,7 +45,7 @@ def find_claims(graph: SceneGraph, text: str = "") -> list[Claim]:
     return list(distinct.values())
 
 
-class _ClaimFinder(Things):
+class _ClaimFinder(DescribedObjects):
     """Yields the claims of each part of a scene graph."""
 
     def __init__(self, graph: SceneGraph) -> None:

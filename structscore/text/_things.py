@@ -21,8 +21,8 @@ _BOUND = re.compile(
 )
 
 
-class Things:
-    """The objects of a scene graph, referenced by index.
+class DescribedObjects:
+    """The objects of a scene graph with their visible attributes and owners, referenced by index.
 
     Attributes
     ----------
@@ -77,19 +77,21 @@ class Things:
 
 def things_in(graph: SceneGraph | None, parts: Iterable[Part]) -> list[list[Thing]]:
     """Return, for each segment, the objects that it says are there, as it describes them."""
-    things = Things(graph or SceneGraph())
+    described = DescribedObjects(graph or SceneGraph())
     index_of = {
         item.head: index
-        for index, item in enumerate(things.objects)
+        for index, item in enumerate(described.objects)
         if not item.negated and item.stance != "mentioned"
     }
 
     def named(part: Part) -> list[Thing]:
         if part.kind == "whole":
-            return list(map(things.with_attributes, index_of.values()))
+            return list(map(described.with_attributes, index_of.values()))
         said = visible(part.pieces)
         return [
-            Thing(head.text, tuple(p.text for p in things.attributes[index_of[head]] if p in said))
+            Thing(
+                head.text, tuple(p.text for p in described.attributes[index_of[head]] if p in said)
+            )
             for head in part.pieces
             if head in index_of
         ]

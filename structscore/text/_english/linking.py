@@ -40,6 +40,7 @@ class _Predicate:
         return bool(lexicon.POSITION.search(join(self.preposition)))
 
     def links(self) -> Iterator[Link]:
+        """Yield a link from each subject to each object, or to none if there is none."""
         verb, mutual = self.verb, lexicon.is_mutual(join(self.verb), join(self.preposition))
         # "sitting down" and "on the left" say something with no object; "next to" does not.
         particles = (p for p in self.preposition if verb and p.text in lexicon.PARTICLES)
@@ -59,11 +60,12 @@ class Linker:
         self.phrases = phrases
         self.mentions: list[Phrase] = []
         self.predicates: list[_Predicate] = []
-        self.owners: dict[int, list[int]] = {}
+        self.attachments: dict[int, list[int]] = {}
         """For a token's position, the objects that a preposition attached to it is about."""
         self.start_clause()
 
     def start_clause(self) -> None:
+        """Forget the subjects and the open predicates of the clause before."""
         self.subjects: list[int] = []
         self.latest: list[int] = []
         """The most recent noun, with those listed before it."""
@@ -80,6 +82,7 @@ class Linker:
         return phrase_at(self.phrases, i)
 
     def run(self) -> LinkedSentence:
+        """Pass each phrase to the method for its role, and return what they found."""
         handlers = {
             Role.ADJECTIVE: self.adjective,
             Role.AUXILIARY: self.auxiliary,
@@ -98,6 +101,7 @@ class Linker:
         return LinkedSentence(self.mentions, links)
 
     def clause_break(self, i: int) -> None:
+        """Start a new clause, unless what follows has no subject of its own."""
         after = self.at(i + 1)
         tags = self.at(i).text in (",", ";") and after.role is Role.PREPOSITION
         is_tag = tags and self.at(i + 3).role is Role.BREAK and not self.at(i + 2).determiner
@@ -107,6 +111,7 @@ class Linker:
             self.start_clause()
 
     def noun(self, i: int) -> None:
+        """Make a noun the object of the pending predicate, an item of a list, or a new subject."""
         phrase, first = self.at(i), i
         phrase.is_tag = self.at(i - 1).role is self.at(i + 1).role is Role.BREAK
         if self.is_denied(i):
@@ -153,6 +158,7 @@ class Linker:
         return twin
 
     def new_subject(self, index: int) -> None:
+        """Start a clause with this subject, which any fronted prepositions are then about."""
         fronted = self.fronted()
         self.start_clause()
         self.subjects, self.latest = [index], [index]
@@ -175,6 +181,7 @@ class Linker:
         return continues and (self.at(i - 3) if other.text == "," else other).item.negated
 
     def add_mention(self, phrase: Phrase) -> int:
+        """Record a noun or a pronoun, and return its position. "A blue one" takes a name."""
         index = len(self.mentions)
         if phrase.item.name in ("one", "ones") and self.mentions:
             named = self.mentions[(self.subjects or [-1])[-1]]
@@ -183,7 +190,7 @@ class Linker:
         self.mentions.append(phrase)
         is_absent = phrase.item.negated or (self.pending and self.pending.negated)
         if phrase.is_visible and not is_absent:
-            self.owners.update({word.index: [index] for word in phrase.words})
+            self.attachments.update({word.index: [index] for word in phrase.words})
         return index
 
     def starts_clause(self, i: int) -> bool:
@@ -215,6 +222,7 @@ class Linker:
         return lexicon.is_animate(self.mentions[index].item.name)
 
     def pronoun(self, i: int) -> None:
+        """Make a pronoun a new subject, or the object of the pending predicate."""
         phrase = self.at(i)
         if not self.pending and phrase.text in ("he", "it", "she", "they"):
             self.new_subject(self.add_mention(phrase))
@@ -230,6 +238,7 @@ class Linker:
         self.pending = None
 
     def auxiliary(self, i: int) -> None:
+        """Note whom "is" or "does" speaks of."""
         if self.at(i - 1).role not in (Role.AUXILIARY, Role.NEGATION):
             relative = self.at(i - 1).role is Role.RELATIVE or self.at(i).text == "being"
             self.actors = self.latest[-1:] if relative else self.subjects
@@ -267,6 +276,7 @@ class Linker:
                 mention.update(denied=mention.item.denied + phrase.item.modifiers)
 
     def describe(self, indices: list[int], words: SceneObject) -> None:
+        """Add the attributes of ``words`` to these mentions."""
         # "lid up", "hair pulled back" and "girl in white" cannot be turned round.
         endings = {piece.text.split()[-1] for piece in words.modifiers[-1:]}
         turns = words.name_last and endings.isdisjoint(lexicon.STATES | lexicon.PREDICATES)
@@ -279,6 +289,7 @@ class Linker:
             )
 
     def verb(self, i: int) -> None:
+        """Open a predicate, unless the verb continues one or only describes its subject."""
         phrase, before = self.at(i), self.at(i - 1)
         negated, is_last = before.role is Role.NEGATION, self.at(i + 1).role is Role.BREAK
         if not self.subjects and self.fronted() and not phrase.words[0].is_participle:
@@ -299,7 +310,7 @@ class Linker:
             verb = (*self.negation(i), *infinitive, phrase.piece)
             self.pending = _Predicate(self.actors, verb, negated=negated)
             self.predicates.append(self.pending)
-        self.owners[phrase.words[0].index] = self.actors
+        self.attachments[phrase.words[0].index] = self.actors
         self.has_verb = self.has_verb or not phrase.words[0].is_participle
 
     def negation(self, i: int) -> tuple[Piece, ...]:
@@ -323,6 +334,7 @@ class Linker:
         return self.actors if self.actors and word.is_participle else self.subjects
 
     def preposition(self, i: int) -> None:
+        """Add a preposition to the verb before it, or open a predicate with it."""
         phrase, before = self.at(i), self.at(i - 1)
         negated = phrase.text in lexicon.EXCLUSIONS or before.role is Role.NEGATION
         if self.pending and before.role is Role.VERB:
@@ -342,7 +354,7 @@ class Linker:
         if self.completed and after.text in ("it", "them"):
             return self.latest
         if self.completed:
-            return self.owners.get(phrase.words[0].head) or self.actors or self.subjects
+            return self.attachments.get(phrase.words[0].head) or self.actors or self.subjects
         # "a cat and a dog on a sofa", but "a cat and a man with a hat" and "a spoon next to it"
         last = self.latest[-1:]
         is_worn = phrase.text == "in" and after.item.modifiers and any(map(self.is_animate, last))

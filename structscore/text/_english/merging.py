@@ -27,6 +27,8 @@ def merge(readings: Iterable[LinkedSentence]) -> SceneGraph:
 
 
 class _GraphBuilder:
+    """Gathers the objects and links. A mention's *place* is its object's position."""
+
     def __init__(self) -> None:
         self.objects: list[SceneObject] = []
         self.links: dict[tuple[object, ...], Link] = {}
@@ -37,6 +39,7 @@ class _GraphBuilder:
         """What a pronoun may stand for, with the likeliest last."""
 
     def add(self, reading: LinkedSentence) -> None:
+        """Add the mentions and the links of one sentence."""
         sides = {
             link.subject: " ".join(lexicon.places_in(link.predicate))
             for link in reading.links
@@ -60,10 +63,12 @@ class _GraphBuilder:
         self.topics = self.recent(places)[::-1]
 
     def recent(self, places: list[int | None]) -> list[int]:
+        """Return what a pronoun may stand for: this sentence's objects, then earlier ones."""
         found = [i for i in places if i is not None and not self.objects[i].negated]
         return [*dict.fromkeys(found + self.topics[::-1])][:_MAX_CANDIDATES]
 
     def fitting(self, pronoun: Phrase, places: Iterable[int | None]) -> list[int]:
+        """Return the objects that agree with a pronoun."""
         return [i for i in places if i is not None and _fits(pronoun.text, self.objects[i])]
 
     def place(self, mention: Phrase, places: list[int | None], side: str | None) -> int | None:

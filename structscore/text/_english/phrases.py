@@ -33,6 +33,11 @@ _BEFORE_NAME = Patterns(
 )
 # A name goes on in "polka dot red dress", but seldom after a plural or a living thing.
 _REST_OF_NAME = Patterns("!(/NNS|ALIVE) [ADJECTIVE NOUN&!(/JJ|PLACES|QUALITIES) NOUN*]")
+_MODIFIER = Patterns(
+    "[!(DETERMINER|COMMA|PREPOSITION|INDEFINITE|INTENSIFIERS)]", "[INTENSIFIERS] NOUN|EDGE"
+)
+# The last word of "scary looking" and "green colored" adds nothing.
+_FILLER = Patterns("!EDGE [looking]", "COLOURS [color|colored|colour|coloured]")
 
 # What completes a preposition: "to its left", "to the left of".
 _PLACE = Patterns("[its|their left|right] !NOMINAL", "[the? PLACES PLACES* of]")
@@ -224,25 +229,14 @@ def _attributes(
             word.text == "of" and before.text in lexicon.PORTIONS
         ):
             joiners.append(piece_of([word]))
-        elif _describes(word, is_last=end == name_start):
+        elif _MODIFIER.match(words, i):
             while end < name_start and _COMPOUND_ATTRIBUTE.match(words, end - 1):
                 end += 1
-            modifiers.append(piece_of(_without_filler(words[i:end])))
+            attribute = words[i:end]
+            has_filler = _FILLER.match(attribute, len(attribute) - 1)
+            modifiers.append(piece_of(attribute[:-1] if has_filler else attribute))
         i = end
     return count, modifiers, joiners
-
-
-def _describes(word: Word, is_last: bool) -> bool:
-    is_degree = word.text in lexicon.INTENSIFIERS and not is_last
-    is_empty = is_degree or word.text in lexicon.INDEFINITE
-    return word.role not in (Role.DETERMINER, Role.COMMA, Role.PREPOSITION) and not is_empty
-
-
-def _without_filler(words: list[Word]) -> list[Word]:
-    """Drop the last word of "green colored" and "scary looking"."""
-    before, last = at(words, len(words) - 2).text, words[-1].text
-    is_filler = last == "looking" or (last.startswith("colo") and before in lexicon.COLOURS)
-    return words[:-1] if before and is_filler else words
 
 
 def _is_plural(words: list[Word]) -> bool | None:

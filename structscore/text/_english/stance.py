@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from .._graph import Link, Piece, Stance
-from . import vocabulary
 from . import words as lexicon
 from .linking import LinkedSentence
 from .lists import in_list
@@ -57,9 +56,13 @@ _OUT_OF_VIEW = _cues(
 )
 _EXCEPTION = _cues("apart_from aside_from besides but except other_than")
 _FINITE_VERB = Patterns("NOUN|PRONOUN|ADVERB [AUXILIARY]", "NOUN|PRONOUN|ADVERB [VERB&!PARTICIPLE]")
+_INFINITIVE = Patterns(
+    "[to] (VERB|AUXILIARY)&/VB",
+    # Where an aim is likely, any word that can be a verb is one: "a rack to park bicycles".
+    "NOUN|INTENDING [to] CAN_BE_VERB&!(VERB|AUXILIARY|-s)",
+)
 _IN_NOUN_PHRASE = (*NOMINAL, Role.DETERMINER, Role.NUMBER, Role.POSSESSIVE)
 _NO_PLACE = ("about", "as", "for", "like", "of", "to")
-_INTENDING = ("about", "attempt", "prepar", "ready", "tries", "try", "wait")
 _LONGEST_CUE = 6
 
 
@@ -92,7 +95,7 @@ def _scopes(words: list[Word]) -> Iterator[tuple[Stance, list[Word]]]:
             and _precedes_lone_noun(words, i)
         ):
             yield "mentioned", _scope(words, i, i + 1)
-        elif word.text == "to" and _is_infinitive(before, after):
+        elif _INFINITIVE.match(words, i):
             yield "guessed", _scope(words, i, i + 2)  # An aim may or may not be in the picture.
         elif _OUT_OF_VIEW.match(ahead):
             end = i - (before.text in lexicon.COPULAS)
@@ -103,14 +106,6 @@ def _scopes(words: list[Word]) -> Iterator[tuple[Stance, list[Word]]]:
             start = run_start(words, i, _IN_NOUN_PHRASE)
             if words[start].text == "no" and after.role is not Role.AUXILIARY:
                 yield "mentioned", words[start:i]  # "no animals but a dog" denies no animals.
-
-
-def _is_infinitive(before: Word, word: Word) -> bool:
-    """Whether the word after "to" is a verb. After a noun or "waiting", any that can be, is."""
-    if word.role in (Role.VERB, Role.AUXILIARY):
-        return word.tag == "VB"
-    has_aim = before.role is Role.NOUN or before.text.startswith(_INTENDING)
-    return has_aim and vocabulary.is_verb(word.text) and word.text[-1] != "s"
 
 
 def _precedes_lone_noun(words: list[Word], i: int) -> bool:

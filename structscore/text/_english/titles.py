@@ -7,14 +7,12 @@ from itertools import pairwise
 
 from . import vocabulary
 from . import words as lexicon
+from .patterns import Patterns
 from .phrases import Phrase, piece_of
 from .roles import NOMINAL, Role, Word, at
 
 _LOOKS = lexicon.COLOURS | lexicon.MATERIALS
-_STYLES = lexicon.word_set(
-    "cut fit heel hem leg length neck print rise sleeve style toe waist wash"
-)
-_IN_NAME = (*NOMINAL, Role.NUMBER, Role.POSSESSIVE)
+_IN_NAME = Patterns("[NOMINAL|NUMBER|POSSESSIVE|STYLES]")
 
 
 def is_bare_title(words: list[Word]) -> bool:
@@ -30,14 +28,12 @@ def is_bare_title(words: list[Word]) -> bool:
         return True
     if words[-1].role is not Role.NOUN or lexicon.is_animate(texts[-1]):
         return False
-    return not (_STYLES.isdisjoint(texts[1:-1]) and vocabulary.is_word(texts[0]))
+    return not (lexicon.STYLES.isdisjoint(texts[1:-1]) and vocabulary.is_word(texts[0]))
 
 
 def name_alone(words: list[Word]) -> list[Word]:
     """Keep of a title's first run of words its last name, and the words for how that looks."""
-    end = 0
-    while at(words, end).role in _IN_NAME or at(words, end).text in _STYLES:
-        end += 1
+    end = _IN_NAME.skip(words, 0)
     end += end == len(words) - 1 and vocabulary.is_worn(words[end].text)
     if vocabulary.is_worn(at(words, end - 1).text):
         words[end - 1].role = Role.NOUN
@@ -46,7 +42,7 @@ def name_alone(words: list[Word]) -> list[Word]:
     if end < 3:
         return words
     first = words[end - 2].text
-    start = end - 2 if vocabulary.is_word(first) and first not in _STYLES else end - 1
+    start = end - 2 if vocabulary.is_word(first) and first not in lexicon.STYLES else end - 1
     looks = [word for word in words[:start] if word.text in lexicon.DESCRIPTIVE | lexicon.SHADES]
     return [replace(word, role=Role.ADJECTIVE) for word in looks] + words[start:]
 

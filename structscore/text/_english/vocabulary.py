@@ -5,7 +5,6 @@ from __future__ import annotations
 import gzip
 import re
 import unicodedata
-from collections.abc import Iterator
 from enum import Enum
 from functools import cache, lru_cache
 from pathlib import Path
@@ -50,14 +49,11 @@ def _classes() -> dict[str, frozenset[str]]:
     return {row[0]: frozenset(row[1:]) for row in rows}
 
 
-def _stems(word: str) -> Iterator[str]:
-    """Yield the word, and then what it would be the plural or the third person of."""
-    yield word
-    if word in _IRREGULAR:
-        yield _IRREGULAR[word]
-    for ending, singular in _ENDINGS:
-        if word.endswith(ending) and not word.endswith("ss") and len(word) > 2:
-            yield word.removesuffix(ending) + singular
+def _stems(word: str) -> list[str]:
+    """Return the word, and then what it would be the plural or the third person of."""
+    endings = _ENDINGS if len(word) > 2 and not word.endswith("ss") else ()
+    regular = [word.removesuffix(old) + new for old, new in endings if word.endswith(old)]
+    return [word, _IRREGULAR[word], *regular] if word in _IRREGULAR else [word, *regular]
 
 
 @lru_cache(2**14)
@@ -83,7 +79,7 @@ def listed_kind(noun: str) -> Kind | None:
 @lru_cache(2**14)
 def singular(noun: str) -> str:
     """Return the singular of a noun, or the noun itself if it has no other."""
-    stems = list(_stems(noun))[1:]
+    stems = _stems(noun)[1:]
     common = [_classes()[kind.value] for kind in Kind if kind is not Kind.NAME]
     known = (stem for stem in stems if any(stem in nouns for nouns in common))
     return next(known, noun)

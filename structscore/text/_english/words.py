@@ -152,6 +152,8 @@ ADJECTIVE_ENDINGS = word_set(
 """Participles that form one attribute with the word before them: "heart shaped"."""
 FEATURES = word_set("color colour decker link size sleeve speed story storey style tone voltage")
 """Nouns that do the same before a name: "long sleeve shirt", "chain link fence"."""
+STYLES = word_set("cut fit heel hem leg length neck print rise sleeve style toe waist wash")
+"""Nouns that describe a garment in a shop's title: "boot cut trousers"."""
 
 ANIMATE = word_set(
     """adult adults animal animals baby bear bird birds boy boys cat cats child children couple cow
@@ -197,6 +199,11 @@ LIGHT_VERBS = word_set(
     taking to tries try trying use uses using"""
 )
 """Verbs that name no action by themselves."""
+INTENDING = word_set(
+    """about attempt attempted attempting attempts prepare prepared prepares preparing ready tries
+    try trying wait waited waiting waits"""
+)
+"""Words after which "to" introduces an aim."""
 PLACING = word_set(
     """appear appears captured depicted found located nearby noticed observed pictured placed
     positioned present seen shown situated"""

@@ -25,7 +25,9 @@ _BULLET = re.compile(r"^[ \t]*(?:[-*+>\u2022]|#{1,6}|\d{1,2}[.)]) (?=.*\w)", _FL
 _NAME = r"\w[\w/&'-]{0,30}(?: [\w/&'-]{1,30}){0,3}"
 _EMPHASISED_LABEL = re.compile(rf"(\*\*?|__){_NAME}(?::\1|\1:)")
 _LABEL = re.compile(rf"(?:^|(?<=\0))(?!negative prompt|steps){_NAME}:(?= )", _FLAGS)
-_LEAD_IN = re.compile(r"\b(?:(?:final )?answer|assistant|caption|description|step \d+):", _FLAGS)
+_ANSWER_LABEL = re.compile(
+    r"\b(?:(?:final )?answer|assistant|caption|description|step \d+):", _FLAGS
+)
 _EMPHASIS = re.compile(r"\*+|`+|__+")
 _DENYING = re.compile(rf"[\w\s/&'*-]+?{NONE.replace(' {0,6}', '[ *_]*')}\b(?! \w)", _FLAGS)
 
@@ -35,7 +37,7 @@ def without_markdown(text: str) -> str:
     marked = _fill(_TAG, _fill(_REASONING, text))
     if any(map(str.isalpha, body := _fill(_HEADING, marked))):
         marked = body
-    marked = _fill(_EMPHASISED_LABEL, _fill(_BULLET, _fill(_LEAD_IN, marked)))
+    marked = _fill(_EMPHASISED_LABEL, _fill(_BULLET, _fill(_ANSWER_LABEL, marked)))
     # One "Tokyo: a street at night" is a caption, and several such lines are a form.
     if len(_LABEL.findall(marked)) > 1 or marked != text:
         marked = _fill(_LABEL, marked)
