@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from os.path import commonprefix
 
 from ._graph import Span
 from ._markup import without_markup
@@ -33,8 +32,9 @@ def repeated_span(text: str) -> Span | None:
     # One character stands for each word, so that a regular expression can find the loop.
     coded = "".join(codes.setdefault(word[0].lower(), chr(len(codes))) for word in words)
     for loop in _LOOP.finditer(coded):
-        unfinished_copy = commonprefix([loop[1], coded[loop.end() :]])
-        start, end = loop.end(1), loop.end() + len(unfinished_copy)
+        start, end = loop.end(1), loop.end()
+        while end < len(coded) and coded[end] == coded[end - len(loop[1])]:
+            end += 1
         if end - loop.start() >= _SHORTEST_LOOP:
             return words[start].start(), words[end - 1].end()
     first: dict[str, int] = {}

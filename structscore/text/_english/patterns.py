@@ -6,21 +6,22 @@ matched, and those outside are their context. ``"NUMBER [other] NOMINAL"`` match
 
 ==============  ==========================================================
 ``other``       that word
-``-ing``        a word with that ending
+``-ing``        a word with that ending, of up to three letters
 ``/NNS``        a word with that tag from spaCy
 ``NOUN``        a word with that `Role`
 ``COLOURS``     a member of that list in ``words``
-``PARTICIPLE``  a member of one of the further classes in `_classes`
+``PARTICIPLE``  a member of one of the `_further_classes`
 ==============  ==========================================================
 
 ``A|B`` is either class, ``A&B`` is both, and ``!A`` is any other word. A test that ends in ``?``
-is optional, and one that ends in ``*`` takes all the words in a row that pass it.
+is optional, and one that ends in ``*`` takes all the words in a row that pass it. It gives none
+of them back to the next test.
 """
 
 from __future__ import annotations
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from . import vocabulary
@@ -34,20 +35,20 @@ _WORD_LISTS = {
 }
 
 
-@lru_cache(2**14)
-def _classes(text: str, role: Role, tag: str, ends_name: bool) -> frozenset[str]:
-    """Return the names of all the classes that a word is in."""
-    further = {
+def _further_classes(word: Word) -> dict[str, bool]:
+    """Return whether a word is in each of the classes that are neither a role nor a list."""
+    text, role = word.text, word.role
+    return {
         # The place before the first word or after the last.
         "EDGE": not text,
         "NOMINAL": role in NOMINAL,
         "OPENER": role in OPENERS,
         "STARTS_PHRASE": role in (*NOMINAL, Role.DETERMINER, Role.NUMBER),
-        "ENDS_NAME": ends_name,
+        "ENDS_NAME": word.ends_name,
         # The form of the word.
         "ALPHABETIC": text.isalpha(),
         "HYPHENATED": "-" in text,
-        "PARTICIPLE": Word(text, role, tag).is_participle,
+        "PARTICIPLE": word.is_participle,
         "GERUND": text.endswith("ing") and text not in lexicon.ING_NOUNS,
         "ADJECTIVE_FORM": len(text) > 5 and text.endswith(("ed", "ful", "less", "ous", "ish")),
         "ACTION_FORM": lexicon.is_action(text),
@@ -61,6 +62,12 @@ def _classes(text: str, role: Role, tag: str, ends_name: bool) -> frozenset[str]
         "CAN_BE_ADJECTIVE": vocabulary.is_adjective(text),
         "CAN_BE_VERB": vocabulary.is_verb(text),
     }
+
+
+@lru_cache(2**14)
+def _classes(text: str, role: Role, tag: str, ends_name: bool) -> frozenset[str]:
+    """Return the names of all the classes that a word is in."""
+    further = _further_classes(Word(text, role, tag, ends_name=ends_name))
     names = [name for name, is_member in further.items() if is_member]
     names += [name for name, members in _WORD_LISTS.items() if text in members]
     endings = [f"-{text[-length:]}" for length in (1, 2, 3)]
@@ -78,13 +85,14 @@ class _Test:
     def __init__(self, source: str) -> None:
         self.is_optional = source.endswith(("?", "*"))
         self.repeats = source.endswith("*")
-        self.conditions = [
-            (part.startswith("!"), part.strip("!()").split("|"))
-            for part in source.rstrip("?*").split("&")
-        ]
+        parts = [re.findall(r"!|[^!|()?*]+", part) for part in source.split("&")]
+        self.required = [set(names) for names in parts if names[0] != "!"]
+        self.forbidden = {name for names in parts if names[0] == "!" for name in names[1:]}
 
     def passes(self, classes: frozenset[str]) -> bool:
-        return all(classes.isdisjoint(names) == negated for negated, names in self.conditions)
+        return classes.isdisjoint(self.forbidden) and not any(
+            map(classes.isdisjoint, self.required)
+        )
 
 
 class Match(NamedTuple):
@@ -109,16 +117,21 @@ class Patterns:
             pattern: [list(map(_Test, part.split())) for part in re.split(r"[\[\]]", pattern)]
             for pattern in patterns
         }
-        self.candidates = lru_cache(2**14)(self._candidates)
+        self.firsts = {pattern: matched[0] for pattern, (_, matched, _) in self.tests.items()}
+        self.first_classes = {
+            name for test in self.firsts.values() for name in test.forbidden.union(*test.required)
+        }
+        self.candidates = cache(self._candidates)
 
     def _candidates(self, classes: frozenset[str]) -> list[str]:
         """Return the patterns whose match can start at such a word. For most words, none can."""
-        firsts = ((pattern, matched[0]) for pattern, (_, matched, _) in self.tests.items())
-        return [pattern for pattern, test in firsts if test.is_optional or test.passes(classes)]
+        return [
+            each for each, test in self.firsts.items() if test.is_optional or test.passes(classes)
+        ]
 
     def find(self, words: list[Word], i: int) -> Match:
         """Return the first match that starts at word ``i``."""
-        for pattern in self.candidates(_classes_at(words, i)):
+        for pattern in self.candidates(_classes_at(words, i) & self.first_classes):
             before, matched, after = self.tests[pattern]
             if _walk(before[::-1], words, i - 1, step=-1) is not None:
                 end = _walk(matched, words, i)

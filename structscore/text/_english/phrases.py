@@ -15,6 +15,7 @@ from .roles import NOMINAL, OPENERS, Role, Word, at, run_end, run_start
 
 _OTHERS = ("another", "different", "other", "second", "third")
 _LONGEST_POSITION = 5
+_NO_OBJECT = SceneObject(Piece(""))
 
 # The parts of a noun phrase, in their order.
 _DETERMINER = Patterns("[DETERMINER of?]")  # "some of the"
@@ -40,10 +41,12 @@ _MODIFIER = Patterns(
 _FILLER = Patterns("!EDGE [looking]", "COLOURS [color|colored|colour|coloured]")
 
 # What completes a preposition: "to its left", "to the left of".
-_PLACE = Patterns("[its|their left|right] !NOMINAL", "[the? PLACES PLACES* of]")
+_PLACE = Patterns(
+    "[its|their left|right] !NOMINAL", "[the PLACES PLACES* of]", "[PLACES PLACES* of]"
+)
 
 # "dressed in pink and light blue"
-_WEARING = Patterns("[(clad|dressed)? in|wearing|wears]")
+_WEARING = Patterns("[in|wearing|wears]", "[clad|dressed in|wearing|wears]")
 _WORN_COLOUR = Patterns("[(SHADES|all|and|,)&!COLOURS* COLOURS]")
 # The colours describe what follows in "in blue jeans", but not in "men in gray stand near a cake".
 _DESCRIBED = Patterns("[NOMINAL]", "[(SHADES|all|and|,)* ADJECTIVE]")
@@ -64,7 +67,7 @@ class Phrase:
 
     role: Role = Role.BREAK
     words: list[Word] = field(default_factory=lambda: [Word()])
-    item: SceneObject = field(default_factory=lambda: SceneObject(Piece("")))
+    item: SceneObject = _NO_OBJECT
     is_visible: bool = True
     is_frame: bool = False
     is_tag: bool = False
@@ -166,8 +169,8 @@ def _preposition_end(words: list[Word], i: int) -> int:
     """Return the end of "on", "out of", "next to" or "to the left of", or else ``i``."""
     while at(words, i).role is Role.PREPOSITION:
         i += 1
-        if _PLACE.match(words, i):
-            return _PLACE.find(words, i).end
+        if (end := _PLACE.find(words, i).end) > i:
+            return end
         start = i + (at(words, i).text == "the")
         for end in range(min(start + _LONGEST_POSITION, len(words)), start, -1):
             found = lexicon.POSITION.search(text := piece_of(words[i - 1 : end]).text)

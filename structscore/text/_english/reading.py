@@ -104,6 +104,7 @@ def _read(sentence: Sentence, words: list[Word]) -> tuple[LinkedSentence, list[P
     spread_denials(linked)
     left = () if sentence.denied or is_title else unclaimed(grouped)
     asserted = [phrase.piece for phrase in left if phrase.words[-1].start not in stances]
-    mark_stances(linked, stances)
+    if stances:
+        mark_stances(linked, stances)
     asides = [piece_of([word]) for word in words if word.start in stances]
     return linked, asides + [each.item.head for each in grouped if not each.is_visible], asserted

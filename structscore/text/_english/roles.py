@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Container
 from dataclasses import dataclass
-from enum import Enum
+from enum import IntEnum
 
-Role = Enum(
+Role = IntEnum(
     "Role",
     """ADJECTIVE ADVERB AUXILIARY BREAK COMMA CONJUNCTION DETERMINER NEGATION NOUN NUMBER OTHER
     POSSESSIVE PREPOSITION PRONOUN RELATIVE VERB""",

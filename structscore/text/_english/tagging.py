@@ -117,8 +117,9 @@ def _role(text: str, analysis: Token) -> Role:
     if analysis.text == "red" != text:
         return Role.ADJECTIVE
     # A new word is never a pronoun, and "headset" is never a verb: "usb headset".
-    has_subject = any(child.text in lexicon.PRONOUNS for child in analysis.lefts)  # "they cook"
-    is_thing = analysis.tag_ in ("VB", "VBP") and lexicon.is_only_thing(text) and not has_subject
+    is_thing = analysis.tag_ in ("VB", "VBP") and lexicon.is_only_thing(text)
+    # A pronoun as its subject shows that it is a verb after all: "they cook".
+    is_thing = is_thing and lexicon.PRONOUNS.isdisjoint(child.text for child in analysis.lefts)
     if (is_thing or (analysis.pos_ in ("DET", "PRON") and text.isalpha())) and not analysis.is_stop:
         return _CLOSED_CLASSES.get(text, Role.NOUN)
     if analysis.tag_ == "POS":

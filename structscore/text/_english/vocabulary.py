@@ -49,11 +49,11 @@ def _classes() -> dict[str, frozenset[str]]:
     return {row[0]: frozenset(row[1:]) for row in rows}
 
 
-def _stems(word: str) -> list[str]:
+def _stems(word: str) -> tuple[str, ...]:
     """Return the word, and then what it would be the plural or the third person of."""
     endings = _ENDINGS if len(word) > 2 and not word.endswith("ss") else ()
     regular = [word.removesuffix(old) + new for old, new in endings if word.endswith(old)]
-    return [word, _IRREGULAR[word], *regular] if word in _IRREGULAR else [word, *regular]
+    return (word, _IRREGULAR[word], *regular) if word in _IRREGULAR else (word, *regular)
 
 
 @lru_cache(2**14)
