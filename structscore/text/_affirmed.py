@@ -104,17 +104,24 @@ def _tidy(prose: str) -> str:
 
 def _denied_spans(graph: SceneGraph) -> list[Span]:
     """Return the places of the denied objects and attributes, and of the words that link them."""
-    denied = [item for item in graph.objects if item.negated and item.stance == "asserted"]
-    pieces = [piece for item in graph.objects for piece in item.denied]
+    objects = graph.objects
+    denied: set[int | None] = {
+        i for i, item in enumerate(objects) if item.negated and item.stance == "asserted"
+    }
+    pieces = [piece for item in objects for piece in item.denied]
     for link in (link for link in graph.links if link.stance == "asserted"):
-        to_absence = link.object is not None and graph.objects[link.object].negated
+        target = None if link.object is None else objects[link.object]
+        # The trees of "not near trees" go too, with whatever they have.
+        if target and target.stance == "mentioned" and (link.negated or link.subject in denied):
+            denied.add(link.object)
+        to_absence = link.object in denied or (target and target.negated)
         # "no dog in the park" still speaks of being in the park.
-        if graph.objects[link.subject].negated and not to_absence:
+        if objects[link.subject].negated and not to_absence:
             pieces += link.verb
         elif link.negated or to_absence:
             pieces += link.verb + link.preposition
-    spans = [span_of(in_full(item)) for item in denied] + [piece.span for piece in pieces]
-    return list(filter(None, spans))
+    spans = [span_of(in_full(item)) for i, item in enumerate(objects) if i in denied]
+    return list(filter(None, spans + [piece.span for piece in pieces]))
 
 
 def _is_filler(word: str) -> bool:

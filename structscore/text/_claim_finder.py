@@ -214,7 +214,9 @@ class _ClaimFinder(DescribedObjects):
         yield from self.of_action(link)
         names = list(map(self.name, ends))
         things = [self.with_attributes(index) for index in ends]
-        if not items[-1].is_present or len(set(things)) < len(things):
+        # "not near trees" denies the relation, whether or not there are trees.
+        is_open = link.negated and items[-1].stance == "mentioned" and not items[-1].negated
+        if not (items[-1].is_present or is_open) or len(set(things)) < len(things):
             return
         said = [*filter(None, [self.comparatives.get(link)]), *link.verb, *link.preposition]
         between = re.sub(r"\b(?:its|their) (left|right)$", r"the \1 of", join(said))

@@ -103,6 +103,10 @@ def test_what_is_no_english_description_makes_no_claim_and_stays_whole(caption):
         ("a man without a hat walking and a red car", "man|no hat|car"),
         ("a man without a hat and a scarf", "man|no hat|no scarf"),
         ("a street without cars and people", "street|no cars|no people"),
+        ("a dog neither near trees nor near cars", "dog"),
+        ("a dog not near the trees", "dog|trees"),
+        ("a dog near no trees", "dog|no trees"),
+        ("a dog not with a cat", "dog|no cat"),
         # Markup
         ("**Vehicles:** None", "no vehicles"),
         ("Vehicles: None\nAnimals: a dog\nBoats: none", "no vehicles|dog|no boats"),
@@ -180,6 +184,27 @@ def test_things(caption, expected):
 )
 def test_other_claims(caption, kind, expected):
     assert [claim.text for claim in claims(caption, kind)] == expected
+
+
+@pytest.mark.parametrize(
+    ("caption", "relations", "rest"),
+    [
+        ("a dog not near trees", ["dog not near trees"], "a dog"),
+        ("a dog not near any trees", ["dog not near trees"], "a dog"),
+        ("a dog nowhere near trees", ["dog nowhere near trees"], "a dog"),
+        ("The dog isn't next to a cat.", ["dog isn't next to cat"], "The dog."),
+        ("a dog not beside a car", ["dog not beside car"], "a dog"),
+        ("a dog not standing by a car", ["dog not standing by car"], "a dog"),
+        ("a dog not among cows", ["dog not among cows"], "a dog"),
+        ("a dog not near trees or cars", ["dog not near trees", "dog not near cars"], "a dog"),
+        ("a dog not near a jar of honey", ["dog not near jar"], "a dog"),
+    ],
+)
+def test_a_denied_nearness_neither_denies_nor_claims_its_landmark(caption, relations, rest):
+    assert things(caption) == "dog"
+    found = claims(caption, "relation")
+    assert [(claim.text, claim.denied) for claim in found] == [(each, True) for each in relations]
+    assert affirmed(caption, read(caption)) == rest
 
 
 def test_any_alternative_will_do():

@@ -21,8 +21,8 @@ class _Rules(Patterns):
         super().__init__(*roles)
         self.roles = roles
 
-    def role(self, words: list[Word], i: int) -> Role | None:
-        return self.roles.get(self.find(words, i).pattern)
+    def role(self, words: list[Word], i: int) -> Role:
+        return self.roles.get(self.find(words, i).pattern) or words[i].role
 
 
 # What may stand before a word of a predicate: "is not very big and".
@@ -85,21 +85,32 @@ _GRAMMAR = _Rules(
     }
 )
 
-# The words that deny or exclude.
-_OPERATORS = _Rules(
+_MEANING = _Rules(
     {
+        # Words that deny or exclude.
         "anything|everything [but]": Role.PREPOSITION,
         "!DETERMINER [EXCLUSIONS&!but] STARTS_PHRASE": Role.PREPOSITION,  # "missing a wheel"
         "[NEGATION] just|only": Role.OTHER,
         "[neither]": Role.NEGATION,
+        "[nor] PREPOSITION": Role.NEGATION,
+        "[nowhere] near|close": Role.NEGATION,
         "[nobody]": Role.NOUN,
         "no [one]": Role.NOUN,
-    }
-)
-
-# The nouns that were taken for something else.
-_NOUNS = _Rules(
-    {
+        # Verbs and other predicates that were taken for something else.
+        "NOUN|AUXILIARY [PREDICATES] (BREAK|PREPOSITION)&!of": Role.ADJECTIVE,  # "a cat outside"
+        "[has|have] STARTS_PHRASE": Role.VERB,
+        "[ADJECTIVE&ANIMATE] NOUN&-s&CAN_BE_VERB&!VISIBLE": Role.NOUN,  # "a baby laughs"
+        "NOUN&ANIMATE [NOUN&-s&CAN_BE_VERB&!VISIBLE]": Role.VERB,
+        "[NOUN&!CAN_BE_VERB]": None,
+        "[NOUN&ENDS_NAME]": None,
+        "[NOUN] of": None,
+        "NOUN&PEOPLE [NOUN] PREPOSITION|ADVERB": Role.VERB,  # "a man skis down a hill"
+        # "the bus drives past", but "a fruit stand on the street"
+        "NOUN [NOUN&(POSTURE_FORM|ACTION_FORM)&!stand] PREPOSITION|ADVERB": Role.VERB,
+        # A plural is seldom the first half of a name: "finches perch on a fence".
+        "a|an NOMINAL* [NOUN]": None,
+        "NOUN&/NNS&(ALIVE|THING) [NOUN&!-s] PREPOSITION|ADVERB|DETERMINER": Role.VERB,
+        # Nouns that were taken for something else.
         "[!(ADJECTIVE|VERB|ADVERB|OTHER)]": None,
         "[ALPHABETIC&!KNOWN] NOUN&!KNOWN": Role.NOUN,  # "a shiba inu"
         "BEFORE_PREPOSITION to [VERB&THING]": Role.NOUN,  # "next to sink"
@@ -120,25 +131,6 @@ _NOUNS = _Rules(
     }
 )
 
-# The verbs and other predicates that were taken for something else.
-_PREDICATES = _Rules(
-    {
-        "NOUN|AUXILIARY [PREDICATES] (BREAK|PREPOSITION)&!of": Role.ADJECTIVE,  # "a cat outside"
-        "[has|have] STARTS_PHRASE": Role.VERB,
-        "[ADJECTIVE&ANIMATE] NOUN&-s&CAN_BE_VERB&!VISIBLE": Role.NOUN,  # "a baby laughs"
-        "NOUN&ANIMATE [NOUN&-s&CAN_BE_VERB&!VISIBLE]": Role.VERB,
-        "[!CAN_BE_VERB]": None,
-        "[ENDS_NAME]": None,
-        "[NOUN] of": None,
-        "NOUN&PEOPLE [NOUN] PREPOSITION|ADVERB": Role.VERB,  # "a man skis down a hill"
-        # "the bus drives past", but "a fruit stand on the street"
-        "NOUN [NOUN&(POSTURE_FORM|ACTION_FORM)&!stand] PREPOSITION|ADVERB": Role.VERB,
-        # A plural is seldom the first half of a name: "finches perch on a fence".
-        "a|an NOMINAL* [NOUN]": None,
-        "NOUN&/NNS&(ALIVE|THING) [NOUN&!-s] PREPOSITION|ADVERB|DETERMINER": Role.VERB,
-    }
-)
-
 
 def correct(words: list[Word]) -> list[Word]:
     """Correct the roles in place by the grammar, and return the words.
@@ -153,7 +145,7 @@ def correct(words: list[Word]) -> list[Word]:
         elif lexicon.BEFORE_PREPOSITION.get(word.text) == after.text and before.role not in OPENERS:
             word.role = Role.PREPOSITION  # "next to"
         else:
-            word.role = _GRAMMAR.role(words, i) or word.role
+            word.role = _GRAMMAR.role(words, i)
     return words
 
 
@@ -169,8 +161,7 @@ def correct_with_wordnet(words: list[Word]) -> list[Word]:
         elif is_comparison or (pair in lexicon.EXCLUSIONS and at(words, i - 1).role not in OPENERS):
             word.role = after.role = Role.PREPOSITION
         else:
-            role = _OPERATORS.role(words, i) or _NOUNS.role(words, i) or _PREDICATES.role(words, i)
-            word.role = role or word.role
+            word.role = _MEANING.role(words, i)
     return words
 
 

@@ -318,7 +318,7 @@ class Linker:
         before = self.at(i - 1)
         if before.role is not Role.NEGATION:
             return ()
-        if before.text.startswith("n") and before.text not in ("not", "never") and i > 1:
+        if before.text in ("n't", "n\u2019t") and i > 1:
             return (piece_of(self.at(i - 2).words[-1:] + before.words),)
         return (before.piece,)
 

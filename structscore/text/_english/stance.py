@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .._graph import Link, Piece, Stance
+from .._graph import Link, Piece, Stance, join
 from . import words as lexicon
 from .linking import LinkedSentence
 from .lists import in_list
@@ -63,6 +63,10 @@ _INFINITIVE = Patterns(
 )
 _IN_NOUN_PHRASE = (*NOMINAL, Role.DETERMINER, Role.NUMBER, Role.POSSESSIVE)
 _NO_PLACE = ("about", "as", "for", "like", "of", "to")
+# The prepositions that place a thing by a landmark, other than the mutual ones such as "near".
+_BESIDE = lexicon.word_set(
+    "against along amid amidst among amongst around between beyond outside over past toward towards"
+) | {"ahead of", "away from", "in between", "outside of"}
 _LONGEST_CUE = 6
 
 
@@ -95,7 +99,7 @@ def _scopes(words: list[Word]) -> Iterator[tuple[Stance, list[Word]]]:
             and _precedes_lone_noun(words, i)
         ):
             yield "mentioned", _scope(words, i, i + 1)
-        elif _INFINITIVE.match(words, i):
+        elif word.text == "to" and _INFINITIVE.match(words, i):
             yield "guessed", _scope(words, i, i + 2)  # An aim may or may not be in the picture.
         elif _OUT_OF_VIEW.match(ahead):
             end = i - (before.text in lexicon.COPULAS)
@@ -184,14 +188,35 @@ def mark_choices(phrases: list[Phrase]) -> None:
 
 
 def spread_denials(sentence: LinkedSentence) -> None:
-    """Mark as absent each thing that a sentence names only under a denial."""
+    """Mark each thing that a sentence names only under a denial, as absent or as mentioned."""
     for i, link in enumerate(sentence.links):
-        if link.object is not None:
-            subject, target = sentence.mentions[link.subject], sentence.mentions[link.object]
-            is_part = subject.item.negated and _depends(link, target)
-            if is_part or (link.negated and _is_denied(link, subject, target)):
-                target.update(negated=True)
-            sentence.links[i] = replace(link, negated=link.negated or target.item.negated)
+        if link.object is None:
+            continue
+        subject, target = sentence.mentions[link.subject], sentence.mentions[link.object]
+        is_part = _depends(link, target)
+        if _is_open_landmark(link, target) or (is_part and subject.item.stance == "mentioned"):
+            target.update(stance="mentioned")
+        elif (is_part and subject.item.negated) or (
+            link.negated and _is_denied(link, subject, target)
+        ):
+            target.update(negated=True)
+        if target.item.negated:
+            sentence.links[i] = replace(link, negated=True)
+
+
+def _is_beside(link: Link) -> bool:
+    """Whether the link places its subject by a landmark, and neither in nor on it."""
+    if not link.preposition or _is_possession(link):
+        return False
+    preposition = link.preposition[-1].text
+    return preposition in _BESIDE or lexicon.is_mutual(join(link.verb), preposition)
+
+
+def _is_open_landmark(link: Link, target: Phrase) -> bool:
+    """Whether the link is like "not near trees", which is true with distant trees or with none."""
+    is_named = target.role is Role.NOUN and not target.item.negated
+    is_shown = target.determiner in lexicon.DEFINITE or "far" in link.predicate.split()
+    return link.negated and _is_beside(link) and is_named and not is_shown
 
 
 def _is_possession(link: Link) -> bool:
@@ -210,9 +235,9 @@ def _is_denied(link: Link, subject: Phrase, target: Phrase) -> bool:
     if _is_possession(link):
         return True
     # "not to the left of a cup" says where the subject is, and the cup is there to say it by.
-    if lexicon.places_in(link.predicate) or "far" in link.predicate.split():
+    if lexicon.places_in(link.predicate) or _is_beside(link):
         return False
     # "a dog not in the water" asks for no water, but "the cat is not on the table" has a table.
-    if link.preposition and not link.mutual and subject.determiner not in lexicon.DEFINITE:
+    if link.preposition and subject.determiner not in lexicon.DEFINITE:
         return target.determiner not in lexicon.POSSESSIVES
     return target.determiner not in lexicon.DEFINITE

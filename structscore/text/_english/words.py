@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from . import vocabulary
 
@@ -27,7 +28,7 @@ COPULAS = word_set("am are be been being is was were")
 CONJUNCTIONS = word_set("and or & but nor")
 CLAUSE_OPENERS = word_set("as because so when where whereas while whilst")
 NEGATIONS = word_set("not n't n\u2019t never")
-DENIAL = re.compile(r"(?:no|not|never|without|neither|nor|none|\w+n['\u2019]t)")
+DENIAL = re.compile(r"(?:no|not|never|nowhere|without|neither|nor|none|\w+n['\u2019]t)")
 EXCLUSIONS = frozenset(
     {"devoid of", "empty of", "except", "except for", "excluding", "free of", "instead of"}
     | {"lacking", "lacks", "minus", "missing", "rather than", "without"}
@@ -288,6 +289,7 @@ def is_quantifier(count: str) -> bool:
     return " ".join(count.split()[-2:]) in QUANTIFIERS
 
 
+@lru_cache(2**14)
 def is_animate(name: str) -> bool:
     """Whether the name is that of a person or an animal."""
     last = name.lower().rpartition(" ")[2]
@@ -305,6 +307,7 @@ def is_fixed_name(first: str, second: str) -> bool:
     return f"{first} {second}" in FIXED_NAMES or f"{first} {second}"[:-1] in FIXED_NAMES
 
 
+@lru_cache(2**14)
 def is_name(first: str, second: str) -> bool:
     """Whether two words name one thing, as "wine glass" does and "black cat" does not."""
     is_compound = first not in DESCRIPTIVE and vocabulary.is_compound(first, second)
