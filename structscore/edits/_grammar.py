@@ -54,8 +54,9 @@ def with_agreement(words: Sequence[TaggedWord], changes: list[Change]) -> list[C
     for i, word in enumerate(words):
         change = planned.get(word)
         if change and word.text in ("one", "1") and change.replacement not in ("", "one", "1"):
-            for plural in _pluralised(words, i):
-                planned.setdefault(plural.word, plural)
+            for other, plural in _plurals(words, i).items():
+                if other not in planned and plural != other.text:
+                    planned[other] = Change(other, plural, "agrees with the count", agreement=True)
         elif not change and word.text in ("a", "an"):
             article = _article(words, i, planned)
             if article != word.text:
@@ -74,22 +75,19 @@ def _article(words: Sequence[TaggedWord], i: int, planned: dict[TaggedWord, Chan
     return words[i].text
 
 
-def _pluralised(words: Sequence[TaggedWord], i: int) -> Iterator[Change]:
-    """Make plural the noun that the "one" at ``i`` counts, and the verbs whose subject it is."""
-    forms = {}
-    if (head := counted_noun(words, i)) is not None and words[head].tag == "NN":
-        forms[words[head]] = inflect(words[head].text, "noun", "NNS")
-    head = head or i
+def _plurals(words: Sequence[TaggedWord], i: int) -> dict[TaggedWord, str]:
+    """Return the plural of the noun that the "one" at ``i`` counts, and of that noun's verbs."""
+    head = counted_noun(words, i) or i
+    nouns = [words[head]] if words[head].tag == "NN" and head != i else []
     while i and words[i - 1].text in _BEFORE_SUBJECT:
         i -= 1
     before = [word.text for word in words[max(0, i - 2) : i]]
     verbs = [words[i - 1]] if before in (["there", "is"], ["there", "was"]) else []
     opens = not i or words[i].gap or before[-1] in _OPENERS
-    for verb in [*verbs, *_singular_verbs(words, head, is_subject=bool(opens))]:
-        forms[verb] = _PLURAL_VERBS.get(verb.text) or inflect(verb.text, "verb", "VBP")
-    for word, form in forms.items():
-        if form != word.text:
-            yield Change(word, form, "agrees with the count", agreement=True)
+    verbs += _singular_verbs(words, head, is_subject=bool(opens))
+    return {noun: inflect(noun.text, "noun", "NNS") for noun in nouns} | {
+        verb: _PLURAL_VERBS.get(verb.text) or inflect(verb.text, "verb", "VBP") for verb in verbs
+    }
 
 
 def _singular_verbs(

@@ -23,7 +23,10 @@ _SRGB_TO_XYZ = np.array(
 
 @dataclass(frozen=True)
 class WordNetGraph:
-    """Words of one part of speech, joined by their path similarity."""
+    """Words of one part of speech, joined by their path similarity.
+
+    ``measure`` puts the size of a weight into words, for `ContrastiveEditor.trace`.
+    """
 
     pos: str
     measure = "WordNet path similarity {:.3f}"

@@ -1,6 +1,8 @@
 """The deletions that take some words out of a sentence, from the smallest to the largest.
 
-The patterns here are written in the letters of `Outline.code`, one for each phrase.
+The patterns here are written in the letters of `Outline.code`, one for each phrase. For example,
+"a man sits on a bench" is "NVPN". Positions count phrases, except in an `Edit` and in ``span``,
+where they count characters. A deletion is a list of edits that are made together.
 """
 
 from __future__ import annotations
@@ -50,7 +52,11 @@ def deletions(text: str, sentence: Outline, span: Span) -> Iterator[list[Edit]]:
 
 
 class _Cutter:
-    """Climbs from some words to the ever larger constituents that hold them."""
+    """Climbs from some words to the ever larger constituents that hold them.
+
+    Each ``of_`` method yields the deletions of one kind of constituent, and then calls the method
+    for whatever governs it. ``first`` and ``last`` are the bounds of the words' clause.
+    """
 
     def __init__(self, text: str, sentence: Outline) -> None:
         self.text, self.sentence = text, sentence
@@ -97,9 +103,11 @@ class _Cutter:
         return self.code[i] if self.first <= i < self.last else "."
 
     def is_place(self, i: int) -> bool:
+        """Whether phrase ``i`` says where, as "on" does and "with" does not."""
         return self.at(i) == "F" or (self.at(i) == "P" and self.phrases[i].text not in _NO_PLACE)
 
     def is_complete(self, i: int) -> bool:
+        """Whether the clause could end after phrase ``i``."""
         return self.at(i) in "NnF" or bool(_COMPLETE.fullmatch(self.phrases[i].last))
 
     def agrees(self, start: int, nouns: list[int]) -> bool:
@@ -114,6 +122,7 @@ class _Cutter:
         return not needs_singular or bool(_SINGULAR_VERB.fullmatch(verbs[0]))
 
     def object_end(self, i: int) -> int:
+        """Return the end of the noun or list of nouns at ``i``, or ``i`` if there is none."""
         return self.sentence.items(i)[-1][1] if self.at(i) in "Nn" else min(i, self.last)
 
     def delete(self, start: int, end: int) -> Edit:
@@ -138,10 +147,8 @@ class _Cutter:
         """Return where a deletion may stop: at once, if what follows can describe another thing."""
         is_free = self.at(end) not in "AORNnI" and self.code[end : end + 2] not in (",R", ",I")
         is_actor = self.at(end) == "G" and lexicon.is_animate(self.phrases[end - 1].last)
-        stops = [end] * (is_free and not is_actor) + [self.modifiers_end(end)] * (
-            not self.is_run_on
-        )
-        return list(dict.fromkeys(stops))
+        stops = ((end, is_free and not is_actor), (self.modifiers_end(end), not self.is_run_on))
+        return list(dict.fromkeys(stop for stop, is_allowed in stops if is_allowed))
 
     def of_modifier(self, i: int, span: Span) -> Iterator[list[Edit]]:
         """Delete an adjective, a count or a quotation from its phrase."""
@@ -195,7 +202,7 @@ class _Cutter:
         if stop > start and self.at(start - 1) in "TXVGPI" and self.agrees(start, [stop]):
             yield [self.delete(start, stop)]
         is_misread = re.search(",[AGV],?&$", self.code[:start])  # "cups, forks (a verb) and knives"
-        for stop in dict.fromkeys([end] * (place == 0 and not is_pair) + [items[-1][1]]):
+        for stop in sorted({end, items[-1][1]}) if place == 0 and not is_pair else [items[-1][1]]:
             if self.at(start - 1) in "PIO":
                 yield from self.of_preposition(start - 1, stop)
             elif self.at(start - 1) in "GV":
@@ -217,7 +224,7 @@ class _Cutter:
         joints = [self.code[a[1] : b[0]] for a, b in pairwise(items)]
         # Two items that are left need no comma before their "and".
         comma = items[-2][1]
-        oxford = [self.delete(comma, comma + 1)] * (len(left) == 2 and joints[-1] == ",&")
+        oxford = [self.delete(comma, comma + 1)] if len(left) == 2 and joints[-1] == ",&" else []
         if place == 0:
             yield [self.without_first_item(start, left[0][0]), *oxford]
             return

@@ -64,6 +64,7 @@ class Draft:
                 self._splice(Edit(at, at + ("n" in article[0]), ending))
 
     def _splice(self, edit: Edit, origins: Iterable[int] = ()) -> None:
+        """Make one edit. ``origins`` are those of its first characters, and the others are new."""
         if self.text[edit.start : edit.end] != edit.new:
             self.text = self.text[: edit.start] + edit.new + self.text[edit.end :]
             self.origins[edit.start : edit.end] = [*origins, *[-1] * len(edit.new)][: len(edit.new)]

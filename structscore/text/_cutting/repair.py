@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from .._english import vocabulary
 from .._english import words as lexicon
@@ -28,16 +28,16 @@ _CONTINUATION = re.compile(
 
 
 def cut(
-    text: str, spans: Iterable[Span], kinds: Iterable[str] | None = None
+    text: str, spans: Sequence[Span], kinds: Sequence[str] = ()
 ) -> tuple[str | None, list[Span]]:
     """Delete the claims at ``spans`` from an English text, and then what refers to nothing.
 
     Parameters
     ----------
     text : str
-    spans : iterable of (int, int)
+    spans : sequence of (int, int)
         Each is a ``Claim.span``, or comes from `unclaimed_phrases` or `repeated_span`.
-    kinds : iterable of str, optional
+    kinds : sequence of str, optional
         The kind of each claim, and "repetition" for a loop. A thing goes wherever it is named,
         unless its kind is "count".
 
@@ -53,15 +53,14 @@ def cut(
     >>> cut("A cup, a fork and an egg lie on a mat.", [(21, 24)])
     ('A cup and a fork lie on a mat.', [(14, 24)])
     """
-    spans = list(spans)
-    claims = list(zip(spans, [""] * len(spans) if kinds is None else kinds, strict=True))
+    claims = list(zip(spans, kinds or [""] * len(spans), strict=True))
     if wrong := [span for span in spans if not 0 <= span[0] < span[1] <= len(text)]:
         raise ValueError(f"Each span must lie within the text {text!r}; got {wrong[0]}.")
     if not claims:
         return text, []
-    draft, sentences, graph = Draft(text), outlines(text), _graph(text)
     if (0, len(text)) in (span for span, kind in claims if kind in ("", "caption")):
         return None, [(0, len(text))]
+    draft, sentences, graph = Draft(text), outlines(text), _graph(text)
     for span in sorted((span for span, kind in claims if kind == "repetition"), reverse=True):
         _cut_loop(draft, span)
     targets = {
@@ -72,10 +71,12 @@ def cut(
     }
     for target in sorted(targets):
         _repair(draft, target)
+    # "It is brown" goes when every mention of the dog has gone.
     for phrase, mentions in references(sentences):
         if all(draft.find(each.words[-1].start) is None for each in mentions):
             _repair(draft, (phrase.words[-1].start, phrase.words[-1].end))
     _cut_new_claims(draft)
+    # A sentence that is now the first cannot start with "Additionally,".
     rest = outlines(draft.text) if sentences and draft.find(sentences[0].span[0]) is None else []
     if rest and (opening := _CONTINUATION.match(draft.text, rest[0].span[0])):
         draft.apply([Edit(*opening.span())])
@@ -125,6 +126,7 @@ def _repair(draft: Draft, target: Span) -> None:
         return draft.apply([Edit(*span)])
     sentence = max(sentences, key=lambda each: (start < each.span[1], each.span[0]))
     first, last = sentence.span
+    # Try each deletion on a copy of the sentence, and take the first that claims nothing new.
     for edits in deletions(text, sentence, span):
         trial = Draft(without_markup(text)[first:last])
         trial.apply(Edit(max(a, first) - first, min(b, last) - first, new) for a, b, new in edits)
@@ -155,9 +157,8 @@ def _cut_loop(draft: Draft, span: Span) -> None:
 def _new_facts(text: str, original: str) -> list[Span | None]:
     """Return the places of what a text asserts and its original does not."""
     # The parser ends a clause at "as well as", but the list goes on.
-    known = dict(_facts(_graph(original))) | dict(
-        _facts(_graph(original.replace("as well as", "and")))
-    )
+    readings = (original, original.replace("as well as", "and"))
+    known = {fact for reading in readings for fact, _ in _facts(_graph(reading))}
     return [span for fact, span in dict(_facts(_graph(text))).items() if fact not in known]
 
 
