@@ -4,14 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Container
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import IntEnum, auto
 
-Role = IntEnum(
-    "Role",
-    """ADJECTIVE ADVERB AUXILIARY BREAK COMMA CONJUNCTION DETERMINER NEGATION NOUN NUMBER OTHER
-    POSSESSIVE PREPOSITION PRONOUN RELATIVE VERB""",
-)
-"""What a word or a phrase does in a caption. A ``BREAK`` ends a clause or a tag."""
+
+class Role(IntEnum):
+    """What a word or a phrase does in a caption. A ``BREAK`` ends a clause or a tag."""
+
+    ADJECTIVE = auto()
+    ADVERB = auto()
+    AUXILIARY = auto()
+    BREAK = auto()
+    COMMA = auto()
+    CONJUNCTION = auto()
+    DETERMINER = auto()
+    NEGATION = auto()
+    NOUN = auto()
+    NUMBER = auto()
+    OTHER = auto()
+    POSSESSIVE = auto()
+    PREPOSITION = auto()
+    PRONOUN = auto()
+    RELATIVE = auto()
+    VERB = auto()
 
 
 @dataclass
