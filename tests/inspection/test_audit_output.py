@@ -19,7 +19,7 @@ from structscore.inspection import (
     plot_ace_heatmap,
     unmoved_captions,
 )
-from structscore.inspection._audit.findings import verdict
+from structscore.inspection._audit.findings import summary_table, verdict
 
 MARKUP = '<script>alert("&amp;")</script> <img src=x>'
 TEXTS = ["a red cat", "a blue cat", "a red dog", f"a bird {MARKUP}"]
@@ -175,6 +175,12 @@ def test_each_verdict(varied):
         "Any effect is small.",
         "More data is needed.",
     ]
+
+
+def test_the_terminal_shows_each_interval_that_is_known(varied):
+    rows = varied.loc[["ADJ-E"]].assign(score_drop_low=-0.05, score_drop_high=0.4)
+    assert " 0.250 (-0.050 to 0.400) " in summary_table(rows)
+    assert " 0.250  " in summary_table(rows.assign(score_drop_low=np.nan, score_drop_high=np.nan))
 
 
 def test_an_edit_that_raised_the_metric_points_the_other_way(varied):

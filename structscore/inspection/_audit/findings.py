@@ -41,15 +41,21 @@ def findings(table: pd.DataFrame) -> list[str]:
 
 def summary_table(table: pd.DataFrame) -> str:
     """Lay an audit out for a terminal, from the largest fall to the largest rise."""
-    lines = [["code", "edit", "ACE", "interval", "verdict", "score drop", "example"]]
+    lines = [["code", "edit", "ACE", "verdict", "score drop", "example"]]
     for code, row in by_effect(table).iterrows():
-        ace, low, high, drop = row[["ace", "ace_low", "ace_high", "score_drop"]]
-        figures = ["", ""] if pd.isna(ace) else [f"{ace:,.1f}", f"{low:,.1f} to {high:,.1f}"]
-        figures += [verdict(row), "" if pd.isna(drop) else f"{drop:.3f}"]
-        lines.append([code, row["name"], *figures, shortened(printable(row["example"]), 64)])
+        ace, drop = _with_interval(row, "ace", ",.1f"), _with_interval(row, "score_drop", ".3f")
+        example = shortened(printable(row["example"]), 64)
+        lines.append([code, row["name"], ace, verdict(row), drop, example])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    layout = "  ".join(f"{{:{side}{width}}}" for side, width in zip("<<>><><", widths, strict=True))
+    layout = "  ".join(f"{{:{side}{width}}}" for side, width in zip("<<><><", widths, strict=True))
     return "\n".join(layout.format(*line).rstrip() for line in lines)
+
+
+def _with_interval(row: pd.Series, column: str, form: str) -> str:
+    value, low, high = row[[column, f"{column}_low", f"{column}_high"]]
+    if pd.isna(value):
+        return ""
+    return f"{value:{form}}" + ("" if pd.isna(low) else f" ({low:{form}} to {high:{form}})")
 
 
 def verdict(row: pd.Series) -> str:
@@ -91,7 +97,7 @@ def _smallest_effect(table: pd.DataFrame, metric: str, margin: float) -> Iterato
         return
     row = table.loc[table[_DROPS].abs().max(axis=1).idxmin()]
     if len(table) > 1:
-        yield f"Of all that was edited, the model reacts least to {_subject(row)}."
+        yield f"In this sample, the model reacts least to {_subject(row)}."
     yield _score_change(row, margin)
     hidden = table[
         ~table["clear"] & (table["score_drop_low"] > 0) & (table["score_drop"] >= _NOTABLE * margin)
