@@ -116,7 +116,7 @@ class Tables:
         hubness: Callable[[np.ndarray], np.ndarray] | None = None,
         more_checks: Sequence[Check] = (),
     ) -> None:
-        phrases, terms = _VectorRows(captions.phrase), _VectorRows(captions.term)
+        phrases, terms = _VectorRows(captions.vector), _VectorRows(captions.centred_vector)
         checks, options, claims, sentences = (_rows() for _ in range(4))
         for check in more_checks:
             checks[check]

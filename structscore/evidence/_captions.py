@@ -91,21 +91,21 @@ class Captions:
         """Return some of the captions."""
         return replace(self, each=[self.each[position] for position in positions])
 
-    def phrase(self, mixture: Mixture) -> Any:
+    def vector(self, mixture: Mixture) -> Any:
         """Return the sum that a mixture stands for."""
         return sum(np.float32(weight) * self.vectors[text] for text, weight in mixture)
 
-    def term(self, mixture: Mixture) -> np.ndarray:
+    def centred_vector(self, mixture: Mixture) -> np.ndarray:
         """Subtract the average noun's vector from each text's and sum them, for a cleaner map."""
         assert self.reference is not None
-        return self.phrase(mixture) - np.float32(sum(w for _, w in mixture)) * self.reference.centre
+        return self.vector(mixture) - np.float32(sum(w for _, w in mixture)) * self.reference.centre
 
     def locator(self, thing: Thing, embeddings: Embeddings) -> np.ndarray:
         """Return the vector whose map shows where a thing is."""
         mixture = _thing(thing)
         if new := [text for text, _ in mixture if text not in self.vectors]:
             self.vectors.update(zip(new, embeddings.texts(new), strict=True))
-        return self.term(mixture)
+        return self.centred_vector(mixture)
 
 
 def parse_captions(texts: Sequence[Any], is_grid: bool, with_claims: bool) -> list[ParsedCaption]:
@@ -182,9 +182,9 @@ def shortlist_terms(captions: Captions, caption: ParsedCaption, centre_weight: f
     product with a region. The first row is the affirmed caption, less what it denies and less the
     head's ``centre_weight`` times the centre. The others are its segments and its things.
     """
-    query, embed = captions.phrase(caption.phrases[-1]), captions.phrase
+    query, embed = captions.vector(caption.phrases[-1]), captions.vector
     if captions.reference:
-        query, embed = query - centre_weight * captions.reference.centre, captions.term
+        query, embed = query - centre_weight * captions.reference.centre, captions.centred_vector
     parts = list(map(embed, caption.phrases))
     for claim in (claim for claim in caption.claims if claim.checks[0].type == "presence"):
         # "No red collar" denies what is both red and a collar.

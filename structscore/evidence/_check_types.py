@@ -25,6 +25,12 @@ from ..text._api import (
 class CheckType(NamedTuple):
     """One type of check.
 
+    The head can run a new type as soon as it is in ``CHECK_TYPES``. A judge is asked about it only
+    if ``_questions`` in ``_questions.py`` has a case for it too.
+
+    ``find`` only adds claims. To check in a new way what the parser already claims, such as a
+    relation, give its check the new type in ``_with_refined_checks``.
+
     Attributes
     ----------
     rivals : tuple of str
@@ -42,8 +48,9 @@ class CheckType(NamedTuple):
     find : callable
         Gives a caption's claims, from its scene graph and its text. Types may share one.
     weights : mapping
-        By statistic, the weights that are used if the head has none at all for this type. If it
-        is empty, only a judge can answer the check.
+        Maps the name of a statistic, as ``heads/_statistics.py`` returns it, to a default weight.
+        A statistic that is not computed for an image counts as 0. A head that was trained for this
+        type uses its own weights instead. If there are none, only a judge can answer the check.
     """
 
     rivals: tuple[str, ...] = ()

@@ -149,5 +149,5 @@ def _questions(check: Check) -> list[Quoted]:
         return [Quoted(f"{n} {what}", "Are there exactly {} in the image?") for n in spelled]
     if check.type == "text":
         return [Quoted(check.word, 'Does the text in the image say "{}"?')]
-    # The maps know places and sizes better.
+    # The judge is not asked about any other type. These include places, where the maps do better.
     return []

@@ -144,16 +144,16 @@ class HeadModule(nn.Module):
     def read(self, images: ImageBatch, captions: CaptionBatch, settings: ScoreSettings) -> Evidence:
         """Match the segments to the crops, and read the checks. Nearly all the time goes here."""
         products = similarities(captions.phrases, images.regions_and_whole)
-        crops = products[..., :-1]
+        crop_scores = region_similarities = products[..., :-1]
         if images.pooling is not None:
-            crops = (
-                crops - similarities(captions.centre[:, None], images.regions)
-            ) @ images.pooling
+            # The regions are patches, so each crop's score is pooled from theirs.
+            of_centre = similarities(captions.centre[:, None], images.regions)
+            crop_scores = (region_similarities - of_centre) @ images.pooling
         found, unit = self.read_checks(images, captions)
         return Evidence(
             products[..., -1].contiguous(),
-            crops.amax(2),
-            *match(crops, captions.segments, settings.aggregation),
+            crop_scores.amax(2),
+            *match(crop_scores, captions.segments, settings.aggregation),
             images.pooling is not None,
             images.hubness,
             images.whole @ captions.centre.T,

@@ -104,7 +104,7 @@ def appearance_statistics(captions: CaptionBatch, maps: WordMaps) -> dict[str, T
     is_count = captions.check_types == TYPE_INDEX["count"]
     log_count = (stated.clamp(1, _MOST_COUNT) / _USUAL_COUNT).log().where(is_count, stated)
     difference = take(maps.raw, rows[..., 1]) - take(maps.raw, rows[..., 3])
-    return _exchange(*_apart(thing, other), difference, word - other_word, rows[..., 3] > 0) | {
+    return _exchange(*_exclusive(thing, other), difference, word - other_word, rows[..., 3] > 0) | {
         "word_margin": (place * margin).sum(2),
         # The log of the share of the thing on which the word beats its rivals. It is bounded,
         # which suits a model whose range of similarities nobody has measured.
@@ -122,17 +122,19 @@ def layout_statistics(
     """Measure where things are and how large. A statistic that cannot be taken is left out."""
     rows = captions.check_terms[..., ::2]
     thing, other = take(maps.raw, rows).unbind(2)
-    found = _geometry(images, captions, (thing, other), _apart(*take(maps.smooth, rows).unbind(2)))
+    found = _geometry(images, captions, (thing, other), take(maps.smooth, rows).unbind(2))
     if images.outlines:
         found |= _outlines(images, captions, thing - other, rows[..., 1] > 0)
-        is_plain = images.outlines.confidence[:, :1]
-        found["ground_offset"] = is_plain * (found["peak_offset"] + found["area_offset"]) / 2
+        # Outlines are found only on a plain background, where the offsets are more reliable.
+        has_plain_background = images.outlines.confidence[:, :1]
+        mean_offset = (found["peak_offset"] + found["area_offset"]) / 2
+        found["ground_offset"] = has_plain_background * mean_offset
     if images.detections:
         found["detection_count"] = _detections(images, captions, thing, maps.unit)
     return found
 
 
-def _apart(one: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
+def _exclusive(one: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
     """Return two things' maps, each with a part of the other taken off."""
     return one - _EXCLUSION * other, other - _EXCLUSION * one
 
@@ -156,7 +158,7 @@ def _geometry(
     images: ImageBatch,
     captions: CaptionBatch,
     raw: tuple[Tensor, Tensor],
-    apart: tuple[Tensor, Tensor],
+    smooth: tuple[Tensor, Tensor],
 ) -> dict[str, Tensor]:
     """Measure a thing's offset from the other, or else from the centre, and compare their areas."""
     values, has_other = captions.check_values, captions.check_terms[..., 2:3] > 0
@@ -169,12 +171,12 @@ def _geometry(
         above = (word_map - (word_map.mean(2, True) + word_map.amax(2, True)) / 2).relu() + 1e-6
         return above / above.sum(2, True)
 
-    peaks = offset(*(word_map.softmax(2) for word_map in _apart(*raw)))
-    ours, theirs = map(extent, apart)
+    peak_displacement = offset(*(word_map.softmax(2) for word_map in _exclusive(*raw)))
+    ours, theirs = map(extent, _exclusive(*smooth))
     return {
-        "peak_offset": (peaks * values).sum(2).tanh(),
+        "peak_offset": (peak_displacement * values).sum(2).tanh(),
         "area_offset": (offset(ours, theirs) * values).sum(2).tanh(),
-        "higher": -peaks[..., 1].tanh(),
+        "higher": -peak_displacement[..., 1].tanh(),
         "area": values[..., 0] * (theirs.amax(2) / ours.amax(2)).log().tanh(),
     }
 

@@ -42,6 +42,9 @@ class CropSegmentScorer(BaseScorer):
     that an object is there, has a colour, or is left of another. Captions that are plain strings
     are parsed by the default ``Segmenter``.
 
+    With pooled or exact regions, a segment's match is its cosine with its best crop. With patches,
+    the default, it is the caption's cosine plus what the best crop gains over the whole image.
+
     Parameters
     ----------
     encoder : str, path, Encoder or object, default="google/siglip2-base-patch16-224"

@@ -191,12 +191,13 @@ class Pair(NamedTuple):
         view, segments, shares = self.view, self.caption.segments, []
         named = things_in(segments.graph, segments.parts)
         for row, (part, things) in enumerate(zip(segments.parts, named, strict=True)):
+            phrase = self.caption.phrases[row]
             if self.regions.is_grid:
                 maps = list(map(self._map_of, things))
-                maps = maps or [view.vectors @ self.captions.term(self.caption.phrases[row])]
+                maps = maps or [view.vectors @ self.captions.centred_vector(phrase)]
                 box = _around(list(map(view.box_of, maps)))
             else:
-                maps = [view.vectors @ self.captions.phrase(self.caption.phrases[row])]
+                maps = [view.vectors @ self.captions.vector(phrase)]
                 box = view.boxes[self.output.segment_crops[row]]
             # "cat sleeping" would only repeat the map of "cat".
             is_new = len(things) == 1 and things not in named[:row]

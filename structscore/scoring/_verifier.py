@@ -306,6 +306,8 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
             attribute, the attribute's words. Then come its ``probability``, which is NaN if it
             cannot be checked, and ``left``, ``top``, ``right`` and ``bottom`` in the upright
             image's pixels. A claim's probability is capped at that of its least likely object.
+            It assumes that three claims in four are true, so without any evidence both a claim
+            and its denial get 0.75.
             With a judge, ``maps`` and ``judge`` hold what each says alone.
         """
         return self.check(X)[1]
@@ -462,6 +464,7 @@ def _features(pair: Pair) -> list[float]:
         pair.capped_by_objects(output.claim_logits),
         np.array([c.kind for c in claims]),
     )
+    # The features of single claims leave out plurals and relations, whose checks are weak.
     is_used = [c.checks[0].type != "one_or_many" and c.kind != "relation" for c in claims]
     log_odds, kinds = (column[is_used & ~np.isnan(log_odds)] for column in (log_odds, kinds))
     length = max(len(pair.caption.sentences), len(log_odds) / _SENTENCE_CLAIMS)

@@ -261,8 +261,8 @@ def _action(name: str, verb: list[str]) -> Check:
 
 
 def _placement(thing: Thing, other: Thing | None, place: str) -> Check:
-    kind = "depth" if place in words.DEPTHS else "position"
-    return Check(kind, thing, other, value=words.DIRECTIONS[place])
+    check_type = "depth" if place in words.DEPTHS else "position"
+    return Check(check_type, thing, other, value=words.DIRECTIONS[place])
 
 
 def _attribute(thing: Thing, word: str) -> Check:

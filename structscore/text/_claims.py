@@ -35,7 +35,8 @@ class Check(NamedTuple):
     Attributes
     ----------
     type : str
-        How it is answered: a key of ``CHECK_TYPES``, or "trace", a presence that may be faint.
+        A key of ``CHECK_TYPES``, which selects the measurement. The parser may also give "trace",
+        which becomes a "presence" that passes on weaker evidence.
     thing : Thing
     other : Thing or None
         The object that it is compared with, if there is one.
@@ -64,6 +65,8 @@ class Claim(NamedTuple):
     Attributes
     ----------
     kind : str
+        The label that users see. It also selects which of the verifier's features the claim enters.
+        How the claim is measured depends on the ``type`` of its checks, and not on its kind.
     text : str
         The statement in words.
     span : (int, int) or None

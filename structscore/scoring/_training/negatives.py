@@ -134,7 +134,7 @@ class FalseChecks:
 
     def _fit(self, row: int, check: Check) -> float:
         """Return how much better a check's word fits this image than the mean image."""
-        return float(self._captions.term(terms_of(check)[1]) @ self._offsets[row])
+        return float(self._captions.centred_vector(terms_of(check)[1]) @ self._offsets[row])
 
 
 def _synonyms(
@@ -145,7 +145,9 @@ def _synonyms(
     ``bags`` hold the words that different captions used of the same image, or of the same thing.
     """
     rows: dict[Any, int] = {word: row for row, word in enumerate(terms)}
-    vectors = normalize([*map(captions.term, terms.values()), captions.term(())]).astype("f4")
+    vectors = normalize(
+        [*map(captions.centred_vector, terms.values()), captions.centred_vector(())]
+    ).astype("f4")
     cells = np.reshape([(i, rows[word]) for i, bag in enumerate(bags) for word in bag], (-1, 2))
     used = csr_array((np.ones(len(cells), "f4"), cells.T.astype(int)), (len(bags), len(vectors)))
     counts, cosines = used.sum(axis=0), vectors @ vectors.T
