@@ -59,15 +59,15 @@ def main() -> None:
         figures = (cosines.mean(), np.quantile(cosines, 0.01), cosines.min())
         print_row(name, f"{len(cosines):,}", *(f"{figure:.4f}" for figure in figures))
 
-    print_row("vectors", "n", "mean cosine", "first percentile", "lowest", header=True)
-    texts, large = phrases(captions), make_mosaics(args.data, 20)
+    print_row("Vectors", "n", "Mean cosine", "First percentile", "Lowest", header=True)
+    texts, large = phrases(captions), make_mosaics(args.data, 8)
     report("captions and words", *(e.encode_texts(texts) for e in encoders))
     report("whole images", *(e.encode_images(images) for e in encoders))
     report("whole images of 12 megapixels", *(e.encode_images(large) for e in encoders))
     report("patches", *(regions(e, images) for e in encoders))
 
     print()
-    print_row("change in a true pair's score", "median", "99th percentile", "largest", header=True)
+    print_row("Change in a true pair's score", "Median", "99th percentile", "Largest", header=True)
     photographs = [rows[500 :: args.every] for rows in load_flickr(args.data)]
     for kind in (GlobalScorer, CropSegmentScorer):
         first, second = (kind(e).similarity(*photographs).diagonal() for e in encoders)

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
-from _common import describe_machine, make_encoder, make_parser, peak_gigabytes
+from _common import describe_machine, make_encoder, make_parser, peak_gigabytes, print_row
 
 from structscore import GlobalScorer
 from structscore.encoders._sentence import SentenceModel
-from structscore.inspection import audit, audit_report
+from structscore.inspection import audit
 
 # ACE of recall@1, from tables 1 to 7 of the paper that defines the edits.
 PAPER = pd.DataFrame.from_dict(
@@ -55,7 +55,6 @@ PAPER = pd.DataFrame.from_dict(
     orient="index",
     columns=["all-MiniLM-L6-v2", "all-MiniLM-L12-v2"],
 )
-BLANKS = ["ADJ-B", "NOUN-B", "VERB-B", "ADP-B"]
 
 
 def load_texts(data: Path) -> tuple[list[str], list[str]]:
@@ -69,13 +68,13 @@ def load_texts(data: Path) -> tuple[list[str], list[str]]:
 
 @contextmanager
 def timed_encoding():
-    """Yield a list that gains the texts and the seconds of each batch that the model encodes."""
+    """Yield a list that gains the seconds of each batch that the model encodes."""
     batches, encode = [], SentenceModel.encode_texts
 
     def timed(self, texts):
         start = time.perf_counter()
         vectors = encode(self, texts)
-        batches.append((texts, time.perf_counter() - start))
+        batches.append(time.perf_counter() - start)
         return vectors
 
     SentenceModel.encode_texts = timed
@@ -85,45 +84,12 @@ def timed_encoding():
         SentenceModel.encode_texts = encode
 
 
-def describe_cost(batches: list, seconds: float, peak: float) -> list[str]:
-    texts, encoding = sum(len(batch) for batch, _ in batches), sum(took for _, took in batches)
-    return [
-        f"The audit took {seconds:.0f} s, and the process peaked at {peak:.2f} GB.",
-        f"Of that, the model took {encoding:.0f} s to encode {texts:,} texts.",
-    ]
-
-
-def describe_agreement(table: pd.DataFrame) -> list[str]:
-    gaps = table["ace"] - table["paper"]
-
-    def listed(codes):
-        return ", ".join(f"{code} {gaps[code]:+.2f}" for code in codes) or "none"
-
-    return [
-        f"Spearman's rank correlation with the paper is "
-        f"{table['ace'].corr(table['paper'], method='spearman'):.3f}.",
-        f"The blank edits differ from the paper by: {listed(BLANKS)}.",
-        f"Off by more than 1: {listed(gaps.index[gaps.abs() > 1])}.",
-    ]
-
-
-def markdown(table: pd.DataFrame) -> list[str]:
-    lines = ["| Edit | Words | Recall@1 after | ACE | 95% interval | Paper |", "|---" * 6 + "|"]
-    return lines + [
-        f"| {row.Index} | {row.n_words:,} | {row.after * 100:.1f} | {row.ace:.2f} | "
-        f"{row.ace_low:.2f} to {row.ace_high:.2f} | {row.paper:.2f} |"
-        for row in table.itertuples()
-    ]
-
-
 def main() -> None:
-    parser = make_parser(__doc__)
-    parser.set_defaults(model="sentence-transformers/all-MiniLM-L6-v2")
-    parser.add_argument("--out", type=Path, default=Path("results"), help="a folder to write to")
+    parser = make_parser(__doc__, cache=False)
+    parser.set_defaults(model="sentence-transformers/all-MiniLM-L6-v2", cache=None)
     parser.add_argument("--rows", type=int, help="use only the first images, for a quick trial")
     args = parser.parse_args()
-    args.out.mkdir(parents=True, exist_ok=True)
-    encoder, name = make_encoder(args), Path(args.model).name
+    encoder = make_encoder(args)
     documents, queries = (texts[: args.rows] for texts in load_texts(args.data))
     model = encoder._open_model()
     if not isinstance(model, SentenceModel):
@@ -134,20 +100,22 @@ def main() -> None:
         start = time.perf_counter()
         table = audit(GlobalScorer(encoder), documents, queries)
         seconds = time.perf_counter() - start
-    peak = peak_gigabytes()
+    table["paper"] = PAPER.get(Path(args.model).name, float("nan"))
+    is_close = (table["ace"] - table["paper"]).abs() <= 0.5
+    correlation = table["ace"].corr(table["paper"], method="spearman")
 
-    table["paper"] = PAPER.get(name, float("nan"))
-    table.to_csv(args.out / f"audit-{name}.csv")
-    lines = [
-        f"{describe_machine(encoder)}.",
-        f"{len(queries):,} queries; recall@1 is {table['before'].iloc[0] * 100:.1f} unedited.",
-        *(describe_agreement(table) if name in PAPER else []),
-        *describe_cost(batches, seconds, peak),
-    ]
-    page = "\n".join([*(f"- {line}" for line in lines), "", *markdown(table), ""])
-    print(page, flush=True)
-    (args.out / f"audit-{name}.md").write_text(page, encoding="utf-8")
-    audit_report(table, args.out / f"audit-{name}.html", title=f"{name} on Flickr8k")
+    print(describe_machine(encoder), end="\n\n")
+    print_row("Measure", "Result", header=True)
+    print_row("Recall@1 without an edit", f"{100 * table['before'].iloc[0]:.1f}")
+    print_row("Edits whose ACE is within 0.5 of the paper's", f"{is_close.sum()} of {len(table)}")
+    print_row("Spearman's correlation with the paper's ACE", f"{correlation:.2f}")
+    print_row("The audit's time, divided by the model's", f"{seconds / sum(batches):.1f}")
+    print_row("Peak memory", f"{peak_gigabytes():.1f} GB")
+    print()
+    print_row("Edit", "Changed words", "Recall@1 after it", "ACE", "The paper's ACE", header=True)
+    for code, row in table.iterrows():
+        ace = "{ace:.2f} ({ace_low:.2f} to {ace_high:.2f})".format_map(row)
+        print_row(code, f"{row.n_words:,}", f"{100 * row.after:.1f}", ace, f"{row.paper:.2f}")
 
 
 if __name__ == "__main__":

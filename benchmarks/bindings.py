@@ -15,6 +15,8 @@ import json
 import re
 from pathlib import Path
 
+from _common import print_row
+
 from structscore.text import Segmenter, Segments
 from structscore.text._api import find_claims
 from structscore.text._english.vocabulary import singular
@@ -63,7 +65,8 @@ def main() -> None:
     missed = [pair for pair in Segmenter().transform(pairs) if not differs(*pair)]
     for true, false in missed if arguments.errors else ():
         print(f"{true.text.strip()}\n    {false.text.strip()}")
-    print(f"{len(pairs) - len(missed)} of {len(pairs)} ({1 - len(missed) / len(pairs):.0%})")
+    print_row("Attribute swaps", "Told apart", header=True)
+    print_row(len(pairs), f"{len(pairs) - len(missed)} ({1 - len(missed) / len(pairs):.0%})")
 
 
 if __name__ == "__main__":

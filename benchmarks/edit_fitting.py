@@ -4,6 +4,8 @@ import argparse
 import time
 from pathlib import Path
 
+from _common import print_row
+
 from structscore import ContrastiveEditor
 from structscore.edits import CODES
 
@@ -15,19 +17,19 @@ def main() -> None:
     rows = (line.split("\t") for line in file.read_text(encoding="utf-8").splitlines())
     queries = [caption.strip().lower() for name, caption in rows if name.endswith("#4")]
 
-    # Processor seconds, which other programs' load barely affects.
+    print_row("Step", "CPU seconds", header=True)
     start = time.process_time()
     ContrastiveEditor.from_code("ADJ-A").fit(queries)
-    print(f"Loading spaCy and WordNet, and tagging: {time.process_time() - start:.1f} s")
+    print_row("Loading spaCy and WordNet, and tagging", f"{time.process_time() - start:.1f}")
 
     start = time.process_time()
     nouns = ContrastiveEditor.from_code("NOUN-E").fit(queries).substitutions_
-    print(f"Matching {len(nouns):,} nouns: {time.process_time() - start:.1f} s")
+    print_row(f"Matching {len(nouns):,} nouns for NOUN-E", f"{time.process_time() - start:.1f}")
 
     start = time.process_time()
     for code in CODES:
         ContrastiveEditor.from_code(code).fit_transform(queries)
-    print(f"Fitting and applying all {len(CODES)} edits: {time.process_time() - start:.1f} s")
+    print_row(f"Fitting and applying all {len(CODES)} edits", f"{time.process_time() - start:.1f}")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from _halves import SCENES, Half
 from structscore import CaptionVerifier, make_pairs
 from structscore.inspection import grade
 
-FULL = "full and true"
+FULL = "Full and true"
 
 
 def write_captions(half: Half, n_photos: int) -> pd.DataFrame:
@@ -37,10 +37,10 @@ def write_captions(half: Half, n_photos: int) -> pd.DataFrame:
         padding = [f"There is {'an' if t[0] in 'aeiou' else 'a'} {t}." for t in absent]
         texts = {
             FULL: full,
-            "short and wrong": wrong[photo],
-            '"A person."': "A person.",
-            "a loop": "a person behind " * 4 + "a",
-            "padded with false things": " ".join([full, *padding]),
+            "Short and wrong": wrong[photo],
+            'Always "A person."': "A person.",
+            "One phrase, repeated in a loop": "a person behind " * 4 + "a",
+            "Full, and padded with absent objects": " ".join([full, *padding]),
         }
         rows += [(system, photo, text) for system, text in texts.items()]
     return pd.DataFrame(rows, columns=["system", "image", "text"])
@@ -61,8 +61,8 @@ def captioners(verifier: CaptionVerifier, half: Half, n_photos: int, n_draws: in
     rng, size = np.random.default_rng(0), len(photos) // 2
     draws = [graded(rng.choice(len(photos), size, replace=False)) for _ in range(n_draws)]
     print(f"{len(photos)} photographs, and {n_draws} draws of {size}\n")
-    columns = ["score", "precision", "coverage", "probability"]
-    print_row("captioner", *columns, f'draws in which "{FULL}" wins', header=True)
+    columns = ["score", "precision", "coverage"]
+    print_row("Captioner", *map(str.title, columns), f"Losses, of {n_draws}", header=True)
     for name, row in graded(np.arange(len(photos))).iterrows():
         wins = sum(draw.loc[FULL, "score"] > draw.loc[name, "score"] for draw in draws)
         print_row(name, *(f"{row[c]:.3f}" for c in columns), "" if name == FULL else wins)
@@ -71,7 +71,13 @@ def captioners(verifier: CaptionVerifier, half: Half, n_photos: int, n_draws: in
 
 def generators(verifier: CaptionVerifier, half: Half) -> None:
     print_row(
-        "skill", "prompts", "right", "swapped", "difference", "kind that fell most", header=True
+        "Swapped property",
+        "Prompts",
+        "Right generator",
+        "Wrong generator",
+        "Difference",
+        "Skill that falls most",
+        header=True,
     )
     for tag in SCENES:
         images, captions = (

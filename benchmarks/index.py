@@ -5,10 +5,12 @@ They take 27 GB there.
 """
 
 import argparse
+import io
 import json
 import time
 import zlib
 from concurrent.futures import ProcessPoolExecutor
+from itertools import chain
 from multiprocessing import get_context
 from pathlib import Path
 from unittest import mock
@@ -28,6 +30,7 @@ from _common import (
 from _filler import splice
 from _halves import SCENES, Half
 from joblib import Parallel, delayed
+from PIL import Image
 
 from structscore import CropSegmentScorer, GlobalScorer, ImageIndex, make_pairs
 from structscore.metrics import group_score
@@ -35,7 +38,7 @@ from structscore.search._catalogue import Entry
 from structscore.search._ranking import default_shortlist, rank
 from structscore.search._storage import Storage
 
-PARTS = ("build", "storage", "recall", "time")
+PARTS = ("build", "storage", "recall", "copies", "time")
 BATCH = 2_000
 
 
@@ -120,7 +123,7 @@ def recall(bench: Bench) -> None:
     """Count the right photographs in the first ten, alone and among filler."""
     exact = bench.scorer.similarity(bench.photos, bench.texts).T
     words = GlobalScorer(bench.scorer.encoder)._open().embed(bench.texts)
-    names, tags = [p.name for p in bench.photos], np.array([row["tag"] for row in bench.queries])
+    names = [photo.name for photo in bench.photos]
     relevant = [np.flatnonzero(np.isin(names, row["relevant"])) for row in bench.queries]
 
     # Scoring all the filler takes minutes, so it is kept for as long as the scorer stays the same.
@@ -138,23 +141,53 @@ def recall(bench: Bench) -> None:
     tuning = Half(bench.args.data, False).photos
     is_held_out = ~np.isin(best, [bench.photos.index(photo) for photo in tuning])
     searches = {
-        "plain model": lambda: np.argsort(-words @ index.vectors_[:size].T)[:, :10],
-        "exhaustive scorer": lambda: best,
+        "The plain model": lambda: np.argsort(-words @ index.vectors_[:size].T)[:, :10],
+        "Scoring every image": lambda: best,
     }
     for n in (None, *bench.args.shortlists):
-        searches[f"index, shortlist={n}"] = lambda n=n: index.set_params(shortlist=n).search(
-            bench.texts
-        )[0]
-    columns = (*sorted(set(tags)), "all", "of the exhaustive ten", "of those held out", "CPU, ms")
-    print_row("images", "search", *columns, header=True)
+        name = "The index" if n is None else f"The index, `shortlist={n}`"
+        searches[name] = lambda n=n: index.set_params(shortlist=n).search(bench.texts)[0]
+    columns = ("Precision at 10", "Overlap", "Overlap, without the tuning photographs")
+    print_row("Method", *columns, header=True)
     for name, search in searches.items():
-        start, found = time.process_time(), search()
-        milliseconds = 1000 * (time.process_time() - start) / len(found)
-        right = np.array([np.isin(*pair).mean() for pair in zip(found, relevant, strict=True)])
+        found = search()
         is_found = np.array([np.isin(*pair) for pair in zip(best, found, strict=True)])
-        shares = [right[tags == tag].mean() for tag in sorted(set(tags))]
-        shares += [right.mean(), is_found.mean(), is_found[is_held_out].mean()]
-        print_row(f"{size:,}", name, *(f"{100 * s:.1f}" for s in shares), round(milliseconds))
+        shares = overlap(found, relevant), is_found.mean(), is_found[is_held_out].mean()
+        print_row(name, *(f"{100 * share:.1f}" for share in shares))
+
+
+def copies(bench: Bench) -> None:
+    """Count the pairs of images of which ``distinct=True`` keeps only one."""
+
+    def merged(pairs: list) -> str:
+        index = ImageIndex(bench.scorer).fit([*chain(*pairs)], ids=range(2 * len(pairs)))
+        found = (
+            index.search("a photograph", among=[first, first + 1], distinct=True)[0]
+            for first in range(0, 2 * len(pairs), 2)
+        )
+        return f"{sum(pd.notna(ids).sum() == 1 for ids in found)} of {len(pairs)}"
+
+    def smaller(path: Path, factor: int, quality: int) -> bytes:
+        with Image.open(path) as image:
+            image.reduce(factor).save(file := io.BytesIO(), "JPEG", quality=quality)
+        return file.getvalue()
+
+    half = Half(bench.args.data, True)
+    photos, vectors = half.photos[:100], bench.scorer.encoder.encode_images(half.photos)
+    nearest = [half.photos[row.argsort()[-2]] for row in vectors[:100] @ vectors.T]
+    pairs = {
+        "A photograph and its copy at half the size, with JPEG quality 75": [
+            (photo, smaller(photo, 2, 75)) for photo in photos
+        ],
+        "The same at a third of the size, with quality 50": [
+            (photo, smaller(photo, 3, 50)) for photo in photos
+        ],
+        "A photograph and the most similar of 579 others": [*zip(photos, nearest, strict=True)],
+        "A rendered scene and its swap": [pair for tag in SCENES for pair in half.swaps[tag][0]],
+    }
+    print_row("Pair", "Taken for copies", header=True)
+    for name, rows in pairs.items():
+        print_row(name, merged(rows))
 
 
 def overlap(found: object, best: object) -> float:
@@ -223,13 +256,20 @@ def time_building(bench: Bench, size: int) -> tuple:
 
 
 def times(bench: Bench) -> None:
-    columns = ("query, ms", "95th percentile", "with the text", "plain FAISS")
-    print_row("images", "open, s", *columns, "of the exact scan's ten", "peak, GB", header=True)
+    columns = ("Search (ms)", "95th percentile", "With encoding the query", "Plain FAISS (ms)")
+    print_row("Images", "Opening (s)", *columns, "Overlap (%)", "Memory (GB)", header=True)
     for size in bench.args.sizes:
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
             print_row(*fresh.submit(time_one, bench.args, size).result())
     print()
-    print_row("images", "bytes each", "storing, s", "codes, s", "1,000 more, s", header=True)
+    print_row(
+        "Images",
+        "Bytes for each",
+        "Storing (s)",
+        "Building the FAISS index (s)",
+        "Adding 1,000 more (s)",
+        header=True,
+    )
     for size in bench.args.sizes:
         print_row(*time_building(bench, size))
 
@@ -247,7 +287,7 @@ def main() -> None:
     print(describe_machine(bench.scorer.encoder))
     for size in args.sizes:
         bench.open(size)
-    for name, part in zip(PARTS[1:], (storage, recall, times), strict=True):
+    for name, part in zip(PARTS[1:], (storage, recall, copies, times), strict=True):
         if name in args.parts:
             print()
             part(bench)

@@ -1,7 +1,7 @@
 """The seconds that each job takes from Python and from the command line, on two sizes of input.
 
 Nothing is cached. From Python the model is already loaded, and a command's time includes the
-start of its process. The last row is `similarity` on one core, with every vector known.
+start of its process. The second table is `similarity` on one core, with every vector known.
 """
 
 import subprocess
@@ -70,7 +70,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             columns.append(time_jobs(files[:size], texts[:size], Path(folder)))
     names = [f"{n} pairs, {way}" for n in args.sizes for way in ("Python", "command")]
-    print_row("Seconds", *names, header=True)
+    print_row("Job", *names, header=True)
     for job in columns[0] if columns else ():
         print_row(f"`{job}`", *(f"{took:.1f}" for column in columns for took in column[job]))
     if side := args.square:
@@ -78,7 +78,9 @@ def main() -> None:
         scorer, rows = CropSegmentScorer(encoder), (files[:side], texts[:side])
         scorer.decision_function(make_pairs(*rows))
         torch.set_num_threads(1)
-        print(f"\n{side} x {side} similarities: {seconds(scorer.similarity, *rows):.0f} seconds")
+        print()
+        print_row("Images", "Captions", "Seconds", header=True)
+        print_row(f"{side:,}", f"{side:,}", round(seconds(scorer.similarity, *rows)))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 Both get the same weights, prompts and pixels: one square, without tiles. They take turns, with
 the weights loaded and a new image in each turn; transformers, which takes minutes, has only the
-first. A scorer gives its judge many images at once, as the rows "together" do. The last columns
+first. A scorer gives its judge many images at once, as the rows "in a batch" do. The last columns
 show how far the answers move from those in float32.
 """
 
@@ -114,21 +114,19 @@ def main() -> None:
                 times[name].append(time.perf_counter() - start)
     for name, judge in list(methods.items())[1:]:
         start = time.perf_counter()
-        answers[f"{name}, together"] = ask_together(judge, rows)
-        times[f"{name}, together"] = [(time.perf_counter() - start) / len(rows)]
+        answers[f"{name}, in a batch"] = ask_together(judge, rows)
+        times[f"{name}, in a batch"] = [(time.perf_counter() - start) / len(rows)]
 
     print(
         f"{args.model} on {args.device}; {torch.get_num_threads()} of {os.cpu_count()} "
         f"{platform.machine()} cores with {torch.backends.cpu.get_cpu_capability()}; "
         f"torch {torch.__version__}; means of {len(rows)} images\n"
     )
-    print_row("", "seconds", "share", "mean change", "largest change", header=True)
-    plain = np.mean(next(iter(times.values())))
+    print_row("Method", "Seconds for an image", "Mean change", "Largest change", header=True)
     for name, spent in times.items():
         exact = answers["`Judge`, float32"][: len(answers[name])]
         change = np.abs(np.subtract(answers[name], exact))
-        figures = np.mean(spent) / plain, change.mean(), change.max()
-        print_row(name, f"{np.mean(spent):.2f}", *(f"{figure:.3f}" for figure in figures))
+        print_row(name, f"{np.mean(spent):.1f}", f"{change.mean():.2f}", f"{change.max():.2f}")
 
 
 if __name__ == "__main__":

@@ -41,12 +41,12 @@ def main() -> None:
     # Memory does not depend on whether a caption is true.
     captions = load_flickr_captions(args.data)
     print(describe_machine(encoder))
-    print_row("pairs in one call", "peak of the process so far, GB", header=True)
+    print_row("Pairs in the call", "Peak memory so far (GB)", header=True)
     with tempfile.TemporaryDirectory() as folder:
         images = write_images(photographs, Path(folder), 11 * few)
         for rows in (slice(few), slice(few, 11 * few)):
             CropSegmentScorer(encoder).decision_function(make_pairs(images[rows], captions[rows]))
-            print_row(len(images[rows]), f"{peak_gigabytes():.3f}")
+            print_row(f"{len(images[rows]):,}", f"{peak_gigabytes():.2f}")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ import argparse
 import re
 from pathlib import Path
 
+from _common import print_row
+
 from structscore.text import Segmenter
 from structscore.text._api import find_claims
 
@@ -47,10 +49,11 @@ def main() -> None:
                 print(f"{parsed.text}\n    wrong {wrong}, missed {missed}")
         totals[habit] = [sum(column) for column in zip(*counts, strict=True)]
     totals["all"] = [sum(column) for column in zip(*totals.values(), strict=True)]
-    print("| Habit | Object claims | Wrong | Things | Found |\n|---|---|---|---|---|")
+    columns = ("Object claims", "Of those, wrong", "Visible objects", "Of those, claimed")
+    print_row("Style of sentence", *columns, header=True)
     for habit, (claims, wrong, things, missed) in totals.items():
-        shares = f"{wrong} ({wrong / claims:.1%}) | {things} | {1 - missed / things:.1%}"
-        print(f"| {habit} | {claims} | {shares} |")
+        found = f"{1 - missed / things:.1%}"
+        print_row(habit, claims, f"{wrong} ({wrong / claims:.1%})", things, found)
 
 
 if __name__ == "__main__":

@@ -15,9 +15,9 @@ from PIL import Image
 from structscore import CropSegmentScorer, Encoder, GlobalScorer, make_pairs
 
 SCORERS = {
-    "default": lambda: CropSegmentScorer(),
-    "default, cache=False": lambda: CropSegmentScorer(Encoder(cache=False)),
-    "GlobalScorer, cache=False": lambda: GlobalScorer(Encoder(cache=False)),
+    "`CropSegmentScorer`": lambda: CropSegmentScorer(),
+    "`CropSegmentScorer`, without a cache": lambda: CropSegmentScorer(Encoder(cache=False)),
+    "`GlobalScorer`, without a cache": lambda: GlobalScorer(Encoder(cache=False)),
 }
 
 
@@ -42,7 +42,7 @@ def main() -> None:
     images = [path.read_bytes() for path in sorted((args.data / "photos" / "images").glob("*.jpg"))]
     captions = load_flickr_captions(args.data)
     print(describe_machine(Encoder()))
-    print_row("scorer", "pairs", "ms a pair", "ms to decode and resize", "ratio", header=True)
+    print_row("Scorer", "Pairs", "ms for a pair", "ms to decode and resize", "Ratio", header=True)
     for turn, (name, make) in enumerate(SCORERS.items()):
         pairs = make_pairs(images, captions[turn::5][: len(images)])
         # The first pairs load the parser, and fill the memory of the cache as a long run does.

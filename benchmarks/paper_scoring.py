@@ -30,9 +30,11 @@ def grid_table(data: Path, encoder: Encoder) -> None:
         "mean_test_score", "param_cropsegmentscorer__overlap", "param_segmenter__granularity"
     )[grid["segmenter__granularity"]]
     print(f"Group score on {len(X)} instances:\n")
-    print_row("boxes", *scores.columns, header=True)
+    print_row("Crops", *(f"{name} segments" for name in scores.columns), header=True)
     for overlap, row in scores.iterrows():
-        print_row("overlapping, 270" if overlap else "grid, 86", *(f"{100 * v:.1f}" for v in row))
+        print_row(
+            "270, overlapping" if overlap else "86, on a grid", *(f"{100 * v:.1f}" for v in row)
+        )
 
 
 def published_table(data: Path, encoder: Encoder, n: int) -> None:
@@ -48,7 +50,7 @@ def published_table(data: Path, encoder: Encoder, n: int) -> None:
     }
     swaps = Half(data, is_test=True).swaps
     print(f"Instances solved, of the first {n} of each set's test half:\n")
-    print_row("data", *scorers, header=True)
+    print_row("Swaps", *scorers, header=True)
     for name in ("color", "photo swaps"):
         X, y = (side[:n] for side in swaps[name])
         print_row(name, *(round(n * scorer.score(X, y)) for scorer in scorers.values()))

@@ -1,6 +1,6 @@
 """Does a grid search over crops and segments beat the default on photographs that it never saw?
 
-For each job it searches on the tuning half, and scores the best setting on the test half.
+For each task it searches on the tuning half, and scores the best setting on the test half.
 """
 
 import numpy as np
@@ -19,7 +19,7 @@ GRID = {
     "cropsegmentscorer__aggregation": ["mean", "min"],
     "cropsegmentscorer__global_weight": [0.75, 0.5, 0.25],
 }
-# Pooled regions need every segment encoded, so only the smallest job tries them.
+# Pooled regions need every segment encoded, so only the smallest task tries them.
 REGIONS = {"cropsegmentscorer__regions": ["patches", "pooled"]}
 
 
@@ -28,7 +28,7 @@ def choices(rows: list[dict]) -> tuple[list, list]:
     return [row["image"] for row in rows], texts
 
 
-JOBS = {
+TASKS = {
     "SugarCrepe": (
         "accuracy",
         lambda half: choices([r for r in half.choices if r["tag"] in SUGARCREPE]),
@@ -47,13 +47,13 @@ JOBS = {
 
 def main() -> None:
     parser = make_parser(__doc__, every=True)
-    parser.add_argument("--only", nargs="+", choices=JOBS, default=list(JOBS))
+    parser.add_argument("--only", nargs="+", choices=TASKS, default=list(TASKS))
     args = parser.parse_args()
     tuning, test = Half(args.data, False, args.every), Half(args.data, True)
     default = make_pipeline(Segmenter(), CropSegmentScorer(make_encoder(args)))
-    print_row("job", "n", "default", "best setting", "gain", "which is", header=True)
+    print_row("Task", "n", "Default", "Best setting", "Gain", "The best setting", header=True)
     for name in args.only:
-        metric, load = JOBS[name]
+        metric, load = TASKS[name]
         grid = GRID | REGIONS if name == "paragraphs" else GRID
         search = GridSearchCV(default, grid, cv=2, error_score="raise").fit(*load(tuning))
         before, after = (
@@ -61,7 +61,11 @@ def main() -> None:
             for pipe in (default, search.best_estimator_)
         )
         means = (f"{100 * np.mean(values):.1f}" for values in (before, after))
-        print_row(name, len(before), *means, interval([after - before]), search.best_params_)
+        best = ", ".join(
+            f"`{key.partition('__')[2]}={value!r}`".replace(str(PUBLISHED_SIZES), "default")
+            for key, value in search.best_params_.items()
+        )
+        print_row(name, len(before), *means, interval([after - before]), best)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 Every method has the same weights and has loaded them. It starts with no vectors but the words that
 ship with the package, and every turn has new photographs and captions. The methods take turns, so
-that a busy minute slows them all, and each ratio is also given turn by turn. Each peer has the
+that a busy minute slows them all, and each ratio has its range over the turns. Each peer has the
 better of two batch sizes. A peer that takes over three times as long as plain transformers is
 timed on two pairs alone.
 """
@@ -159,6 +159,11 @@ class Method:
     def rate(self) -> float:
         return self.pairs / statistics.mean(self.times)
 
+    def against(self, other: "Method") -> str:
+        """Format the ratio of the two rates, with its range over the turns."""
+        turns = np.divide(other.times, self.times) * self.pairs / other.pairs
+        return f"{self.rate / other.rate:.2f} ({turns.min():.2f} to {turns.max():.2f})"
+
     def lowest_cosine(self, truth: "Method") -> float:
         pairs = zip(self.vectors, truth.vectors, strict=True)
         return min((ours * theirs[: len(ours)]).sum(axis=1).min() for ours, theirs in pairs)
@@ -213,26 +218,13 @@ def pairs_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], a
             method.take_turn(files[start:], texts[start:])
         print({name: round(method.times[-1], 2) for name, method in timed.items()}, file=sys.stderr)
 
-    print_row("method", "pairs", "pairs a second", "lowest cosine", header=True)
     cosines = {name: method.lowest_cosine(methods[PLAIN]) for name, method in methods.items()}
-    for name, method in methods.items():
-        pairs = method.pairs * len(method.times)
-        print_row(name, pairs, f"{method.rate:.3g}", f"{cosines[name]:.4f}")
     accurate = [name for name in others if cosines[name] >= EQUAL_ACCURACY]
-    print()
-    print_ratios(methods, max(accurate, key=lambda name: methods[name].rate))
-
-
-def print_ratios(methods: dict[str, Method], best_peer: str) -> None:
-    ratios = [(VERIFIER, DEFAULT), (REPORT, DEFAULT)] if VERIFIER in methods else []
-    for suffix in ("", ", float32"):
-        ratios += [(DEFAULT + suffix, other) for other in (best_peer, PLAIN, GLOBAL + suffix)]
-        ratios += [(GLOBAL + suffix, other) for other in (best_peer, PLAIN)]
-    print_row("method", "against", "times as many pairs", "turn by turn", header=True)
-    for names in dict.fromkeys(ratios):
-        ours, theirs = (methods[name] for name in names)
-        turns = np.divide(theirs.times, ours.times) * ours.pairs / theirs.pairs
-        print_row(*names, f"{ours.rate / theirs.rate:.3g}", ", ".join(f"{r:.2f}" for r in turns))
+    best = max(accurate, key=lambda name: methods[name].rate)
+    print_row("Method", "Pairs", "Pairs a second", f"Against {best}", "Lowest cosine", header=True)
+    for name, method in methods.items():
+        pairs, ratio = method.pairs * len(method.times), method.against(methods[best])
+        print_row(name, pairs, f"{method.rate:.2f}", ratio, f"{cosines[name]:.4f}")
 
 
 def large_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], args) -> None:
@@ -307,11 +299,11 @@ def start_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], a
             if name == first_time:
                 shutil.rmtree(Path(folder, "models"), ignore_errors=True)
             times[name].append(run(DEFAULT if name == first_time else name, row))
-    print_row("a new process", "until", "seconds", "ratio", "round by round", header=True)
-    for (column, until), name in product(enumerate(("its first score", "its end")), names):
-        ours, plain = (np.array(times[each])[:, column] for each in (name, PLAIN))
-        rounds = ", ".join(f"{ratio:.2f}" for ratio in ours / plain)
-        print_row(name, until, f"{ours.mean():.1f}", f"{ours.sum() / plain.sum():.2f}", rounds)
+    columns = ("Seconds to the first score", "Against the first row", "Seconds to the end")
+    print_row("Method", *columns, header=True)
+    for name in names:
+        (first, end), (plain, _) = (np.mean(times[each], axis=0) for each in (name, PLAIN))
+        print_row(name, f"{first:.1f}", f"{first / plain:.2f}", f"{end:.1f}")
 
 
 def main() -> None:

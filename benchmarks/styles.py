@@ -76,7 +76,7 @@ def main() -> None:
         right[style] += not wrong
         if wrong and arguments.errors:
             print(f"{caption}\n    {', '.join(wrong)}")
-    print("| Style | Captions | Read rightly |\n|---|---|---|")
+    print("| Style | Captions | Parsed without a mistake |\n|---|---|---|")
     for style, count in total.items():
         print(f"| {style} | {count} | {right[style]} |")
     print(f"| all | {total.total()} | {right.total()} ({right.total() / total.total():.0%}) |")

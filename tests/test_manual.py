@@ -6,6 +6,7 @@ A ``pycon`` block is a doctest. A ``console`` block runs its commands, and compa
 
 import doctest
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -102,6 +103,22 @@ def test_commands_that_are_shown_without_output_have_valid_options():
     assert commands
     for arguments in map(split, commands):
         assert make_parser().parse_args(arguments).command == arguments[0]
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_rows_of_a_table_are_whole(page):
+    for table in re.findall(r"^(?:\|.*\n)+", BLOCK.sub("", PAGES[page]), re.MULTILINE):
+        assert len({len(re.findall(r"(?<!\\)\|", row)) for row in table.splitlines()}) == 1, table
+
+
+def test_a_benchmark_replaces_its_own_tables_in_order(tmp_path):
+    write = runpy.run_path(str(ROOT / "benchmarks" / "tables.py"))["write"]
+    text = "<!-- a -->\n\n|{}|\n\nProse.\n<!-- b -->\n\n|old|\n\n<!-- a -->\n\n|{}|\n"
+    (page := tmp_path / "page.md").write_text(text.format("old|\n|old", "old"))
+    write(page, "a", ["|first|\n", "|second|\n"])
+    assert page.read_text() == text.format("first", "second")
+    with pytest.raises(ValueError, match="zip"):
+        write(page, "a", ["|too few|\n"])
 
 
 @pytest.mark.parametrize(
