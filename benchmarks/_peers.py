@@ -18,13 +18,6 @@ from transformers import AutoModel, AutoProcessor
 
 SIZES = [(32, 32), (56, 56), (112, 112), (224, 224), (56, 112), (112, 56)]
 
-FLOAT32_PEERS = (
-    "transformers, float32",
-    "ONNX Runtime, float32",
-    "OpenVINO, float32",
-    "OpenVINO, for throughput",
-)
-
 Peer = Callable[[list, list[str]], tuple[np.ndarray, np.ndarray]]
 
 # Both runtimes would otherwise report their use to their makers.

@@ -25,7 +25,7 @@ from pathlib import Path
 import numpy as np
 from _common import describe_machine, load_flickr, make_mosaics, make_parser, print_row, seconds
 from _peak import peak, tower_operations
-from _peers import FLOAT32_PEERS, Peer, Peers
+from _peers import Peer, Peers
 from PIL import Image
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
@@ -181,9 +181,9 @@ def peer_method(peer: Peer, files: list, texts: list[str], usual: float) -> Meth
     return Method(partial(in_batches, peer, min(trials)[1]), len(files), vectors)
 
 
-def peer_methods(peers: Peers, files: list, texts: list[str], brief: bool) -> dict[str, Method]:
+def peer_methods(peers: Peers, files: list, texts: list[str]) -> dict[str, Method]:
     methods, usual = {}, seconds(peers.all()[PLAIN](), files[:2], texts[:2])
-    for name in FLOAT32_PEERS if brief else peers.all():
+    for name in peers.all():
         try:
             with redirect_stdout(sys.stderr):
                 peer = peers.all()[name]()
@@ -202,15 +202,14 @@ def pairs_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], a
     each turn.
     """
     size, few = len(files) // args.turns, args.peer_pairs // args.turns
-    methods = peer_methods(peers, files[:few], texts[:few], args.brief)
+    methods = peer_methods(peers, files[:few], texts[:few])
     others, exact = list(methods), clone(encoder).set_params(precision="float32")
     for suffix, each, pairs in (("", encoder, size), (", float32", exact, few)):
         vectors = each.encode_images(files[:few]), each.encode_texts(texts[:few])
         for name, kind in ((GLOBAL, GlobalScorer), (DEFAULT, CropSegmentScorer)):
             methods[name + suffix] = Method(scoring(kind(each)), pairs, vectors)
-    if not args.brief:
-        vectors = methods[DEFAULT].vectors
-        methods |= {name: Method(run, size, vectors) for name, run in verifying(encoder).items()}
+    vectors = methods[DEFAULT].vectors
+    methods |= {name: Method(run, size, vectors) for name, run in verifying(encoder).items()}
 
     timed = {name: method for name, method in methods.items() if not method.times}
     for start in range(0, args.turns * size, size):
@@ -281,7 +280,7 @@ def grid_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], ar
 def start_table(peers: Peers, encoder: Encoder, files: list, texts: list[str], args) -> None:
     """Time new processes to their first score and to their end. Each round has a new pair."""
     first_time = f"{DEFAULT}, the first time on a machine"
-    names = [PLAIN, DEFAULT, GLOBAL, *([] if args.brief else [first_time, COMMAND])]
+    names = [PLAIN, DEFAULT, GLOBAL, first_time, COMMAND]
     times = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "language").symlink_to(user_cache() / "language")
@@ -319,9 +318,6 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=480, help="for the scorers")
     parser.add_argument("--peer-pairs", type=int, default=64, help="for the other rows")
     parser.add_argument("--turns", type=int, default=4, help="among which the pairs are divided")
-    parser.add_argument(
-        "--brief", action="store_true", help="only the two scorers and the peers in float32"
-    )
     parser.add_argument("--rounds", type=int, default=3, help="of the small tables")
     parser.add_argument("--exports", type=Path, help="a folder that keeps the peers' models")
     args = parser.parse_args()
