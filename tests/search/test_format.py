@@ -78,7 +78,7 @@ def test_patches_and_discs_are_stored_as_documented():
     # Each factor's sixteen levels lose about 1% of the variance.
     assert ((read - patches) ** 2).mean() < 0.03 * patches.var(axis=0).mean()
 
-    regions = SimpleNamespace(stored=lambda vectors, whole, discs: (vectors, discs()))
+    regions = SimpleNamespace(view=lambda vectors, whole, discs: (vectors, discs()))
     vectors, discs = layout.unpack(patches[0], data, regions)
     assert_allclose(vectors @ np.eye(768, dtype="f4"), read, atol=1e-3)
     assert len(discs) == 2
@@ -90,7 +90,7 @@ def test_a_record_gives_the_similarities_of_its_restored_regions(is_grid, compre
     rng, layout = np.random.default_rng(0), RecordLayout.choose(65, 49, is_grid, compress)
     whole, *regions = rng.normal(size=(50, 65)).astype("f4")
     data = layout.pack(whole, np.array(regions), np.zeros((56, 56), np.uint8))
-    restored = layout.unpack(whole, data, SimpleNamespace(stored=lambda *parts: parts[0]))
+    restored = layout.unpack(whole, data, SimpleNamespace(view=lambda *parts: parts[0]))
     texts = rng.normal(size=(3, 65)).astype("f4")
     assert_allclose(layout.similarities(whole, data, texts), restored @ texts.T, atol=1e-4)
 
@@ -100,7 +100,7 @@ def test_patches_of_odd_sizes_and_of_a_blank_image(spread):
     rng, layout = np.random.default_rng(0), RecordLayout.choose(65, 49, True, True)
     patches = (spread * rng.normal(size=(49, 2)) @ rng.normal(size=(2, 65)) + 1).astype("f4")
     data = layout.pack(patches[0], patches, np.zeros((56, 56), np.uint8))
-    vectors = layout.unpack(patches[0], data, SimpleNamespace(stored=lambda *parts: parts[0]))
+    vectors = layout.unpack(patches[0], data, SimpleNamespace(view=lambda *parts: parts[0]))
     assert np.abs(vectors @ np.eye(65, dtype="f4") - patches).mean() <= 0.2 * spread + 1e-6
 
 
