@@ -35,7 +35,7 @@ class CaptionBatch(NamedTuple):
     phrases : (images, phrases, width)
         The vectors of the segments, the sentences and the whole captions.
     phrase_usual : (images, phrases, 3)
-        ``Reference.usual`` of each.
+        How similar each is to typical images, as ``Reference.usual`` gives it.
     phrase_hubness : (images, phrases)
     wholes : (images, captions)
     segments : (images, captions, most segments)
@@ -60,7 +60,7 @@ class CaptionBatch(NamedTuple):
     sentence_claims, sentence_phrases : (images, sentences, most)
         A sentence's first phrase is what it affirms, and the others are its segments.
     centre, bank : (images, width), (images, bank, width)
-        Those of the ``Reference``.
+        The vector of the mean noun, and those of the common words that terms compete with.
     """
 
     phrases: Tensor

@@ -34,7 +34,8 @@ class CheckType(NamedTuple):
     Attributes
     ----------
     rivals : tuple of str
-        Common attributes of this type, for others to compete with.
+        Common attributes of this type, for others to compete with. Each trained head stores the
+        vectors of these words, so leave this empty in a new type unless you retrain the heads.
     sense : str
         How such a word is put to the model, so that "orange" is no fruit.
     encodes : {"word", "phrase", None}
@@ -49,8 +50,9 @@ class CheckType(NamedTuple):
         Gives a caption's claims, from its scene graph and its text. Types may share one.
     weights : mapping
         Maps the name of a statistic, as ``heads/_statistics.py`` returns it, to a default weight.
-        A statistic that is not computed for an image counts as 0. A head that was trained for this
-        type uses its own weights instead. If there are none, only a judge can answer the check.
+        A name that is not computed for an image, or is misspelt, counts as 0. A head that was
+        trained for this type uses its own weights instead. If there are none, only a judge can
+        answer the check.
     """
 
     rivals: tuple[str, ...] = ()

@@ -75,7 +75,8 @@ class Output(NamedTuple):
         The log odds before ``claim_prior`` is added, and before they are capped at those of the
         claim's objects. NaN if it cannot be checked.
     claim_losses : tensor, with an axis of claims
-        How much each adds to the logit of the doubt. A well-supported claim has a negative one.
+        Each claim's loss, which is negative if it is well supported. The logit of the doubt is a
+        bias plus their sum, divided by a learned power of their number.
     judged_logits, judge_logits : tensor, with an axis of claims
         With a judge that was asked about the claims, those logits with its answers and its own.
     """
@@ -207,9 +208,10 @@ class HeadModule(nn.Module):
         best, matches = evidence.best, evidence.matches
         if evidence.is_grid:
             # A short phrase has a low cosine, so its match is the caption's cosine plus the gain
-            # of its best crop over the whole image.
+            # of its best crop over the mean patch.
             matches = cosine[..., None] + w("crop_gain") * matches
             best = evidence.cosines + best
+        # The hubness weights are learned, and may have either sign.
         matches = matches - w("hubness.segment") * take(captions.phrase_hubness, captions.segments)
         matched, shares = aggregate(matches, captions.segments > 0, aggregation, temperature)
         usual = take(captions.phrase_usual, captions.wholes)

@@ -90,6 +90,7 @@ def summary_statistics(captions: CaptionBatch, maps: WordMaps) -> dict[str, Tens
     found = {"bias": torch.ones_like(stated), "value": stated}
     for index, name in enumerate(SUMMARIES):
         found[name], found[f"word_{name}"] = summaries[:, :, 0, index], summaries[:, :, 1, index]
+    # Whether the whole image prefers a check's word to its other word: a phrase to its reverse.
     found["order"] = (found["word_whole"] - summaries[:, :, 3, SUMMARIES.index("whole")]).tanh()
     return found
 

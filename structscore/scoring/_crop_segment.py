@@ -43,7 +43,8 @@ class CropSegmentScorer(BaseScorer):
     are parsed by the default ``Segmenter``.
 
     With pooled or exact regions, a segment's match is its cosine with its best crop. With patches,
-    the default, it is the caption's cosine plus what the best crop gains over the whole image.
+    the default, it is the caption's cosine plus a learned multiple of how far the best crop beats
+    the average patch. The head also adds a learned offset for each segment.
 
     Parameters
     ----------

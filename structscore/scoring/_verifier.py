@@ -299,9 +299,9 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
         Returns
         -------
         DataFrame
-            One row for each claim. ``row`` is the pair's position. ``kind`` is "object",
-            "attribute", "count", "position", "absence", "role", "relation", "text", "phrase",
-            "repetition" or "caption".
+            One row for each claim, except the claims that a noun is singular or plural.
+            ``row`` is the pair's position. ``kind`` is "object", "attribute", "count", "position",
+            "absence", "role", "relation", "text", "phrase", "repetition" or "caption".
             ``text`` is the claim, and ``start`` and ``end`` are its place in the caption: for an
             attribute, the attribute's words. Then come its ``probability``, which is NaN if it
             cannot be checked, and ``left``, ``top``, ``right`` and ``bottom`` in the upright
