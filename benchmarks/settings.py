@@ -3,7 +3,6 @@
 For each task it searches on the tuning half, and scores the best setting on the test half.
 """
 
-import numpy as np
 from _common import make_encoder, make_parser, print_row
 from _halves import SUGARCREPE, Half
 from photographs import interval
@@ -51,7 +50,7 @@ def main() -> None:
     args = parser.parse_args()
     tuning, test = Half(args.data, False, args.every), Half(args.data, True)
     default = make_pipeline(Segmenter(), CropSegmentScorer(make_encoder(args)))
-    print_row("Task", "n", "Default", "Best setting", "Gain", "The best setting", header=True)
+    print_row("Task", "n", "Gain over the default", "The best setting", header=True)
     for name in args.only:
         metric, load = TASKS[name]
         grid = GRID | REGIONS if name == "paragraphs" else GRID
@@ -60,12 +59,11 @@ def main() -> None:
             evaluate(pipe, *load(test), [metric]).per_sample[metric].to_numpy(float)
             for pipe in (default, search.best_estimator_)
         )
-        means = (f"{100 * np.mean(values):.1f}" for values in (before, after))
         best = ", ".join(
             f"`{key.partition('__')[2]}={value!r}`".replace(str(PUBLISHED_SIZES), "default")
             for key, value in search.best_params_.items()
         )
-        print_row(name, len(before), *means, interval([after - before]), best)
+        print_row(name, len(before), interval([after - before]), best)
 
 
 if __name__ == "__main__":
