@@ -183,6 +183,11 @@ def test_the_terminal_shows_each_interval_that_is_known(varied):
     assert " 0.250  " in summary_table(rows.assign(score_drop_low=np.nan, score_drop_high=np.nan))
 
 
+def test_the_terminal_shows_which_way_the_metric_moved(varied):
+    rows = varied.iloc[:1].assign(before=0.4, after=0.457)
+    assert " 0.400 \u2192 0.457 " in summary_table(rows)
+
+
 def test_an_edit_that_raised_the_metric_points_the_other_way(varied):
     ax = plot_ace(varied, ax=Figure().subplots())
     assert [bar.get_width() for bar in ax.patches] == [1250, 0, 0, -1875]

@@ -41,13 +41,14 @@ def findings(table: pd.DataFrame) -> list[str]:
 
 def summary_table(table: pd.DataFrame) -> str:
     """Lay an audit out for a terminal, from the largest fall to the largest rise."""
-    lines = [["code", "edit", "ACE", "verdict", "score drop", "example"]]
+    lines = [["code", "edit", "metric", "ACE", "verdict", "score drop", "example"]]
     for code, row in by_effect(table).iterrows():
         ace, drop = _with_interval(row, "ace", ",.1f"), _with_interval(row, "score_drop", ".3f")
         example = shortened(printable(row["example"]), 64)
-        lines.append([code, row["name"], ace, verdict(row), drop, example])
+        metric = f"{row['before']:.3f} \u2192 {row['after']:.3f}"
+        lines.append([code, row["name"], metric, ace, verdict(row), drop, example])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    layout = "  ".join(f"{{:{side}{width}}}" for side, width in zip("<<><><", widths, strict=True))
+    layout = "  ".join(f"{{:{side}{width}}}" for side, width in zip("<<<><><", widths, strict=True))
     return "\n".join(layout.format(*line).rstrip() for line in lines)
 
 
@@ -98,7 +99,7 @@ def _smallest_effect(table: pd.DataFrame, metric: str, margin: float) -> Iterato
     row = table.loc[table[_DROPS].abs().max(axis=1).idxmin()]
     if len(table) > 1:
         yield f"In this sample, the model reacts least to {_subject(row)}."
-    yield _score_change(row, margin)
+    yield _score_change(row, margin, _edit_name(row))
     hidden = table[
         ~table["clear"] & (table["score_drop_low"] > 0) & (table["score_drop"] >= _NOTABLE * margin)
     ]
@@ -106,7 +107,7 @@ def _smallest_effect(table: pd.DataFrame, metric: str, margin: float) -> Iterato
         best = hidden.loc[hidden["score_drop_low"].idxmax()]
         yield f"The model does notice {_edit_name(best)}, although {metric} did not clearly change."
         if best.name != row.name:
-            yield _score_change(best, margin)
+            yield _score_change(best, margin, "that edit")
 
 
 def _sample_size(table: pd.DataFrame, metric: str, details: dict[str, Any]) -> str:
@@ -150,8 +151,8 @@ def _metric_change(row: pd.Series, metric: str) -> str:
     return f"After {_edit_name(row)}, {metric} {change}."
 
 
-def _score_change(row: pd.Series, margin: float) -> str:
-    text = f"After {_edit_name(row)}, the average score of a caption with its correct match"
+def _score_change(row: pd.Series, margin: float, edit: str) -> str:
+    text = f"After {edit}, the average score of a caption with its correct match"
     if not (drop := row["score_drop"]):
         return f"{text} did not change."
     text += f" {'fell' if drop > 0 else 'rose'} by {abs(drop):.2g}."
