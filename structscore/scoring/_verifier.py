@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import copy
-import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, log_expit
+from scipy.special import expit
 from sklearn.base import ClassifierMixin, TransformerMixin
 
 from .._pickles import MigratingEstimator
@@ -30,28 +29,12 @@ from ..samples._api import (
 from ._base import SharesEncoder
 from ._comparison import SegmentComparison
 from ._crop_segment import CropSegmentScorer
+from ._features import FEATURES, GENERAL_FEATURES, feature_names, features_of
 from ._labels import check_direction, one_each, two_classes
-from ._pair import Pair, claim_table
+from ._pair import claim_table
 from ._stream import stream
 from ._training.negatives import false_twins
 
-_KINDS = ("object", "attribute", "count", "position", "absence", "role")
-_FEATURES = (
-    "similarity",
-    "log_doubt",
-    "weakest_claim",
-    *(f"weakest_{kind}" for kind in _KINDS),
-    "log_odds",
-)
-
-_MAX_WEAKEST = 4.0
-_DOUBT_FLOOR = 0.02
-# Of many true claims one will look weak, so the weakest gains this times the log of the length.
-_ALLOWANCE = 0.6
-_SENTENCE_CLAIMS = 4
-
-# These do not depend on what kinds of error the false captions have.
-_GENERAL = ("similarity", "log_doubt", "weakest_claim", "log_odds", "judge")
 _SHARED = ("encoder", "regions", "detector", "judge", "on_error", "n_jobs")
 
 
@@ -177,14 +160,14 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
             classes, is_true = two_classes(y, len(texts), self.pos_label)
         features = self._read(make_pairs(images, texts), (scorer, comparison))[0]
         if y is None:
-            features = features[rows] * np.isin(_feature_names(scorer), _GENERAL)
+            features = features[rows] * np.isin(feature_names(scorer), GENERAL_FEATURES)
         is_read = ~np.isnan(features[:, 0])
         features, is_true, weights = features[is_read], is_true[is_read], weights[is_read]
         if is_true.all() or not is_true.any():
             raise ValueError("fit needs true and false pairs whose images can be read.")
         if y is not None:
             check_direction(
-                classes, is_true, features[:, _FEATURES.index("log_odds")], self.pos_label
+                classes, is_true, features[:, FEATURES.index("log_odds")], self.pos_label
             )
         scaler = StandardScaler().fit(features, sample_weight=weights)
         model = LogisticRegression(max_iter=1000)
@@ -285,7 +268,7 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
             One name for each column.
         """
         return np.array(
-            _feature_names(self._scorer())[: vars(self).get("_n_features")], dtype=object
+            feature_names(self._scorer())[: vars(self).get("_n_features")], dtype=object
         )
 
     def claims(self, X: Any) -> pd.DataFrame:
@@ -401,7 +384,7 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
         pairs = read_pairs(
             X if self.scorer is None else final_step(self.scorer, as_pair_table(X))[1]
         )
-        verdicts: list[Any] = [([np.nan] * len(_feature_names(scorer)), [], [])] * pairs.n_rows
+        verdicts: list[Any] = [([np.nan] * len(feature_names(scorer)), [], [])] * pairs.n_rows
         texts, read = [[text] for text in pairs.texts], partial(_read_verdicts, details=details)
         for row, verdict in stream(scorer, comparison, pairs, texts, read):
             verdicts[row] = verdict
@@ -410,7 +393,7 @@ class CaptionVerifier(SharesEncoder, ClassifierMixin, TransformerMixin, Migratin
 
     def _log_odds(self, features: np.ndarray) -> np.ndarray:
         if "coef_" not in vars(self):
-            return features[:, _FEATURES.index("log_odds")]
+            return features[:, FEATURES.index("log_odds")]
         return features[:, : self.coef_.shape[1]] @ self.coef_[0] + self.intercept_[0]
 
     def __sklearn_clone__(self) -> Any:
@@ -444,35 +427,10 @@ def _read_verdicts(
         if "claims" in details:
             findings = pair.findings(original_size(items[row].read(reduced=True)))
         verdicts[row] = (
-            _features(pair),
+            features_of(pair),
             findings,
             pair.sentences() if "sentences" in details else [],
         )
     # The claims reach past the token limit, so a long caption needs no warning.
     comparison.embeddings.too_long.clear()
     return verdicts
-
-
-def _feature_names(scorer: CropSegmentScorer) -> tuple[str, ...]:
-    return _FEATURES if scorer.judge is None else (*_FEATURES, "judge")
-
-
-def _features(pair: Pair) -> list[float]:
-    """Return the row of ``transform`` for one pair, in the order of ``_feature_names``."""
-    claims, output = pair.caption.claims, pair.output
-    log_odds, kinds = (
-        pair.capped_by_objects(output.claim_logits),
-        np.array([c.kind for c in claims]),
-    )
-    # The features of single claims leave out plurals and relations, whose checks are weak.
-    is_used = [c.checks[0].type != "one_or_many" and c.kind != "relation" for c in claims]
-    log_odds, kinds = (column[is_used & ~np.isnan(log_odds)] for column in (log_odds, kinds))
-    length = max(len(pair.caption.sentences), len(log_odds) / _SENTENCE_CLAIMS)
-    return [
-        float(output.cosine),
-        math.log(_DOUBT_FLOOR - log_expit(log_odds).sum() / length),
-        log_odds.min(initial=_MAX_WEAKEST) + _ALLOWANCE * math.log(length),
-        *(log_odds[kinds == kind].min(initial=_MAX_WEAKEST) for kind in _KINDS),
-        float(output.caption_logit),
-        *([pair.judgement.raw_sentences[1:].min()] if pair.judgement else []),
-    ]
