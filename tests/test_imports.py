@@ -6,6 +6,7 @@ import subprocess
 import sys
 from configparser import ConfigParser
 from functools import cache
+from graphlib import TopologicalSorter
 from importlib import import_module
 from importlib.util import resolve_name
 from inspect import ismodule
@@ -128,6 +129,17 @@ def test_packages_import_only_from_those_above():
 )
 def test_each_form_of_import_is_seen(module, source, expected):
     assert forbidden_imports(module, source) == expected
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    files = {("structscore", *Path(module).with_suffix("").parts): module for module in MODULES}
+    graph = {}
+    for module, text in sources().items():
+        # An import names either a module or something inside one.
+        names = [tuple(n) for name in imports_in(module, text) for n in (name, name[:-1])]
+        graph[module] = {files[name] for name in names if name in files}
+    assert "heads/_matching.py" in graph["heads/_module.py"]
+    TopologicalSorter(graph).prepare()  # Raises a CycleError that lists the circle.
 
 
 def test_packages_import_only_what_the_others_offer():

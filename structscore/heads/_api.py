@@ -3,8 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ._head import AGGREGATIONS, Aggregation, Head, ScoreSettings, best_source, find_head
+from ._head import Head, best_source, find_head
 from ._migration import upgrade
+from ._settings import AGGREGATIONS, Aggregation, ScoreSettings
 from ._stamp import ModelStamp, check_stamp
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""The numbers in the score's formula: a head's, as stored and shipped, and the scorer's settings.
+"""A head: the learned numbers in the score's formula, as they are stored and shipped.
 
 Nothing here loads torch until ``Head.module`` is called.
 """
@@ -6,11 +6,11 @@ Nothing here loads torch until ``Head.module`` is called.
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,18 +26,6 @@ FOLDER = Path(__file__).parent / "weights"
 A measured model has a head of its own for patches. Every other model gets a general head, which
 has no network and no reference vectors.
 """
-
-Aggregation = str | Callable[[np.ndarray], float]
-AGGREGATIONS = ("mean", "min", "softmin", "assignment")
-
-
-class ScoreSettings(NamedTuple):
-    """The parameters of ``CropSegmentScorer`` that enter the formula."""
-
-    aggregation: Aggregation
-    temperature: float
-    global_weight: float
-    foil_weight: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)

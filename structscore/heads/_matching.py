@@ -22,7 +22,7 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
-from ._head import Aggregation
+from ._settings import Aggregation
 
 
 def match(

@@ -12,9 +12,9 @@ from torch.nn.functional import logsigmoid, pad, softplus
 
 from ..evidence._api import CHECK_TYPES, GROUPS, CaptionBatch, Judgement
 from ..regions._api import ImageBatch
-from ._head import ScoreSettings
 from ._matching import aggregate, match
 from ._network import ClaimNetwork
+from ._settings import ScoreSettings
 from ._statistics import (
     appearance_statistics,
     layout_statistics,
